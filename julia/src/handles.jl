@@ -1,0 +1,31 @@
+# The host refers to Julia objects by number, and to its own arrays by address.
+
+const HELD = Dict{Int,Any}()
+const LAST_HANDLE = Ref(0)
+
+function hold(@nospecialize(object))
+    HELD[LAST_HANDLE[]+=1] = object
+    return LAST_HANDLE[]
+end
+
+release(handle::Int) = (delete!(HELD, handle); nothing)
+
+"The host's memory as an array. The host keeps it alive."
+borrow(::Type{T}, address::Int, sizes::Int...) where {T} = unsafe_wrap(Array, Ptr{T}(address), sizes)
+
+"Between the host's row-major order and Julia's. Always a copy."
+transposed(array::AbstractArray) = permutedims(array, ndims(array):-1:1)
+
+function hold_array(address::Int, integer::Bool, shape::Int...)
+    return hold(transposed(borrow(integer ? Int : Float64, address, reverse(shape)...)))
+end
+
+"Run a user's file in a module of its own."
+function load_file(path::String)
+    home = Module(Symbol(basename(path)))
+    Core.eval(home, :(include(path) = Base.include($home, path)))
+    Base.include(home, path)
+    return home
+end
+
+describe(@nospecialize(error)) = first(sprint(showerror, error), 1000)

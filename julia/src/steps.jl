@@ -1,0 +1,69 @@
+# Step rules, under the names of pyfw_wdro.schedules.
+
+"`scale / (t + offset)^power`. It counts for itself, as FrankWolfe.jl's methods start at different `t`."
+mutable struct Decay <: FrankWolfe.LineSearchMethod
+    const scale::Float64
+    const offset::Float64
+    const power::Float64
+    taken::Int
+end
+
+function FrankWolfe.perform_line_search(rule::Decay, t, f, grad!, gradient, x, d, limit, workspace, memory)
+    rule.taken += 1
+    return rule.scale / (rule.taken - 1 + rule.offset)^rule.power
+end
+
+"The host's line search. It leaves the value and gradient at the new point in the buffers."
+struct HostSearch <: FrankWolfe.LineSearchMethod
+    host::Session
+end
+
+function FrankWolfe.perform_line_search(rule::HostSearch, t, f, grad!, gradient, x, d, limit, workspace, memory)
+    return search!(rule.host, x, d, limit, 0.0)
+end
+
+function search!(host::Session, x, d, limit, guess)
+    evaluate!(host, x)
+    host.direction .= .-d
+    host.scalars[LIMIT], host.scalars[GUESS] = limit, guess
+    host.search()
+    return host.scalars[STEP]
+end
+
+"Any rule behind one type, held to the feasible range."
+struct AnyRule <: FrankWolfe.LineSearchMethod
+    inner::Any
+    workspace::Any
+end
+
+function AnyRule(host::Session)
+    rule = host.rule isa FrankWolfe.Shortstep ? FrankWolfe.Shortstep(host.rule.L / host.scale) : host.rule
+    return AnyRule(rule, FrankWolfe.build_linesearch_workspace(rule, host.x, host.gradient))
+end
+
+function FrankWolfe.perform_line_search(rule::AnyRule, t, f, grad!, gradient, x, d, limit, workspace, memory)
+    step = FrankWolfe.perform_line_search(
+        rule.inner, t, f, grad!, gradient, x, d, Float64(limit), rule.workspace, memory,
+    )
+    return clamp(step::Float64, 0.0, limit)
+end
+
+function set_rule(handle::Int, name::String, parameters::Real...)
+    host = session(handle)
+    host.rule =
+        name == "Decay" ? Decay(parameters..., 0) :
+        name == "LineSearch" ? HostSearch(host) :
+        name == "ShortStep" ? FrankWolfe.Shortstep(Float64(only(parameters))) :
+        name == "Secant" ? FrankWolfe.Secant(; tol=1e-13) :
+        name == "Adaptive" ? FrankWolfe.Adaptive(; verbose=false) :
+        name == "Backtracking" ? FrankWolfe.Backtracking(; limit_num_steps=60, tol=0.3) :
+        name == "GoldenRatio" ? FrankWolfe.Goldenratio(1e-14) :
+        name == "Monotonic" ? FrankWolfe.MonotonicStepSize() : error("unknown step rule $name")
+    return nothing
+end
+
+set_momentum(handle::Int) = nothing
+function set_momentum(handle::Int, scale::Real, offset::Real, power::Real)
+    session(handle).momentum = FrankWolfe.ExpMomentumIterator{Float64}(power, scale, offset, 0)
+    return nothing
+end

@@ -1,0 +1,56 @@
+# Run every method once while precompiling, with Julia closures as the host.
+
+struct Finished <: Exception end
+
+"Minimise the distance to an inner point of (trees of a triangle) × (a simplex) × (a host's single point)."
+function rehearse(method::String, rule...)
+    buffers, scalars, target = zeros(6, 6), zeros(5), [0.5, 0.7, 0.8, 0.4, 0.6, 0.0]
+    tails, heads, weights, columns, entries = [0, 1, 2], [1, 2, 0], [1.0], [0, 1, 3], ones(3)
+    address(array) = Int(pointer(array))
+    GC.@preserve buffers scalars tails heads weights columns entries begin
+        handle = hold_session(address(buffers), address(scalars), 6)
+        host, calls = session(handle), Ref(0)
+        host.x[columns.+1] .= 1
+        import_atoms(handle, address(weights), address(columns), address(entries), 1, 3)
+        tree = hold_tree(3, address(tails), address(heads), 3)
+        minimize(tree, address(entries), address(entries), 3)
+        add_julia_block(handle, 3, tree)
+        add_julia_block(handle, 2, hold_shaped(hold_named("ProbabilitySimplexLMO", "", 0.0, hold(1.0)), 2))
+        add_host_block(handle, 1, () -> nothing)
+        set_rule(handle, rule...)
+        method == "momentum" ? set_momentum(handle, 4.0, 8.0, 2 / 3) : set_momentum(handle)
+        function evaluate()
+            (calls[] += 1) > 30 && throw(Finished())
+            host.gradient .= host.point .- target
+            scalars[VALUE] = sum(abs2, host.gradient) / 2
+        end
+        search() = scalars[STEP] = scalars[LIMIT] / 3
+        observe() = scalars[GAP] < 1e-6 && throw(Finished())
+        try
+            descend(handle, method, 1.0, 10, evaluate, search, observe)
+        catch error
+            error isa Finished || rethrow()
+        end
+        forget_callbacks(handle)
+        count = mark_columns(handle)
+        weights, columns, entries = zeros(count), collect(0:5), zeros(6, count)
+        GC.@preserve weights columns entries begin
+            export_atoms(handle, address(weights), address(columns), address(entries), count, 6)
+        end
+        release(handle)
+    end
+end
+
+@compile_workload begin
+    for method in ("stochastic", "momentum", "plain")
+        rehearse(method, "Decay", 2.0, 8.0, 1.0)
+    end
+    for method in ("plain", "lazy", "away", "pairwise", "blended_pairwise", "corrective")
+        rehearse(method, "LineSearch")
+    end
+    for rule in ("Secant", "Adaptive", "Backtracking", "GoldenRatio", "Monotonic")
+        rehearse("plain", rule)
+    end
+    rehearse("plain", "ShortStep", 1.0)
+    empty!(HELD)
+end

@@ -1,0 +1,23 @@
+"""Wasserstein distributionally robust decisions over any set with a linear minimisation oracle."""
+
+from pyfw_wdro import bridge, errors, losses, schedules, sets
+from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.api import minimize, solve
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import ActiveSet, Progress, Result, Status
+
+__all__ = [
+    "ActiveSet",
+    "Problem",
+    "Progress",
+    "Result",
+    "Status",
+    "Wasserstein",
+    "bridge",
+    "errors",
+    "losses",
+    "minimize",
+    "schedules",
+    "sets",
+    "solve",
+]

@@ -1,0 +1,92 @@
+"""The matrix `Σ` of the ground cost `δᵀΣ⁻¹δ`, kept as diagonal plus low rank."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """`Σ = diag(diagonal) + factor·factorᵀ`. Directions outside its range cannot move.
+
+    Either `diagonal` is positive wherever `factor` has a non-zero row, or it is zero throughout.
+    """
+
+    name: str
+    diagonal: Array  # (width,)
+    factor: Array  # (width, r); r may be 0
+    idle: int = 0  # further directions that cost transport but that the loss cannot see
+
+    @cached_property
+    def rank(self) -> int:
+        """The length of a whitened move `w`, whose cost is `‖w‖²`."""
+        return int(np.count_nonzero(self.diagonal)) or self.factor.shape[1]
+
+    @property
+    def dimension(self) -> int:
+        """`D` in the formulas."""
+        return self.rank + self.idle
+
+    @cached_property
+    def variances(self) -> Array:
+        return self.diagonal + np.einsum("ij,ij->i", self.factor, self.factor)
+
+    def spread(self, features: Array) -> tuple[float, Array]:
+        """`φᵀΣφ`, and `factorᵀφ` for `stretch`."""
+        loading = np.zeros(0)
+        if self.factor.size:
+            used = np.flatnonzero(features != 0)
+            sparse = 8 * len(used) < len(features)
+            loading = features[used] @ self.factor[used] if sparse else features @ self.factor
+        return float((self.diagonal * features) @ features + loading @ loading), loading
+
+    def stretch(self, features: Array, loading: Array) -> Array:
+        """`Σφ`."""
+        stretched = self.diagonal * features
+        if self.factor.size:
+            stretched += self.factor @ loading
+        return stretched
+
+    def colour(self, moves: Array) -> Array:
+        """Whitened moves (B, rank) as displacements (B, width): `Lw`, where `LLᵀ = Σ`."""
+        if self._root is None:
+            return moves @ self.factor.T
+        free, deviation, core = self._root
+        if self.rank < len(deviation):
+            full = np.zeros((len(moves), len(deviation)))
+            full[:, free] = moves
+            moves = full
+        shifts = moves * deviation
+        if core.size:
+            shifts += ((moves * self._inverse_deviation) @ self.factor @ core) @ self.factor.T
+        return shifts
+
+    def whiten(self, slopes: Array) -> Array:
+        """Gradients in the point (B, width) as gradients in the whitened move (B, rank): `Lᵀg`."""
+        if self._root is None:
+            return slopes @ self.factor
+        free, deviation, core = self._root
+        whitened = slopes * deviation
+        if core.size:
+            whitened += (slopes @ self.factor @ core) @ self.factor.T * self._inverse_deviation
+        return whitened[:, free] if self.rank < len(deviation) else whitened
+
+    @cached_property
+    def _inverse_deviation(self) -> Array:
+        return np.divide(1, np.sqrt(self.diagonal), out=np.zeros_like(self.diagonal), where=self.diagonal > 0)
+
+    @cached_property
+    def _root(self) -> tuple[Array, Array, Array] | None:
+        """With `S = sqrt(diagonal)` and `V = factor/S`: `L = S(I + V·core·Vᵀ)`. None where `L = factor`."""
+        if not self.diagonal.any():
+            return None
+        gram = np.zeros((self.factor.shape[1],) * 2)
+        for rows in blocks(*self.factor.shape):
+            scaled = self.factor[rows] * self._inverse_deviation[rows, None]
+            gram += scaled.T @ scaled
+        values, vectors = np.linalg.eigh(gram)
+        core = (vectors / (1 + np.sqrt(1 + values.clip(0)))) @ vectors.T
+        return np.flatnonzero(self.diagonal), np.sqrt(self.diagonal), core

@@ -1,0 +1,77 @@
+"""One run of FrankWolfe.jl. NumPy owns every buffer and Julia wraps each once, so calls carry no arguments."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pyfw_wdro.bridge.lmos import JuliaSet
+from pyfw_wdro.bridge.runtime import Handle, call
+from pyfw_wdro.result import ActiveSet
+from pyfw_wdro.sets.base import FeasibleSet, HasBlocks
+
+# Places in `Session.scalars`, and the order of the buffers, as in julia/src/host.jl.
+VALUE, GAP, STEP, LIMIT, GUESS = range(5)
+
+Callback = Callable[[], None]
+
+
+class Session:
+    def __init__(self, feasible: FeasibleSet, start: ActiveSet) -> None:
+        self._feasible, self._start = feasible, start
+        self._buffers = np.zeros((6, feasible.dimension))
+        self.x, self.point, self.gradient, self.direction, self.vertex, self._question = self._buffers
+        self.x[:] = start.point.reshape(-1)
+        self._scalars = np.zeros(5)
+        self.scalars: memoryview[float] = self._scalars.data  # type: ignore[assignment]
+        self._handle = Handle("hold_session", self._buffers.ctypes.data, self._scalars.ctypes.data, len(self.x))
+        self._exchange("import_atoms", start)
+
+    def descend(
+        self,
+        method: str,
+        rule: tuple[object, ...],
+        momentum: tuple[float, ...],
+        scale: float,
+        iterations: int,
+        evaluate: Callback,
+        search: Callback,
+        observe: Callback,
+    ) -> None:
+        """Run until a callback raises; its exception comes out here."""
+        feasible, number = self._feasible, self._handle.number
+        parts = [(feasible, slice(0, feasible.dimension))]
+        if isinstance(feasible, HasBlocks):
+            parts = list(zip(feasible.parts, feasible.spans, strict=True))
+        try:
+            for part, span in parts:
+                if isinstance(part, JuliaSet):
+                    call("add_julia_block", number, part.dimension, part.handle.number)
+                else:
+                    call("add_host_block", number, part.dimension, self._asker(part, span))
+            call("set_rule", number, *rule)
+            call("set_momentum", number, *momentum)
+            call("descend", number, method, float(scale), iterations, evaluate, search, observe)
+        finally:
+            call("forget_callbacks", number)  # they refer back to this session, in a cycle no collector sees
+
+    def active_set(self) -> ActiveSet:
+        count = call("mark_columns", self._handle.number)
+        columns = np.flatnonzero(self._question)
+        return self._exchange(
+            "export_atoms", ActiveSet(np.zeros(count), columns, np.zeros((count, len(columns))), self.x.shape)
+        )
+
+    def _exchange(self, function: str, atoms: ActiveSet) -> ActiveSet:
+        weights, entries = (np.ascontiguousarray(array, float) for array in (atoms.weights, atoms.entries))
+        columns = np.ascontiguousarray(atoms.columns, np.int64)
+        addresses = (array.ctypes.data for array in (weights, columns, entries))
+        call(function, self._handle.number, *addresses, *entries.shape)
+        return atoms
+
+    def _asker(self, part: FeasibleSet, span: slice) -> Callback:
+        question, answer, vertex = self._question[span], self.vertex[span], part.vertex
+
+        def ask() -> None:
+            answer[:] = vertex(question)
+
+        return ask

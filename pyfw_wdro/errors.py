@@ -1,0 +1,39 @@
+"""The errors this library raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class Error(Exception):
+    """Base of every error below."""
+
+
+class InputError(Error, ValueError):
+    """An argument, a file or a callback's return value is wrong."""
+
+
+class UnsupportedError(InputError):
+    """Each piece is valid, but one lacks an ability that another needs."""
+
+
+class NonFiniteError(InputError):
+    """A user's function returned NaN or infinity."""
+
+
+class UnboundedError(InputError):
+    """The worst case, or the problem, has no finite value."""
+
+
+class BridgeError(Error, RuntimeError):
+    """Julia is missing, cannot be called from here, or raised an error."""
+
+
+def check_choice(what: str, given: object, choices: Iterable[str]) -> None:
+    """Refuse a name that is not among `choices`, and suggest the nearest one."""
+    names = list(choices)
+    if isinstance(given, str) and given in names:
+        return
+    by_lower = {name.lower(): name for name in names}
+    near = get_close_matches(str(given).lower(), by_lower, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+    raise InputError(f"Unknown {what} {given!r}.{hint} The choices are: {', '.join(names)}.")

@@ -1,0 +1,1 @@
+"""From a point of the hull to a member of the set."""

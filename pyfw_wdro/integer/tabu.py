@@ -1,0 +1,63 @@
+"""Tabu search over exchanges, on the true robust objective of an affine loss, with incremental updates."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Clock
+from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.sets.base import HasExchanges
+
+# Effort is counted in exchanges scored, never in seconds, so that a seed fixes the answer.
+_OVERHEAD = 1000  # the fixed cost of one step, in exchanges
+
+
+@dataclass(frozen=True)
+class Terms:
+    """On 0/1 vectors the objective is `mean·φ + radius·sqrt(diagonal·φ + ‖factorᵀφ‖²)`."""
+
+    mean: Array  # (width,)
+    diagonal: Array  # (width,)
+    factor: Array  # (width, r)
+    radius: float
+    pairwise: bool  # φ holds a term for each pair, and not just for each element
+
+
+def tabu_search(
+    feasible: HasExchanges, terms: Terms, best: Incumbent, generator: np.random.Generator, clock: Clock
+) -> None:
+    """Walk from the incumbent, kick the walk whenever it goes stale, and stop when the record stops falling."""
+    from pyfw_wdro.integer import tabu_kernels as kernels
+
+    size, ones = len(best.decision), int(best.decision.sum())
+    lengths = np.sqrt(np.einsum("ij,ij->i", terms.factor, terms.factor))
+    table = terms.mean, terms.diagonal, terms.factor, lengths, terms.radius, terms.pairwise
+    # A convex objective leaves little to find near the rounded relaxation; pair costs leave a lot.
+    patience = 400 * size if terms.pairwise else 300 + 2 * ones
+    budget = 3e5 * ones**2 if terms.pairwise else 3e7
+    step = improved = kicks = 0
+    record = best.value
+    while True:
+        member, banned = best.decision.copy(), np.zeros(size, np.int64)
+        for _ in range(kicks):
+            moves = feasible.exchanges(member)
+            member[moves[generator.integers(len(moves))]] = 0, 1
+        state, lowest, stale = kernels.prepare(table, member), math.inf, step + 4 * ones
+        while step < stale:
+            if step % 256 == 0:  # for how long an element that left stays out, and one that entered stays in
+                tenures = generator.integers(1, [[3 + ones], [2 + ones // 3]], (2, 256)).T.tolist()
+            clock.check()
+            moves = feasible.exchanges(member)
+            budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
+            if not len(moves) or budget < 0 or step > improved + patience:
+                return
+            value = kernels.move(table, state, member, moves, banned, step, *tenures[step % 256], record)
+            step += 1
+            if value < lowest - 1e-12 * abs(value):
+                lowest, stale = value, step + 4 * ones
+            if value < record - 1e-12 * abs(value):
+                record, improved = value, step
+                best.offer(member)
+        kicks = int(generator.integers(2, 2 * ones + 2))

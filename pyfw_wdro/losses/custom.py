@@ -1,0 +1,64 @@
+"""A loss given by the user's own functions."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, name_of
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss, Loss
+
+Batched = Callable[[Array, Array], ArrayLike]
+
+
+@dataclass(frozen=True)
+class Custom(Loss):
+    """Any loss. Each function takes `(z, batch)`, scenarios on the first axis, and returns one row a scenario.
+
+    Without `grad_xi`, finite differences stand in while a scenario has at most 100 uncertain numbers.
+    `convex=True` promises convexity in `z` for every scenario, and earns a `lower_bound`.
+    """
+
+    value: Batched
+    grad_z: Batched
+    grad_xi: Batched | None = None
+    convex: bool = False
+
+    def __post_init__(self) -> None:
+        check_callable("value", self.value)
+        check_callable("grad_z", self.grad_z)
+        if self.grad_xi is not None:
+            check_callable("grad_xi", self.grad_xi)
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        return _FlatCustom(self, decision, scenario)
+
+
+class _FlatCustom(FlatLoss):
+    def __init__(self, loss: Custom, decision: Shape, scenario: Shape) -> None:
+        self._loss, self._decision, self._scenario = loss, decision, scenario
+        self.name = f"The Custom loss {name_of(loss.value)}"
+        self.width = math.prod(scenario)
+        self.convex = loss.convex
+        self.has_slopes = loss.grad_xi is not None
+
+    def values(self, z: Array, points: Array) -> Array:
+        return self._call("value", z, points, ())[:, 0]
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return self._call("grad_z", z, points, self._decision)
+
+    def slopes(self, z: Array, points: Array) -> Array:
+        return self._call("grad_xi", z, points, self._scenario)
+
+    def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:
+        # Copies both ways: the function may change its arguments, keep them, or reuse its output.
+        batch = points.reshape(-1, *self._scenario).copy()
+        what = f"{self.name}: the return value of {role}"
+        rows = as_numbers(what, getattr(self._loss, role)(z.reshape(self._decision).copy(), batch))
+        count = len(points)
+        if rows.shape not in ((count, *row), (count, math.prod(row))):
+            raise InputError(f"{what} has shape {rows.shape}; expected {(count, *row)}, one row a scenario.")
+        return rows.astype(float).reshape(count, -1)

@@ -1,0 +1,44 @@
+"""The linear loss."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
+
+
+@dataclass(frozen=True)
+class Linear(Loss):
+    """`ξᵀz`: a scenario holds one cost for each coordinate of the decision."""
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        size = math.prod(decision)
+        if scenario not in (decision, (size,)):
+            raise InputError(
+                f"The Linear loss needs scenarios of shape (N, {size}), one row a scenario and one column "
+                f"for each coordinate of the decision; each of these has shape {scenario}."
+            )
+        return _FlatLinear(size)
+
+
+class _FlatLinear(AffineLoss):
+    name = "The Linear loss"
+    convex = True
+
+    def __init__(self, size: int) -> None:
+        self.width = size
+
+    def features(self, z: Array) -> Array:
+        return z
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return points
+
+    def is_even(self, variances: Array) -> bool:
+        return bool(np.ptp(variances) == 0)
+
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return decision_label(entry[0]) if len(entry) == 1 else super().label(entry, decision_label)

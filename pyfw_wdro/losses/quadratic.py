@@ -1,0 +1,61 @@
+"""The quadratic loss."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
+
+
+@dataclass(frozen=True)
+class Quadratic(Loss):
+    """`zᵀξz`: a scenario is an m×m matrix, symmetric or not.
+
+    On 0/1 decisions the diagonal holds each element's own cost, and a pair costs `ξ_ef + ξ_fe`.
+    """
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        size = math.prod(decision)
+        if scenario != (size, size):
+            raise InputError(
+                f"The Quadratic loss needs scenarios of shape (N, {size}, {size}); each of these has shape "
+                f"{scenario}. Pass a single matrix as matrix[None]."
+            )
+        return _FlatQuadratic(size)
+
+
+class _FlatQuadratic(AffineLoss):
+    """One coordinate a pair, so triangular and symmetric storage give the same problem."""
+
+    name = "The Quadratic loss"
+    convex = False
+    pairwise = True
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.width = size * (size + 1) // 2
+
+    def fold(self, batch: Array) -> Array:
+        from pyfw_wdro.losses import pair_kernels
+
+        return pair_kernels.fold(np.array(batch, order="C"))
+
+    def features(self, z: Array) -> Array:
+        from pyfw_wdro.losses import pair_kernels
+
+        return pair_kernels.products(z)
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        from pyfw_wdro.losses import pair_kernels
+
+        return pair_kernels.gradients(z, points)
+
+    def is_even(self, variances: Array) -> bool:
+        own = self.fold(np.eye(self.size)[None])[0] > 0
+        return all(len(np.unique(group)) <= 1 for group in (variances[own], variances[~own]))
+
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return " with ".join(decision_label(index) for index in dict.fromkeys(entry))

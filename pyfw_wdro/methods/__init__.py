@@ -1,0 +1,1 @@
+"""Frank-Wolfe on its two engines. Nothing here knows about robustness."""

@@ -1,0 +1,70 @@
+"""One Frank-Wolfe run from start to finish, on the planned engine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.methods.embedded import EmbeddedEngine
+from pyfw_wdro.methods.julia import JuliaEngine
+from pyfw_wdro.methods.run import Run
+from pyfw_wdro.result import ActiveSet, Status
+from pyfw_wdro.sets.base import FeasibleSet
+
+
+@dataclass(frozen=True)
+class Descent:
+    point: Array
+    active_set: ActiveSet | None
+    status: Status
+
+
+def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None) -> Descent:
+    """Never loses the latest point: a limit, a callback's False and Ctrl-C all end in a `Descent`."""
+    first = feasible.vertex(np.ones(feasible.dimension))
+    if run.visit:
+        run.visit(first)
+    engine: EmbeddedEngine | JuliaEngine | None = None
+    begin = start or ActiveSet.at(first)
+    try:
+        if start:
+            _check_inside(feasible, start.point.reshape(-1), first)
+        if not run.plan.method.stochastic:
+            points = [first, start.point.reshape(-1)] if start else [first]
+            run.scale = max(_gap(run, feasible, point) for point in points) or 1.0
+        engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
+        engine.descend()
+        status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
+    except Stop as stop:
+        status = stop.status
+    except KeyboardInterrupt:
+        status = Status.INTERRUPTED
+    if engine is None:
+        return Descent(begin.point.reshape(-1), None, status)
+    point, active = engine.x.copy(), engine.active_set()
+    if active:
+        # The mixture has no drift, unless Ctrl-C fell in the middle of an update.
+        mixture = active.point
+        whole = np.allclose(mixture, point, rtol=0, atol=1e-7 * np.abs(point).max())
+        point, active = (mixture, active) if whole else (point, None)
+    return Descent(point, active, status)
+
+
+def _gap(run: Run, feasible: FeasibleSet, point: Array) -> float:
+    _, gradient = run.evaluate(point)
+    return max(0.0, float(gradient @ (point - feasible.vertex(gradient))))
+
+
+def _check_inside(feasible: FeasibleSet, point: Array, member: Array) -> None:
+    """An LMO cannot prove membership, but a few steps of projection expose a start that lies clearly outside."""
+    ones = np.ones(len(point))
+    for direction in (ones, -ones, -point, np.minimum(point, 0) * -1, *(None,) * 20):
+        pull = member - point if direction is None else direction
+        vertex = feasible.vertex(pull)
+        if pull @ (vertex - point) > 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)):
+            raise InputError("start lies outside the feasible set and its convex hull.")
+        towards = vertex - member
+        if direction is None and towards.any():
+            member = member + np.clip(-(pull @ towards) / (towards @ towards), 0, 1) * towards

@@ -1,0 +1,91 @@
+"""The referee of one run, on either engine. Stopping, status and history are decided here alone."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.methods.table import Plan
+from pyfw_wdro.result import Progress, Status
+
+_PATIENCE = 100  # iterations without a lower value or a lower gap
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A function as the methods see it. Neither callable may change or keep `x`."""
+
+    evaluate: Callable[[Array], tuple[float, Array]]  # free of noise
+    sample: Callable[[Array, int], tuple[float, Array]]  # at an iteration of a stochastic method
+    columns: tuple[str, ...] = ()  # further columns of the history
+    details: Callable[[], tuple[float, ...]] = tuple  # their values at the latest call
+    unit: float = math.inf  # a gap must also be below tolerance · unit
+
+
+class Run:
+    """An iteration is one call of the LMO. Engines report each, and end when `Stop` is raised."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        plan: Plan,
+        clock: Clock,
+        shape: Shape,
+        visit: Callable[[Array], None] | None,
+    ) -> None:
+        self.objective, self.plan, self.clock, self.shape, self.visit = objective, plan, clock, shape, visit
+        self.scale = 1.0  # the Frank-Wolfe gap at a cold start: how much the function varies over the set
+        self.iteration = 0
+        self._rows: list[tuple[float, ...]] = []
+        self._best_value, self._best_gap, self._progressed = math.inf, math.inf, 0
+
+    def evaluate(self, x: Array) -> tuple[float, Array]:
+        self.clock.check()
+        return self.objective.evaluate(x)
+
+    def sample(self, x: Array) -> Array:
+        """The whole of a stochastic iteration on Python's side."""
+        if self.iteration >= self.plan.max_iterations:
+            raise Stop(Status.ITERATION_LIMIT)
+        seconds = self.clock.check()
+        value, gradient = self.objective.sample(x, self.iteration)
+        self._record(x, seconds, value, math.nan)  # a gap from a noisy gradient bounds nothing
+        self.iteration += 1
+        return gradient
+
+    def observe(self, x: Array, value: float, gap: float, vertex: Array) -> None:
+        """A deterministic iteration: `vertex` has just been found from the gradient at `x`."""
+        if self.visit:
+            self.visit(vertex)
+        self._record(x, self.clock.check(), value, gap)
+        if gap <= self.threshold(value):
+            raise Stop(Status.CONVERGED)
+        if self.iteration >= self.plan.max_iterations:
+            raise Stop(Status.ITERATION_LIMIT)
+        if value < self._best_value - _ROUNDING * max(abs(value), self.scale) or gap < 0.99 * self._best_gap:
+            self._best_value, self._best_gap = min(value, self._best_value), min(gap, self._best_gap)
+            self._progressed = self.iteration
+        elif self.plan.step.evaluates and self.iteration > self._progressed + _PATIENCE:
+            raise Stop(Status.STALLED)
+        self.iteration += 1
+
+    def threshold(self, value: float) -> float:
+        """The gap that counts as converged: relative to the value, but not loosened by an added constant."""
+        size = min(max(abs(value), 1e-3 * self.scale), self.scale, self.objective.unit)
+        return max(self.plan.tolerance * size, _ROUNDING * self.scale)
+
+    def history(self) -> dict[str, Array]:
+        names = ("iteration", "seconds", "value", "gap", *self.objective.columns)
+        return dict(zip(names, np.array(self._rows).reshape(-1, len(names)).T.copy(), strict=True))
+
+    def _record(self, x: Array, seconds: float, value: float, gap: float) -> None:
+        self._rows.append((self.iteration, seconds, value, gap, *self.objective.details()))
+        if self.plan.callback:
+            point = x[: math.prod(self.shape)].reshape(self.shape).copy()
+            answer = self.plan.callback(Progress(self.iteration, seconds, value, gap, point))
+            if answer is False or answer is np.False_:
+                raise Stop(Status.INTERRUPTED)

@@ -1,0 +1,1 @@
+"""Values and gradients of the robust objective: exact, tilted and plain."""

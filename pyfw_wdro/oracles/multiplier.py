@@ -1,0 +1,92 @@
+"""Elimination of `λ`: find the price of transport at which the adversary spends exactly the budget."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.oracles.base import Dual
+
+_TOLERANCE = 1e-11  # on the duality gap, relative to uρ (half the robust part of an affine loss)
+_ROUNDS = 80
+
+
+@dataclass(frozen=True)
+class Response:
+    """What the adversary does at the price `u`, as means over a batch."""
+
+    u: float
+    gain: float  # its expected loss, less the entropy term: F = gain + λ(ρ − cost)
+    cost: float
+    gradient: Array
+    effective_samples: float
+    lowest: float = math.inf  # the least number in any moved scenario
+    escaped: bool = False  # it would have gone on without end
+
+    def value(self, dual: Dual) -> float:
+        return self.gain + (self.u - dual.floor) * (dual.budget - self.cost)
+
+
+def best_response(respond: Callable[[float], Response], dual: Dual, guess: float) -> Response:
+    """The response at the best `λ`. It never overspends, so its gain is one that the ball really holds.
+
+    The cost falls as `u` rises, with jumps where a scenario changes mode. Mixing the responses on the two
+    sides of the budget covers both cases: it splits that scenario's mass, and is second-order exact otherwise.
+    """
+    over = under = previous = None
+    gap, u = math.inf, max(guess, dual.floor)
+    for _ in range(_ROUNDS):
+        latest = respond(u)
+        over, under = (latest, under) if latest.cost > dual.budget else (over, latest)
+        if under and (under.u - dual.floor) * (dual.budget - under.cost) <= _TOLERANCE * guess * dual.budget:
+            return under
+        u = _secant(previous, latest, dual.budget)
+        if over and under:
+            mixed = _mix(over, under, dual.budget)
+            slack = min(dual.budget - under.cost, over.cost - dual.budget)
+            duality = min(over.value(dual), under.value(dual)) - mixed.gain
+            last_gap, gap = gap, min(abs(duality), (under.u - over.u) * slack)
+            if gap <= _TOLERANCE * under.u * dual.budget:
+                return mixed
+            if not over.u < u < under.u or gap > last_gap / 4:
+                u = dual.floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
+            if not over.u < u < under.u:
+                u = math.sqrt(over.u * under.u)
+        else:  # aim just past the root, to bracket it
+            u = max(dual.floor, u * (1 + 1e-6 if over else 1 - 1e-6))
+        previous = latest
+    if under is None:
+        raise UnboundedError(
+            "The dual falls without end in λ: no price holds the transport cost down to radius². "
+            "Under the plain estimator, lower sigma or raise samples; otherwise pass a support."
+        )
+    return _mix(over, under, dual.budget) if over else under
+
+
+def steer(u: float, cost: float, dual: Dual, iteration: int) -> float:
+    """The next price in a stochastic run: `u·(cost/ρ)^(β/2)`, linearised so that noise adds no bias."""
+    weight = 4 / (iteration + 8) ** (2 / 3)
+    return max(dual.floor, u * (1 + weight / 2 * min(cost / dual.budget - 1, 50)), 1e-150)
+
+
+def _secant(previous: Response | None, latest: Response, budget: float) -> float:
+    """Treat the cost as a power of `u`. For an affine loss the power is −2."""
+    if latest.cost <= 0:
+        return latest.u / 16
+    power = -2.0
+    if previous and previous.cost > 0 and previous.u != latest.u:
+        power = min(math.log(latest.cost / previous.cost) / math.log(latest.u / previous.u), -1e-3)
+    return latest.u * math.exp(max(-4.0, min(4.0, math.log(budget / latest.cost) / power)))
+
+
+def _mix(over: Response, under: Response, budget: float) -> Response:
+    share = (budget - under.cost) / (over.cost - under.cost)
+    return Response(
+        u=under.u + share * (over.u - under.u),
+        gain=under.gain + share * (over.gain - under.gain),
+        cost=budget,
+        gradient=under.gradient + share * (over.gradient - under.gradient),
+        effective_samples=under.effective_samples,
+        lowest=min(over.lowest, under.lowest),
+    )

@@ -1,0 +1,98 @@
+"""What the tilted and plain estimators share: the handling of `λ`."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
+from pyfw_wdro.oracles.data import Data, Rows
+from pyfw_wdro.oracles.multiplier import Response, best_response, steer
+from pyfw_wdro.oracles.surface import Surface
+
+Respond = Callable[[float], Response]
+
+
+class SampledOracle(Oracle):
+    exact = False
+    default_samples: int
+
+    def __init__(
+        self,
+        data: Data,
+        shape: Shape,
+        generator: np.random.Generator,
+        metric: Metric,
+        dual: Dual,
+        samples: int | None,
+    ) -> None:
+        super().__init__(data, shape, generator)
+        self.metric, self.dual = metric, dual
+        self.samples = samples or self.default_samples
+        self.smooths = self.draws = dual.epsilon > 0
+        self._steered: float | None = None
+        self._latest: tuple[Array, Response] | None = None
+
+    @abstractmethod
+    def _adversary(self, surface: Surface, rows: Rows, once: bool) -> tuple[Respond, float]:
+        """Its response to each price, always from the same draws, and a guess at the best price."""
+
+    def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
+        if multiplier is None:
+            best = self._best(z, rows)
+            return self._report(best, best.gain)
+        u = multiplier + self.dual.floor
+        response = self._adversary(self._surface(z), rows, True)[0](u) if u else None
+        if response is None or response.escaped:
+            raise UnboundedError(
+                f"F is infinite at multiplier={multiplier:g}: the loss grows faster than the price of "
+                "transport. Raise the multiplier, leave it to the oracle, or pass a support."
+            )
+        return self._report(response, response.value(self.dual))
+
+    def track(self, z: Array, rows: Rows, iteration: int) -> Evaluation:
+        # A batch's own best λ would give each batch the whole budget, so one λ is steered across batches.
+        if self._steered is not None:
+            response = self._adversary(self._surface(z), rows, True)[0](self._steered)
+        if self._steered is None or response.escaped:
+            response = self._best(z, rows)
+        self._steered = steer(response.u, response.cost, self.dual, iteration)
+        return self._report(response, response.value(self.dual))
+
+    def rough_value(self, z: Array) -> float:
+        """Each block of scenarios spends its share of the budget straight up its slopes."""
+        surface, total = self._surface(z), 0.0
+        for points in self.data.chunks():
+            slopes = surface.slopes(points)
+            reach = surface.radius * math.sqrt(len(points) / (float(np.vdot(slopes, slopes)) or 1.0))
+            total += float(surface.values(surface.move(points, reach * slopes)).sum())
+        return total / self.data.count
+
+    def turns_negative(self, z: Array) -> bool:
+        return bool(self.data.lowest.min() >= 0 and self._best(z, None).lowest < 0)
+
+    def _best(self, z: Array, rows: Rows) -> Response:
+        repeatable = rows is None and not self.draws
+        if repeatable and self._latest and np.array_equal(z, self._latest[0]):
+            return self._latest[1]
+        respond, guess = self._adversary(self._surface(z), rows, False)
+        response = best_response(respond, self.dual, guess)
+        if repeatable:
+            self._latest = z.copy(), response
+        return response
+
+    def _surface(self, z: Array) -> Surface:
+        return Surface(self.loss, self.metric, z, math.sqrt(self.dual.budget), self.clock)
+
+    def _report(self, response: Response, value: float) -> Evaluation:
+        return Evaluation(
+            value=value,
+            grad_z=response.gradient,
+            multiplier=response.u - self.dual.floor,
+            grad_multiplier=self.dual.budget - response.cost,
+            effective_samples=response.effective_samples,
+        )

@@ -1,0 +1,72 @@
+"""A look at the loss far from the data: how fast it grows, and which slopes other modes might have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.oracles.surface import Surface
+
+_RAYS = 8  # each is followed both ways
+_DOUBLINGS = 2.0 ** np.arange(16)
+_MOST_PIECES = 32
+_SMOOTH_RIVALS = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    steepness: float  # a typical length of the slope
+    rivals: Array  # (P, rank): slopes g, each suggesting a mode near g/(2u)
+
+
+def survey(surface: Surface, points: Array) -> Survey:
+    """Follow rays out of a few of `points`. Raises where the loss outgrows the transport cost."""
+    slopes = surface.slopes(points)
+    rank, count = slopes.shape[1], len(points)
+    # Fixed directions, so that an oracle without noise gives one answer at one z.
+    rays = np.random.default_rng(0).standard_normal((_RAYS, rank))
+    steepest = slopes[np.vecdot(slopes, slopes).argmax()]
+    if steepest.any():
+        rays[0] = steepest * (np.sqrt(rank) / np.linalg.norm(steepest))
+    rays = np.concatenate([rays, -rays]) * surface.radius
+    origins = points[np.arange(len(rays)) % _RAYS % count]
+    far = origins[:, None] + _DOUBLINGS[:, None] * surface.metric.colour(rays)[:, None]
+    with np.errstate(all="ignore"):
+        heights = surface.values(np.concatenate([points, far.reshape(-1, far.shape[2])]), trusted=count)
+        _check_growth(surface, heights[count:].reshape(len(rays), -1))
+        middling = np.concatenate([points[:1], far[:, 3], far[:, 7]])
+        distant = surface.slopes(middling, trusted=1)[1:]
+    distant = distant[np.isfinite(distant).all(axis=1)]
+    typical = slopes if slopes.any() or not len(distant) else distant
+    steepness = float(np.sqrt(np.vecdot(typical, typical).mean()))
+    return Survey(steepness, _spread_out(np.concatenate([slopes, distant])))
+
+
+def _check_growth(surface: Surface, heights: Array) -> None:
+    """Doubling the distance multiplies the rise of a quadratic by 4. Only finite heights count,
+    since a loss of linear growth may overflow on its way (`log(1 + exp(x))`)."""
+    ends = np.isfinite(heights).cumprod(axis=1).sum(axis=1)
+    rays = np.flatnonzero(ends >= 4)
+    last = heights[rays[:, None], ends[rays, None] - np.arange(4, 0, -1)]
+    rises = np.diff(last)
+    clear = rises[:, 0] > 1e-9 * np.abs(last[:, 0])
+    if (clear & (rises[:, 1:] > 4.3 * rises[:, :-1]).all(axis=1)).any():
+        raise UnboundedError(
+            f"{surface.loss.name} grows faster than the square of the scenario, so its worst case is "
+            "infinite. Bound the scenarios with Wasserstein(support=(lower, upper))."
+        )
+
+
+def _spread_out(slopes: Array) -> Array:
+    """Every distinct slope of a loss with few affine pieces, or else a few that lie far apart."""
+    lengths = np.vecdot(slopes, slopes)
+    distances = lengths[:, None] + lengths - 2 * slopes @ slopes.T
+    chosen = [int(lengths.argmax())]
+    nearest = distances[chosen[0]]
+    while nearest.max() > 1e-10 * lengths[chosen[0]]:
+        if len(chosen) == _MOST_PIECES:
+            return slopes[chosen[:_SMOOTH_RIVALS]]
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, distances[chosen[-1]])
+    return slopes[chosen]

@@ -1,0 +1,1 @@
+"""Oracle → method → decision → certificate."""

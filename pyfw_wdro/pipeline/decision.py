@@ -1,0 +1,76 @@
+"""The search for a member of a set that is not convex."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.integer.exchange import descend_by_exchange
+from pyfw_wdro.integer.incumbent import Incumbent, Pool
+from pyfw_wdro.integer.tabu import tabu_search
+from pyfw_wdro.methods.descent import descend
+from pyfw_wdro.methods.run import Objective, Run
+from pyfw_wdro.methods.table import METHODS, Plan
+from pyfw_wdro.pipeline.task import Tangent, Task
+from pyfw_wdro.result import Status, relative_gap
+from pyfw_wdro.schedules import LineSearch
+from pyfw_wdro.sets import Box, Product
+from pyfw_wdro.sets.base import HasBlocks, HasExchanges
+
+_ESTIMATED_VERTICES = 50  # scored when each takes a search for the worst case
+
+
+def rounded(task: Task, relaxed: Array) -> Array:
+    """The member that agrees most with the hull point."""
+    return _member(task, task.feasible.vertex(-relaxed), relaxed)
+
+
+def decide(
+    task: Task,
+    plan: Plan,
+    best: Incumbent,
+    pool: Pool,
+    relaxed: Array,
+    bound: float | None,
+    clock: Clock,
+    generator: np.random.Generator,
+) -> None:
+    """Improve `best`: the vertices visited first, then whatever search the set allows."""
+    feasible, tangent = task.feasible, task.tangent
+    for vertex in islice(pool, None if task.exact else _ESTIMATED_VERTICES):
+        if bound is not None and relative_gap(best.value, bound) <= 1e-14:
+            return
+        clock.check()
+        best.offer(_member(task, vertex, relaxed))
+    if isinstance(feasible, HasExchanges):
+        if task.terms:
+            tabu_search(feasible, task.terms, best, generator, clock)
+        elif tangent:
+            descend_by_exchange(feasible, best, lambda z: tangent(z)[1], task.convex)
+    elif tangent and isinstance(feasible, HasBlocks) and any(map(task.mixes, feasible.parts)):
+        _settle_convex_parts(task, tangent, feasible, plan, best, clock)
+
+
+def _member(task: Task, vertex: Array, relaxed: Array) -> Array:
+    """In a product, the convex parts need no rounding."""
+    if isinstance(task.feasible, HasBlocks):
+        for part, span in zip(task.feasible.parts, task.feasible.spans, strict=True):
+            if task.mixes(part):
+                vertex[span] = relaxed[span]
+    return vertex
+
+
+def _settle_convex_parts(task: Task, tangent: Tangent, feasible: HasBlocks, plan: Plan, best: Incumbent, clock: Clock) -> None:
+    pieces = [(part, best.decision[span]) for part, span in zip(feasible.parts, feasible.spans, strict=True)]
+    rest = Product(*(part if task.mixes(part) else Box(piece, piece) for part, piece in pieces))
+    plan = replace(plan, method=METHODS["corrective"], step=LineSearch(), momentum=None, callback=None)
+    objective = Objective(tangent, lambda z, _: tangent(z))
+    descent = descend(Run(objective, plan, clock, rest.shape, None), rest, None)
+    if descent.status in (Status.TIME_LIMIT, Status.INTERRUPTED):
+        raise Stop(descent.status)
+    best.offer(np.concatenate([
+        descent.point[span] if task.mixes(part) else piece
+        for (part, piece), span in zip(pieces, feasible.spans, strict=True)
+    ]))

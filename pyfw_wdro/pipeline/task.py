@@ -1,0 +1,29 @@
+"""What the pipeline needs to know about the thing it minimises."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.integer.tabu import Terms
+from pyfw_wdro.methods.run import Objective
+from pyfw_wdro.sets.base import FeasibleSet
+
+Tangent = Callable[[Array], tuple[float, Array]]
+
+
+@dataclass(frozen=True)
+class Task:
+    feasible: FeasibleSet
+    searched: FeasibleSet  # `feasible`, followed by any further variables of the method
+    objective: Objective  # what the method descends: perhaps smoothed, perhaps noisy
+    tangent: Tangent | None  # the true objective and its gradient; None where only a noisy one is known
+    measure: Callable[[Array], float]  # the true objective
+    convex: bool
+    exact: bool  # `measure` is not an estimate
+    mixes_by_default: bool  # take a set that does not say whether it is convex as its hull
+    hasten: Callable[[Array], float] | None = None  # a quick underestimate of `measure`, for when time is up
+    terms: Terms | None = None
+
+    def mixes(self, feasible: FeasibleSet) -> bool:
+        """Whether a point of the hull may be returned as a member."""
+        return self.mixes_by_default if feasible.convex is None else feasible.convex

@@ -1,0 +1,70 @@
+"""What every set offers, and the further abilities that one may declare."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
+from pyfw_wdro.errors import InputError
+
+
+class FeasibleSet(ABC):
+    """A compact set, known through its linear minimisation oracle (LMO).
+
+    `convex` says whether every mixture of members is a member. None means that nobody has said.
+    """
+
+    shape: Shape
+    convex: bool | None
+    cardinality: int | None = None  # where every member is a 0/1 vector with this many ones
+
+    @property
+    def dimension(self) -> int:
+        return math.prod(self.shape)
+
+    def minimize(self, direction: ArrayLike) -> Array:
+        """A member with the least inner product with `direction`, in the shape of `direction`."""
+        return self.vertex(as_vector("The direction", direction, self.shape)).reshape(np.shape(direction))
+
+    @abstractmethod
+    def vertex(self, direction: Array) -> Array:
+        """`minimize` for a flat, finite direction, which it must neither change nor keep."""
+
+    def label(self, index: int) -> str:
+        """What to call one coordinate in a message."""
+        return f"coordinate {index}"
+
+
+@runtime_checkable
+class HasExchanges(Protocol):
+    """A 0/1 set whose members are joined by swapping one element for another."""
+
+    def exchanges(self, member: Array) -> Indices:
+        """Shape (moves, 2): every (leaving, entering) pair that gives another member."""
+
+
+@runtime_checkable
+class HasBlocks(Protocol):
+    """A Cartesian product: `parts[i]` owns the coordinates `spans[i]`."""
+
+    parts: Sequence[FeasibleSet]
+    spans: Sequence[slice]
+
+
+def as_shape(dimension: int | Sequence[int]) -> Shape:
+    sizes = tuple(dimension) if isinstance(dimension, Sequence) else (dimension,)
+    for size in sizes:
+        check_count("dimension", size)
+    return tuple(int(size) for size in sizes)
+
+
+def check_set(feasible: object) -> None:
+    if not isinstance(feasible, FeasibleSet):
+        raise InputError(
+            f"Expected a set from pyfw_wdro.sets or pyfw_wdro.bridge, not {type(feasible).__name__}. "
+            "Wrap an oracle of your own as sets.Callback(function, dimension)."
+        )

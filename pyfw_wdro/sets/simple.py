@@ -1,0 +1,70 @@
+"""Convex sets whose LMO is a formula."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, as_numbers, as_vector, check_count, check_number
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.sets.base import FeasibleSet, as_shape
+
+
+class Simplex(FeasibleSet):
+    """Non-negative weights on `n` items that sum to 1."""
+
+    convex = True
+
+    def __init__(self, n: int) -> None:
+        check_count("n", n)
+        self.shape = (int(n),)
+
+    def vertex(self, direction: Array) -> Array:
+        corner = np.zeros(len(direction))
+        corner[direction.argmin()] = 1.0
+        return corner
+
+
+class Box(FeasibleSet):
+    """`lower ≤ z ≤ upper`. One of the two may be a single number."""
+
+    convex = True
+
+    def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        ends = as_numbers("lower", lower), as_numbers("upper", upper)
+        if ends[0].shape != ends[1].shape and ends[0].ndim and ends[1].ndim:
+            raise InputError(f"lower has shape {ends[0].shape} and upper {ends[1].shape}; they must agree.")
+        self.shape = as_shape(ends[0].shape or ends[1].shape or 1)
+        self.lower = as_vector("lower", np.broadcast_to(ends[0], self.shape), self.shape)
+        self.upper = as_vector("upper", np.broadcast_to(ends[1], self.shape), self.shape)
+        if (self.lower > self.upper).any():
+            index = int((self.lower > self.upper).argmax())
+            raise InputError(f"The box is empty: lower is above upper at coordinate {index}.")
+
+    def vertex(self, direction: Array) -> Array:
+        return np.where(direction < 0, self.upper, self.lower)
+
+
+class Ball(FeasibleSet):
+    """`‖z‖ ≤ radius` in `n` dimensions, for any `norm` from 1 to `numpy.inf`."""
+
+    convex = True
+
+    def __init__(self, n: int, radius: float = 1.0, *, norm: float = 2) -> None:
+        check_count("n", n)
+        check_number("radius", radius)
+        if norm != np.inf:
+            check_number("norm", norm)
+        if norm < 1:
+            raise InputError(f"A ball is convex only for norm ≥ 1, not {norm}.")
+        self.shape, self.radius, self.norm = (int(n),), float(radius), float(norm)
+
+    def vertex(self, direction: Array) -> Array:
+        if self.norm == np.inf:
+            return np.where(direction < 0, self.radius, -self.radius)
+        size = np.abs(direction)
+        top = size.argmax()
+        if self.norm == 1 or size[top] == 0:
+            corner = np.zeros(len(direction))
+            corner[top] = self.radius if direction[top] < 0 else -self.radius
+            return corner
+        size = (size / size[top]) ** (1 / (self.norm - 1))
+        return np.copysign(size, -direction) * (self.radius / np.linalg.norm(size, self.norm))

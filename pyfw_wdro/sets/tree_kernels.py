@@ -1,0 +1,86 @@
+"""Compiled loops of the spanning-tree set."""
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.jit import compiled
+
+
+@compiled
+def find_root(parent: Indices, node: int) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+@compiled
+def _sift(heap: Indices, size: int, slot: int, costs: Array) -> None:
+    """Sink `heap[slot]`. Ties go to the earlier edge, as in Julia, so both languages find one tree."""
+    edge = heap[slot]
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        if child + 1 < size:
+            left, right = heap[child], heap[child + 1]
+            child += costs[right] < costs[left] or (costs[right] == costs[left] and right < left)
+        below = heap[child]
+        if costs[edge] < costs[below] or (costs[edge] == costs[below] and edge < below):
+            break
+        heap[slot] = below
+        slot = child
+    heap[slot] = edge
+
+
+@compiled
+def kruskal(nodes: int, tails: Indices, heads: Indices, costs: Array) -> tuple[Array, Indices]:
+    """The cheapest spanning forest and each node's component. A heap spares sorting the dear edges."""
+    size = len(costs)
+    heap, parent, forest = np.arange(size), np.arange(nodes), np.zeros(size)
+    for slot in range(size // 2 - 1, -1, -1):
+        _sift(heap, size, slot, costs)
+    missing = nodes - 1
+    while missing and size:
+        edge = heap[0]
+        size -= 1
+        heap[0] = heap[size]
+        _sift(heap, size, 0, costs)
+        tail, head = find_root(parent, tails[edge]), find_root(parent, heads[edge])
+        if tail != head:
+            parent[tail] = head
+            forest[edge] = 1.0
+            missing -= 1
+    for node in range(nodes):
+        parent[node] = find_root(parent, node)
+    return forest, parent
+
+
+@compiled
+def exchanges(tails: Indices, heads: Indices, starts: Indices, incident: Indices, tree: Array) -> Indices:
+    """Every (leaving, entering) pair: an outside edge may replace any edge on the cycle it closes."""
+    nodes = len(starts) - 1
+    parent, upward = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    depth, queue = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    depth[0], reached = 1, 1
+    for turn in range(nodes):
+        node = queue[turn]
+        for slot in range(starts[node], starts[node + 1]):
+            edge = incident[slot]
+            other = tails[edge] + heads[edge] - node
+            if tree[edge] and not depth[other]:
+                parent[other], upward[other], depth[other] = node, edge, depth[node] + 1
+                queue[reached] = other
+                reached += 1
+    room = 0
+    for edge in range(len(tree)):
+        room += depth[tails[edge]] + depth[heads[edge]]
+    moves, count = np.empty((room, 2), np.int64), 0
+    for edge in range(len(tree)):
+        if not tree[edge]:
+            low, high = tails[edge], heads[edge]
+            while low != high:
+                if depth[low] < depth[high]:
+                    low, high = high, low
+                moves[count, 0], moves[count, 1] = upward[low], edge
+                count += 1
+                low = parent[low]
+    return moves[:count]

@@ -1,0 +1,48 @@
+"""Spanning trees."""
+
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.sets.graphs import EdgeSet
+
+
+def _kernels() -> ModuleType:
+    from pyfw_wdro.sets import tree_kernels
+
+    return tree_kernels
+
+
+class SpanningTrees(EdgeSet):
+    """The spanning trees of a graph or multigraph, as 0/1 vectors over its edges.
+
+    Directions are ignored, parallel edges keep their own coordinates, and self-loops are never chosen.
+    """
+
+    def __init__(self, graph: Any) -> None:
+        super().__init__(graph)
+        self.cardinality = len(self.nodes) - 1
+        _, component = _kernels().kruskal(len(self.nodes), self.tails, self.heads, np.zeros(self.shape))
+        apart = np.flatnonzero(component != component[0])
+        if len(apart):
+            raise InputError(
+                f"The graph has no spanning tree: no path joins node {self.nodes[0]!r} "
+                f"to node {self.nodes[apart[0]]!r}."
+            )
+
+    def vertex(self, direction: Array) -> Array:
+        return _kernels().kruskal(len(self.nodes), self.tails, self.heads, direction)[0]
+
+    def exchanges(self, member: Array) -> Indices:
+        return _kernels().exchanges(self.tails, self.heads, *self._incidence, member)
+
+    @cached_property
+    def _incidence(self) -> tuple[Indices, Indices]:
+        """The edges at node `i` are `edges[starts[i]:starts[i + 1]]`."""
+        ends = np.concatenate([self.tails, self.heads])
+        order = np.argsort(ends, kind="stable")
+        return np.searchsorted(ends[order], np.arange(len(self.nodes) + 1)), order % self.dimension
