@@ -16,6 +16,7 @@ using SparseArrays
 export SpanningTreeLMO, QuasiNewtonStep
 
 include("kruskal.jl")
+include("entry.jl")
 include("handles.jl")
 include("lmos.jl")
 include("host.jl")

@@ -8,6 +8,7 @@ function hold(@nospecialize(object))
     return LAST_HANDLE[]
 end
 
+held(handle::Int) = HELD[handle]
 release(handle::Int) = (delete!(HELD, handle); nothing)
 
 "The host's memory as an array. The host keeps it alive."
@@ -28,4 +29,4 @@ function load_file(path::String)
     return home
 end
 
-describe(@nospecialize(error)) = first(sprint(showerror, error), 1000)
+hold_file(path::String) = hold(load_file(path))

@@ -50,18 +50,11 @@ end
 add_julia_block(handle::Int, size::Int, lmo::Int) = add_block(session(handle), size, HELD[lmo], nothing)
 add_host_block(handle::Int, size::Int, @nospecialize(ask)) = add_block(session(handle), size, nothing, ask)
 
-function forget_callbacks(handle::Int)
-    host = session(handle)
-    host.evaluate = host.search = host.observe = nothing
-    empty!(host.blocks)
-    return nothing
-end
-
 "Fill `host.vertex`."
 function find_vertex!(host::Session, direction::Vector{Float64})
     host.question .= direction .* host.scale
     for block in host.blocks
-        block.ask === nothing ? vertex!(block.vertex, block.lmo, block.question) : block.ask()
+        block.ask === nothing ? invokelatest(vertex!, block.vertex, block.lmo, block.question) : block.ask()
     end
     return host.vertex
 end
@@ -69,7 +62,7 @@ end
 "Make the value and `host.gradient` those at `x`. A point that differs only by rounding is not asked again."
 function evaluate!(host::Session, x::Vector{Float64})
     distance = size = 0.0
-    @inbounds @simd for i in eachindex(x, host.point)
+    @inbounds @simd for i in eachindex(host.point)
         distance += abs(x[i] - host.point[i])
         size += abs(x[i])
     end
@@ -122,6 +115,17 @@ function FrankWolfe.compute_extreme_point(lmo::WatchedLMO{V}, direction; kwargs.
     host.scalars[GAP] = dot(host.gradient, host.direction)
     host.observe()
     return V(vertex)
+end
+
+"Reports the steps that a lazy method takes from its cache. They have no gap."
+struct LazyWatch <: Function
+    host::Session
+end
+
+function (watch::LazyWatch)(state)
+    isnan(watch.host.scalars[GAP]) && watch.host.observe()
+    watch.host.scalars[GAP] = NaN
+    return true
 end
 
 function import_atoms(handle::Int, weights::Int, columns::Int, entries::Int, count::Int, width::Int)

@@ -64,7 +64,7 @@ end
 hold_shaped(handle::Int, shape::Int...) = hold(ShapedLMO(HELD[handle], zeros(shape)))
 
 "Call the constructor `name`, from FrankWolfe.jl or from `file`. The name is looked up, never parsed."
-function hold_named(name::String, file::String, p::Float64, handles::Int...)
+function hold_named(name::String, file::String, p::Float64, @nospecialize(handles::Int...))
     arguments = Any[HELD[handle] for handle in handles]
     if !isempty(file)
         home = load_file(file)
@@ -82,6 +82,6 @@ function hold_named(name::String, file::String, p::Float64, handles::Int...)
 end
 
 function minimize(handle::Int, direction::Int, vertex::Int, size::Int)
-    vertex!(borrow(Float64, vertex, size), HELD[handle], borrow(Float64, direction, size))
+    invokelatest(vertex!, borrow(Float64, vertex, size), HELD[handle], borrow(Float64, direction, size))
     return nothing
 end

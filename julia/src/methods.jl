@@ -1,40 +1,58 @@
 """
 Run one of FrankWolfe.jl's methods until a callback throws. `host.x` and `host.atoms` are then its state.
 
-FrankWolfe.jl's own status, gap and time limit are not used: the host decides them.
+FrankWolfe.jl's own status, gap and limits are not used: the host decides them.
 """
 function descend(
-    handle::Int, method::String, scale::Float64, iterations::Int,
+    handle::Int, method::String, scale::Float64,
     @nospecialize(evaluate), @nospecialize(search), @nospecialize(observe),
 )
     host = session(handle)
     host.evaluate, host.search, host.observe = evaluate, search, observe
     host.scale = ldexp(1.0, exponent(scale))
-    # The host counts calls of the LMO, and a lazy method takes many steps between two of them.
-    common = (; line_search=AnyRule(host), max_iteration=100 * (min(iterations, 2^50) + 10), epsilon=0.0)
-    x, f, grad! = host.x, Value(host), Gradient(host)
-    dense, sparse = WatchedLMO{Vector{Float64}}(host), WatchedLMO{Atom}(host)
-    if method == "stochastic" || method == "momentum"
-        FrankWolfe.stochastic_frank_wolfe(
-            Sampled(host, host.gradient), BufferLMO(host), x;
-            common..., batch_size=1, momentum_iterator=host.momentum, x_container=x,
-        )
-    elseif method == "plain"
-        FrankWolfe.frank_wolfe(f, grad!, dense, x; common..., x_container=x)
-    elseif method == "lazy"
-        FrankWolfe.lazified_conditional_gradient(f, grad!, sparse, x; common..., x_container=x, VType=Atom)
-    elseif method == "away"
-        FrankWolfe.away_frank_wolfe(f, grad!, sparse, host.atoms; common...)
-    elseif method == "pairwise"
-        FrankWolfe.pairwise_frank_wolfe(f, grad!, sparse, host.atoms; common...)
-    elseif method == "blended_pairwise"
-        FrankWolfe.blended_pairwise_conditional_gradient(f, grad!, sparse, host.atoms; common...)
-    elseif method == "corrective"
-        FrankWolfe.corrective_frank_wolfe(
-            f, grad!, sparse, QuasiNewtonStep(), host.atoms; common..., line_search=HostSearch(host),
-        )
-    else
-        error("unknown method $method")
-    end
+    # Dispatch at run time, so that each method is compiled for concrete types. Loading PythonCall
+    # throws away precompiled code that compares untyped values.
+    invokelatest(run_method, Val(Symbol(method)), host, AnyRule(host), host.momentum)
     return nothing
+end
+
+const ENDLESS = (; max_iteration=typemax(Int) - 1, epsilon=0.0)
+
+function run_method(::Union{Val{:stochastic},Val{:momentum}}, host, line_search, momentum_iterator)
+    return FrankWolfe.stochastic_frank_wolfe(
+        Sampled(host, host.gradient), BufferLMO(host), host.x;
+        ENDLESS..., line_search, momentum_iterator, batch_size=1, x_container=host.x,
+    )
+end
+
+pieces(host, V=Atom) = Value(host), Gradient(host), WatchedLMO{V}(host)
+
+function run_method(::Val{:plain}, host, line_search, _)
+    return FrankWolfe.frank_wolfe(
+        pieces(host, Vector{Float64})..., host.x; ENDLESS..., line_search, x_container=host.x,
+    )
+end
+
+function run_method(::Val{:lazy}, host, line_search, _)
+    return FrankWolfe.lazified_conditional_gradient(
+        pieces(host)..., host.x; ENDLESS..., line_search, x_container=host.x, VType=Atom, callback=LazyWatch(host),
+    )
+end
+
+function run_method(::Val{:away}, host, line_search, _)
+    return FrankWolfe.away_frank_wolfe(pieces(host)..., host.atoms; ENDLESS..., line_search)
+end
+
+function run_method(::Val{:pairwise}, host, line_search, _)
+    return FrankWolfe.pairwise_frank_wolfe(pieces(host)..., host.atoms; ENDLESS..., line_search)
+end
+
+function run_method(::Val{:blended_pairwise}, host, line_search, _)
+    return FrankWolfe.blended_pairwise_conditional_gradient(pieces(host)..., host.atoms; ENDLESS..., line_search)
+end
+
+function run_method(::Val{:corrective}, host, _, _)
+    return FrankWolfe.corrective_frank_wolfe(
+        pieces(host)..., QuasiNewtonStep(), host.atoms; ENDLESS..., line_search=HostSearch(host),
+    )
 end

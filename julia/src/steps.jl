@@ -48,12 +48,12 @@ function FrankWolfe.perform_line_search(rule::AnyRule, t, f, grad!, gradient, x,
     return clamp(step::Float64, 0.0, limit)
 end
 
-function set_rule(handle::Int, name::String, parameters::Real...)
+function set_rule(handle::Int, name::String, parameters::Float64...)
     host = session(handle)
     host.rule =
         name == "Decay" ? Decay(parameters..., 0) :
         name == "LineSearch" ? HostSearch(host) :
-        name == "ShortStep" ? FrankWolfe.Shortstep(Float64(only(parameters))) :
+        name == "ShortStep" ? FrankWolfe.Shortstep(only(parameters)) :
         name == "Secant" ? FrankWolfe.Secant(; tol=1e-13) :
         name == "Adaptive" ? FrankWolfe.Adaptive(; verbose=false) :
         name == "Backtracking" ? FrankWolfe.Backtracking(; limit_num_steps=60, tol=0.3) :
@@ -63,7 +63,7 @@ function set_rule(handle::Int, name::String, parameters::Real...)
 end
 
 set_momentum(handle::Int) = nothing
-function set_momentum(handle::Int, scale::Real, offset::Real, power::Real)
+function set_momentum(handle::Int, scale::Float64, offset::Float64, power::Float64)
     session(handle).momentum = FrankWolfe.ExpMomentumIterator{Float64}(power, scale, offset, 0)
     return nothing
 end

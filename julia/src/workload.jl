@@ -13,11 +13,12 @@ function rehearse(method::String, rule...)
         host.x[columns.+1] .= 1
         import_atoms(handle, address(weights), address(columns), address(entries), 1, 3)
         tree = hold_tree(3, address(tails), address(heads), 3)
-        minimize(tree, address(entries), address(entries), 3)
+        invokelatest(minimize, tree, address(entries), address(entries), 3)
         add_julia_block(handle, 3, tree)
-        add_julia_block(handle, 2, hold_shaped(hold_named("ProbabilitySimplexLMO", "", 0.0, hold(1.0)), 2))
+        simplex = invokelatest(hold_named, "ProbabilitySimplexLMO", "", 0.0, hold(1.0))
+        add_julia_block(handle, 2, invokelatest(hold_shaped, simplex, 2))
         add_host_block(handle, 1, () -> nothing)
-        set_rule(handle, rule...)
+        invokelatest(set_rule, handle, rule...)
         method == "momentum" ? set_momentum(handle, 4.0, 8.0, 2 / 3) : set_momentum(handle)
         function evaluate()
             (calls[] += 1) > 30 && throw(Finished())
@@ -27,11 +28,10 @@ function rehearse(method::String, rule...)
         search() = scalars[STEP] = scalars[LIMIT] / 3
         observe() = scalars[GAP] < 1e-6 && throw(Finished())
         try
-            descend(handle, method, 1.0, 10, evaluate, search, observe)
+            invokelatest(descend, handle, method, 1.0, evaluate, search, observe)
         catch error
             error isa Finished || rethrow()
         end
-        forget_callbacks(handle)
         count = mark_columns(handle)
         weights, columns, entries = zeros(count), collect(0:5), zeros(6, count)
         GC.@preserve weights columns entries begin
@@ -52,5 +52,9 @@ end
         rehearse("plain", rule)
     end
     rehearse("plain", "ShortStep", 1.0)
+    name = "release"
+    words = [0, Int(pointer(name)), 0]
+    GC.@preserve name ccall(Ptr{Cvoid}(entry_address()), Int, (Cstring, Ptr{Int}), "si", words)
+    precompile(Tuple{Callback})
     empty!(HELD)
 end

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.arrays import Array, as_numbers
-from pyfw_wdro.bridge.runtime import Handle, call, existing_file
+from pyfw_wdro.bridge.calls import Handle, call, existing_file, hold, is_julia
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.sets import trees
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
@@ -59,7 +59,7 @@ class SpanningTrees(JuliaSet, trees.SpanningTrees):
 
     def _build(self) -> Handle:
         ends = self.tails.ctypes.data, self.heads.ctypes.data
-        return Handle("hold_tree", len(self.nodes), *ends, self.dimension)
+        return Handle(call("hold_tree", len(self.nodes), *ends, self.dimension))
 
 
 def lmo(
@@ -79,7 +79,7 @@ def lmo(
     """
     shape = as_shape(dimension)
     if not isinstance(source, str):
-        if not _is_julia(source) or arguments or file:
+        if not is_julia(source) or arguments or file:
             raise InputError("Pass a name with its arguments, or a Julia object alone.")
     elif file is None:
         if source == "ProductLMO":
@@ -106,18 +106,14 @@ class _NamedSet(JuliaSet):
     def _build(self) -> Handle:
         if isinstance(self._source, str):
             held = [_hold(given) for given in self._arguments]
-            inner = Handle("hold_named", self._source, self._file, self._p, *(one.number for one in held))
+            inner = Handle(call("hold_named", self._source, self._file, self._p, *(one.number for one in held)))
         else:
-            inner = Handle("hold", self._source)
-        return Handle("hold_shaped", inner.number, *self.shape)
-
-
-def _is_julia(given: object) -> bool:
-    return type(given).__module__ == "juliacall"
+            inner = hold(self._source)
+        return Handle(call("hold_shaped", inner.number, *self.shape))
 
 
 def _checked(given: Any) -> Any:
-    if _is_julia(given) or isinstance(given, JuliaSet | str | bool):
+    if is_julia(given) or isinstance(given, JuliaSet | str | bool):
         return given
     if isinstance(given, Real):
         return int(given) if isinstance(given, Integral) else float(given)
@@ -129,5 +125,5 @@ def _hold(given: Any) -> Handle:
     if isinstance(given, JuliaSet):
         return given.handle
     if isinstance(given, np.ndarray):
-        return Handle("hold_array", given.ctypes.data, given.dtype.kind == "i", *given.shape)
-    return Handle("hold", given)
+        return Handle(call("hold_array", given.ctypes.data, given.dtype.kind == "i", *given.shape))
+    return hold(given)

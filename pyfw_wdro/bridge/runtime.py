@@ -1,27 +1,26 @@
 """Starts Julia, and guards every call into it.
 
 Julia's garbage collector deadlocks once a second Python thread has entered it, and crashes in a forked
-child. Even freeing a wrapped Julia object enters it. So calls are refused there, and Python holds
-numbered handles in place of Julia objects.
+child, so calls are refused there.
 """
 
+import ctypes
 import os
 import sys
 import threading
 import warnings
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pyfw_wdro.bridge.installation import REMEDY, find, package_folder, setting
-from pyfw_wdro.errors import BridgeError, InputError
+from pyfw_wdro.errors import BridgeError
 
-_module: Any = None
+_IMPORT = 'push!(LOAD_PATH, ENV["PYFW_WDRO_JULIA"]); import PyfwWdro; PyfwWdro.entry_address()'
+
+_entry: int | None = None
 _failure: Exception | None = None
 _forked = False
-_unused: list[int] = []
 
 
 def _after_fork() -> None:
@@ -37,56 +36,25 @@ def available() -> bool:
     """Whether FrankWolfe.jl is installed and safe to call from here. Never downloads or starts Julia."""
     if _hazard() or _failure:
         return False
-    return _module is not None or not find().missing
+    return _entry is not None or not find().missing
 
 
-def julia() -> Any:
-    """Our Julia package, loaded on first use."""
-    global _module, _failure
+def start() -> int:
+    """Load our Julia package if need be, and return the address of its entry point."""
+    global _entry, _failure
     if hazard := _hazard():
         raise BridgeError(hazard)
-    if _module is None and _failure is None:
+    if _entry is None and _failure is None:
         found = find()
         if found.missing:
             raise BridgeError(f"The Julia engine is not installed; missing: {', '.join(found.missing)}. {REMEDY}")
         try:
-            _module = _load(str(found.executable), str(found.project))
+            _entry = _load(str(found.executable), str(found.project))
         except Exception as error:
-            _failure = error
-    if _failure:
-        raise BridgeError(f"Julia did not load: {str(_failure)[:600]}\n{REMEDY}") from _failure
-    return _module
-
-
-def call(function: str, *arguments: object) -> Any:
-    """Call a function of our Julia package. An exception from a Python callback comes through unchanged."""
-    module = julia()
-    while _unused:
-        module.release(_unused.pop())
-    try:
-        return getattr(module, function)(*arguments)
-    except sys.modules["juliacall"].JuliaError as error:
-        message = module.describe(error.exception)
-    raise BridgeError(f"Julia raised: {message}")
-
-
-class Handle:
-    """Keeps one Julia object alive."""
-
-    def __init__(self, function: str, *arguments: object) -> None:
-        self.number = int(call(function, *arguments))
-        weakref.finalize(self, _unused.append, self.number)
-
-
-def include(path: str | os.PathLike[str]) -> Any:
-    """Run a `.jl` file in a module of its own, and return that module."""
-    return call("load_file", existing_file(path))
-
-
-def existing_file(path: str | os.PathLike[str]) -> str:
-    if not Path(path).is_file():
-        raise InputError(f"There is no Julia file at {os.fspath(path)}.")
-    return str(Path(path).resolve())
+            _failure = BridgeError(str(error)[:600])  # text alone: the original may hold Julia objects
+    if _entry is None:
+        raise BridgeError(f"Julia did not load: {_failure}\n{REMEDY} See also docs/julia.md.") from _failure
+    return _entry
 
 
 def _hazard() -> str | None:
@@ -103,21 +71,34 @@ def _hazard() -> str | None:
     return None
 
 
-def _load(executable: str, project: str) -> Any:
+def _load(executable: str, project: str) -> int:
+    _check_openssl(executable)
     # Naming the installation keeps juliapkg from resolving, which could download and needs write access.
     defaults = {"exe": executable, "project": project}
     if setting("handle_signals") != "yes":  # several threads need Julia's signal handlers, which break Ctrl-C
         defaults |= {"threads": "1", "handle_signals": "no"}
-    with _settings(defaults), warnings.catch_warnings():
+    unset = {f"PYTHON_JULIACALL_{name.upper()}": value for name, value in defaults.items() if not setting(name)}
+    with _environment(unset), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "torch was imported before juliacall")
         import juliacall
-    juliacall.Base.push_b(juliacall.Base.LOAD_PATH, str(package_folder()))
-    return juliacall.Main.seval("import PyfwWdro; PyfwWdro")
+    with _environment({"PYFW_WDRO_JULIA": str(package_folder())}):  # a value, never source text
+        return juliacall.Main.seval(_IMPORT)
+
+
+def _check_openssl(executable: str) -> None:
+    """Julia aborts the whole process if its OpenSSL cannot load beside the one that Python has loaded."""
+    libraries = Path(executable).resolve().parents[1] / "lib"
+    for library in (libraries / "julia" / "libssl.so.3", libraries / "libssl.so.3"):
+        if library.exists():
+            try:
+                ctypes.CDLL(str(library))
+            except OSError as error:
+                raise BridgeError(f"this Julia needs a newer OpenSSL than this Python has ({error})") from None
+            return
 
 
 @contextmanager
-def _settings(defaults: dict[str, str]) -> Iterator[None]:
-    added = {f"PYTHON_JULIACALL_{name.upper()}": value for name, value in defaults.items() if not setting(name)}
+def _environment(added: dict[str, str]) -> Iterator[None]:
     os.environ.update(added)
     try:
         yield

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pyfw_wdro.bridge.lmos import JuliaSet
-from pyfw_wdro.bridge.runtime import Handle, call
+from pyfw_wdro.bridge.calls import Handle, call
 from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.sets.base import FeasibleSet, HasBlocks
 
@@ -23,7 +23,7 @@ class Session:
         self.x[:] = start.point.reshape(-1)
         self._scalars = np.zeros(5)
         self.scalars: memoryview[float] = self._scalars.data  # type: ignore[assignment]
-        self._handle = Handle("hold_session", self._buffers.ctypes.data, self._scalars.ctypes.data, len(self.x))
+        self._handle = Handle(call("hold_session", self._buffers.ctypes.data, self._scalars.ctypes.data, len(self.x)))
         self._exchange("import_atoms", start)
 
     def descend(
@@ -32,7 +32,6 @@ class Session:
         rule: tuple[object, ...],
         momentum: tuple[float, ...],
         scale: float,
-        iterations: int,
         evaluate: Callback,
         search: Callback,
         observe: Callback,
@@ -42,17 +41,15 @@ class Session:
         parts = [(feasible, slice(0, feasible.dimension))]
         if isinstance(feasible, HasBlocks):
             parts = list(zip(feasible.parts, feasible.spans, strict=True))
-        try:
-            for part, span in parts:
-                if isinstance(part, JuliaSet):
-                    call("add_julia_block", number, part.dimension, part.handle.number)
-                else:
-                    call("add_host_block", number, part.dimension, self._asker(part, span))
-            call("set_rule", number, *rule)
-            call("set_momentum", number, *momentum)
-            call("descend", number, method, float(scale), iterations, evaluate, search, observe)
-        finally:
-            call("forget_callbacks", number)  # they refer back to this session, in a cycle no collector sees
+        askers = [self._asker(part, span) for part, span in parts]  # Julia only borrows them
+        for (part, _), ask in zip(parts, askers, strict=True):
+            if isinstance(part, JuliaSet):
+                call("add_julia_block", number, part.dimension, part.handle.number)
+            else:
+                call("add_host_block", number, part.dimension, ask)
+        call("set_rule", number, *rule)
+        call("set_momentum", number, *momentum)
+        call("descend", number, method, float(scale), evaluate, search, observe)
 
     def active_set(self) -> ActiveSet:
         count = call("mark_columns", self._handle.number)

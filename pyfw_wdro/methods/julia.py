@@ -22,10 +22,9 @@ class JuliaEngine:
         assert is_dataclass(plan.step)
         self._session.descend(
             method=plan.method.name,
-            rule=(type(plan.step).__name__, *astuple(plan.step)),
-            momentum=astuple(plan.momentum) if plan.momentum else (),
+            rule=(type(plan.step).__name__, *map(float, astuple(plan.step))),
+            momentum=tuple(map(float, astuple(plan.momentum))) if plan.momentum else (),
             scale=self._run.scale,
-            iterations=plan.max_iterations,
             evaluate=self._sample if plan.method.stochastic else self._evaluate,
             search=self._search,
             observe=self._observe,

@@ -27,7 +27,7 @@ class Objective:
 
 
 class Run:
-    """An iteration is one call of the LMO. Engines report each, and end when `Stop` is raised."""
+    """Engines report each iteration, and end when `Stop` is raised."""
 
     def __init__(
         self,
@@ -58,25 +58,28 @@ class Run:
         return gradient
 
     def observe(self, x: Array, value: float, gap: float, vertex: Array) -> None:
-        """A deterministic iteration: `vertex` has just been found from the gradient at `x`."""
+        """A deterministic iteration: `vertex` has just been found from the gradient at `x`.
+
+        A lazy step, which asks no LMO, has a NaN gap.
+        """
         if self.visit:
             self.visit(vertex)
         self._record(x, self.clock.check(), value, gap)
-        if gap <= self.threshold(value):
+        if self.converged(value, gap):
             raise Stop(Status.CONVERGED)
         if self.iteration >= self.plan.max_iterations:
             raise Stop(Status.ITERATION_LIMIT)
         if value < self._best_value - _ROUNDING * max(abs(value), self.scale) or gap < 0.99 * self._best_gap:
-            self._best_value, self._best_gap = min(value, self._best_value), min(gap, self._best_gap)
+            self._best_value, self._best_gap = min(value, self._best_value), min(self._best_gap, gap)
             self._progressed = self.iteration
         elif self.plan.step.evaluates and self.iteration > self._progressed + _PATIENCE:
             raise Stop(Status.STALLED)
         self.iteration += 1
 
-    def threshold(self, value: float) -> float:
-        """The gap that counts as converged: relative to the value, but not loosened by an added constant."""
-        size = min(max(abs(value), 1e-3 * self.scale), self.scale, self.objective.unit)
-        return max(self.plan.tolerance * size, _ROUNDING * self.scale)
+    def converged(self, value: float, gap: float) -> bool:
+        """The gap is relative to the value, unless the minimum may be 0. An added constant loosens nothing."""
+        size = min(abs(value) if abs(value) > gap else 1e-3 * self.scale, self.scale, self.objective.unit)
+        return gap <= max(self.plan.tolerance * size, _ROUNDING * self.scale)
 
     def history(self) -> dict[str, Array]:
         names = ("iteration", "seconds", "value", "gap", *self.objective.columns)

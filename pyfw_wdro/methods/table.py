@@ -110,7 +110,7 @@ def _choose_engine(engine: str, needs: dict[str, tuple[str, ...]]) -> str:
     if engine == "auto" and not lacking and not runtime.available():
         return "embedded"
     try:
-        runtime.julia()
+        runtime.start()
     except BridgeError as error:
         if lacking:
             raise BridgeError(f"Only engine='julia' has {lacking}. {error}") from error

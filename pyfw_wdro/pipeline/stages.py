@@ -49,7 +49,7 @@ def _stages(task: Task, run: Run, start: ActiveSet | None, pool: Pool | None, se
             vertex = feasible.vertex(gradient)
             gap = max(0.0, float(gradient @ (relaxed - vertex)))
             bound = value - gap if task.convex else None
-            if status == Status.STALLED and gap <= run.threshold(value):
+            if status == Status.STALLED and run.converged(value, gap):
                 status = Status.CONVERGED
             if pool:
                 pool.add(vertex)
