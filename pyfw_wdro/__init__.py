@@ -3,6 +3,7 @@
 from pyfw_wdro import bridge, errors, losses, schedules, sets
 from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.api import minimize, solve
+from pyfw_wdro.checks import check_lmo, check_loss
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result, Status
 
@@ -14,6 +15,8 @@ __all__ = [
     "Status",
     "Wasserstein",
     "bridge",
+    "check_lmo",
+    "check_loss",
     "errors",
     "losses",
     "minimize",

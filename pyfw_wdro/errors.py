@@ -24,6 +24,17 @@ class UnboundedError(InputError):
     """The worst case, or the problem, has no finite value."""
 
 
+class CheckError(InputError):
+    """`check_lmo` or `check_loss` found faults."""
+
+    def __init__(self, subject: str, faults: list[str]) -> None:
+        super().__init__(subject, faults)
+        self.subject, self.faults = subject, faults
+
+    def __str__(self) -> str:
+        return "\n- ".join([f"{self.subject} did not pass:", *self.faults])
+
+
 class BridgeError(Error, RuntimeError):
     """Julia is missing, cannot be called from here, or raised an error."""
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.arrays import Array, Indices, blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Metric:
         return np.divide(1, np.sqrt(self.diagonal), out=np.zeros_like(self.diagonal), where=self.diagonal > 0)
 
     @cached_property
-    def _root(self) -> tuple[Array, Array, Array] | None:
+    def _root(self) -> tuple[Indices, Array, Array] | None:
         """With `S = sqrt(diagonal)` and `V = factor/S`: `L = S(I + V·core·Vᵀ)`. None where `L = factor`."""
         if not self.diagonal.any():
             return None

@@ -28,7 +28,9 @@ def call(function: str, *arguments: object) -> int:
         _send(enter, "release", _unused.pop())
     result = _send(enter, function, *arguments)
     if result < 0:
-        raise BridgeError("Julia raised: " + ctypes.string_at(_send(enter, "message")).decode(errors="replace"))
+        raise BridgeError(
+            "Julia raised: " + ctypes.string_at(_send(enter, "message")).decode(errors="replace")
+        )
     return result
 
 

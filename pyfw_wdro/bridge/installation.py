@@ -2,15 +2,14 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tomllib
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from pyfw_wdro.errors import BridgeError
 
-REMEDY = "Run `pyfw-wdro julia install` (it needs a network), or use engine='embedded'."
 PACKAGES = ("PythonCall", "FrankWolfe", "PrecompileTools")
 
 
@@ -21,6 +20,24 @@ class Installation:
     project: Path | None
     versions: dict[str, str]
     missing: tuple[str, ...]
+
+    @property
+    def remedy(self) -> str:
+        if self.managed:
+            return "Run `pyfw-wdro julia install` (it needs a network), or use engine='embedded'."
+        return (
+            "Mend the installation that PYTHON_JULIACALL_EXE and PYTHON_JULIACALL_PROJECT name (see "
+            "docs/julia.md), unset both and run `pyfw-wdro julia install`, or use engine='embedded'."
+        )
+
+    def julia_version(self) -> str:
+        try:
+            answer = subprocess.run(
+                [str(self.executable), "--version"], capture_output=True, text=True, timeout=20
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return "unknown"
+        return answer.stdout.strip().removeprefix("julia version ") or "unknown"
 
 
 def setting(name: str) -> str | None:
@@ -37,6 +54,8 @@ def package_folder() -> Path:
 
 def find() -> Installation:
     """Never downloads, writes or starts anything."""
+    from importlib.metadata import version
+
     executable, folder = setting("exe"), setting("project")
     managed = not (executable or folder)
     if managed:

@@ -15,7 +15,13 @@ from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.sets import trees
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
 
-_MATRIX = ("BirkhoffPolytopeLMO", "FantopeLMO", "NuclearNormBallLMO", "SpectraplexLMO", "UnitSpectrahedronLMO")
+_MATRIX = (
+    "BirkhoffPolytopeLMO",
+    "FantopeLMO",
+    "NuclearNormBallLMO",
+    "SpectraplexLMO",
+    "UnitSpectrahedronLMO",
+)
 _VECTOR = (
     "BoxLMO",
     "ConvexHullLMO",
@@ -31,7 +37,14 @@ _VECTOR = (
     "UnitSimplexLMO",
     "ZeroOneHypercubeLMO",
 )
-_WRAPPING = ("MathOptLMO", "MultiCacheLMO", "SingleLastCachedLMO", "SubspaceLMO", "TrackingLMO", "VectorCacheLMO")
+_WRAPPING = (
+    "MathOptLMO",
+    "MultiCacheLMO",
+    "SingleLastCachedLMO",
+    "SubspaceLMO",
+    "TrackingLMO",
+    "VectorCacheLMO",
+)
 BUILT_IN = tuple(sorted(_VECTOR + _MATRIX + _WRAPPING))
 
 
@@ -77,7 +90,7 @@ def lmo(
     matrix shape, and `p` is the order of `LpNormBallLMO`. Built-in sets are convex; pass `convex=False`
     to get one of their vertices as the decision.
     """
-    shape = as_shape(dimension)
+    shape, checked = as_shape(dimension), [_checked(given) for given in arguments]
     if not isinstance(source, str):
         if not is_julia(source) or arguments or file:
             raise InputError("Pass a name with its arguments, or a Julia object alone.")
@@ -87,18 +100,28 @@ def lmo(
         check_choice("FrankWolfe.jl LMO", source, BUILT_IN)
         if source in _MATRIX and (len(shape) != 2 or ("Nuclear" not in source and shape[0] != shape[1])):
             raise InputError(f"{source} is a set of matrices; pass dimension=(rows, columns) to fit it.")
-        if source in _VECTOR and len(shape) != 1 and not any(np.ndim(given) > 1 for given in arguments):
-            raise InputError(f"{source} is a set of vectors; pass a single number as dimension.")
+        if source in _VECTOR:
+            sizes = [given.shape[-len(shape) :] for given in checked if isinstance(given, np.ndarray)]
+            if not sizes and len(shape) != 1:
+                raise InputError(f"{source} is a set of vectors; pass a single number as dimension.")
+            if any(size != shape for size in sizes):
+                raise InputError(f"The arrays given to {source} must end in the shape {shape}.")
         convex = True if convex is None else convex
     if (isinstance(source, str) and source == "LpNormBallLMO") != (p is not None and p >= 1):
         raise InputError("LpNormBallLMO, and no other LMO, takes its order as p=, from 1 to numpy.inf.")
     path = existing_file(file) if file else ""
-    return _NamedSet(source, [_checked(given) for given in arguments], shape, p or 0, path, convex)
+    return _NamedSet(source, checked, shape, p or 0, path, convex)
 
 
 class _NamedSet(JuliaSet):
     def __init__(
-        self, source: Any, arguments: list[Any], shape: tuple[int, ...], p: float, file: str, convex: bool | None
+        self,
+        source: Any,
+        arguments: list[Any],
+        shape: tuple[int, ...],
+        p: float,
+        file: str,
+        convex: bool | None,
     ) -> None:
         self._source, self._arguments, self._p, self._file = source, arguments, float(p), file
         self.shape, self.convex = shape, convex
@@ -106,7 +129,9 @@ class _NamedSet(JuliaSet):
     def _build(self) -> Handle:
         if isinstance(self._source, str):
             held = [_hold(given) for given in self._arguments]
-            inner = Handle(call("hold_named", self._source, self._file, self._p, *(one.number for one in held)))
+            inner = Handle(
+                call("hold_named", self._source, self._file, self._p, *(one.number for one in held))
+            )
         else:
             inner = hold(self._source)
         return Handle(call("hold_shaped", inner.number, *self.shape))

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pyfw_wdro.bridge.installation import REMEDY, find, package_folder, setting
+from pyfw_wdro.bridge.installation import find, package_folder, setting
 from pyfw_wdro.errors import BridgeError
 
 _IMPORT = 'push!(LOAD_PATH, ENV["PYFW_WDRO_JULIA"]); import PyfwWdro; PyfwWdro.entry_address()'
@@ -47,13 +47,15 @@ def start() -> int:
     if _entry is None and _failure is None:
         found = find()
         if found.missing:
-            raise BridgeError(f"The Julia engine is not installed; missing: {', '.join(found.missing)}. {REMEDY}")
+            raise BridgeError(
+                f"The Julia engine is not installed; missing: {', '.join(found.missing)}. {found.remedy}"
+            )
         try:
             _entry = _load(str(found.executable), str(found.project))
         except Exception as error:
             _failure = BridgeError(str(error)[:600])  # text alone: the original may hold Julia objects
     if _entry is None:
-        raise BridgeError(f"Julia did not load: {_failure}\n{REMEDY} See also docs/julia.md.") from _failure
+        raise BridgeError(f"Julia did not load: {_failure}\n{find().remedy}") from _failure
     return _entry
 
 
@@ -77,7 +79,9 @@ def _load(executable: str, project: str) -> int:
     defaults = {"exe": executable, "project": project}
     if setting("handle_signals") != "yes":  # several threads need Julia's signal handlers, which break Ctrl-C
         defaults |= {"threads": "1", "handle_signals": "no"}
-    unset = {f"PYTHON_JULIACALL_{name.upper()}": value for name, value in defaults.items() if not setting(name)}
+    unset = {
+        f"PYTHON_JULIACALL_{name.upper()}": value for name, value in defaults.items() if not setting(name)
+    }
     with _environment(unset), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "torch was imported before juliacall")
         import juliacall
@@ -93,7 +97,9 @@ def _check_openssl(executable: str) -> None:
             try:
                 ctypes.CDLL(str(library))
             except OSError as error:
-                raise BridgeError(f"this Julia needs a newer OpenSSL than this Python has ({error})") from None
+                raise BridgeError(
+                    f"this Julia needs a newer OpenSSL than this Python has ({error})"
+                ) from None
             return
 
 

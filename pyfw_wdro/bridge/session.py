@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyfw_wdro.bridge.lmos import JuliaSet
 from pyfw_wdro.bridge.calls import Handle, call
+from pyfw_wdro.bridge.lmos import JuliaSet
 from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.sets.base import FeasibleSet, HasBlocks
 
@@ -23,7 +23,9 @@ class Session:
         self.x[:] = start.point.reshape(-1)
         self._scalars = np.zeros(5)
         self.scalars: memoryview[float] = self._scalars.data  # type: ignore[assignment]
-        self._handle = Handle(call("hold_session", self._buffers.ctypes.data, self._scalars.ctypes.data, len(self.x)))
+        self._handle = Handle(
+            call("hold_session", self._buffers.ctypes.data, self._scalars.ctypes.data, len(self.x))
+        )
         self._exchange("import_atoms", start)
 
     def descend(

@@ -1,0 +1,25 @@
+"""The `pyfw-wdro` command."""
+
+import sys
+
+import typer
+
+from pyfw_wdro.cli import demo, julia, qmst, tree
+from pyfw_wdro.errors import Error
+
+app = typer.Typer(
+    help="Decisions that hold up on data unlike the data you have.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, tree.tree, qmst.qmst):
+    app.command()(command)
+app.add_typer(julia.app, name="julia")
+
+
+def main() -> None:
+    try:
+        app(prog_name="pyfw-wdro")
+    except Error as error:
+        sys.exit(f"Error: {error}")

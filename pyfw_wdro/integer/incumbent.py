@@ -54,7 +54,10 @@ class Incumbent:
         return self._best[1]
 
     def offer(self, member: Array) -> bool:
-        value = self._measure(member)
+        return self.accept(member, self._measure(member))
+
+    def accept(self, member: Array, value: float) -> bool:
+        """Keep `member`, whose `value` is known, if it is the best so far."""
         better = value < self.value
         if better:
             self._best = value, member.copy()

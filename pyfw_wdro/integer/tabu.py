@@ -28,36 +28,37 @@ class Terms:
 def tabu_search(
     feasible: HasExchanges, terms: Terms, best: Incumbent, generator: np.random.Generator, clock: Clock
 ) -> None:
-    """Walk from the incumbent, kick the walk whenever it goes stale, and stop when the record stops falling."""
+    """Walk from the incumbent, kick the walk when it goes stale, and stop when the record stands."""
     from pyfw_wdro.integer import tabu_kernels as kernels
 
     size, ones = len(best.decision), int(best.decision.sum())
     lengths = np.sqrt(np.einsum("ij,ij->i", terms.factor, terms.factor))
     table = terms.mean, terms.diagonal, terms.factor, lengths, terms.radius, terms.pairwise
     # A convex objective leaves little to find near the rounded relaxation; pair costs leave a lot.
-    patience = 400 * size if terms.pairwise else 300 + 2 * ones
-    budget = 3e5 * ones**2 if terms.pairwise else 3e7
+    patience = size * min(300, 20 + size) if terms.pairwise else 300 + 2 * ones
+    budget = min(2e5 * ones**2, 6e8) if terms.pairwise else 3e7
     step = improved = kicks = 0
-    record = best.value
     while True:
         member, banned = best.decision.copy(), np.zeros(size, np.int64)
         for _ in range(kicks):
+            clock.check()
             moves = feasible.exchanges(member)
+            budget -= len(moves)
             member[moves[generator.integers(len(moves))]] = 0, 1
         state, lowest, stale = kernels.prepare(table, member), math.inf, step + 4 * ones
+        # For how many steps an element that left stays out, and one that entered stays in.
+        tenures = generator.integers(1, [3 + ones, 2 + ones // 3], (4 * ones + 1, 2))
         while step < stale:
-            if step % 256 == 0:  # for how long an element that left stays out, and one that entered stays in
-                tenures = generator.integers(1, [[3 + ones], [2 + ones // 3]], (2, 256)).T.tolist()
             clock.check()
             moves = feasible.exchanges(member)
             budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
-            if not len(moves) or budget < 0 or step > improved + patience:
+            if not len(moves) or step > improved + (patience if budget > 0 else 0):
                 return
-            value = kernels.move(table, state, member, moves, banned, step, *tenures[step % 256], record)
+            value = kernels.move(table, state, member, moves, banned, step, tenures, best.value)
             step += 1
             if value < lowest - 1e-12 * abs(value):
                 lowest, stale = value, step + 4 * ones
-            if value < record - 1e-12 * abs(value):
-                record, improved = value, step
-                best.offer(member)
+            if value < best.value - 1e-12 * abs(value):
+                improved = step
+                best.accept(member, value)
         kicks = int(generator.integers(2, 2 * ones + 2))

@@ -17,15 +17,20 @@ State = tuple[Array, Array]  # adds (size, 2 + r) and sums (2 + r,): mean, diago
 
 @compiled
 def _pair(e: int, f: int) -> int:
-    return max(e, f) * (max(e, f) + 1) // 2 + min(e, f)
+    return (max(e, f) * (max(e, f) + 1) >> 1) + min(e, f)
 
 
 @compiled
-def _accumulate(table: Table, term: int, sign: float, into: Array) -> None:
-    into[0] += sign * table[0][term]
-    into[1] += sign * table[1][term]
-    for k in range(len(into) - 2):
-        into[2 + k] += sign * table[2][term, k]
+def _accumulate(table: Table, adds: Array, element: int, sign: float) -> None:
+    """Add to every other element its pair with `element`; or, for element −1, its own term."""
+    mean, diagonal, factor, _, _, pairwise = table
+    for other in range(len(adds)):
+        if other != element:
+            term = _pair(other if element < 0 else element, other) if pairwise else other
+            adds[other, 0] += sign * mean[term]
+            adds[other, 1] += sign * diagonal[term]
+            for k in range(factor.shape[1]):
+                adds[other, 2 + k] += sign * factor[term, k]
 
 
 @compiled
@@ -34,17 +39,14 @@ def _toggle(table: Table, state: State, element: int, sign: float) -> None:
     for k in range(len(sums)):
         sums[k] += sign * adds[element, k]
     if table[5]:
-        for other in range(len(adds)):
-            if other != element:
-                _accumulate(table, _pair(element, other), sign, adds[other])
+        _accumulate(table, adds, element, sign)
 
 
 @compiled
 def prepare(table: Table, member: Array) -> State:
     width = 2 + table[2].shape[1]
     state = np.zeros((len(member), width)), np.zeros(width)
-    for element in range(len(member)):
-        _accumulate(table, _pair(element, element) if table[5] else element, 1.0, state[0][element])
+    _accumulate(table, state[0], -1, 1.0)
     for element in range(len(member)):
         if member[element]:
             _toggle(table, state, element, 1.0)
@@ -59,8 +61,7 @@ def move(
     moves: Indices,
     banned: Indices,
     step: int,
-    stay_out: int,
-    stay_in: int,
+    tenures: Indices,
     record: float,
 ) -> float:
     """Make the best exchange that is allowed or sets a record, and return the new value."""
@@ -82,6 +83,8 @@ def move(
         out, new = moves[index, 0], moves[index, 1]
         pair = _pair(out, new)
         value = sums[0] + adds[new, 0] - adds[out, 0] - (mean[pair] if pairwise else 0.0)
+        if value >= best:
+            continue
         bar = min(best, record) if max(banned[out], banned[new]) > step else best
         if radius and value < bar:
             own = max(0.0, sums[1] + adds[new, 1] - adds[out, 1] - (diagonal[pair] if pairwise else 0.0))
@@ -100,5 +103,6 @@ def move(
         _toggle(table, state, out, -1.0)
         _toggle(table, state, new, 1.0)
         member[out], member[new] = 0.0, 1.0
-        banned[out], banned[new] = step + 1 + stay_out, step + 1 + stay_in
+        banned[out] = step + 1 + tenures[step % len(tenures), 0]
+        banned[new] = step + 1 + tenures[step % len(tenures), 1]
     return best

@@ -29,7 +29,9 @@ class ExactOracle(Oracle):
         spread, loading = self.metric.spread(features)
         u = self._best(spread) if multiplier is None else multiplier + dual.floor
         if spread and not u:
-            raise UnboundedError("Without epsilon, F is infinite at multiplier=0. Pass a positive multiplier.")
+            raise UnboundedError(
+                "Without epsilon, F is infinite at multiplier=0. Pass a positive multiplier."
+            )
         reach = 1 / (2 * u) if u else 0.0
         worst = self.metric.stretch(features, loading)
         worst *= reach

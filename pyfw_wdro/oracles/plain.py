@@ -71,7 +71,11 @@ class PlainOracle(SampledOracle):
                 if self.metric.idle:
                     costs += self.dual.sigma**2 * generator.chisquare(self.metric.idle, shape)
                 moved = surface.move(points, moves)
-                yield surface.values(moved).reshape(shape), costs, surface.gradients(moved).reshape(*shape, -1)
+                yield (
+                    surface.values(moved).reshape(shape),
+                    costs,
+                    surface.gradients(moved).reshape(*shape, -1),
+                )
 
         for points in self.data.chunks(rows, size * self.loss.width // (self.samples * width)):
             yield len(points), draw(points)

@@ -9,7 +9,7 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.surface import Surface
 
 _RAYS = 8  # each is followed both ways
-_DOUBLINGS = 2.0 ** np.arange(16)
+_DOUBLINGS = 2.0 ** np.arange(50)
 _MOST_PIECES = 32
 _SMOOTH_RIVALS = 8
 
@@ -29,14 +29,21 @@ def survey(surface: Surface, points: Array) -> Survey:
     steepest = slopes[np.vecdot(slopes, slopes).argmax()]
     if steepest.any():
         rays[0] = steepest * (np.sqrt(rank) / np.linalg.norm(steepest))
-    rays = np.concatenate([rays, -rays]) * surface.radius
+    rays = surface.metric.colour(np.concatenate([rays, -rays]) * surface.radius)
     origins = points[np.arange(len(rays)) % _RAYS % count]
-    far = origins[:, None] + _DOUBLINGS[:, None] * surface.metric.colour(rays)[:, None]
+
+    def along(distances: Array) -> Array:
+        """The first point, which must be fine, and then those on the rays, which may overflow."""
+        far = origins[:, None] + distances[:, None] * rays[:, None]
+        return np.concatenate([points[:1], far.reshape(-1, rays.shape[1])])
+
     with np.errstate(all="ignore"):
-        heights = surface.values(np.concatenate([points, far.reshape(-1, far.shape[2])]), trusted=count)
-        _check_growth(surface, heights[count:].reshape(len(rays), -1))
-        middling = np.concatenate([points[:1], far[:, 3], far[:, 7]])
-        distant = surface.slopes(middling, trusted=1)[1:]
+        for distances in (_DOUBLINGS[-5:], _DOUBLINGS):
+            heights = surface.values(along(distances), trusted=1)[1:].reshape(len(rays), -1)
+            if np.isfinite(heights).all():
+                break
+        _check_growth(surface, heights)
+        distant = surface.slopes(along(_DOUBLINGS[[3, 7]]), trusted=1)[1:]
     distant = distant[np.isfinite(distant).all(axis=1)]
     typical = slopes if slopes.any() or not len(distant) else distant
     steepness = float(np.sqrt(np.vecdot(typical, typical).mean()))
@@ -44,14 +51,16 @@ def survey(surface: Surface, points: Array) -> Survey:
 
 
 def _check_growth(surface: Surface, heights: Array) -> None:
-    """Doubling the distance multiplies the rise of a quadratic by 4. Only finite heights count,
-    since a loss of linear growth may overflow on its way (`log(1 + exp(x))`)."""
+    """A quadratic has the same second divided difference at every distance; faster growth raises it.
+
+    Only finite heights count, since a loss of linear growth may overflow on its way (`log(1 + exp(x))`).
+    """
     ends = np.isfinite(heights).cumprod(axis=1).sum(axis=1)
-    rays = np.flatnonzero(ends >= 4)
-    last = heights[rays[:, None], ends[rays, None] - np.arange(4, 0, -1)]
-    rises = np.diff(last)
-    clear = rises[:, 0] > 1e-9 * np.abs(last[:, 0])
-    if (clear & (rises[:, 1:] > 4.3 * rises[:, :-1]).all(axis=1)).any():
+    rays = np.flatnonzero(ends >= 5)
+    last = heights[rays[:, None], ends[rays, None] - np.arange(5, 0, -1)]
+    bends = np.diff(np.diff(last) / _DOUBLINGS[:4]) / _DOUBLINGS[:3]
+    clear = bends[:, 0] > 1e-6 * np.abs(last[:, 0])
+    if (clear & (bends[:, 1:] > 1.05 * bends[:, :-1]).all(axis=1)).any():
         raise UnboundedError(
             f"{surface.loss.name} grows faster than the square of the scenario, so its worst case is "
             "infinite. Bound the scenarios with Wasserstein(support=(lower, upper))."

@@ -62,7 +62,9 @@ def _member(task: Task, vertex: Array, relaxed: Array) -> Array:
     return vertex
 
 
-def _settle_convex_parts(task: Task, tangent: Tangent, feasible: HasBlocks, plan: Plan, best: Incumbent, clock: Clock) -> None:
+def _settle_convex_parts(
+    task: Task, tangent: Tangent, feasible: HasBlocks, plan: Plan, best: Incumbent, clock: Clock
+) -> None:
     pieces = [(part, best.decision[span]) for part, span in zip(feasible.parts, feasible.spans, strict=True)]
     rest = Product(*(part if task.mixes(part) else Box(piece, piece) for part, piece in pieces))
     plan = replace(plan, method=METHODS["corrective"], step=LineSearch(), momentum=None, callback=None)
@@ -70,7 +72,11 @@ def _settle_convex_parts(task: Task, tangent: Tangent, feasible: HasBlocks, plan
     descent = descend(Run(objective, plan, clock, rest.shape, None), rest, None)
     if descent.status in (Status.TIME_LIMIT, Status.INTERRUPTED):
         raise Stop(descent.status)
-    best.offer(np.concatenate([
-        descent.point[span] if task.mixes(part) else piece
-        for (part, piece), span in zip(pieces, feasible.spans, strict=True)
-    ]))
+    best.offer(
+        np.concatenate(
+            [
+                descent.point[span] if task.mixes(part) else piece
+                for (part, piece), span in zip(pieces, feasible.spans, strict=True)
+            ]
+        )
+    )

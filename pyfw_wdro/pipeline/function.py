@@ -71,7 +71,9 @@ class Function:
         if not isinstance(returned, float):
             array = as_numbers(f"The value from {name_of(self._value)}", returned)
             if array.size != 1:
-                raise InputError(f"The value from {name_of(self._value)} has shape {array.shape}, not one number.")
+                raise InputError(
+                    f"The value from {name_of(self._value)} has shape {array.shape}, not one number."
+                )
             returned = float(np.ravel(array)[0])
         if not math.isfinite(returned):
             raise NonFiniteError(f"The function {name_of(self._value)} returned {returned}")

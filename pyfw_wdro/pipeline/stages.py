@@ -20,7 +20,9 @@ GRACE = 0.2  # seconds in which a stopped run may still pick and score its decis
 _CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 
 
-def run_task(task: Task, plan: Plan, start: ActiveSet | None, clock: Clock, seed: int | None) -> tuple[Result, Array]:
+def run_task(
+    task: Task, plan: Plan, start: ActiveSet | None, clock: Clock, seed: int | None
+) -> tuple[Result, Array]:
     """The result, and the method's last point with any further variables."""
     pool = None if task.mixes(task.feasible) else Pool(task.feasible.dimension)
     run = Run(task.objective, plan, clock, task.feasible.shape, pool.add if pool else None)
@@ -30,7 +32,9 @@ def run_task(task: Task, plan: Plan, start: ActiveSet | None, clock: Clock, seed
         raise NonFiniteError(f"{str(error).rstrip('.')} at iteration {run.iteration}.") from None
 
 
-def _stages(task: Task, run: Run, start: ActiveSet | None, pool: Pool | None, seed: int | None) -> tuple[Result, Array]:
+def _stages(
+    task: Task, run: Run, start: ActiveSet | None, pool: Pool | None, seed: int | None
+) -> tuple[Result, Array]:
     feasible, plan, clock = task.feasible, run.plan, run.clock
     saved = clock.remaining / 2 if pool else 0.0  # for the search among members
     if saved < math.inf:
@@ -62,16 +66,19 @@ def _stages(task: Task, run: Run, start: ActiveSet | None, pool: Pool | None, se
 
     clock.allow(math.inf)
     objective, notes = best.value, []
-    if objective == math.inf:
-        objective = (task.hasten or task.measure)(best.decision)
-        if task.hasten:
-            notes.append("There was no time to find the worst case: the objective is a rough underestimate.")
+    if objective == math.inf and task.hasten:
+        objective = task.hasten(best.decision)
+        notes.append("There was no time to find the worst case: the objective is a rough underestimate.")
+    elif objective == math.inf or task.terms:  # incremental updates gather rounding errors
+        objective = task.measure(best.decision)
     if bound is not None:
         bound = min(bound, objective)
         if task.exact and status not in _CUT_SHORT and relative_gap(objective, bound) <= plan.tolerance:
             status = Status.OPTIMAL
     if pool and feasible.convex is None:
-        notes.append("The decision is a point that the LMO returned. If the set is convex, declare convex=True.")
+        notes.append(
+            "The decision is a point that the LMO returned. If the set is convex, declare convex=True."
+        )
     active = descent.active_set if task.searched is feasible else None
     result = Result(
         decision=best.decision.reshape(feasible.shape).copy(),

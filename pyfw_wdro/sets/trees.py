@@ -1,6 +1,6 @@
 """Spanning trees."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +11,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.sets.graphs import EdgeSet
 
 
+@cache
 def _kernels() -> ModuleType:
     from pyfw_wdro.sets import tree_kernels
 

@@ -1,0 +1,3 @@
+from pyfw_wdro.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""Options that the solving commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
+from pyfw_wdro.arrays import Array, check_number
+from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.formats.table import Layout
+
+Radius = Annotated[
+    float | None,
+    Option(help="How far the data may move, in standard deviations. 0 is ERM.", show_default="1"),
+]
+Metric = Annotated[
+    str, Option(help="mahalanobis, scaled, or identity (the radius is then in the data's units).")
+]
+Noise = Annotated[
+    float | None,
+    Option(
+        help="Describe the uncertainty yourself: each cost's standard deviation over its size, such as 0.1."
+    ),
+]
+Engine = Annotated[str, Option(help="julia, embedded, or auto (Julia where it is installed).")]
+Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
+TimeLimit = Annotated[float | None, Option(help="Seconds; the best decision so far is returned.")]
+Test = Annotated[
+    Path | None, Option(metavar="FILE", help="Score the decision on other data in the same form.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a first row of numbers names the columns.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, . or , where a file leaves it open.")
+]
+
+
+def layout(header: bool | None, decimal: str | None) -> Layout:
+    if decimal is not None:
+        check_choice("decimal mark", decimal, ".,")
+    return Layout(header, decimal)
+
+
+def ambiguity(scenarios: Array, radius: float | None, metric: str, noise: float | None) -> Wasserstein:
+    """A single scenario is solved as it stands, unless the user describes the uncertainty."""
+    metric = metric.lower()
+    if radius is None:
+        radius = 0.0 if len(scenarios) == 1 and noise is None and metric == "auto" else 1.0
+    if noise is not None:
+        check_number("--noise", noise)
+        if metric != "auto":
+            raise InputError("--noise is a metric of its own; leave out --metric.")
+        return Wasserstein(radius, metric=(noise * np.mean(scenarios, axis=0)) ** 2)
+    ball = Wasserstein(radius, metric=metric)
+    if radius and metric != "identity" and len(scenarios) < FEWEST_SCENARIOS:
+        raise InputError(
+            f"{len(scenarios)} scenario(s) cannot show how the costs vary; that takes {FEWEST_SCENARIOS}. "
+            "Say so with --noise 0.1 (10% of each cost), or pass --radius 0."
+        )
+    return ball

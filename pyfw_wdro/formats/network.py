@@ -1,0 +1,133 @@
+"""An edge list, and a table of scenarios whose columns are matched to its edges."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.formats.rows import Row, Rows
+from pyfw_wdro.formats.table import Layout, Table, read_table
+
+Node = int | str
+
+_TAIL = re.compile(r"(from|source|src|tail|start|origin|init|first)(node|id)?|u|i|node[1a]")
+_HEAD = re.compile(r"(to|target|dst|head|end|destination|dest|term|second)(node|id)?|v|j|node[2b]")
+_NAME = re.compile(r"(edge|arc|link)?(name|id|label)|edge|arc|link")
+
+
+@dataclass(frozen=True)
+class Network:
+    edges: list[tuple[Node, Node]]
+    names: list[str] | None
+
+    def node(self, text: str) -> Node:
+        """The node that the user means by `text`, in any letter case."""
+        nodes = {_key(str(node)): node for edge in self.edges for node in edge}
+        return nodes.get(_key(str(_label(text))), text)
+
+    def read_scenarios(self, path: Path, layout: Layout) -> Array:
+        return self.arrange(path, read_table(path, layout, self.names or ()))
+
+    def arrange(self, path: Path, table: Table) -> Array:
+        """Columns in the order of the edges: by name where the header names edges, else by position."""
+        if table.values.shape[1] != len(self.edges):
+            raise InputError(
+                f"{path} has {table.values.shape[1]} columns of numbers, but there are {len(self.edges)} edges."
+            )
+        spellings: defaultdict[str, list[int]] = defaultdict(list)
+        for index, name in enumerate(self.names or ()):
+            spellings[_key(name)].append(index)
+        for joint in ("-", ""):
+            for step in (1, -1):
+                for index, edge in enumerate(self.edges):
+                    spellings[_pair_key(joint.join(map(str, edge[::step])))].append(index)
+        columns: dict[int, int] = {}
+        for column, name in enumerate(table.names or ()):
+            free = [
+                index
+                for key in (_key(name), _pair_key(name))
+                for index in spellings[key]
+                if index not in columns
+            ]
+            if free and (not name.isdigit() or name in (self.names or ())):
+                columns[free[0]] = column
+        if len(columns) == len(self.edges):
+            return table.values[:, [columns[index] for index in range(len(self.edges))]]
+        if table.names and any(index != column for index, column in columns.items()):
+            stray = next(name for column, name in enumerate(table.names) if column not in columns.values())
+            raise InputError(
+                f"{path}: the header names edges, but column '{stray}' matches none that is left."
+            )
+        return table.values
+
+
+def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network, Array]:
+    rows = list(Rows(edges))
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    if width < 2:
+        raise InputError(f"{edges} must have one edge a row, with its two nodes in two columns.")
+    header = next((index for index, row in enumerate(rows[:20]) if _columns(row)), None)
+    if header is None:
+        while sum(map(bool, rows[0].cells)) < 2:  # a title
+            rows.pop(0)
+        if width > 2:
+            raise InputError(
+                f"{edges} has {width} columns. Add a header that calls two of them 'from' and 'to'."
+            )
+        table = read_table(scenarios, layout)
+        # Under other headings, a header shows as one row too many whose cells are no nodes.
+        others = {cell for row in rows[1:] for cell in row.cells}
+        if others.isdisjoint(rows[0].cells) and len(rows) > 1:
+            rows.pop(0)
+        network = _network(edges, rows, (0, 1, None))
+        return network, network.arrange(scenarios, table)
+    columns = _columns(rows[header])
+    assert columns
+    network = _network(edges, [row for row in rows[header:] if row.cells != rows[header].cells], columns)
+    return network, network.read_scenarios(scenarios, layout)
+
+
+def _columns(row: Row) -> tuple[int, int, int | None] | None:
+    """Where a header puts the tail, the head and the name."""
+    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in row.cells]
+    tail, head, name = (
+        next((index for index, word in enumerate(words) if role.fullmatch(word)), None)
+        for role in (_TAIL, _HEAD, _NAME)
+    )
+    return None if tail is None or head is None else (tail, head, name)
+
+
+def _network(path: Path, rows: list[Row], columns: tuple[int, int, int | None]) -> Network:
+    tail, head, name = columns
+    edges, names, spelt = [], [], dict[str, str]()
+    for line, cells in rows:
+        padded = cells + [""] * (max(tail, head, name or 0) + 1)
+        if not (padded[tail] and padded[head]):
+            raise InputError(
+                f"{path}, line {line}: an edge needs two nodes, but this is '{' '.join(cells)}'."
+            )
+        for text in padded[tail], padded[head]:
+            if spelt.setdefault(_key(text), text) != text:
+                raise InputError(
+                    f"{path}, line {line}: are '{text}' and '{spelt[_key(text)]}' one node or two? "
+                    "Spell them alike, or tell them apart by more than letter case."
+                )
+        edges.append((_label(padded[tail]), _label(padded[head])))
+        names.append(padded[name or 0])
+    return Network(edges, None if name is None else names)
+
+
+def _label(text: str) -> Node:
+    whole = re.fullmatch(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0)?", text)
+    return int(whole[1]) if whole else text
+
+
+def _key(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _pair_key(text: str) -> str:
+    """'a-b', 'A → B', 'a_b' and '(a, b)' all read alike."""
+    return "-".join(word for word in re.split(r"[\W_]+", text.casefold()) if word and word != "to")

@@ -1,0 +1,46 @@
+"""Numbers as people write them: decimal commas, grouped thousands, percentages."""
+
+import re
+from collections.abc import Iterable
+
+_PLAIN = str.maketrans({"−": "-", **dict.fromkeys("$€£¥'’ \u00a0\u202f")})
+_NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?%?", re.IGNORECASE)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+_OTHER = {".": ",", ",": "."}
+
+
+def parse(cell: str, decimal: str) -> float | None:
+    """None if `cell` is not a number with this decimal mark."""
+    text = cell.translate(_PLAIN)
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1]
+    if not _NUMBER.fullmatch(text) or re.search(r"\d\s+(?!\d{3}(?!\d))\d", cell):
+        return None
+    whole, _, fraction = text.removesuffix("%").partition(decimal)
+    if _GROUPED[_OTHER[decimal]].fullmatch(whole):
+        whole = whole.replace(_OTHER[decimal], "")
+    if _OTHER[decimal] in whole + fraction or decimal in fraction:
+        return None
+    value = float(f"{whole}.{fraction}" if fraction else whole)
+    return value / 100 if text.endswith("%") else value
+
+
+def is_number(cell: str) -> bool:
+    return parse(cell, ".") is not None or parse(cell, ",") is not None
+
+
+def decimal_mark(cells: Iterable[str], separator: str) -> tuple[str, str | None]:
+    """The decimal mark that the cells show, and a cell that reads both ways if none of them settles it."""
+    doubtful, bare = None, False
+    for cell in cells:
+        point, comma = parse(cell, "."), parse(cell, ",")
+        if (point is None) != (comma is None):
+            return "." if comma is None else ",", None
+        if point != comma:
+            doubtful = doubtful or cell
+        else:
+            bare = True
+    # 1.234 is a plain decimal, unless it stands beside bare integers in a file with European separators.
+    if doubtful and "," not in doubtful and not (bare and separator == ";"):
+        doubtful = None
+    return ".", doubtful
