@@ -124,3 +124,13 @@ def run_python(code, env=None, cwd=None, timeout=300):
     done = subprocess.run(command, env=variables, cwd=cwd, capture_output=True, text=True, timeout=timeout)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+QMST = """param n := 3 ;
+param m := 3 ;
+set Edges := (2,3)\t(1,2)\t(1,3) ;
+param c := [1,2] 1\t[1,3] 2\t[2,3] 3 ;
+param q :=
+[1,2,2,3] 10\t[2,3,1,2] 10\t[1,2,1,3] 20\t[1,3,1,2] 20 ;
+end;
+"""

@@ -2,7 +2,7 @@
     QuasiNewtonStep()
 
 A step for `FrankWolfe.corrective_frank_wolfe`: move towards the new vertex, then take a quasi-Newton
-step on the weights of all active vertices. On a quadratic that is a full correction, for two gradients.
+step on the weights if they have more to give. On a quadratic that is a full correction, for one gradient.
 
 `pyfw_wdro/methods/atoms.py` is its twin; `docs/method.md` derives the updates. Use one value for one run.
 """
@@ -39,7 +39,8 @@ function FrankWolfe.run_corrective_step(
 
     admitted = admit!(step, atoms, v)
     advance(scores -> towards(admitted, atoms.weights, scores), 0.0)
-    advance(scores -> newton(step, atoms.weights, scores), 1.0)
+    lowest, highest = extrema(atom -> dot(atom, gradient), atoms.atoms)
+    highest - lowest > dual_gap && advance(scores -> newton(step, atoms.weights, scores), 1.0)
     return x, v, phi, dual_gap, false, true
 end
 

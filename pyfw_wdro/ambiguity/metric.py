@@ -59,9 +59,12 @@ class Metric:
             full = np.zeros((len(moves), len(deviation)))
             full[:, free] = moves
             moves = full
-        shifts = moves * deviation
-        if core.size:
-            shifts += ((moves * self._inverse_deviation) @ self.factor @ core) @ self.factor.T
+        if not core.size:
+            return moves * deviation
+        shifts = moves * self._inverse_deviation
+        np.matmul(shifts @ self.factor @ core, self.factor.T, out=shifts)
+        for rows in blocks(*moves.shape):
+            shifts[rows] += moves[rows] * deviation
         return shifts
 
     def whiten(self, slopes: Array) -> Array:

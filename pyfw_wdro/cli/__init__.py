@@ -1,6 +1,7 @@
 """The `pyfw-wdro` command."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -19,6 +20,8 @@ app.add_typer(julia.app, name="julia")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # labels may hold letters that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="pyfw-wdro")
     except Error as error:

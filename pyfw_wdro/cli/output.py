@@ -46,7 +46,11 @@ def show(
             "mean {mean:.8g}, 95% quantile {quantile_95:.8g}, worst {worst:.8g} over {scenarios} scenario(s)"
         )
         print(f"{'test':<12} {figures.format_map(scored)}")
-    print(f"{heading:<12} {len(lines)}", *(f"  {line}" for line in lines), sep="\n")
+    print(
+        f"{heading:<12} {len(lines)}",
+        *(f"  {line if line.isprintable() else repr(line)}" for line in lines),
+        sep="\n",
+    )
 
 
 def show_edges(

@@ -1,12 +1,14 @@
 """An edge list, and a table of scenarios whose columns are matched to its edges."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.formats.numbers import is_missing
 from pyfw_wdro.formats.rows import Row, Rows
 from pyfw_wdro.formats.table import Layout, Table, read_table
 
@@ -70,7 +72,7 @@ def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network,
         raise InputError(f"{edges} must have one edge a row, with its two nodes in two columns.")
     header = next((index for index, row in enumerate(rows[:20]) if _columns(row)), None)
     if header is None:
-        while sum(map(bool, rows[0].cells)) < 2:  # a title
+        while len(rows) > 1 and len(rows[0].cells) < 2:  # a title
             rows.pop(0)
         if width > 2:
             raise InputError(
@@ -79,7 +81,7 @@ def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network,
         table = read_table(scenarios, layout)
         # Under other headings, a header shows as one row too many whose cells are no nodes.
         others = {cell for row in rows[1:] for cell in row.cells}
-        if others.isdisjoint(rows[0].cells) and len(rows) > 1:
+        if others.isdisjoint(rows[0].cells) and len(rows) == table.values.shape[1] + 1:
             rows.pop(0)
         network = _network(edges, rows, (0, 1, None))
         return network, network.arrange(scenarios, table)
@@ -104,7 +106,7 @@ def _network(path: Path, rows: list[Row], columns: tuple[int, int, int | None]) 
     edges, names, spelt = [], [], dict[str, str]()
     for line, cells in rows:
         padded = cells + [""] * (max(tail, head, name or 0) + 1)
-        if not (padded[tail] and padded[head]):
+        if is_missing(padded[tail]) or is_missing(padded[head]):
             raise InputError(
                 f"{path}, line {line}: an edge needs two nodes, but this is '{' '.join(cells)}'."
             )
@@ -112,20 +114,26 @@ def _network(path: Path, rows: list[Row], columns: tuple[int, int, int | None]) 
             if spelt.setdefault(_key(text), text) != text:
                 raise InputError(
                     f"{path}, line {line}: are '{text}' and '{spelt[_key(text)]}' one node or two? "
-                    "Spell them alike, or tell them apart by more than letter case."
+                    "Spell them alike, or tell them apart by more than letter case or spacing."
                 )
         edges.append((_label(padded[tail]), _label(padded[head])))
         names.append(padded[name or 0])
+    if not edges:
+        raise InputError(f"{path} has a header but no edge.")
     return Network(edges, None if name is None else names)
 
 
 def _label(text: str) -> Node:
-    whole = re.fullmatch(r"(-?(?:0|[1-9]\d{0,17}))(?:[.,]0)?", text)
-    return int(whole[1]) if whole else text
+    """Whole numbers are numbers, also as spreadsheets and `savetxt` write them. '007' stays text."""
+    if re.fullmatch(r"-?(0|[1-9]\d{0,17})([.,]0{1,2})?", text):
+        return int(re.split("[.,]", text)[0])
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+\d\d", text) and float(text).is_integer():
+        return int(float(text))
+    return text
 
 
 def _key(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def _pair_key(text: str) -> str:

@@ -1,9 +1,10 @@
 """Numbers as people write them: decimal commas, grouped thousands, percentages."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
-_PLAIN = str.maketrans({"−": "-", **dict.fromkeys("$€£¥'’ \u00a0\u202f")})
+_PLAIN = str.maketrans({"−": "-", **dict.fromkeys("$€£¥'’ ")})
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?%?", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
@@ -11,7 +12,7 @@ _OTHER = {".": ",", ",": "."}
 
 def parse(cell: str, decimal: str) -> float | None:
     """None if `cell` is not a number with this decimal mark."""
-    text = cell.translate(_PLAIN)
+    text = unicodedata.normalize("NFKC", cell).translate(_PLAIN)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     if not _NUMBER.fullmatch(text) or re.search(r"\d\s+(?!\d{3}(?!\d))\d", cell):
@@ -27,6 +28,11 @@ def parse(cell: str, decimal: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     return parse(cell, ".") is not None or parse(cell, ",") is not None
+
+
+def is_missing(cell: str) -> bool:
+    """Empty, or one of the marks that programs leave where a value is not. 'NA' alone may be a name."""
+    return bool(re.fullmatch(r"|n/a|nan|null|-+|[-+]?inf|#n/a|#\S+[!?]", cell.lower()))
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> tuple[str, str | None]:

@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,8 +24,8 @@ class Rows:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lines = read_text(path).split("\n")
-        filled = [line for line in self._lines if line.strip(_SEPARATORS + '"') and not _is_remark(line)]
+        self._lines = StringIO(read_text(path)).readlines()
+        filled = [line for line in self._lines if line.strip(_SEPARATORS + '"\n') and not _is_remark(line)]
         if not filled:
             raise InputError(f"{path} is empty.")
         self.separator = next((mark for mark in _SEPARATORS if _splits(filled[-50:], mark)), "\t")
@@ -43,7 +44,7 @@ class Rows:
 
 
 def _is_remark(line: str) -> bool:
-    return line.startswith(("# ", "##", "sep="))
+    return line.startswith(("# ", "##", "sep=", "```"))
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, as_numbers
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.numbers import decimal_mark, is_number, parse
+from pyfw_wdro.formats.numbers import decimal_mark, is_missing, is_number, parse
 from pyfw_wdro.formats.rows import Row, Rows
 
 _INDEX = re.compile(
@@ -127,7 +127,7 @@ def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Co
     cells = [row.cells[column] for row in sample if column < len(row.cells) and row.cells[column]]
     if name is not None and _INDEX.fullmatch(name.lower()) and (name or column == 0 or not cells):
         return True
-    missing = all(re.fullmatch(r"#?n/?a|nan|null|none|-+|[-+]?inf", cell.lower()) for cell in cells)
+    missing = all(is_missing(cell) or cell == "NA" for cell in cells)
     return not any(map(is_number, cells)) and (not missing or (name is None and column == 0 and not cells))
 
 

@@ -26,6 +26,11 @@ class Atoms:
     def scores(self, gradient: Array) -> Array:
         return self._entries[:, : self._width] @ gradient[self._columns]
 
+    def imbalance(self, gradient: Array) -> float:
+        """The pairwise gap among the active vertices."""
+        scores = self.scores(gradient)[self._weights > 0]
+        return float(scores.max() - scores.min())
+
     def combine(self, weights: Array) -> Array:
         point = np.zeros(self._size)
         point[self._columns] = weights @ self._entries[:, : self._width]

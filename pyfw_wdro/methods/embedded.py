@@ -52,7 +52,7 @@ class EmbeddedEngine:
         run, search = self._run, Searcher(self._run)
         here = Probe(0.0, self.x, *run.evaluate(self.x))
         while True:
-            iteration, away = run.iteration, self.x - self._observe(here)
+            iteration, away = run.iteration, self.x - self._observe(here)[0]
             if run.plan.step.evaluates:
                 here = search(here, -away, 1.0)
             else:
@@ -61,7 +61,7 @@ class EmbeddedEngine:
             self.x = here.point
 
     def _corrective(self, atoms: Atoms) -> None:
-        """A step towards the new vertex, then a quasi-Newton step on the weights of all active ones."""
+        """A step towards the new vertex, then a quasi-Newton step on the weights if they have more to give."""
         search = Searcher(self._run)
         here = Probe(0.0, self.x, *self._run.evaluate(self.x))
 
@@ -74,14 +74,17 @@ class EmbeddedEngine:
             return there
 
         while True:
-            atoms.admit(self._observe(here))
+            vertex, gap = self._observe(here)
+            atoms.admit(vertex)
             here = advance(atoms.towards_admitted, 0.0)
-            here = advance(atoms.newton, 1.0)
+            if atoms.imbalance(here.gradient) > gap:
+                here = advance(atoms.newton, 1.0)
 
-    def _observe(self, here: Probe) -> Array:
+    def _observe(self, here: Probe) -> tuple[Array, float]:
         vertex = self._vertex(here.gradient)
-        self._run.observe(self.x, here.value, float(here.gradient @ (self.x - vertex)), vertex)
-        return vertex
+        gap = float(here.gradient @ (self.x - vertex))
+        self._run.observe(self.x, here.value, gap, vertex)
+        return vertex, gap
 
 
 def _blind_step(rule: StepRule, iteration: int, gradient: Array, away: Array) -> float:

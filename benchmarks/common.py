@@ -1,0 +1,54 @@
+"""What the benchmarks share. Each prints Markdown rows, and times only after a warm-up."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+
+import pyfw_wdro as fw
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("PYFW_WDRO_DATA", ROOT.parent / "shared" / "data"))
+ENGINES = ["embedded", "julia"] if fw.bridge.available() else ["embedded"]
+
+
+def timed(function, repeats=3, warm=True):
+    """The median seconds, and the last answer."""
+    if warm:
+        function()
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        answer = function()
+        seconds.append(time.perf_counter() - started)
+    return float(np.median(seconds)), answer
+
+
+def python(*arguments, **options):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True, **options
+    ).stdout
+
+
+def row(*cells):
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+        flush=True,
+    )
+
+
+def trees_for(engine, graph):
+    return (fw.bridge if engine == "julia" else fw.sets).SpanningTrees(graph)
+
+
+def seattle():
+    graph = nx.complete_graph(99)
+    tails, heads = np.array(graph.edges).T
+    times = np.array(
+        [np.loadtxt(DATA / "scenarios" / "seattle_rtt" / f"SeattleData_{t}") for t in range(1, 101)]
+    )
+    return graph, (times[:, tails, heads] + times[:, heads, tails]) / 2

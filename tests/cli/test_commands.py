@@ -1,0 +1,83 @@
+import json
+import sys
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from support import QMST
+
+import pyfw_wdro as fw
+from pyfw_wdro.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "q.txt").write_text(QMST)
+    (tmp_path / "edges.csv").write_text("from,to\nLyon,Paris\nLyon,[b]Nice\nParis,[b]Nice\n")
+    # The last edge is the cheapest on average, and by far the most erratic.
+    np.savetxt(tmp_path / "costs.csv", [[2, 3, 2 + swing] for swing in (-2, 2, -2, 2, -2, 1)], delimiter=",")
+    (tmp_path / "later.csv").write_text("2,3,9\n4,3,9\n")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["pyfw-wdro", *line.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or capsys.readouterr().out
+
+    return run
+
+
+def test_tree_avoids_the_erratic_edge_and_scores_the_test_file(run, engine):
+    answer = json.loads(run(f"tree edges.csv costs.csv --test later.csv --engine {engine} --json"))
+    assert answer["edges"] == [["Lyon", "Paris"], ["Lyon", "[b]Nice"]]
+    assert (answer["objective"], answer["test"]["mean"], answer["engine"]) == (5, 6, engine)
+    assert {field.name for field in fields(fw.Result)} <= answer.keys()
+    assert "Paris - [b]Nice" in run(f"tree edges.csv costs.csv --radius 0 --engine {engine}")
+
+
+def test_qmst_is_solved_as_it_stands_unless_noise_is_described(run, engine):
+    nominal = json.loads(run(f"qmst q.txt --test q.txt --json --engine {engine}"))
+    assert (nominal["objective"], nominal["radius"], nominal["test"]["mean"]) == (5, 0, 5)
+    assert nominal["edges"] == [[2, 3], [1, 3]]
+    robust = json.loads(run(f"qmst q.txt --noise 0.1 --radius 2 --json --engine {engine}"))
+    assert robust["objective"] == pytest.approx(5 + 2 * np.hypot(0.2, 0.3))
+
+
+def test_the_demo_shows_three_answers_and_saves_the_histograms(run, engine):
+    output = run(f"demo --engine {engine}")
+    assert all(label in output for label in ("ERM", "published (identity metric)", "default", "shifted"))
+    assert imread("pyfw-wdro-demo.png").std() > 0.05
+    erm, published, default = json.loads(run(f"demo --engine {engine} --seed 1 --json")).values()
+    assert erm["decision"] == published["decision"]
+    assert erm["training"]["mean"] == pytest.approx(erm["objective"])
+    assert default["objective"] > default["empirical"] >= erm["objective"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("qmst q.txt --radius 1", "--noise"),
+        ("tree edges.csv later.csv", "2 scenario(s)"),
+        ("tree edges.csv absent.csv", "Cannot read absent.csv"),
+        ("tree edges.csv costs.csv --engine embeded", "Did you mean 'embedded'"),
+        ("tree edges.csv costs.csv --radius -1", "radius"),
+        ("demo --engine embedded --output absent/x.png", "Cannot save"),
+    ],
+)
+def test_bad_input_is_one_line(run, line, message):
+    assert message in run(line)
+
+
+def test_status_names_what_is_missing(run, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PYTHON_JULIACALL_EXE", str(tmp_path / "julia"))
+    monkeypatch.setenv("PYTHON_JULIACALL_PROJECT", str(tmp_path))
+    assert run("julia status") == 1
+    assert "Missing: Julia at PYTHON_JULIACALL_EXE, PythonCall.jl, FrankWolfe.jl" in capsys.readouterr().out
+
+
+@pytest.mark.julia
+def test_status_and_install_accept_a_working_installation(run):
+    assert "FrankWolfe.jl       0.6." in run("julia status")
+    assert "Ready" in run("julia install")
