@@ -14,7 +14,8 @@ from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.methods.table import choose_method, make_plan
 from pyfw_wdro.pipeline.function import Function
 from pyfw_wdro.pipeline.robust import solve_problem
-from pyfw_wdro.pipeline.stages import run_task
+from pyfw_wdro.pipeline.stages import Stages
+from pyfw_wdro.pipeline.structure import is_linear_program
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
@@ -41,6 +42,7 @@ def solve(
     multiplier_bound: float | None = None,
     start: Result | ActiveSet | ArrayLike | None = None,
     callback: Callable[[Progress], object] | None = None,
+    prove: bool | None = None,
     **unknown: object,
 ) -> Result:
     """The decision with the least worst-case loss. `docs/reference.md` describes every option.
@@ -53,24 +55,45 @@ def solve(
         raise InputError(f"solve takes a Problem, not {type(problem).__name__}.")
     check_choice("multiplier", multiplier, ("eliminated", "joint"))
     _check_limit(time_limit)
-    if samples is not None:
-        check_count("samples", samples)
     if multiplier_bound is not None:
         check_number("multiplier_bound", multiplier_bound)
         if multiplier != "joint":
             raise InputError("multiplier_bound applies only to multiplier='joint'.")
-    batch, begin = _batch(batch_size), _start(start, problem.feasible)
-    joint = multiplier == "joint" and problem.metric is not None
-    oracle = problem.build_oracle(estimator, samples, seed, smooth=joint or None)
+    feasible, loss, geometry = problem.domain, problem.data.loss, problem.binding_geometry
+    batch, begin = _batch(batch_size), _start(start, feasible)
+    joint = multiplier == "joint" and geometry is not None
+    smooth = joint or estimator == "plain" or bool(problem.ambiguity and problem.ambiguity.epsilon)
+    oracle = problem.build_oracle(
+        problem.geometry if smooth else geometry, estimator, samples, seed, smooth=smooth
+    )
     oracle.check_budget()
-    if batch and batch.start >= problem.data.count:
+    if batch and (batch.start >= problem.data.count or not oracle.splits):
         batch = None
     noise = "batch_size" if batch else f"sampling (estimator={oracle.estimator!r})" if oracle.draws else None
-    chosen = choose_method(method, noise)
+    if method == "bundle" and oracle.smooths:
+        raise UnsupportedError(
+            "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
+        )
+    linear = is_linear_program(problem) and feasible.describe() is not None and bool(feasible.convex)
+    direct = oracle.exact and not oracle.smooths and engine != "julia" and step is None
+    chosen = choose_method(
+        method, noise, None if loss.convex else loss.name, direct and (feasible.costly or linear)
+    )
     if chosen.stochastic and batch_size is None and not oracle.exact:
         batch = _batch(_DEFAULT_BATCH)
     ceiling = (multiplier_bound or problem.multiplier_bound) if joint else None
-    plan = make_plan(chosen, engine, step, momentum, max_iterations, tolerance, callback, begin is not None)
+    plan = make_plan(
+        chosen,
+        engine,
+        step,
+        momentum,
+        max_iterations,
+        tolerance,
+        callback,
+        prove,
+        bool(begin),
+        feasible.costly,
+    )
     return solve_problem(problem, oracle, plan, batch, ceiling, begin, time_limit, seed)
 
 
@@ -90,6 +113,7 @@ def minimize(
     momentum: Decay | None = None,
     start: Result | ActiveSet | ArrayLike | None = None,
     callback: Callable[[Progress], object] | None = None,
+    prove: bool | None = None,
     **unknown: object,
 ) -> Result:
     """Minimise `value(x)` over `feasible` by Frank-Wolfe.
@@ -107,10 +131,24 @@ def minimize(
     batch, begin = _batch(batch_size), _start(start, feasible)
     if batch and gradient is None:
         raise UnsupportedError("batch_size needs a separate gradient(x, size).")
-    chosen = choose_method(method, "batch_size" if batch else None)
-    plan = make_plan(chosen, engine, step, momentum, max_iterations, tolerance, callback, begin is not None)
+    direct = feasible.costly and engine != "julia" and step is None
+    chosen = choose_method(
+        method, "batch_size" if batch else None, None if convex else "the function", direct
+    )
+    plan = make_plan(
+        chosen,
+        engine,
+        step,
+        momentum,
+        max_iterations,
+        tolerance,
+        callback,
+        prove,
+        bool(begin),
+        feasible.costly,
+    )
     task = Function(value, gradient, feasible, batch, callback is not None).task(convex, chosen.stochastic)
-    return run_task(task, plan, begin, Clock(time_limit), 0)[0]
+    return Stages(task, plan, Clock(time_limit), 0).result(begin)
 
 
 def _refuse(unknown: dict[str, object], function: Callable[..., Result]) -> None:

@@ -20,6 +20,10 @@ class NonFiniteError(InputError):
     """A user's function returned NaN or infinity."""
 
 
+class EmptySetError(InputError):
+    """No decision meets all the constraints."""
+
+
 class UnboundedError(InputError):
     """The worst case, or the problem, has no finite value."""
 
@@ -47,4 +51,5 @@ def check_choice(what: str, given: object, choices: Iterable[str]) -> None:
     by_lower = {name.lower(): name for name in names}
     near = get_close_matches(str(given).lower(), by_lower, n=1, cutoff=0.5)
     hint = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
-    raise InputError(f"Unknown {what} {given!r}.{hint} The choices are: {', '.join(names)}.")
+    listed = ", ".join(names[:25]) + (", …" if len(names) > 25 else "")
+    raise InputError(f"Unknown {what} {given!r}.{hint} The choices are: {listed}.")

@@ -1,24 +1,24 @@
 """What is solved."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import Wasserstein
-from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS, estimate_metric
-from pyfw_wdro.ambiguity.given import given_metric
-from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.ambiguity.fitting import fit_geometry
+from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, as_numbers, as_vector, blocks, check_count
-from pyfw_wdro.errors import InputError, NonFiniteError, UnsupportedError
+from pyfw_wdro.constraints import Constraint
+from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses import Loss
+from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
 from pyfw_wdro.oracles.data import Data
-from pyfw_wdro.oracles.empirical import EmpiricalOracle
-from pyfw_wdro.oracles.factory import build_oracle, choose_estimator, steepness
+from pyfw_wdro.oracles.factory import NO_DUAL, build_oracle, choose_estimator, default_sigma, steepness
+from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
 
 # The default ε, as a share of how much the loss varies over the draws around one scenario.
@@ -37,8 +37,10 @@ class Problem:
     feasible: FeasibleSet
     scenarios: ArrayLike = field(repr=False)
     ambiguity: Wasserstein | None = None
-    constraints: Sequence[object] = ()
+    constraints: Sequence[Constraint] = ()
+    domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
     data: Data = field(init=False, repr=False)
+    geometry: Geometry | None = field(init=False, repr=False)  # None where nothing can move
 
     def __post_init__(self) -> None:
         if not isinstance(self.loss, Loss):
@@ -48,32 +50,19 @@ class Problem:
         check_set(self.feasible)
         if not isinstance(self.ambiguity, Wasserstein | None):
             raise InputError(f"ambiguity must be Wasserstein(radius) or None, not {self.ambiguity!r}.")
-        if self.constraints:
-            raise UnsupportedError("No set takes extra constraints; build them into a sets.Callback.")
-        object.__setattr__(self, "data", self._read(self.scenarios))
-        if self._estimated and self.data.count < FEWEST_SCENARIOS:
-            raise InputError(
-                f"A metric cannot be estimated from {self.data.count} scenario(s); that takes "
-                f"{FEWEST_SCENARIOS}. Pass Wasserstein(radius, metric=variances), or metric='identity' "
-                "with the radius in the data's own units."
-            )
-        if not self._estimated:
-            _ = self.metric  # refuses a wrong one now
+        data = self._read(self.scenarios)
+        derived = {
+            "data": data,
+            "domain": Constrained(self.feasible, self.constraints) if self.constraints else self.feasible,
+            "geometry": self.ambiguity
+            and fit_geometry(self.ambiguity, data.loss, data.scenarios, data.table),
+        }
+        for name, value in derived.items():
+            object.__setattr__(self, name, value)
 
     @property
     def radius(self) -> float:
         return float(self.ambiguity.radius) if self.ambiguity else 0.0
-
-    @cached_property
-    def metric(self) -> Metric | None:
-        """`Σ`, or None where nothing can move."""
-        if self.ambiguity is None or not self.radius:
-            return None
-        if self._estimated:
-            metric = estimate_metric(self._estimated, self.data.table())
-        else:
-            metric = given_metric(self.ambiguity.metric, self.data.scenarios.shape[1:], self.data.loss.fold)
-        return metric if metric.rank else None
 
     def oracle(
         self,
@@ -83,10 +72,9 @@ class Problem:
         seed: int | None = None,
     ) -> Oracle:
         """A function of `z` that gives the value and gradients of `F`, over all scenarios or a batch."""
-        for name, count in (("samples", samples), ("batch_size", batch_size)):
-            if count is not None:
-                check_count(name, count)
-        oracle = self.build_oracle(estimator, samples, seed)
+        if batch_size is not None:
+            check_count("batch_size", batch_size)
+        oracle = self.build_oracle(self.geometry, estimator, samples, seed)
         oracle.batch_size = batch_size
         return oracle
 
@@ -97,42 +85,62 @@ class Problem:
         return np.concatenate([data.loss.values(z, points) for points in data.chunks()])
 
     def build_oracle(
-        self, estimator: str, samples: int | None, seed: int | None, *, smooth: bool | None = None
+        self,
+        geometry: Geometry | None,
+        estimator: str = "auto",
+        samples: int | None = None,
+        seed: int | None = None,
+        *,
+        smooth: bool | None = None,
     ) -> Oracle:
         """`smooth` forces `ε > 0` or `ε = 0`; None takes the user's, or what the estimator needs."""
-        if seed is not None:
-            check_count("seed", seed, least=0)
-        estimator = choose_estimator(estimator, self.data.loss, self.metric)
-        generator, shape = np.random.default_rng(seed), self.feasible.shape
-        if self.ambiguity is None or self.metric is None:
-            return EmpiricalOracle(self.data, shape, generator)
-        # With this σ the reference draws spend just the budget, and λ ≥ 0 never binds.
-        sigma = self.ambiguity.sigma or self.radius / math.sqrt(self.metric.dimension)
+        for name, count, least in (("seed", seed, 0), ("samples", samples, 1)):
+            if count is not None:
+                check_count(name, count, least=least)
+        ball, dual = self.ambiguity, NO_DUAL
         if smooth is None:
-            smooth = estimator == "plain" or self.ambiguity.epsilon is not None
-        epsilon = (self.ambiguity.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
-        dual = Dual(self.radius**2, self.metric.dimension, epsilon, sigma)
-        return build_oracle(estimator, self.data, shape, generator, self.metric, dual, samples)
+            smooth = estimator == "plain" or bool(ball and ball.epsilon)
+        estimator = choose_estimator(estimator, self.data.loss, geometry, smooth)
+        if ball and geometry:
+            sigma = ball.sigma or default_sigma(geometry)
+            epsilon = (ball.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
+            dual = Dual(geometry.budget, geometry.metric.dimension, epsilon, sigma)
+        generator = np.random.default_rng(seed)
+        return build_oracle(estimator, self.data, self.feasible.shape, generator, geometry, dual, samples)
+
+    @cached_property
+    def binding_geometry(self) -> Geometry | None:
+        """`geometry`, without a support that the worst case of no member can reach."""
+        geometry, loss = self.geometry, self.data.loss
+        if geometry is None or geometry.support is None or not isinstance(loss, AffineLoss):
+            return geometry
+        reach = geometry.radius * geometry.scales
+        if loss.tail:  # the tail alone spends the budget, or most of it
+            reach *= (
+                1 / (1 - loss.tail.level)
+                if geometry.order == 1
+                else (1 + loss.tail.boost) / geometry.leverage(loss.tail)
+            )
+        description = self.domain.describe()
+        rising = self.domain.binary or (
+            description is not None and description.lower[: self.domain.dimension].min() >= 0
+        )
+        room_above = (self.data.highest + reach <= geometry.support[1]).all()
+        room_below = rising or (self.data.lowest - reach >= geometry.support[0]).all()
+        return replace(geometry, support=None) if room_above and room_below else geometry
 
     @property
     def multiplier_bound(self) -> float:
         """The default upper end for a joint `λ`: four times the best `λ` of an affine loss this steep."""
-        return 2 * self.steepness / self.radius
+        assert self.geometry
+        return 4 * self.steepness / (2 * self.radius if self.geometry.order == 2 else 1)
 
     @cached_property
     def steepness(self) -> float:
         """About the largest `‖∇_ξ f‖` over the set."""
-        assert self.metric is not None
+        assert self.geometry
         directions = np.random.default_rng(0).standard_normal((4, self.feasible.dimension))
-        return steepness(self.data, self.metric, self.radius, map(self.feasible.vertex, directions))
-
-    @property
-    def _estimated(self) -> str | None:
-        """The name of the metric, if it comes from the data."""
-        name = self.ambiguity.metric if self.ambiguity and self.radius else None
-        if not isinstance(name, str) or name == "identity":
-            return None
-        return "mahalanobis" if name == "auto" else name
+        return steepness(self.data, self.geometry, map(self.feasible.vertex, directions))
 
     def _read(self, given: ArrayLike) -> Data:
         scenarios = as_numbers("scenarios", given)

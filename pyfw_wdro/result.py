@@ -27,7 +27,7 @@ _MEANINGS = {
     Status.OPTIMAL: "proved to be within the tolerance of the best decision",
     Status.CONVERGED: "the search found nothing better; this is not a proof",
     Status.STALLED: "no step made progress though a gap remains; is the function smooth, its gradient right?",
-    Status.ITERATION_LIMIT: "stopped at max_iterations; raise it to go further",
+    Status.ITERATION_LIMIT: "stopped at its limit of iterations or of search, with the best decision so far",
     Status.TIME_LIMIT: "stopped at time_limit with the best decision so far",
     Status.INTERRUPTED: "stopped on request with the best decision so far",
 }
@@ -37,7 +37,7 @@ def relative_gap(objective: float, bound: float) -> float:
     """`objective − bound` over the larger of their sizes."""
     if objective <= bound:
         return 0.0
-    return (objective - bound) / max(abs(objective), abs(bound))
+    return math.inf if bound == -math.inf else (objective - bound) / max(abs(objective), abs(bound))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,9 @@ class ActiveSet:
         """One vertex a row, in the order of `weights`."""
         return self._expand(self.entries)
 
+    def vertex(self, index: int) -> NDArray[np.float64]:
+        return self._expand(self.entries[index : index + 1])[0]
+
     @property
     def point(self) -> NDArray[np.float64]:
         return self._expand(self.weights[None] @ self.entries)[0]
@@ -67,6 +70,22 @@ class ActiveSet:
         dense = np.zeros((len(rows), math.prod(self.shape)))
         dense[:, self.columns] = rows
         return dense.reshape(-1, *self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Lottery:
+    """Drawing a decision at random, out of the adversary's sight, can have a lower worst case than any one."""
+
+    mixture: ActiveSet = field(repr=False)
+    objective: float  # the worst case of the expected loss
+
+    @property
+    def decisions(self) -> NDArray[np.float64]:
+        return self.mixture.vertices
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        return self.mixture.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +114,8 @@ class Result:
     iterations: int
     seconds: float
     history: dict[str, NDArray[np.float64]] = field(repr=False)
+    nodes: int = 0
+    lottery: Lottery | None = None
     frank_wolfe_gap: float | None = None
     active_set: ActiveSet | None = field(default=None, repr=False)
     smoothed: float | None = None
@@ -127,7 +148,11 @@ class Result:
         if self.lower_bound is not None:
             gap = "" if self.gap is None else f" (gap {self.gap:.3%})"
             rows.append(("lower bound", f"{self.lower_bound:.8g}{gap}"))
-        effort = f"{self.iterations} iterations, {self.seconds:.3g} s"
+        if self.lottery and self.lottery.objective < self.objective and len(self.lottery.probabilities) > 1:
+            drawn = f"by drawing one of {len(self.lottery.probabilities)} decisions at random"
+            rows.append(("lottery", f"{self.lottery.objective:.8g} {drawn}"))
+        nodes = f"{self.nodes} nodes, " if self.nodes else ""
+        effort = f"{self.iterations} iterations, {nodes}{self.seconds:.3g} s"
         rows.append(("solved by", f"{self.method} on the {self.engine} engine, {effort}"))
         rows += [("note", note) for note in self.notes]
         return "\n".join(f"{label:<12} {text}" for label, text in rows)

@@ -1,7 +1,6 @@
 """Metrics that do not come from the data: the identity and the user's own."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,20 +8,19 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.arrays import Array, Shape, as_numbers
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss
 
-Fold = Callable[[Array], Array]
 
-
-def given_metric(metric: str | ArrayLike, scenario: Shape, fold: Fold) -> Metric:
-    """A metric stated on a scenario's own entries, carried over to the loss's coordinates by `fold`."""
+def given_metric(metric: str | ArrayLike, scenario: Shape, loss: FlatLoss, norm: float) -> Metric:
+    """A metric stated on a scenario's own entries, carried over to the loss's coordinates."""
     size = math.prod(scenario)
     if isinstance(metric, str):
-        return _diagonal("identity", np.ones(scenario), fold)
+        return _diagonal("identity", np.ones(scenario), loss, norm)
     sigma = as_numbers("metric", metric).astype(float)
     if not np.isfinite(sigma).all():
         raise InputError("metric holds NaN or infinity.")
     if sigma.shape in (scenario, (size,)):
-        return _diagonal("given", sigma.reshape(scenario), fold)
+        return _diagonal("given", sigma.reshape(scenario), loss, norm)
     if sigma.shape != (size, size):
         raise InputError(
             f"metric has shape {sigma.shape}; expected variances of shape {scenario} "
@@ -30,16 +28,20 @@ def given_metric(metric: str | ArrayLike, scenario: Shape, fold: Fold) -> Metric
         )
     variances = np.diag(sigma)
     if np.count_nonzero(sigma) == np.count_nonzero(variances):
-        return _diagonal("given", variances.reshape(scenario), fold)
-    factor = fold(_square_root(sigma).T.reshape(-1, *scenario)).T.copy()
+        return _diagonal("given", variances.reshape(scenario), loss, norm)
+    factor = loss.fold(_square_root(sigma).T.reshape(-1, *scenario)).T.copy()
     return Metric("given", np.zeros(len(factor)), factor)
 
 
-def _diagonal(name: str, variances: Array, fold: Fold) -> Metric:
+def _diagonal(name: str, variances: Array, loss: FlatLoss, norm: float) -> Metric:
     if (variances < 0).any():
         raise InputError("metric holds a negative variance. Use 0 for a number that must stay fixed.")
-    diagonal = fold(variances[None])[0]
-    idle = np.count_nonzero(variances) - np.count_nonzero(diagonal)
+    # The scale of a sum of entries is the dual norm of their scales.
+    if norm == 1:
+        diagonal = loss.fold_largest(variances)
+    else:
+        diagonal = loss.fold(variances[None])[0] if norm == 2 else loss.fold(np.sqrt(variances)[None])[0] ** 2
+    idle = np.count_nonzero(variances) - np.count_nonzero(diagonal) if norm == 2 else 0
     return Metric(name, diagonal, np.zeros((len(diagonal), 0)), int(idle))
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import check_number
-from pyfw_wdro.errors import UnsupportedError, check_choice
+from pyfw_wdro.arrays import as_numbers, check_number
+from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 
 METRICS = ("auto", "mahalanobis", "scaled", "identity")
 
@@ -14,10 +15,11 @@ METRICS = ("auto", "mahalanobis", "scaled", "identity")
 class Wasserstein:
     """All distributions within Wasserstein distance `radius` of the scenarios.
 
-    Moving a scenario by `δ` costs `δᵀΣ⁻¹δ`. `metric` names `Σ`: "mahalanobis" (the scenarios' shrunk
-    covariance), "scaled" (its diagonal), "identity", or your own variances or matrix. Under the first
-    two, `radius` is in standard deviations. `epsilon` and `sigma` ask for the entropic smoothing of
-    Azizian, Iutzeler and Malick (2023); without them the Wasserstein problem itself is solved.
+    Moving a scenario by `δ` costs `‖Σ^(−1/2) δ‖^order`, in `norm`. `metric` names `Σ`: "mahalanobis" (the
+    scenarios' shrunk covariance), "scaled" (its diagonal), "identity", or your own variances or matrix.
+    Under the first two, `radius` is in standard deviations. `support=(lower, upper)` bounds every scenario.
+    `epsilon` and `sigma` ask for the entropic smoothing of Azizian, Iutzeler and Malick (2023); without
+    them the Wasserstein problem itself is solved.
     """
 
     radius: float
@@ -36,5 +38,12 @@ class Wasserstein:
         for name in ("epsilon", "sigma"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
-        if self.order != 2 or self.norm != 2 or self.support is not None:
-            raise UnsupportedError("Only order=2 and norm=2 without a support can be solved.")
+        if self.order not in (1, 2) or self.norm not in (1, 2, np.inf):
+            raise UnsupportedError(
+                f"order must be 1 or 2, and norm 1, 2 or numpy.inf; got order={self.order!r}, norm={self.norm!r}."
+            )
+        if self.support is not None:
+            if not isinstance(self.support, tuple | list) or len(self.support) != 2:
+                raise InputError("support must be (lower, upper); use numpy.inf for an open side.")
+            if any(np.isnan(as_numbers("Each side of support", side)).any() for side in self.support):
+                raise InputError("support holds NaN; use numpy.inf for an open side.")

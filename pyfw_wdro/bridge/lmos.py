@@ -63,9 +63,6 @@ class JuliaSet(FeasibleSet):
         call("minimize", self.handle.number, direction.ctypes.data, found.ctypes.data, len(found))
         return found
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in self.__dict__.items() if name != "handle"}
-
 
 class SpanningTrees(JuliaSet, trees.SpanningTrees):
     """`sets.SpanningTrees`, with Kruskal's algorithm run in Julia."""
@@ -82,13 +79,14 @@ def lmo(
     p: float | None = None,
     file: str | os.PathLike[str] | None = None,
     convex: bool | None = None,
+    binary: bool = False,
 ) -> FeasibleSet:
     """A Julia LMO as a set: `lmo("KSparseLMO", 3, 1.0, dimension=10)`.
 
     `source` is a name in `BUILT_IN`, a name defined in `file`, or a Julia object (an LMO, or a function
     from a direction to a vertex). `arguments` go to the named constructor. `dimension` is a length or a
     matrix shape, and `p` is the order of `LpNormBallLMO`. Built-in sets are convex; pass `convex=False`
-    to get one of their vertices as the decision.
+    to get one of their vertices as the decision, or `binary=True` if those are 0/1, to allow branch and bound.
     """
     shape, checked = as_shape(dimension), [_checked(given) for given in arguments]
     if not isinstance(source, str):
@@ -110,7 +108,9 @@ def lmo(
     if (isinstance(source, str) and source == "LpNormBallLMO") != (p is not None and p >= 1):
         raise InputError("LpNormBallLMO, and no other LMO, takes its order as p=, from 1 to numpy.inf.")
     path = existing_file(file) if file else ""
-    return _NamedSet(source, checked, shape, p or 0, path, convex)
+    feasible = _NamedSet(source, checked, shape, p or 0, path)
+    feasible.convex, feasible.binary = False if binary else convex, binary
+    return feasible
 
 
 class _NamedSet(JuliaSet):
@@ -121,10 +121,9 @@ class _NamedSet(JuliaSet):
         shape: tuple[int, ...],
         p: float,
         file: str,
-        convex: bool | None,
     ) -> None:
         self._source, self._arguments, self._p, self._file = source, arguments, float(p), file
-        self.shape, self.convex = shape, convex
+        self.shape = shape
 
     def _build(self) -> Handle:
         if isinstance(self._source, str):

@@ -18,8 +18,7 @@ class Pool:
         self._seen: dict[tuple[bytes, bytes], None] = {}
 
     def add(self, vertex: Array) -> None:
-        used = (vertex[: self._size] != 0).nonzero()[0]
-        key = used.tobytes(), vertex[used].tobytes()
+        key = self._key(vertex)
         if key in self._seen:
             del self._seen[key]
         else:
@@ -30,6 +29,13 @@ class Pool:
             self._bytes -= 2 * len(oldest[0]) + 200
             del self._seen[oldest]
 
+    def __contains__(self, vertex: Array) -> bool:
+        return self._key(vertex) in self._seen
+
+    def _key(self, vertex: Array) -> tuple[bytes, bytes]:
+        used = (vertex[: self._size] != 0).nonzero()[0]
+        return used.tobytes(), vertex[used].tobytes()
+
     def __iter__(self) -> Iterator[Array]:
         """Latest first."""
         for used, entries in reversed(self._seen):
@@ -39,10 +45,16 @@ class Pool:
 
 
 class Incumbent:
-    """Holds a member from the start, so that any stop has a decision to return."""
+    def __init__(self, measure: Callable[[Array], float]) -> None:
+        self._best, self._measure = (math.inf, np.zeros(0)), measure
 
-    def __init__(self, member: Array, measure: Callable[[Array], float]) -> None:
-        self._best, self._measure = (math.inf, member), measure
+    def hold(self, member: Array) -> None:
+        """Start from `member` unmeasured, so that a stop has a decision to return."""
+        self._best = math.inf, member
+
+    @property
+    def held(self) -> bool:
+        return len(self.decision) > 0
 
     @property
     def value(self) -> float:

@@ -2,7 +2,10 @@
 
 from pyfw_wdro.losses.base import Loss
 from pyfw_wdro.losses.custom import Custom
+from pyfw_wdro.losses.cvar import MeanCVaR
 from pyfw_wdro.losses.linear import Linear
+from pyfw_wdro.losses.max_affine import MaxAffine, Piece
+from pyfw_wdro.losses.newsvendor import Newsvendor
 from pyfw_wdro.losses.quadratic import Quadratic
 
-__all__ = ["Custom", "Linear", "Loss", "Quadratic"]
+__all__ = ["Custom", "Linear", "Loss", "MaxAffine", "MeanCVaR", "Newsvendor", "Piece", "Quadratic"]

@@ -1,13 +1,27 @@
-"""What a loss is to users, and the flat form in which oracles see it."""
+"""What a loss is to users, and the flat forms in which oracles see it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 
 Labeller = Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The objective is the mean plus `weight` times the mean of the worst `1 − level` of the distribution."""
+
+    level: float
+    weight: float
+
+    @property
+    def boost(self) -> float:
+        """How much more a scenario in the tail counts."""
+        return self.weight / (1 - self.level)
 
 
 class FlatLoss(ABC):
@@ -17,10 +31,16 @@ class FlatLoss(ABC):
     width: int
     convex: bool  # in z, for every scenario
     has_slopes = True
+    tail: Tail | None = None
+    groups = 1  # terms of a sum, each of which sees its own `width / groups` numbers
 
     def fold(self, batch: Array) -> Array:
         """Scenarios (B, …) as points (B, width). Linear: it adds up entries that the loss cannot tell apart."""
         return batch.reshape(len(batch), -1)
+
+    def fold_largest(self, scenario: Array) -> Array:
+        """One scenario as a point (width,), taking the largest of the entries that `fold` adds up."""
+        return scenario.reshape(-1)
 
     @abstractmethod
     def values(self, z: Array, points: Array) -> Array:
@@ -39,8 +59,38 @@ class FlatLoss(ABC):
         return f"entry {entry[0] if len(entry) == 1 else entry}"
 
 
-class AffineLoss(FlatLoss):
-    """`f(z, ξ) = ⟨φ(z), ξ⟩`, whose worst case has a formula."""
+class PiecewiseLoss(FlatLoss):
+    """`Σ_g max_j ⟨φ_gj(z), ξ_g⟩ + b_gj(z)`, over G groups of d numbers and J pieces."""
+
+    @abstractmethod
+    def pieces(self, z: Array) -> tuple[Array, Array]:
+        """`φ` (G, J, d) and `b` (G, J)."""
+
+    @abstractmethod
+    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+        """The gradient in `z` of `Σ ⟨φ, moments⟩ + b·masses`: (B, G, J, d) and (B, G, J) give (B, n)."""
+
+    def piece_values(self, z: Array, points: Array) -> Array:
+        """Shape (B, G, J)."""
+        slopes, offsets = self.pieces(z)
+        grouped = points.reshape(len(points), self.groups, -1).swapaxes(0, 1)
+        return (grouped @ slopes.swapaxes(1, 2)).swapaxes(0, 1) + offsets
+
+    def values(self, z: Array, points: Array) -> Array:
+        return self.piece_values(z, points).max(axis=2).sum(axis=1)
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        values = self.piece_values(z, points)
+        masses = np.eye(values.shape[2])[values.argmax(axis=2)]
+        return self.pull_back(z, masses[..., None] * points.reshape(len(points), self.groups, 1, -1), masses)
+
+    def slopes(self, z: Array, points: Array) -> Array:
+        active = self.piece_values(z, points).argmax(axis=2)
+        return self.pieces(z)[0][np.arange(self.groups), active].reshape(points.shape)
+
+
+class AffineLoss(PiecewiseLoss):
+    """`⟨φ(z), ξ⟩`: a single piece, whose worst case has a formula."""
 
     pairwise = False  # φ(z) is z itself or, if true, the products z_e·z_f laid out as in `pair_kernels`
 
@@ -48,15 +98,24 @@ class AffineLoss(FlatLoss):
     def features(self, z: Array) -> Array:
         """`φ(z)`, of shape (width,)."""
 
+    @abstractmethod
+    def gradients(self, z: Array, points: Array) -> Array: ...
+
+    @abstractmethod
+    def is_even(self, variances: Array) -> bool:
+        """Whether `Σ variances·φ(z)²` is the same for all 0/1 vectors with as many ones."""
+
+    def pieces(self, z: Array) -> tuple[Array, Array]:
+        return self.features(z)[None, None], np.zeros((1, 1))
+
+    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+        return self.gradients(z, np.ascontiguousarray(moments[:, 0, 0]))
+
     def values(self, z: Array, points: Array) -> Array:
         return points @ self.features(z)
 
     def slopes(self, z: Array, points: Array) -> Array:
         return np.broadcast_to(self.features(z), points.shape)
-
-    @abstractmethod
-    def is_even(self, variances: Array) -> bool:
-        """Whether `Σ variances·φ(z)²` is the same for all 0/1 vectors with as many ones."""
 
 
 class Loss(ABC):
@@ -64,4 +123,4 @@ class Loss(ABC):
 
     @abstractmethod
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        """The flat form for these shapes. Refuses shapes that do not fit."""
+        """A fresh flat form for these shapes. Refuses shapes that do not fit."""

@@ -43,6 +43,9 @@ class _FlatQuadratic(AffineLoss):
 
         return pair_kernels.fold(np.array(batch, order="C"))
 
+    def fold_largest(self, scenario: Array) -> Array:
+        return self.fold(np.tril(np.maximum(scenario, scenario.T))[None])[0]
+
     def features(self, z: Array) -> Array:
         from pyfw_wdro.losses import pair_kernels
 

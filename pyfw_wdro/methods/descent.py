@@ -7,6 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.methods.bundle import BundleEngine
 from pyfw_wdro.methods.embedded import EmbeddedEngine
 from pyfw_wdro.methods.julia import JuliaEngine
 from pyfw_wdro.methods.run import Run
@@ -21,20 +22,21 @@ class Descent:
     status: Status
 
 
-def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None) -> Descent:
-    """Never loses the latest point: a limit, a callback's False and Ctrl-C all end in a `Descent`."""
-    first = feasible.vertex(np.ones(feasible.dimension))
-    if run.visit:
-        run.visit(first)
-    engine: EmbeddedEngine | JuliaEngine | None = None
-    begin = start or ActiveSet.at(first)
+def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: bool = False) -> Descent:
+    """Never loses the latest point: a limit, a callback's False and Ctrl-C all end in a `Descent`.
+
+    A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
+    """
+    begin = start if start and trusted else ActiveSet.at(feasible.vertex(np.ones(feasible.dimension)))
+    first, begin = begin.point.reshape(-1), start or begin
+    engine: EmbeddedEngine | JuliaEngine | BundleEngine | None = None
     try:
-        if start:
-            _check_inside(feasible, start.point.reshape(-1), first)
-        if not run.plan.method.stochastic:
-            points = [first, start.point.reshape(-1)] if start else [first]
-            run.scale = max(_gap(run, feasible, point) for point in points) or 1.0
-        engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
+        if not trusted:
+            _prepare(run, feasible, first, start)
+        if run.plan.method.name == "bundle":
+            engine = BundleEngine(run, feasible, begin.point.reshape(-1))
+        else:
+            engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
         engine.descend()
         status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
     except Stop as stop:
@@ -50,6 +52,16 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None) -> Descent
         whole = np.allclose(mixture, point, rtol=0, atol=1e-7 * np.abs(point).max())
         point, active = (mixture, active) if whole else (point, None)
     return Descent(point, active, status)
+
+
+def _prepare(run: Run, feasible: FeasibleSet, first: Array, start: ActiveSet | None) -> None:
+    points = [first, start.point.reshape(-1)] if start else [first]
+    if run.visit:
+        run.visit(first)
+    if start:
+        _check_inside(feasible, points[1], first)
+    if not run.plan.method.stochastic:
+        run.scale = max(_gap(run, feasible, point) for point in points) or 1.0
 
 
 def _gap(run: Run, feasible: FeasibleSet, point: Array) -> float:

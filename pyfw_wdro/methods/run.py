@@ -8,10 +8,11 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.methods.cuts import Tangent
+from pyfw_wdro.methods.structure import Structure
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.result import Progress, Status
 
-_PATIENCE = 100  # iterations without a lower value or a lower gap
 _ROUNDING = 1e-14
 
 
@@ -19,8 +20,14 @@ _ROUNDING = 1e-14
 class Objective:
     """A function as the methods see it. Neither callable may change or keep `x`."""
 
-    evaluate: Callable[[Array], tuple[float, Array]]  # free of noise
-    sample: Callable[[Array, int], tuple[float, Array]]  # at an iteration of a stochastic method
+    evaluate: Tangent  # free of noise
+    sample: Callable[[Array, int], tuple[float, Array]] | None = (
+        None  # at an iteration of a stochastic method
+    )
+    widen: Callable[[float, float], float] | None = None  # see `Softened.widen`
+    convex: bool = False  # and is the true function, so that its gaps are bounds
+    tangent: Tangent | None = None  # of the true function; None where only a noisy gradient is known
+    structure: Structure | None = None  # of the true function
     columns: tuple[str, ...] = ()  # further columns of the history
     details: Callable[[], tuple[float, ...]] = tuple  # their values at the latest call
     unit: float = math.inf  # a gap must also be below tolerance · unit
@@ -39,9 +46,13 @@ class Run:
     ) -> None:
         self.objective, self.plan, self.clock, self.shape, self.visit = objective, plan, clock, shape, visit
         self.scale = 1.0  # the Frank-Wolfe gap at a cold start: how much the function varies over the set
-        self.iteration = 0
+        self.iteration, self.bound = 0, -math.inf
         self._rows: list[tuple[float, ...]] = []
         self._best_value, self._best_gap, self._progressed = math.inf, math.inf, 0
+
+    def switch(self, plan: Plan) -> None:
+        """Go on with another method."""
+        self.plan, self._progressed = plan, self.iteration
 
     def evaluate(self, x: Array) -> tuple[float, Array]:
         self.clock.check()
@@ -52,6 +63,7 @@ class Run:
         if self.iteration >= self.plan.max_iterations:
             raise Stop(Status.ITERATION_LIMIT)
         seconds = self.clock.check()
+        assert self.objective.sample
         value, gradient = self.objective.sample(x, self.iteration)
         self._record(x, seconds, value, math.nan)  # a gap from a noisy gradient bounds nothing
         self.iteration += 1
@@ -64,6 +76,13 @@ class Run:
         """
         if self.visit:
             self.visit(vertex)
+        if not math.isnan(gap):
+            gap = self.objective.widen(value, gap) if self.objective.widen else gap
+            if self.objective.convex:
+                self.bound = max(self.bound, value - max(gap, 0.0))
+        self.judge(x, value, min(gap, value - self.bound) if self.objective.widen else gap)
+
+    def judge(self, x: Array, value: float, gap: float) -> None:
         self._record(x, self.clock.check(), value, gap)
         if self.converged(value, gap):
             raise Stop(Status.CONVERGED)
@@ -72,7 +91,7 @@ class Run:
         if value < self._best_value - _ROUNDING * max(abs(value), self.scale) or gap < 0.99 * self._best_gap:
             self._best_value, self._best_gap = min(value, self._best_value), min(self._best_gap, gap)
             self._progressed = self.iteration
-        elif self.plan.step.evaluates and self.iteration > self._progressed + _PATIENCE:
+        elif self.plan.step.evaluates and self.iteration > self._progressed + self.plan.method.patience:
             raise Stop(Status.STALLED)
         self.iteration += 1
 

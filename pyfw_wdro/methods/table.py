@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyfw_wdro.arrays import check_callable, check_count, check_number
 from pyfw_wdro.bridge import runtime
@@ -19,6 +19,7 @@ class Method:
     engines: tuple[str, ...]
     stochastic: bool = False
     active_set: bool = False
+    patience: int = 100  # iterations without a lower value or a lower gap, before it has stalled
 
 
 METHODS = {
@@ -32,6 +33,7 @@ METHODS = {
         Method("pairwise", ("julia",), active_set=True),
         Method("blended_pairwise", ("julia",), active_set=True),
         Method("corrective", ENGINES, active_set=True),
+        Method("bundle", ("embedded",), patience=2000),
     )
 }
 
@@ -48,12 +50,26 @@ class Plan:
     max_iterations: int
     tolerance: float
     callback: Callable[[Progress], object] | None
+    prove: bool | None  # branch and bound: to the end, not at all, or for a bounded effort
+
+    def corrective(self, max_iterations: int) -> "Plan":
+        """For the runs inside a solve, which the user does not watch."""
+        method, step = METHODS["corrective"], LineSearch()
+        return replace(
+            self, method=method, step=step, momentum=None, callback=None, max_iterations=max_iterations
+        )
 
 
-def choose_method(name: str, noise: str | None) -> Method:
-    """`noise` names what makes the gradient noisy, if anything does."""
+def choose_method(name: str, noise: str | None, nonconvex: str | None, prefer_bundle: bool) -> Method:
+    """`noise` names what makes the gradient noisy, and `nonconvex` what is not convex, if anything."""
     check_choice("method", name, ("auto", *METHODS))
-    method = METHODS[name] if name != "auto" else METHODS["momentum" if noise else "corrective"]
+    if name == "auto":
+        name = "momentum" if noise else "bundle" if prefer_bundle and not nonconvex else "corrective"
+    method = METHODS[name]
+    if name == "bundle" and nonconvex:
+        raise UnsupportedError(
+            f"method='bundle' needs a convex objective, and {nonconvex} is not declared convex."
+        )
     if noise and not method.stochastic:
         raise UnsupportedError(
             f"method={name!r} needs gradients free of noise, which {noise} rules out. Use 'momentum'."
@@ -69,13 +85,17 @@ def make_plan(
     max_iterations: int | None,
     tolerance: float,
     callback: Callable[[Progress], object] | None,
+    prove: bool | None,
     warm: bool,
+    costly: bool,
 ) -> Plan:
     """Check every option, and only then start Julia if it is to be used."""
     check_choice("engine", engine, ("auto", *ENGINES))
     check_number("tolerance", tolerance, zero=True)
     if max_iterations is None:
-        max_iterations = 1_000 if method.stochastic else 10_000
+        max_iterations = 1_000 if method.stochastic else 30 if costly else 10_000
+    if prove not in (None, True, False):
+        raise InputError(f"prove must be True, False or None, not {prove!r}.")
     check_count("max_iterations", max_iterations, least=0)
     if callback is not None:
         check_callable("callback", callback)
@@ -85,7 +105,7 @@ def make_plan(
     if method.name == "momentum":
         momentum = momentum or _MOMENTUM
     engine = _choose_engine(engine, {f"method={method.name!r}": method.engines, f"step={step}": step.engines})
-    return Plan(method, engine, step, momentum, int(max_iterations), tolerance, callback)
+    return Plan(method, engine, step, momentum, int(max_iterations), tolerance, callback, prove)
 
 
 def _check_schedules(method: Method, step: object, momentum: object) -> None:
@@ -93,8 +113,8 @@ def _check_schedules(method: Method, step: object, momentum: object) -> None:
         raise InputError(f"step must come from pyfw_wdro.schedules, such as agnostic(); got {step!r}.")
     if method.stochastic and step.evaluates:
         raise UnsupportedError(f"method={method.name!r} cannot search along a line; use a Decay as its step.")
-    if method.name == "corrective" and step != LineSearch():
-        raise UnsupportedError("method='corrective' takes only LineSearch(). Name another method.")
+    if method.name in ("corrective", "bundle") and step != LineSearch():
+        raise UnsupportedError(f"method={method.name!r} picks its own steps. Name another method.")
     if momentum is not None and not isinstance(momentum, Decay):
         raise InputError(f"momentum must be a Decay, such as schedules.constant(0.1); got {momentum!r}.")
     if momentum is not None and method.name != "momentum":
@@ -103,6 +123,10 @@ def _check_schedules(method: Method, step: object, momentum: object) -> None:
 
 def _choose_engine(engine: str, needs: dict[str, tuple[str, ...]]) -> str:
     lacking = next((what for what, engines in needs.items() if "embedded" not in engines), None)
+    if absent := next((what for what, engines in needs.items() if "julia" not in engines), None):
+        if engine == "julia":
+            raise UnsupportedError(f"The julia engine lacks {absent}; engine='embedded' has it.")
+        return "embedded"
     if engine == "embedded":
         if lacking:
             raise UnsupportedError(f"The embedded engine lacks {lacking}; engine='julia' has it.")

@@ -21,6 +21,7 @@ class Evaluation:
     multiplier: float = math.nan
     grad_multiplier: float = math.nan
     effective_samples: float = math.nan  # of the draws around one scenario, on average
+    slack: float = 0.0  # what softening has added to the value; see `softening`
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Oracle(ABC):
 
     estimator: str
     exact: bool  # the value is a formula's, not an estimate
+    kinked = False  # F has corners in z, which a positive `temperature` rounds off
+    temperature = 0.0
+    splits = True  # F is a mean over scenarios that a mini-batch can estimate
     smooths = False  # ε > 0
     draws = False  # it adds random noise to the scenarios
 
@@ -68,7 +72,7 @@ class Oracle(ABC):
 
     def pick(self, batch_size: int | None) -> Rows:
         """A mini-batch, drawn without replacement."""
-        if batch_size is None or batch_size >= self.data.count:
+        if batch_size is None or not self.splits or batch_size >= self.data.count:
             return None
         return self.generator.choice(self.data.count, batch_size, replace=False)
 
@@ -86,6 +90,10 @@ class Oracle(ABC):
 
     def value(self, z: Array) -> float:
         return self.evaluate(z).value
+
+    def minorant(self, z: Array) -> Array:
+        """For an affine loss: the scenario `A` that the worst case for `z` amounts to. `⟨φ, A⟩` is below it for any `z`."""
+        raise NotImplementedError
 
     def rough_value(self, z: Array) -> float:
         """At most `value(z)`, from a few calls of the loss."""

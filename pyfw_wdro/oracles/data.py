@@ -39,6 +39,15 @@ class Data:
         """Each coordinate's least value."""
         return self._summary[1]
 
+    @property
+    def highest(self) -> Array:
+        return self._summary[2]
+
+    @cached_property
+    def all_points(self) -> Array:
+        """(N, width), for objectives that weigh the scenarios against each other."""
+        return self.points(slice(None)) if self.loss.width == self.scenarios[0].size else self.table().T
+
     def table(self) -> Array:
         """A fresh array (width, N): one row a coordinate."""
         table, done = np.empty((self.loss.width, self.count)), 0
@@ -48,9 +57,10 @@ class Data:
         return table
 
     @cached_property
-    def _summary(self) -> tuple[Array, Array]:
-        total, lowest = np.zeros(self.loss.width), np.full(self.loss.width, np.inf)
+    def _summary(self) -> tuple[Array, Array, Array]:
+        total, lowest, highest = (np.full(self.loss.width, start) for start in (0.0, np.inf, -np.inf))
         for chunk in self.chunks():
             total += chunk.sum(axis=0)
             np.minimum(lowest, chunk.min(axis=0), out=lowest)
-        return total / self.count, lowest
+            np.maximum(highest, chunk.max(axis=0), out=highest)
+        return total / self.count, lowest, highest

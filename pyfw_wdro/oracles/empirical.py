@@ -1,9 +1,8 @@
-"""The mean loss: the oracle of a problem without ambiguity."""
+"""The mean of a loss that declares no structure: its oracle without ambiguity."""
 
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
-from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.oracles.data import Rows
 from pyfw_wdro.oracles.surface import finite
@@ -14,11 +13,7 @@ class EmpiricalOracle(Oracle):
     exact = True
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
-        loss = self.loss
-        if isinstance(loss, AffineLoss):
-            mean = self.data.mean_of(rows)[None]
-            return Evaluation(float(loss.values(z, mean)[0]), loss.gradients(z, mean)[0])
-        total, gradient = 0.0, np.zeros(len(z))
+        loss, total, gradient = self.loss, 0.0, np.zeros(len(z))
         for points in self.data.chunks(rows, 4 * BLOCK * loss.width // max(loss.width, len(z))):
             self.clock.check()
             total += finite(loss, "value", loss.values(z, points)).sum()

@@ -1,63 +1,106 @@
-"""The closed form for a loss that is affine in the scenario: `F = constant(u) + mean f + φᵀΣφ/(4u)`."""
+"""Closed forms for a loss that is affine in the scenario, with or without a tail, where no support binds.
+
+With `n = κ·‖φ‖_*`, the robust part of `F` is `constant(u) + n²/(4u)` at order 2, and `radius·n` at order 1.
+"""
 
 import math
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
 from pyfw_wdro.oracles.data import Data, Rows
+from pyfw_wdro.softening import top_weights
 
 
-class ExactOracle(Oracle):
+class AffineOracle(Oracle):
+    """Without a `geometry` it is the empirical objective."""
+
     estimator = "exact"
     exact = True
     loss: AffineLoss
 
     def __init__(
-        self, data: Data, shape: Shape, generator: np.random.Generator, metric: Metric, dual: Dual
+        self, data: Data, shape: Shape, generator: np.random.Generator, geometry: Geometry | None, dual: Dual
     ) -> None:
         super().__init__(data, shape, generator)
-        self.metric, self.dual = metric, dual
+        self.geometry, self.dual = geometry, dual
         self.smooths = dual.epsilon > 0
+        self.kinked = bool(self.loss.tail) or (geometry is not None and geometry.norm != 2)
+        self.splits = not self.loss.tail
+        self._leverage = geometry.leverage(self.loss.tail) if geometry else 0.0
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
-        dual, mean, features = self.dual, self.data.mean_of(rows), self.loss.features(z)
-        spread, loading = self.metric.spread(features)
-        u = self._best(spread) if multiplier is None else multiplier + dual.floor
-        if spread and not u:
-            raise UnboundedError(
-                "Without epsilon, F is infinite at multiplier=0. Pass a positive multiplier."
-            )
-        reach = 1 / (2 * u) if u else 0.0
-        worst = self.metric.stretch(features, loading)
-        worst *= reach
-        worst += mean
-        return Evaluation(
-            value=dual.constant(u) + float(features @ mean) + spread * reach / 2,
-            grad_z=self.loss.gradients(z, worst[None])[0],
-            multiplier=u - dual.floor,
-            grad_multiplier=dual.budget - dual.dimension * dual.variance(u) - spread * reach**2,
-        )
+        found = self._attack(z, rows, multiplier)
+        found.grad_z = self.loss.gradients(z, found.grad_z[None])[0]
+        return found
+
+    def minorant(self, z: Array) -> Array:
+        return self._attack(z, None, None).grad_z
+
+    def _attack(self, z: Array, rows: Rows, multiplier: float | None) -> Evaluation:
+        """The evaluation, with its gradient in `φ`."""
+        features, geometry = self.loss.features(z), self.geometry
+        centre, slack = self._centre(features, rows)
+        value = float(features @ centre) + slack
+        if geometry is None:
+            return Evaluation(value, centre, slack=slack)
+        worst, corner = geometry.steepest(features, self.temperature / (geometry.radius * self._leverage))
+        size = self._leverage * (float(features @ worst) + corner)
+        robust, reach, u, spent = self._robust(size, multiplier)
+        worst *= reach * self._leverage
+        worst += centre
+        slack += reach * self._leverage * corner
+        return Evaluation(value + robust, worst, u - self.dual.floor, self.dual.budget - spent, slack=slack)
 
     def value(self, z: Array) -> float:
         features = self.loss.features(z)
-        spread, _ = self.metric.spread(features)
-        u = self._best(spread)
-        return self.dual.constant(u) + float(features @ self.data.mean_of(None)) + (u and spread / (4 * u))
+        centre, slack = self._centre(features, None)
+        robust = (
+            self._robust(self._leverage * self.geometry.size(features), None)[0] if self.geometry else 0.0
+        )
+        return float(features @ centre) + slack + robust
 
     def turns_negative(self, z: Array) -> bool:
-        features = self.loss.features(z)
-        spread, loading = self.metric.spread(features)
-        if not spread or self.data.lowest.min() < 0:
+        if self.geometry is None or self.data.lowest.min() < 0:
             return False
-        shift = self.metric.stretch(features, loading) * math.sqrt(self.dual.budget / spread)
+        shift = self.geometry.steepest(self.loss.features(z))[0] * (self.geometry.radius / self._leverage)
         return bool((self.data.lowest + shift).min() < 0)
 
-    def _best(self, spread: float) -> float:
-        half = self.dual.epsilon * self.dual.dimension / 2
-        best = (half + math.sqrt(half**2 + self.dual.budget * spread)) / (2 * self.dual.budget)
-        return max(best, self.dual.floor)
+    def _centre(self, features: Array, rows: Rows) -> tuple[Array, float]:
+        """The scenarios, weighted as the objective weights them at `features`; and the slack."""
+        tail, mean = self.loss.tail, self.data.mean_of(rows)
+        if tail is None:
+            return mean, 0.0
+        points, share = self.data.all_points, tail.boost / self.data.count
+        weights, slack = top_weights(points @ features, (1 - tail.level) * len(points), self.temperature)
+        used = np.flatnonzero(weights)
+        return mean + share * (weights[used] @ points[used]), share * slack
+
+    def _robust(self, size: float, multiplier: float | None) -> tuple[float, float, float, float]:
+        """The robust part, its derivative in `size`, `u`, and the transport cost."""
+        assert self.geometry
+        dual = self.dual
+        if self.geometry.order == 1:
+            if multiplier is None:
+                return dual.budget * size, dual.budget, size, dual.budget
+            if multiplier >= size:
+                return dual.budget * multiplier, 0.0, multiplier, 0.0
+        else:
+            half = dual.epsilon * dual.dimension / 2
+            best = (half + math.sqrt(half**2 + dual.budget * size**2)) / (2 * dual.budget)
+            u = max(best, dual.floor) if multiplier is None else multiplier + dual.floor
+            if u or not size:
+                reach = size / (2 * u) if u else 0.0
+                return (
+                    dual.constant(u) + size * reach / 2,
+                    reach,
+                    u,
+                    dual.dimension * dual.variance(u) + reach**2,
+                )
+        raise UnboundedError(
+            f"F is infinite at multiplier={multiplier:g}. Raise it, or leave it to the oracle."
+        )

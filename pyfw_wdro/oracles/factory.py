@@ -5,36 +5,54 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import UnsupportedError, check_choice
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss
+from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
 from pyfw_wdro.oracles.data import Data
-from pyfw_wdro.oracles.exact import ExactOracle
+from pyfw_wdro.oracles.empirical import EmpiricalOracle
+from pyfw_wdro.oracles.exact import AffineOracle
+from pyfw_wdro.oracles.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.plain import PlainOracle
 from pyfw_wdro.oracles.surface import MOST_DIFFERENCES, Surface
 from pyfw_wdro.oracles.tilted import TiltedOracle
 
 ESTIMATORS = ("auto", "exact", "tilted", "plain")
+NO_DUAL = Dual(budget=0.0, dimension=0, epsilon=0.0, sigma=1.0)
 
 
-def choose_estimator(estimator: str, loss: FlatLoss, metric: Metric | None) -> str:
+def choose_estimator(estimator: str, loss: FlatLoss, geometry: Geometry | None, smooth: bool) -> str:
+    """Refuses, by name, a combination that would give a wrong answer."""
     check_choice("estimator", estimator, ESTIMATORS)
-    if metric is None:
+    if geometry is None:
         return "exact"
     if estimator == "auto":
-        estimator = "exact" if isinstance(loss, AffineLoss) else "tilted"
-    if estimator == "exact" and not isinstance(loss, AffineLoss):
+        estimator = "exact" if isinstance(loss, PiecewiseLoss) else "tilted"
+    if estimator == "exact" and not isinstance(loss, PiecewiseLoss):
         raise UnsupportedError(
             f"{loss.name} is not affine in the scenario, which estimator='exact' needs. Use 'tilted'."
         )
-    if estimator == "tilted" and not loss.has_slopes and metric.rank > MOST_DIFFERENCES:
+    if estimator != "exact" and loss.tail:
         raise UnsupportedError(
-            f"{loss.name} needs grad_xi: finite differences stand in for up to {MOST_DIFFERENCES} "
-            f"uncertain numbers, and a scenario has {metric.rank}."
+            f"{loss.name} needs estimator='exact': its threshold cannot come from samples."
         )
+    if estimator != "plain" and smooth and not geometry.gaussian:
+        raise UnsupportedError(
+            f"With {geometry.name}, only estimator='plain' has the smoothing that epsilon and multiplier='joint' need."
+        )
+    if estimator == "tilted":
+        if geometry.order != geometry.norm and (geometry.order == 2 or geometry.support):
+            raise UnsupportedError(
+                f"{loss.name} cannot be searched under {geometry.name}. Use order equal to norm, order=1 "
+                "without a support, or a loss of affine pieces."
+            )
+        if not loss.has_slopes and geometry.metric.rank > MOST_DIFFERENCES:
+            raise UnsupportedError(
+                f"{loss.name} needs grad_xi: finite differences stand in for up to {MOST_DIFFERENCES} "
+                f"uncertain numbers, and a scenario has {geometry.metric.rank}."
+            )
     return estimator
 
 
@@ -43,24 +61,43 @@ def build_oracle(
     data: Data,
     shape: Shape,
     generator: np.random.Generator,
-    metric: Metric,
+    geometry: Geometry | None,
     dual: Dual,
     samples: int | None,
 ) -> Oracle:
-    if estimator == "exact":
-        return ExactOracle(data, shape, generator, metric, dual)
-    kind = TiltedOracle if estimator == "tilted" else PlainOracle
-    return kind(data, shape, generator, metric, dual, samples)
+    if geometry and estimator != "exact":
+        return (TiltedOracle if estimator == "tilted" else PlainOracle)(
+            data, shape, generator, geometry, dual, samples
+        )
+    if not isinstance(data.loss, PiecewiseLoss):
+        return EmpiricalOracle(data, shape, generator)
+    closed = (
+        isinstance(data.loss, AffineLoss)
+        and not (geometry and geometry.support)
+        and not (data.loss.tail and dual.epsilon)
+    )
+    return (AffineOracle if closed else PiecewiseOracle)(data, shape, generator, geometry, dual)
 
 
-def steepness(data: Data, metric: Metric, radius: float, decisions: Iterable[Array]) -> float:
+def default_sigma(geometry: Geometry) -> float:
+    """About the `σ` at which the reference draws spend the budget. At order and norm 2, `λ ≥ 0` then never binds."""
+    size = geometry.metric.dimension
+    return (
+        geometry.radius
+        / {1: size, 2: math.sqrt(size), np.inf: 1 + math.sqrt(2 * math.log(size))}[geometry.norm]
+    )
+
+
+def steepness(data: Data, geometry: Geometry, decisions: Iterable[Array]) -> float:
     """About the largest `‖∇_ξ f‖` at these decisions, from values alone. It sets the scale of `ε` and `λ`."""
-    generator, largest = np.random.default_rng(0), 0.0
+    generator, largest, rank = np.random.default_rng(0), 0.0, geometry.metric.rank
     points = data.points(np.linspace(0, data.count - 1, 16).astype(np.int64))
-    step = radius / math.sqrt(metric.rank)
+    step = geometry.radius / math.sqrt(rank)
     for z in decisions:
-        surface = Surface(data.loss, metric, z, radius, Clock())
-        moved = surface.move(points, generator.normal(0.0, step, (len(points), metric.rank)))
+        surface = Surface(data.loss, geometry, z, Clock())
+        moved = surface.move(
+            points, surface.confine(points, generator.normal(0.0, step, (len(points), rank)))
+        )
         change = surface.values(moved) - surface.values(points)
         largest = max(largest, math.sqrt(change @ change / len(change)) / step)
-    return largest or 1.0
+    return (largest or 1.0) * geometry.leverage(data.loss.tail)

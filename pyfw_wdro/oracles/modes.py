@@ -1,4 +1,4 @@
-"""The modes of `h(w) = f(z, ξ + Lw) − u‖w‖²`, for many scenarios at once."""
+"""The modes of `h(w) = f(z, ξ + Lw) − u·cost(w)`, for many scenarios at once."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.oracles.surface import Surface
 
 _STEPS = 60
-_HORIZON = 1e5  # in radii; a search that passes it has escaped
+_HORIZON = 1e7  # in radii; a search that passes it has escaped
 _ROUNDING = 8 * np.finfo(float).eps
 
 
@@ -20,11 +20,11 @@ class Modes:
 
 
 def find_modes(surface: Surface, points: Array, u: float, rivals: Array, epsilon: float) -> Modes:
-    """Climb from each scenario, and again from those `rivals/(2u)` that lie towards another mode."""
+    """Climb from each scenario, and again from wherever a rival slope points towards another mode."""
     first, heights, escaped = _climb(surface, points, np.zeros((len(points), surface.metric.rank)), u)
     moves, tops = [first], [heights]
     if len(rivals) > 1:
-        starts = rivals / (2 * u)
+        starts = _starts(surface, rivals, u)
         promise = _promise(surface, points, u, starts, first, heights, epsilon)
         for _ in range(3):
             choice = promise.argmax(axis=1)
@@ -33,7 +33,8 @@ def find_modes(surface: Surface, points: Array, u: float, rivals: Array, epsilon
                 break
             promise[rows, choice[rows]] = -np.inf
             other, top = first.copy(), heights.copy()
-            other[rows], top[rows], gone = _climb(surface, points[rows], starts[choice[rows]], u)
+            begin = surface.confine(points[rows], starts[choice[rows]])
+            other[rows], top[rows], gone = _climb(surface, points[rows], begin, u)
             escaped |= gone
             moves.append(other)
             tops.append(top)
@@ -42,49 +43,85 @@ def find_modes(surface: Surface, points: Array, u: float, rivals: Array, epsilon
     return Modes(np.stack(moves, axis=1), np.stack(tops, axis=1), escaped)
 
 
+def _starts(surface: Surface, rivals: Array, u: float) -> Array:
+    """The best move for each slope. At order 1 that has no length of its own, so several are tried."""
+    geometry = surface.geometry
+    if geometry.order == 2:
+        return rivals / (2 * u)
+    rivals = rivals[rivals.any(axis=1)]
+    size = np.abs(rivals)
+    ways = {
+        1: np.sign(rivals) * (size == size.max(axis=1, keepdims=True)),
+        2: rivals,
+        np.inf: np.sign(rivals),
+    }
+    ways = ways[geometry.norm] * (geometry.radius / geometry.cost(ways[geometry.norm]))[:, None]
+    return np.concatenate([ways * length for length in (3, 30, 1e3, _HORIZON)])
+
+
 def _promise(
     surface: Surface, points: Array, u: float, starts: Array, mode: Array, top: Array, epsilon: float
 ) -> Array:
     """The height of each start (k, P), or −∞ where it is just the flank of the known mode.
 
-    On one affine piece the height drops by `u·distance²` from the mode. A much smaller drop is another hill.
+    On one affine piece the height drops by about the price of the way from the mode. A much smaller drop is
+    another hill.
     """
-    shifts, heights = surface.metric.colour(starts), np.empty((len(points), len(starts)))
-    lengths = np.vecdot(starts, starts)
+    promise, cost = np.empty((len(points), len(starts))), surface.geometry.cost
     with np.errstate(all="ignore"):
-        for rows in blocks(len(points), shifts.size):
-            trial = np.concatenate([points[:1], (points[rows, None] + shifts).reshape(-1, points.shape[1])])
-            heights[rows] = surface.values(trial, trusted=1)[1:].reshape(-1, len(starts)) - u * lengths
-        distances = lengths + np.vecdot(mode, mode)[:, None] - 2 * mode @ starts.T
-        drop = top[:, None] - heights
-        hill = (drop < 0.5 * u * distances) | ((drop < 0.95 * u * distances) & (drop < 12 * epsilon))
-    return np.where(hill & np.isfinite(heights) & (distances > 1e-8 * lengths), heights, -np.inf)
+        for rows in blocks(len(points), len(starts) * points.shape[1]):
+            trial = surface.confine(points[rows, None], starts[None])
+            values = surface.values(
+                np.concatenate([points[:1], surface.move(points[rows], trial)]), trusted=1
+            )
+            heights = values[1:].reshape(-1, len(starts)) - u * cost(trial)
+            way, drop = u * cost(trial - mode[rows, None]), top[rows, None] - heights
+            hill = (drop < 0.5 * way) | ((drop < 0.95 * way) & (drop < 12 * epsilon))
+            promise[rows] = np.where(
+                hill & np.isfinite(heights) & (way > 1e-8 * u * cost(trial)), heights, -np.inf
+            )
+    return promise
 
 
 def _climb(surface: Surface, points: Array, moves: Array, u: float) -> tuple[Array, Array, bool]:
-    """Ascent with secant step sizes. The first step is `w ← ∇f/(2u)`, which is exact on an affine piece."""
-    moved = surface.move(points, moves)
-    heights = surface.values(moved) - u * np.vecdot(moves, moves)
-    pulls = surface.slopes(moved) / (2 * u) - moves
-    strides, live = np.ones(len(points)), np.arange(len(points))
-    horizon = (_HORIZON * surface.radius) ** 2
+    """Proximal ascent with secant step sizes. At order 2 the first step, `∇f/(2u)`, is exact on an affine piece."""
+    geometry, moved = surface.geometry, surface.move(points, moves)
+    smooth = 2 * u * (geometry.order == 2)  # the curvature of the cost, where it has a gradient
+    heights = surface.values(moved) - u * geometry.cost(moves)
+    pulls = surface.slopes(moved) - smooth * moves
+    strides = np.full(len(points), 1 / smooth if smooth else geometry.radius / u)
+    live, horizon = np.arange(len(points)), (0.99 * _HORIZON * geometry.radius) ** 2
     for _ in range(_STEPS):
-        steps = strides[live, None] * pulls[live]
+        trial = moves[live] + strides[live, None] * pulls[live]
+        if not smooth:
+            trial = _shrink(trial, u * strides[live, None], geometry.norm)
+        steps = surface.confine(points[live], trial) - moves[live]
         lengths = np.vecdot(moves[live], moves[live])
-        going = (np.vecdot(steps, steps) > 1e-15 * (lengths + surface.radius**2)) & (lengths < horizon)
+        going = (np.vecdot(steps, steps) > 1e-15 * (lengths + geometry.radius**2)) & (lengths < horizon)
         live, steps = live[going], steps[going]
         if not len(live):
             break
         trial = moves[live] + steps
         moved = surface.move(points[live], trial)
         values = surface.values(moved)
-        reached = values - u * np.vecdot(trial, trial)
+        reached = values - u * geometry.cost(trial)
         better = reached >= heights[live] - _ROUNDING * np.abs(values)
         strides[live[~better]] /= 4
         if better.any():
             rows, steps, trial = live[better], steps[better], trial[better]
-            pull = surface.slopes(moved[better]) / (2 * u) - trial
+            pull = surface.slopes(moved[better]) - smooth * trial
             squares, bend = np.vecdot(steps, steps), np.vecdot(steps, pulls[rows] - pull)
             strides[rows] = squares / np.maximum(bend, squares / (8 * strides[rows]))
             moves[rows], heights[rows], pulls[rows] = trial, reached[better], pull
     return moves, heights, bool((np.vecdot(moves, moves) >= horizon).any())
+
+
+def _shrink(moves: Array, by: Array, norm: float) -> Array:
+    """The proximal map of `by·‖w‖`."""
+    if norm == 2:
+        return moves * (1 - by / np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), by))
+    if norm == 1:
+        return moves - moves.clip(-by, by)
+    tops = np.sort(np.abs(moves), axis=1)[:, ::-1].cumsum(axis=1)
+    level = ((tops - by) / np.arange(1, moves.shape[1] + 1)).max(axis=1, keepdims=True).clip(0)
+    return moves.clip(-level, level)

@@ -8,7 +8,6 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual
 
-_TOLERANCE = 1e-11  # on the duality gap, relative to uρ (half the robust part of an affine loss)
 _ROUNDS = 80
 
 
@@ -17,51 +16,54 @@ class Response:
     """What the adversary does at the price `u`, as means over a batch."""
 
     u: float
-    gain: float  # its expected loss, less the entropy term: F = gain + λ(ρ − cost)
+    gain: float  # its expected loss, less the entropy term: F = gain + (u − floor)(ρ − cost)
     cost: float
     gradient: Array
     effective_samples: float
     lowest: float = math.inf  # the least number in any moved scenario
     escaped: bool = False  # it would have gone on without end
 
-    def value(self, dual: Dual) -> float:
-        return self.gain + (self.u - dual.floor) * (dual.budget - self.cost)
+    def value(self, budget: float, floor: float) -> float:
+        return self.gain + (self.u - floor) * (budget - self.cost)
 
 
-def best_response(respond: Callable[[float], Response], dual: Dual, guess: float) -> Response:
-    """The response at the best `λ`. It never overspends, so its gain is one that the ball really holds.
+def best_response(
+    respond: Callable[[float], Response], budget: float, floor: float, guess: float, tolerance: float = 1e-11
+) -> Response:
+    """The response at the best `u ≥ floor`. It never overspends, so its gain is one that the ball really holds.
 
     The cost falls as `u` rises, with jumps where a scenario changes mode. Mixing the responses on the two
     sides of the budget covers both cases: it splits that scenario's mass, and is second-order exact otherwise.
+    `tolerance` is on the duality gap, relative to `uρ`.
     """
     over = under = previous = None
-    gap, u = math.inf, max(guess, dual.floor)
+    gap, u = math.inf, max(guess, floor)
     for _ in range(_ROUNDS):
         latest = respond(u)
-        over, under = (latest, under) if latest.cost > dual.budget else (over, latest)
-        if under and (under.u - dual.floor) * (dual.budget - under.cost) <= _TOLERANCE * guess * dual.budget:
+        over, under = (latest, under) if latest.cost > budget else (over, latest)
+        if under and (under.u - floor) * (budget - under.cost) <= tolerance * guess * budget:
             return under
-        u = _secant(previous, latest, dual.budget)
+        u = _secant(previous, latest, budget)
         if over and under:
-            mixed = _mix(over, under, dual.budget)
-            slack = min(dual.budget - under.cost, over.cost - dual.budget)
-            duality = min(over.value(dual), under.value(dual)) - mixed.gain
+            mixed = _mix(over, under, budget)
+            slack = min(budget - under.cost, over.cost - budget)
+            duality = min(over.value(budget, floor), under.value(budget, floor)) - mixed.gain
             last_gap, gap = gap, min(abs(duality), (under.u - over.u) * slack)
-            if gap <= _TOLERANCE * under.u * dual.budget:
+            if gap <= tolerance * under.u * budget:
                 return mixed
             if not over.u < u < under.u or gap > last_gap / 4:
-                u = dual.floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
+                u = floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
             if not over.u < u < under.u:
                 u = math.sqrt(over.u * under.u)
         else:  # aim just past the root, to bracket it
-            u = max(dual.floor, u * (1 + 1e-6 if over else 1 - 1e-6))
+            u = max(floor, u * (1 + 1e-6 if over else 1 - 1e-6))
         previous = latest
     if under is None:
         raise UnboundedError(
-            "The dual falls without end in λ: no price holds the transport cost down to radius². "
+            "The dual falls without end in λ: no price holds the transport cost within the radius. "
             "Under the plain estimator, lower sigma or raise samples; otherwise pass a support."
         )
-    return _mix(over, under, dual.budget) if over else under
+    return _mix(over, under, budget) if over else under
 
 
 def steer(u: float, cost: float, dual: Dual, iteration: int) -> float:

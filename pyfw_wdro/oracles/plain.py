@@ -29,7 +29,7 @@ class PlainOracle(SampledOracle):
 
     def check_budget(self) -> None:
         noise, budget = self.dual.dimension * self.dual.sigma**2, self.dual.budget
-        if noise > budget * (1 + 1e-9):
+        if self.geometry.gaussian and noise > budget * (1 + 1e-9):
             raise UnboundedError(
                 f"The plain estimator's draws cost D·sigma² = {noise:.4g} on average, above the budget "
                 f"radius² = {budget:.4g}, so its sampled dual falls without end in λ. Use sigma ≤ "
@@ -54,7 +54,7 @@ class PlainOracle(SampledOracle):
             soft, cost, effective = (totals[:3] / count).tolist()
             return Response(u, soft + price * cost, cost, totals[3:] / count, effective)
 
-        return respond, 2 * dual.floor
+        return respond, dual.floor + dual.epsilon * dual.dimension / dual.budget
 
     def _groups(self, surface: Surface, rows: Rows, seed: int) -> Iterator[tuple[int, Iterable[Draws]]]:
         """For each few scenarios, their draws in blocks."""
@@ -67,9 +67,14 @@ class PlainOracle(SampledOracle):
             for part in blocks(self.samples, len(points) * width, size):
                 shape = (len(points), part.stop - part.start)
                 moves = generator.normal(0.0, self.dual.sigma, (*shape, self.metric.rank))
-                costs = np.einsum("ksd,ksd->ks", moves, moves)
+                moves = surface.confine(points[:, None], moves)
+                costs = self.geometry.cost(moves)
                 if self.metric.idle:
-                    costs += self.dual.sigma**2 * generator.chisquare(self.metric.idle, shape)
+                    idle, power = (
+                        self.dual.sigma**2 * generator.chisquare(self.metric.idle, shape),
+                        self.geometry.order / 2,
+                    )
+                    costs = (costs ** (1 / power) + idle) ** power
                 moved = surface.move(points, moves)
                 yield (
                     surface.values(moved).reshape(shape),

@@ -1,12 +1,11 @@
 """What the tilted and plain estimators share: the handling of `λ`."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
@@ -26,12 +25,12 @@ class SampledOracle(Oracle):
         data: Data,
         shape: Shape,
         generator: np.random.Generator,
-        metric: Metric,
+        geometry: Geometry,
         dual: Dual,
         samples: int | None,
     ) -> None:
         super().__init__(data, shape, generator)
-        self.metric, self.dual = metric, dual
+        self.geometry, self.metric, self.dual = geometry, geometry.metric, dual
         self.samples = samples or self.default_samples
         self.smooths = self.draws = dual.epsilon > 0
         self._steered: float | None = None
@@ -52,24 +51,28 @@ class SampledOracle(Oracle):
                 f"F is infinite at multiplier={multiplier:g}: the loss grows faster than the price of "
                 "transport. Raise the multiplier, leave it to the oracle, or pass a support."
             )
-        return self._report(response, response.value(self.dual))
+        return self._report(response, response.value(self.dual.budget, self.dual.floor))
 
     def track(self, z: Array, rows: Rows, iteration: int) -> Evaluation:
+        if self.geometry.order == 1:  # the cost jumps from nothing to endless, and cannot be steered
+            return self.evaluate(z, rows)
         # A batch's own best λ would give each batch the whole budget, so one λ is steered across batches.
         if self._steered is not None:
             response = self._adversary(self._surface(z), rows, True)[0](self._steered)
         if self._steered is None or response.escaped:
             response = self._best(z, rows)
         self._steered = steer(response.u, response.cost, self.dual, iteration)
-        return self._report(response, response.value(self.dual))
+        return self._report(response, response.value(self.dual.budget, self.dual.floor))
 
     def rough_value(self, z: Array) -> float:
         """Each block of scenarios spends its share of the budget straight up its slopes."""
         surface, total = self._surface(z), 0.0
         for points in self.data.chunks():
             slopes = surface.slopes(points)
-            reach = surface.radius * math.sqrt(len(points) / (float(np.vdot(slopes, slopes)) or 1.0))
-            total += float(surface.values(surface.move(points, reach * slopes)).sum())
+            length = float(self.geometry.cost(slopes).mean()) ** (1 / self.geometry.order)
+            total += float(
+                surface.values(surface.move(points, slopes * (surface.radius / (length or 1.0)))).sum()
+            )
         return total / self.data.count
 
     def turns_negative(self, z: Array) -> bool:
@@ -80,13 +83,15 @@ class SampledOracle(Oracle):
         if repeatable and self._latest and np.array_equal(z, self._latest[0]):
             return self._latest[1]
         respond, guess = self._adversary(self._surface(z), rows, False)
-        response = best_response(respond, self.dual, guess)
+        # At order 1 the adversary may go so far that its value keeps fewer digits.
+        tolerance = 1e-11 if self.geometry.order == 2 else 1e-7
+        response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
         if repeatable:
             self._latest = z.copy(), response
         return response
 
     def _surface(self, z: Array) -> Surface:
-        return Surface(self.loss, self.metric, z, math.sqrt(self.dual.budget), self.clock)
+        return Surface(self.loss, self.geometry, z, self.clock)
 
     def _report(self, response: Response, value: float) -> Evaluation:
         return Evaluation(

@@ -1,9 +1,10 @@
-"""The loss at one `z`, as a function of the whitened move `w` of a scenario. The move costs `‖w‖²`."""
+"""The loss at one `z`, as a function of the whitened move `w` of a scenario."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.clock import Clock
@@ -26,17 +27,41 @@ class Surface:
     """`trusted` counts the leading rows that must be finite; the rest probe where the loss may overflow."""
 
     loss: FlatLoss
-    metric: Metric
+    geometry: Geometry
     z: Array
-    radius: float
     clock: Clock
 
+    @property
+    def metric(self) -> Metric:
+        return self.geometry.metric
+
+    @property
+    def radius(self) -> float:
+        return self.geometry.radius
+
+    def confine(self, points: Array, moves: Array) -> Array:
+        """`moves` (…, rank), cut short where they would carry `points` (…, width) out of the support."""
+        if self.geometry.support is None:
+            return moves
+        free = self.geometry.scales > 0
+        lower, upper = (
+            (end - points)[..., free] / self.geometry.scales[free] for end in self.geometry.support
+        )
+        return np.clip(moves, lower, upper)
+
+    def inside(self, points: Array) -> Array:
+        """`points`, moved into the support in place."""
+        return (
+            points if self.geometry.support is None else np.clip(points, *self.geometry.support, out=points)
+        )
+
     def move(self, points: Array, moves: Array) -> Array:
-        """Points (k, width) and moves (k, …, rank) as moved points (k·…, width)."""
-        shifts = self.metric.colour(moves.reshape(-1, moves.shape[-1]))
-        grouped = shifts.reshape(len(points), -1, points.shape[1])
-        grouped += points[:, None]
-        return grouped.reshape(shifts.shape)
+        """Points (k, width) and moves (k or 1, …, rank) as moved points (k·…, width)."""
+        shifts = self.metric.colour(moves.reshape(-1, moves.shape[-1])).reshape(
+            len(moves), -1, points.shape[1]
+        )
+        moved = np.add(shifts, points[:, None], out=shifts if len(moves) == len(points) else None)
+        return self.inside(moved.reshape(-1, points.shape[1]))
 
     def values(self, points: Array, trusted: int | None = None) -> Array:
         self.clock.check()
@@ -54,12 +79,14 @@ class Surface:
         return self.metric.whiten(finite(self.loss, "grad_xi", self.loss.slopes(self.z, points), trusted))
 
     def _differences(self, points: Array) -> Array:
-        rank, step = self.metric.rank, 1e-4 * self.radius
-        shifts = self.metric.colour(step * np.eye(rank))
-        stencil = np.concatenate([shifts, -shifts])
-        slopes = np.empty((len(points), rank))
-        for rows in blocks(len(points), stencil.size):
-            around = (points[rows, None] + stencil).reshape(-1, points.shape[1])
-            values = self.values(around, trusted=0).reshape(-1, 2, rank)
-            slopes[rows] = (values[:, 0] - values[:, 1]) / (2 * step)
+        rank = self.metric.rank
+        stencil, slopes = (
+            1e-4 * self.radius * np.concatenate([np.eye(rank), -np.eye(rank)]),
+            np.empty((len(points), rank)),
+        )
+        for rows in blocks(len(points), 2 * rank * points.shape[1]):
+            moves = self.confine(points[rows, None], stencil[None])
+            values = self.values(self.move(points[rows], moves), trusted=0).reshape(-1, 2, rank)
+            widths = np.abs(moves).sum(axis=2).reshape(-1, 2, rank).sum(axis=1)
+            slopes[rows] = (values[:, 0] - values[:, 1]) / np.where(widths > 0, widths, 1)
         return slopes

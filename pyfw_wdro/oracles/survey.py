@@ -9,7 +9,7 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.surface import Surface
 
 _RAYS = 8  # each is followed both ways
-_DOUBLINGS = 2.0 ** np.arange(50)
+_DOUBLINGS: Array = 2.0 ** np.arange(50)
 _MOST_PIECES = 32
 _SMOOTH_RIVALS = 8
 
@@ -17,7 +17,7 @@ _SMOOTH_RIVALS = 8
 @dataclass(frozen=True)
 class Survey:
     steepness: float  # a typical length of the slope
-    rivals: Array  # (P, rank): slopes g, each suggesting a mode near g/(2u)
+    rivals: Array  # (P, rank): slopes that other modes might have
 
 
 def survey(surface: Surface, points: Array) -> Survey:
@@ -35,7 +35,7 @@ def survey(surface: Surface, points: Array) -> Survey:
     def along(distances: Array) -> Array:
         """The first point, which must be fine, and then those on the rays, which may overflow."""
         far = origins[:, None] + distances[:, None] * rays[:, None]
-        return np.concatenate([points[:1], far.reshape(-1, rays.shape[1])])
+        return np.concatenate([points[:1], surface.inside(far.reshape(-1, rays.shape[1]))])
 
     with np.errstate(all="ignore"):
         for distances in (_DOUBLINGS[-5:], _DOUBLINGS):
@@ -51,19 +51,21 @@ def survey(surface: Surface, points: Array) -> Survey:
 
 
 def _check_growth(surface: Surface, heights: Array) -> None:
-    """A quadratic has the same second divided difference at every distance; faster growth raises it.
+    """A polynomial of the cost's order has one top divided difference at every distance; faster growth raises it.
 
     Only finite heights count, since a loss of linear growth may overflow on its way (`log(1 + exp(x))`).
     """
     ends = np.isfinite(heights).cumprod(axis=1).sum(axis=1)
     rays = np.flatnonzero(ends >= 5)
     last = heights[rays[:, None], ends[rays, None] - np.arange(5, 0, -1)]
-    bends = np.diff(np.diff(last) / _DOUBLINGS[:4]) / _DOUBLINGS[:3]
+    order, bends = surface.geometry.order, np.diff(last) / _DOUBLINGS[:4]
+    if order == 2:
+        bends = np.diff(bends) / _DOUBLINGS[:3]
     clear = bends[:, 0] > 1e-6 * np.abs(last[:, 0])
     if (clear & (bends[:, 1:] > 1.05 * bends[:, :-1]).all(axis=1)).any():
         raise UnboundedError(
-            f"{surface.loss.name} grows faster than the square of the scenario, so its worst case is "
-            "infinite. Bound the scenarios with Wasserstein(support=(lower, upper))."
+            f"{surface.loss.name} grows faster than the scenario's size to the power order={order}, so its "
+            "worst case is infinite. Bound the scenarios with Wasserstein(support=(lower, upper))."
         )
 
 

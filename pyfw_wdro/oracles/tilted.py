@@ -40,7 +40,7 @@ class TiltedOracle(SampledOracle):
                     continue
                 moves = modes.moves[np.arange(len(points)), modes.heights.argmax(axis=1)]
                 moved = surface.move(points, moves)
-                totals[:3] += modes.heights.max(axis=1).sum(), np.vdot(moves, moves), math.nan
+                totals[:3] += modes.heights.max(axis=1).sum(), self.geometry.cost(moves).sum(), math.nan
                 totals[3:] += surface.gradients(moved).sum(axis=0)
                 lowest = min(lowest, moved.min())
             soft, cost, effective = (totals[:3] / count).tolist()
@@ -48,7 +48,9 @@ class TiltedOracle(SampledOracle):
             return Response(u, gain, cost, totals[3:] / count, effective, lowest, escaped)
 
         noise = dual.epsilon * dual.dimension / (2 * dual.budget)
-        return respond, seen.steepness / (2 * surface.radius) + noise or 1.0
+        return respond, seen.steepness / (
+            2 * surface.radius if self.geometry.order == 2 else 1
+        ) + noise or 1.0
 
     def _survey(self, surface: Surface, rows: Rows) -> Survey:
         if isinstance(self.loss, AffineLoss):

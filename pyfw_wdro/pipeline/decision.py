@@ -1,6 +1,5 @@
 """The search for a member of a set that is not convex."""
 
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,12 +9,12 @@ from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.integer.exchange import descend_by_exchange
 from pyfw_wdro.integer.incumbent import Incumbent, Pool
 from pyfw_wdro.integer.tabu import tabu_search
+from pyfw_wdro.methods.cuts import Tangent
 from pyfw_wdro.methods.descent import descend
 from pyfw_wdro.methods.run import Objective, Run
-from pyfw_wdro.methods.table import METHODS, Plan
-from pyfw_wdro.pipeline.task import Tangent, Task
+from pyfw_wdro.methods.table import Plan
+from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.result import Status, relative_gap
-from pyfw_wdro.schedules import LineSearch
 from pyfw_wdro.sets import Box, Product
 from pyfw_wdro.sets.base import HasBlocks, HasExchanges
 
@@ -24,7 +23,7 @@ _ESTIMATED_VERTICES = 50  # scored when each takes a search for the worst case
 
 def rounded(task: Task, relaxed: Array) -> Array:
     """The member that agrees most with the hull point."""
-    return _member(task, task.feasible.vertex(-relaxed), relaxed)
+    return _member(task, task.feasible.nearest(relaxed), relaxed)
 
 
 def decide(
@@ -33,17 +32,17 @@ def decide(
     best: Incumbent,
     pool: Pool,
     relaxed: Array,
-    bound: float | None,
+    bound: float,
     clock: Clock,
     generator: np.random.Generator,
 ) -> None:
     """Improve `best`: the vertices visited first, then whatever search the set allows."""
-    feasible, tangent = task.feasible, task.tangent
+    feasible, tangent = task.feasible, task.objective.tangent
     for vertex in islice(pool, None if task.exact else _ESTIMATED_VERTICES):
-        if bound is not None and relative_gap(best.value, bound) <= 1e-14:
+        if relative_gap(best.value, bound) <= 1e-14:
             return
         clock.check()
-        best.offer(_member(task, vertex, relaxed))
+        best.offer(_member(task, feasible.nearest(vertex) if feasible.overshoots else vertex, relaxed))
     if isinstance(feasible, HasExchanges):
         if task.terms:
             tabu_search(feasible, task.terms, best, generator, clock)
@@ -67,9 +66,7 @@ def _settle_convex_parts(
 ) -> None:
     pieces = [(part, best.decision[span]) for part, span in zip(feasible.parts, feasible.spans, strict=True)]
     rest = Product(*(part if task.mixes(part) else Box(piece, piece) for part, piece in pieces))
-    plan = replace(plan, method=METHODS["corrective"], step=LineSearch(), momentum=None, callback=None)
-    objective = Objective(tangent, lambda z, _: tangent(z))
-    descent = descend(Run(objective, plan, clock, rest.shape, None), rest, None)
+    descent = descend(Run(Objective(tangent), plan.corrective(1000), clock, rest.shape, None), rest, None)
     if descent.status in (Status.TIME_LIMIT, Status.INTERRUPTED):
         raise Stop(descent.status)
     best.offer(

@@ -32,12 +32,13 @@ class Function:
         self._gradient_name = f"The gradient from {name_of(gradient or value)}"
 
     def task(self, convex: bool, noisy: bool) -> Task:
-        objective = Objective(self.evaluate, self._sample, unit=1.0)
+        objective = Objective(
+            self.evaluate, self._sample, convex=convex, tangent=None if noisy else self.evaluate, unit=1.0
+        )
         return Task(
             feasible=self._feasible,
             searched=self._feasible,
             objective=objective,
-            tangent=None if noisy else self.evaluate,
             measure=self.value,
             convex=convex,
             exact=True,

@@ -7,16 +7,16 @@ from pyfw_wdro.problem import Problem
 
 
 def problem_notes(problem: Problem) -> list[str]:
-    loss, metric = problem.data.loss, problem.metric
+    loss, geometry = problem.data.loss, problem.binding_geometry
     if not problem.radius:
         return []
-    if metric is None:
+    if geometry is None:
         return ["No number can move under this metric, so the robust problem equals ERM."]
-    notes = []
+    notes, metric = [], geometry.metric
     if fixed := loss.width - np.count_nonzero(metric.variances):
         notes.append(f"{fixed} of the {loss.width} numbers in a scenario are constant, and stay fixed.")
     even = isinstance(loss, AffineLoss) and not metric.factor.size and loss.is_even(metric.diagonal)
-    if even and problem.feasible.cardinality is not None:
+    if even and not geometry.support and problem.feasible.cardinality is not None:
         notes.append(
             "Under this metric every decision has the same robust term, so the robust problem provably "
             "equals ERM. The default metric tells decisions apart."

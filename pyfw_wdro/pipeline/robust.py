@@ -7,16 +7,17 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.integer.tabu import Terms
 from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.methods.run import Objective
+from pyfw_wdro.methods.softened import Softened
 from pyfw_wdro.methods.table import Plan
-from pyfw_wdro.oracles.base import Oracle
+from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.pipeline.notes import problem_notes
-from pyfw_wdro.pipeline.stages import GRACE, run_task
+from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE, Stages
+from pyfw_wdro.pipeline.structure import structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import ActiveSet, Result, Status
+from pyfw_wdro.result import ActiveSet, Result
 from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets import Box, Product
 
@@ -32,44 +33,35 @@ def solve_problem(
     seed: int | None,
 ) -> Result:
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
-    feasible, loss, clock = problem.feasible, problem.data.loss, Clock(time_limit)
-    judge = problem.build_oracle("auto", None, seed, smooth=False)
+    geometry, clock = problem.binding_geometry, Clock(time_limit)
+    judge = problem.build_oracle(geometry, seed=seed, smooth=False)
     oracle.clock = judge.clock = clock
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
-    task = Task(
-        feasible=feasible,
-        searched=Product(feasible, Box(0.0, ceiling)) if ceiling else feasible,
-        objective=_Descended(oracle, batch, joint=bool(ceiling)).objective(),
-        tangent=judge.tangent,
-        measure=judge.value,
-        convex=loss.convex,
-        exact=judge.exact,
-        mixes_by_default=False,
-        hasten=None if judge.exact else judge.rough_value,
-        terms=_terms(problem),
-    )
-    result, last = run_task(task, plan, start, clock, seed)
+    stages = Stages(_task(problem, oracle, judge, plan, batch, ceiling), plan, clock, seed)
+    result = stages.result(start)
 
     z, notes = result.decision.reshape(-1), [*problem_notes(problem), *result.notes]
-    empirical = float(problem.losses(z).mean()) if problem.metric else result.objective
-    smoothed, multiplier = None, None
-    if result.status in (Status.TIME_LIMIT, Status.INTERRUPTED) and not judge.exact:
+    empirical = problem.build_oracle(None).value(z) if geometry else result.objective
+    smoothed = multiplier = None
+    if result.status in CUT_SHORT and not judge.exact:
         clock.allow(GRACE)
     try:
-        scorer = problem.build_oracle("auto", None, seed, smooth=True) if oracle.smooths else judge
-        scorer.clock = clock
+        scorer = oracle if oracle.smooths else judge
+        if oracle.smooths and problem.geometry and problem.geometry.gaussian:  # the best estimator of F
+            scorer = problem.build_oracle(problem.geometry, seed=seed, smooth=True)
+            scorer.clock = clock
         final = scorer.evaluate(z)
-        smoothed, multiplier = final.value, final.multiplier if problem.metric else None
-        if judge.turns_negative(z):
+        smoothed, multiplier = final.value, final.multiplier if geometry else None
+        if problem.geometry and not problem.geometry.support and judge.turns_negative(z):
             notes.append(
                 "The worst case gives negative values to data that is never negative. "
                 "Wasserstein(support=(0, numpy.inf)) rules that out."
             )
     except (Stop, KeyboardInterrupt):
         pass  # these figures are extras; the decision stands
-    if ceiling:
-        multiplier = float(last[-1])
+    if ceiling and stages.descent:
+        multiplier = float(stages.descent.point[-1])
         if multiplier > 0.95 * ceiling:
             notes.append(f"λ ended at the upper end of [0, {ceiling:.4g}]. Raise multiplier_bound.")
     return replace(
@@ -80,8 +72,52 @@ def solve_problem(
         radius=problem.radius,
         multiplier=multiplier,
         estimator=oracle.estimator,
-        metric=problem.metric.name if problem.metric else None,
+        metric=geometry.metric.name if geometry else None,
         notes=tuple(notes),
+    )
+
+
+def _task(
+    problem: Problem,
+    oracle: Oracle,
+    judge: Oracle,
+    plan: Plan,
+    batch: GrowingBatch | None,
+    ceiling: float | None,
+) -> Task:
+    feasible, loss, structure = problem.domain, problem.data.loss, structure_of(problem)
+    descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
+    if judge.kinked:  # a small share of how much the loss varies
+        losses = problem.losses(np.full(feasible.dimension, 1 / feasible.dimension))
+        temperature = 0.3 * float(losses.std() or np.abs(losses).max() or 1.0)
+    # Blind steps cannot tell when to sharpen, and do as well on the corners themselves.
+    softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
+    softened = Softened(descended.soft, temperature) if softens else None
+    apart = structure and structure.norm and structure.norm.order == 2
+    return Task(
+        feasible=feasible,
+        searched=Product(feasible, Box(0.0, ceiling)) if ceiling else feasible,
+        objective=Objective(
+            evaluate=softened.evaluate if softened else descended.sample,
+            sample=descended.sample,
+            widen=softened.widen if softened else None,
+            convex=loss.convex and not oracle.smooths,
+            tangent=judge.tangent,
+            structure=structure,
+            columns=("multiplier", "effective_samples"),
+            details=lambda: descended.details,
+        ),
+        measure=judge.value,
+        convex=loss.convex,
+        exact=judge.exact,
+        mixes_by_default=False,
+        hasten=None if judge.exact else judge.rough_value,
+        terms=terms_of(problem),
+        soft=_Descended(problem.build_oracle(None) if apart else judge, None, joint=False).soft,
+        temperature=temperature,
+        pair_costs=judge.minorant if isinstance(loss, AffineLoss) and loss.pairwise else None,
+        lottery=isinstance(loss, AffineLoss) and not loss.pairwise and not loss.tail,
+        cost=200 + problem.data.count * loss.width / 1000,
     )
 
 
@@ -90,27 +126,25 @@ class _Descended:
 
     def __init__(self, oracle: Oracle, batch: GrowingBatch | None, joint: bool) -> None:
         self._oracle, self._batch, self._joint = oracle, batch, joint
-        self._details = math.nan, math.nan
+        self.details = math.nan, math.nan
 
-    def objective(self) -> Objective:
-        return Objective(self._call, self._call, ("multiplier", "effective_samples"), lambda: self._details)
-
-    def _call(self, x: Array, iteration: int | None = None) -> tuple[float, Array]:
+    def sample(self, x: Array, iteration: int | None = None) -> tuple[float, Array]:
         oracle = self._oracle
         rows = oracle.pick(self._batch.at(iteration or 0)) if self._batch else None
         if self._joint:
-            found = oracle.evaluate(x[:-1], rows, max(0.0, float(x[-1])))
-        else:
-            found = oracle.evaluate(x) if iteration is None else oracle.track(x, rows, iteration)
-        self._details = found.multiplier, found.effective_samples
-        return found.value, np.append(found.grad_z, found.grad_multiplier) if self._joint else found.grad_z
+            found = self._noted(oracle.evaluate(x[:-1], rows, max(0.0, float(x[-1]))))
+            return found.value, np.append(found.grad_z, found.grad_multiplier)
+        found = self._noted(oracle.evaluate(x) if iteration is None else oracle.track(x, rows, iteration))
+        return found.value, found.grad_z
 
+    def soft(self, z: Array, temperature: float) -> tuple[float, Array, float]:
+        self._oracle.temperature = temperature
+        try:
+            found = self._noted(self._oracle.evaluate(z))
+        finally:
+            self._oracle.temperature = 0.0
+        return found.value, found.grad_z, found.slack
 
-def _terms(problem: Problem) -> Terms | None:
-    loss, metric = problem.data.loss, problem.metric
-    if not isinstance(loss, AffineLoss):
-        return None
-    mean = problem.data.mean_of(None)
-    if metric is None:
-        return Terms(mean, np.zeros(loss.width), np.zeros((loss.width, 0)), 0.0, loss.pairwise)
-    return Terms(mean, metric.diagonal, metric.factor, problem.radius, loss.pairwise)
+    def _noted(self, found: Evaluation) -> Evaluation:
+        self.details = found.multiplier, found.effective_samples
+        return found

@@ -1,4 +1,4 @@
-"""The stages that `solve` and `minimize` share."""
+"""The stages that `solve` and `minimize` share: descend on the hull, find a member, prove what can be proved."""
 
 import math
 from dataclasses import replace
@@ -9,91 +9,174 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import NonFiniteError
 from pyfw_wdro.integer.incumbent import Incumbent, Pool
-from pyfw_wdro.methods.descent import descend
+from pyfw_wdro.integer.search import Search
+from pyfw_wdro.methods.descent import Descent, descend
 from pyfw_wdro.methods.run import Run
-from pyfw_wdro.methods.table import Plan
+from pyfw_wdro.methods.table import METHODS, Plan
 from pyfw_wdro.pipeline.decision import decide, rounded
+from pyfw_wdro.pipeline.proof import relaxation_for
 from pyfw_wdro.pipeline.task import Task
-from pyfw_wdro.result import ActiveSet, Result, Status, relative_gap
+from pyfw_wdro.result import ActiveSet, Lottery, Result, Status, relative_gap
 
 GRACE = 0.2  # seconds in which a stopped run may still pick and score its decision
-_CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
+CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 
 
-def run_task(
-    task: Task, plan: Plan, start: ActiveSet | None, clock: Clock, seed: int | None
-) -> tuple[Result, Array]:
-    """The result, and the method's last point with any further variables."""
-    pool = None if task.mixes(task.feasible) else Pool(task.feasible.dimension)
-    run = Run(task.objective, plan, clock, task.feasible.shape, pool.add if pool else None)
-    try:
-        return _stages(task, run, start, pool, seed)
-    except NonFiniteError as error:
-        raise NonFiniteError(f"{str(error).rstrip('.')} at iteration {run.iteration}.") from None
+class Stages:
+    """Holds the best known state throughout, so that a stop at any moment still gives a result."""
 
-
-def _stages(
-    task: Task, run: Run, start: ActiveSet | None, pool: Pool | None, seed: int | None
-) -> tuple[Result, Array]:
-    feasible, plan, clock = task.feasible, run.plan, run.clock
-    saved = clock.remaining / 2 if pool else 0.0  # for the search among members
-    if saved < math.inf:
-        clock.allow(clock.remaining - saved)
-    descent = descend(run, task.searched, start)
-    status, relaxed = descent.status, descent.point[: feasible.dimension].copy()
-    left = 0.0 if status == Status.INTERRUPTED else clock.remaining + saved
-    clock.allow(max(left, GRACE) if status in _CUT_SHORT else left)
-
-    best = Incumbent(rounded(task, relaxed) if pool else relaxed, task.measure)
-    gap = bound = None
-    try:
-        best.offer(best.decision)
-        if task.tangent:
-            value, gradient = task.tangent(relaxed)
-            vertex = feasible.vertex(gradient)
-            gap = max(0.0, float(gradient @ (relaxed - vertex)))
-            bound = value - gap if task.convex else None
-            if status == Status.STALLED and run.converged(value, gap):
-                status = Status.CONVERGED
-            if pool:
-                pool.add(vertex)
-        if pool:
-            decide(task, plan, best, pool, relaxed, bound, clock, np.random.default_rng(seed))
-    except Stop as stop:
-        status = status if status in _CUT_SHORT else stop.status
-    except KeyboardInterrupt:
-        status = Status.INTERRUPTED
-
-    clock.allow(math.inf)
-    objective, notes = best.value, []
-    if objective == math.inf and task.hasten:
-        objective = task.hasten(best.decision)
-        notes.append("There was no time to find the worst case: the objective is a rough underestimate.")
-    elif objective == math.inf or task.terms:  # incremental updates gather rounding errors
-        objective = task.measure(best.decision)
-    if bound is not None:
-        bound = min(bound, objective)
-        if task.exact and status not in _CUT_SHORT and relative_gap(objective, bound) <= plan.tolerance:
-            status = Status.OPTIMAL
-    if pool and feasible.convex is None:
-        notes.append(
-            "The decision is a point that the LMO returned. If the set is convex, declare convex=True."
+    def __init__(self, task: Task, plan: Plan, clock: Clock, seed: int | None) -> None:
+        self._task, self._plan, self._clock, self._seed = task, plan, clock, seed
+        self._pool = None if task.mixes(task.feasible) else Pool(task.feasible.dimension)
+        self._run = Run(
+            task.objective, plan, clock, task.feasible.shape, self._pool.add if self._pool else None
         )
-    active = descent.active_set if task.searched is feasible else None
-    result = Result(
-        decision=best.decision.reshape(feasible.shape).copy(),
-        relaxed=relaxed.reshape(feasible.shape),
-        objective=float(objective),
-        objective_is_exact=task.exact,
-        lower_bound=bound,
-        status=status,
-        engine=plan.engine,
-        method=plan.method.name,
-        iterations=run.iteration,
-        seconds=clock.elapsed,
-        history=run.history(),
-        frank_wolfe_gap=gap,
-        active_set=active and replace(active, shape=feasible.shape),
-        notes=tuple(notes),
-    )
-    return result, descent.point
+        self._best, self._status = Incumbent(task.measure), Status.CONVERGED
+        self._search: Search | None = None
+        self._gap: float | None = None
+        self._bound, self._notes = -math.inf, list[str]()
+        self.descent: Descent | None = None  # its point holds any further variables of the method
+
+    def result(self, start: ActiveSet | None) -> Result:
+        try:
+            try:
+                self._work(start)
+            except Stop as stop:
+                self._status = self._status if self._status in CUT_SHORT else stop.status
+            except KeyboardInterrupt:
+                self._status = Status.INTERRUPTED
+            return self._report()
+        except NonFiniteError as error:
+            raise NonFiniteError(f"{str(error).rstrip('.')} at iteration {self._run.iteration}.") from None
+
+    def _work(self, start: ActiveSet | None) -> None:
+        task, plan, feasible = self._task, self._plan, self._task.feasible
+        if plan.method.name == "bundle" and feasible.costly and task.exact and plan.prove is not False:
+            # Each call of the LMO would be a search of its own, so branch on the linear program at once.
+            description = feasible.describe()
+            assert description
+            self._prove(np.clip(0, description.lower, description.upper)[: feasible.dimension])
+            return
+        relaxed = self._descend(start)
+        self._best.hold(rounded(task, relaxed) if self._pool else relaxed)
+        self._best.offer(self._best.decision)
+        self._certify(relaxed)
+        if self._pool:
+            decide(
+                task,
+                plan,
+                self._best,
+                self._pool,
+                relaxed,
+                self._bound,
+                self._clock,
+                np.random.default_rng(self._seed),
+            )
+            proved = relative_gap(self._best.value, self._bound) <= plan.tolerance
+            if plan.prove is not False and not proved and self._status not in CUT_SHORT:
+                self._prove(self._best.decision)
+
+    def _descend(self, start: ActiveSet | None) -> Array:
+        task, run, clock = self._task, self._run, self._clock
+        saved = clock.remaining / 2 if self._pool else 0.0  # for the search among members
+        if saved < math.inf:
+            clock.allow(clock.remaining - saved)
+        descent = descend(run, task.searched, start)
+        if (
+            descent.status == Status.STALLED
+            and run.objective.convex
+            and not self._pool
+            and run.plan.method.name != "bundle"
+        ):
+            run.switch(replace(run.plan, method=METHODS["bundle"]))  # Frank-Wolfe is stuck on a corner
+            descent = descend(run, task.searched, ActiveSet.at(descent.point), trusted=True)
+        self.descent, self._status, self._bound = descent, descent.status, run.bound
+        left = 0.0 if self._status == Status.INTERRUPTED else clock.remaining + saved
+        clock.allow(max(left, GRACE) if self._status in CUT_SHORT else left)
+        return descent.point[: task.feasible.dimension].copy()
+
+    def _certify(self, relaxed: Array) -> None:
+        """The true gap at the last point, whatever the method believed."""
+        task = self._task
+        if task.objective.tangent is None:
+            return
+        value, gradient = task.objective.tangent(relaxed)
+        vertex = task.feasible.vertex(gradient)
+        self._gap = max(0.0, float(gradient @ (relaxed - vertex)))
+        if task.convex:
+            self._bound = max(self._bound, value - self._gap)
+        if self._status == Status.STALLED and self._run.converged(value, min(self._gap, value - self._bound)):
+            self._status = Status.CONVERGED
+        if self._pool:
+            self._pool.add(vertex)
+
+    def _prove(self, start: Array) -> None:
+        plan, clock = self._plan, self._clock
+        relaxation = relaxation_for(self._task, plan, self._best, start, clock)
+        if relaxation is None:
+            if plan.prove:
+                self._notes.append("No proof is possible for this loss and set; see docs/proofs.md.")
+            return
+        self._search = Search(relaxation, self._best, self._bound, plan.tolerance)
+        finished = self._search.run(
+            clock, math.inf if plan.prove or clock.remaining < math.inf else relaxation.effort
+        )
+        self._status = Status.CONVERGED if finished else Status.ITERATION_LIMIT
+        if not finished:
+            self._notes.append(
+                "The search for a proof stopped at its default effort. Pass time_limit, or prove=True to finish it "
+                "(--time-limit or --prove on the command line)."
+            )
+
+    def _report(self) -> Result:
+        task, plan, best, feasible = self._task, self._plan, self._best, self._task.feasible
+        self._clock.allow(math.inf)
+        if not best.held:
+            best.hold(feasible.nearest(np.full(feasible.dimension, 0.5 * feasible.binary)))
+        if best.value == math.inf and task.hasten:
+            objective = task.hasten(best.decision)
+            self._notes.append(
+                "There was no time to find the worst case: the objective is a rough underestimate."
+            )
+        else:  # incremental updates gather rounding errors
+            objective = task.measure(best.decision) if task.terms or best.value == math.inf else best.value
+        bound = min(objective, max(self._bound, self._search.bound if self._search else -math.inf))
+        proved = task.exact and relative_gap(objective, bound) <= plan.tolerance
+        if self._pool and feasible.convex is None:
+            self._notes.append(
+                "The decision is a point that the LMO returned. If the set is convex, declare convex=True."
+            )
+        relaxed = self.descent.point[: feasible.dimension] if self.descent else best.decision
+        active = self.descent.active_set if self.descent and task.searched is feasible else None
+        active = active and replace(active, shape=feasible.shape)
+        return Result(
+            decision=best.decision.reshape(feasible.shape).copy(),
+            relaxed=relaxed.reshape(feasible.shape).copy(),
+            objective=float(objective),
+            objective_is_exact=task.exact,
+            lower_bound=float(bound) if bound > -math.inf else None,
+            status=Status.OPTIMAL if proved and self._status not in CUT_SHORT else self._status,
+            engine=plan.engine,
+            method=plan.method.name,
+            iterations=self._run.iteration,
+            seconds=self._clock.elapsed,
+            history=self._run.history(),
+            nodes=self._search.nodes if self._search else 0,
+            frank_wolfe_gap=self._gap,
+            active_set=active,
+            lottery=self._lottery(active),
+            notes=tuple(self._notes),
+        )
+
+    def _lottery(self, active: ActiveSet | None) -> Lottery | None:
+        task = self._task
+        if not (task.lottery and self._pool and active):
+            return None
+        for index in range(len(active.weights)):  # a warm start or a flow may not be a member
+            vertex = active.vertex(index).reshape(-1)
+            trusted = vertex in self._pool and not task.feasible.overshoots
+            if not trusted and not (
+                task.feasible.binary and np.array_equal(task.feasible.nearest(vertex), vertex)
+            ):
+                return None
+        return Lottery(active, task.measure(active.point.reshape(-1)))

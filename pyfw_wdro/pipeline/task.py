@@ -6,23 +6,30 @@ from dataclasses import dataclass
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.integer.tabu import Terms
 from pyfw_wdro.methods.run import Objective
+from pyfw_wdro.methods.softened import Soft
 from pyfw_wdro.sets.base import FeasibleSet
-
-Tangent = Callable[[Array], tuple[float, Array]]
 
 
 @dataclass(frozen=True)
 class Task:
     feasible: FeasibleSet
     searched: FeasibleSet  # `feasible`, followed by any further variables of the method
-    objective: Objective  # what the method descends: perhaps smoothed, perhaps noisy
-    tangent: Tangent | None  # the true objective and its gradient; None where only a noisy one is known
+    objective: (
+        Objective  # what the method descends, perhaps smoothed or noisy, and what is known of the truth
+    )
     measure: Callable[[Array], float]  # the true objective
     convex: bool
     exact: bool  # `measure` is not an estimate
     mixes_by_default: bool  # take a set that does not say whether it is convex as its hull
     hasten: Callable[[Array], float] | None = None  # a quick underestimate of `measure`, for when time is up
     terms: Terms | None = None
+    soft: Soft | None = None  # the true objective, less the structure's 2-norm, with corners rounded
+    temperature: float = 0.0  # at which to start rounding them
+    pair_costs: Callable[[Array], Array] | None = (
+        None  # from a member, costs that are nowhere above the objective
+    )
+    lottery: bool = False  # the objective at a hull point is that of drawing one of its vertices
+    cost: float = 200.0  # of one iteration, roughly in microseconds
 
     def mixes(self, feasible: FeasibleSet) -> bool:
         """Whether a point of the hull may be returned as a member."""

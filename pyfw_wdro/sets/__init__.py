@@ -2,8 +2,25 @@
 
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.callback import Callback
+from pyfw_wdro.sets.choices import Assignments, ChooseK
+from pyfw_wdro.sets.described import Constrained, Knapsack, Polytope
+from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
 from pyfw_wdro.sets.simple import Ball, Box, Simplex
 from pyfw_wdro.sets.trees import SpanningTrees
 
-__all__ = ["Ball", "Box", "Callback", "FeasibleSet", "Product", "Simplex", "SpanningTrees"]
+__all__ = [
+    "Assignments",
+    "Ball",
+    "Box",
+    "Callback",
+    "ChooseK",
+    "Constrained",
+    "FeasibleSet",
+    "Knapsack",
+    "Paths",
+    "Polytope",
+    "Product",
+    "Simplex",
+    "SpanningTrees",
+]

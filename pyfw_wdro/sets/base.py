@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.description import Description
 
 
 class FeasibleSet(ABC):
@@ -20,6 +22,9 @@ class FeasibleSet(ABC):
 
     shape: Shape
     convex: bool | None
+    binary = False  # every member is a 0/1 vector
+    costly = False  # the LMO is an integer program
+    overshoots = False  # `vertex` may answer from a larger set; `nearest` then finds a member
     cardinality: int | None = None  # where every member is a 0/1 vector with this many ones
 
     @property
@@ -34,6 +39,24 @@ class FeasibleSet(ABC):
     def vertex(self, direction: Array) -> Array:
         """`minimize` for a flat, finite direction, which it must neither change nor keep."""
 
+    def nearest(self, point: Array) -> Array:
+        """A member that resembles `point`."""
+        return self.vertex(1 - 2 * point if self.binary else -point)
+
+    def describe(self) -> Description | None:
+        """The linear description, if there is one."""
+        return None
+
+    @property
+    def fixable(self) -> bool:
+        """Whether variables can be fixed through the LMO, cheaply and exactly."""
+        return self.binary and not self.costly and not self.overshoots
+
+    def __getstate__(self) -> dict[str, object]:
+        """Solver models and Julia handles are cached properties, rebuilt after unpickling."""
+        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
     def label(self, index: int) -> str:
         """What to call one coordinate in a message."""
         return f"coordinate {index}"
@@ -45,6 +68,19 @@ class HasExchanges(Protocol):
 
     def exchanges(self, member: Array) -> Indices:
         """Shape (moves, 2): every (leaving, entering) pair that gives another member."""
+
+
+@runtime_checkable
+class HasConditionalMinima(Protocol):
+    """A 0/1 set that can solve many LMOs, each with one element forced in, in one call."""
+
+    def minima_with_each(
+        self, costs: Array, forced: Indices, free: Indices, order: Indices
+    ) -> tuple[Array, Array]:
+        """For each free e, the least `costs[e]·z` and its `z`, both over `free`, among members with e and `forced`.
+
+        `order` holds a permutation a row, which the set may use and update as a hint for sorting.
+        """
 
 
 @runtime_checkable

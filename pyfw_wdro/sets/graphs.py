@@ -1,13 +1,15 @@
 """What the sets on a graph share: one coordinate an edge, and the user's own labels."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import as_vector
+from pyfw_wdro.arrays import Array, as_vector
+from pyfw_wdro.constraints import Linear
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.description import Rows
 from pyfw_wdro.sets.base import FeasibleSet
 
 Edge = tuple[Hashable, ...]
@@ -17,6 +19,8 @@ class EdgeSet(FeasibleSet):
     """Subsets of a graph's edges. Coordinates follow `graph.edges`, or the order of a list of pairs."""
 
     convex = False
+    binary = True
+    directed = False
 
     def __init__(self, graph: Any) -> None:
         is_graph = hasattr(graph, "edges") and hasattr(graph, "nodes")
@@ -37,6 +41,48 @@ class EdgeSet(FeasibleSet):
         """The edges that `decision` uses, under the graph's own labels."""
         used = as_vector("The decision", decision, self.shape) > 0.5
         return [self.edges[index] for index in np.flatnonzero(used)]
+
+    def avoiding(self, *edges: Edge) -> Linear:
+        """The constraint that none of `edges` is used. A pair stands for all its parallel edges."""
+        banned = np.zeros(self.dimension)
+        for edge in map(tuple, edges):
+            spellings = {edge} if self.directed else {edge, (*edge[1::-1], *edge[2:])}
+            found = [own[: len(edge)] in spellings for own in self.edges]
+            if not any(found):
+                raise InputError(f"The graph has no edge {edge!r}.")
+            banned[found] = 1
+        return Linear(banned, upper=0)
+
+    def degree_at_most(self, limit: ArrayLike) -> Linear:
+        """The constraint that each node touches at most `limit` edges: one number, or one for each of `nodes`."""
+        from scipy.sparse import coo_array
+
+        cells = np.r_[self.tails, self.heads], np.tile(np.arange(self.dimension), 2)
+        return Linear(
+            coo_array((np.ones(2 * self.dimension), cells), (len(self.nodes), self.dimension)), upper=limit
+        )
+
+    def cycle_cuts(self, point: Array) -> Iterator[Rows]:
+        """Broken rows `Σ edges inside S ≤ |S| − 1`, among the sets S that the heaviest edges join first.
+
+        On a 0/1 point this finds every cycle.
+        """
+        used = np.flatnonzero(point[: self.dimension] > 1e-9)
+        used = used[np.argsort(-point[used], kind="stable")]
+        tails, heads, weights, group = (
+            self.tails[used],
+            self.heads[used],
+            point[used],
+            np.arange(len(self.nodes)),
+        )
+        for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
+            if group[tail] != group[head]:
+                inside = (group == group[tail]) | (group == group[head])
+                group[inside] = group[head]
+                room = np.count_nonzero(inside) - 1
+                if weights[inside[tails] & inside[heads]].sum() > room + 1e-6:
+                    within = np.flatnonzero(inside[self.tails] & inside[self.heads])
+                    yield Rows.sparse(1, [(0, within, 1)], -np.inf, room)
 
     def label(self, index: int) -> str:
         return f"edge {self.edges[index]!r}"

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.description import Description, side_by_side
 from pyfw_wdro.sets.base import FeasibleSet, HasBlocks, check_set
 
 
@@ -24,10 +25,24 @@ class Product(FeasibleSet):
         self.shape = (ends[-1],)
         declared = {part.convex for part in self.parts}
         self.convex = False if False in declared else None if None in declared else True
+        self.binary = all(part.binary for part in self.parts)
+        self.costly = any(part.costly for part in self.parts)
+        self.overshoots = any(part.overshoots for part in self.parts)
 
     def vertex(self, direction: Array) -> Array:
         pairs = zip(self.parts, self.spans, strict=True)
         return np.concatenate([part.vertex(direction[span]) for part, span in pairs])
+
+    def nearest(self, point: Array) -> Array:
+        return np.concatenate(
+            [part.nearest(point[span]) for part, span in zip(self.parts, self.spans, strict=True)]
+        )
+
+    def describe(self) -> Description | None:
+        described = [description for part in self.parts if (description := part.describe())]
+        if len(described) < len(self.parts):
+            return None
+        return side_by_side(described, [part.dimension for part in self.parts])
 
     def split(self, point: Array) -> list[Array]:
         """The piece of `point` that belongs to each part, in that part's shape."""

@@ -1,10 +1,14 @@
 """Convex sets whose LMO is a formula."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, as_numbers, as_vector, check_count, check_number
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.constraints import FEASIBILITY
+from pyfw_wdro.errors import EmptySetError, InputError
+from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
 
 
@@ -22,6 +26,11 @@ class Simplex(FeasibleSet):
         corner[direction.argmin()] = 1.0
         return corner
 
+    def describe(self) -> Description:
+        return _box(np.zeros(self.shape), np.ones(self.shape)).having(
+            [Rows.dense(np.ones((1, *self.shape)), 1, 1)]
+        )
+
 
 class Box(FeasibleSet):
     """`lower ≤ z ≤ upper`. One of the two may be a single number."""
@@ -37,10 +46,13 @@ class Box(FeasibleSet):
         self.upper = as_vector("upper", np.broadcast_to(ends[1], self.shape), self.shape)
         if (self.lower > self.upper).any():
             index = int((self.lower > self.upper).argmax())
-            raise InputError(f"The box is empty: lower is above upper at coordinate {index}.")
+            raise EmptySetError(f"The box is empty: lower is above upper at coordinate {index}.")
 
     def vertex(self, direction: Array) -> Array:
         return np.where(direction < 0, self.upper, self.lower)
+
+    def describe(self) -> Description:
+        return _box(self.lower, self.upper)
 
 
 class Ball(FeasibleSet):
@@ -68,3 +80,28 @@ class Ball(FeasibleSet):
             return corner
         size = (size / size[top]) ** (1 / (self.norm - 1))
         return np.copysign(size, -direction) * (self.radius / np.linalg.norm(size, self.norm))
+
+    def describe(self) -> Description:
+        size, each = np.full(self.shape, self.radius), np.arange(self.dimension)
+        box = _box(-size, size)
+        if self.norm != 1:
+            return box if self.norm == np.inf else box.having(separators=[self._tangent])
+        length = self.dimension + each  # helpers for |z|
+        rows = [
+            Rows.sparse(len(each), [(each, each, sign), (each, length, 1)], 0, np.inf) for sign in (1, -1)
+        ]
+        return box.widened(0 * size, size, False).having(
+            [*rows, Rows.sparse(1, [(0, length, 1)], 0, self.radius)]
+        )
+
+    def _tangent(self, point: Array) -> Iterator[Rows]:
+        point = point[: self.dimension]
+        length = np.linalg.norm(point, self.norm)
+        if length > self.radius * (1 + FEASIBILITY):
+            yield Rows.dense(
+                np.copysign(np.abs(point / length) ** (self.norm - 1), point)[None], -np.inf, self.radius
+            )
+
+
+def _box(lower: Array, upper: Array) -> Description:
+    return Description(lower, upper, np.zeros(len(lower), bool))

@@ -84,3 +84,48 @@ def exchanges(tails: Indices, heads: Indices, starts: Indices, incident: Indices
                 count += 1
                 low = parent[low]
     return moves[:count]
+
+
+@compiled
+def trees_with_each(
+    nodes: int, tails: Indices, heads: Indices, costs: Array, forced: Indices, free: Indices, order: Indices
+) -> tuple[Array, Array]:
+    """For each free edge e, the cheapest tree under `costs[e]` that holds e and `forced`, and otherwise free edges.
+
+    Rows and columns of `costs` follow `free`. Each row of `order` is re-sorted in place by insertion, which
+    is quick when the costs have barely changed. A value is infinite where no such tree exists.
+    """
+    base, size = np.arange(nodes), len(free)
+    values, chosen = np.full(size, np.inf), np.zeros((size, size))
+    for edge in forced:
+        tail, head = find_root(base, tails[edge]), find_root(base, heads[edge])
+        if tail == head:
+            return values, chosen
+        base[tail] = head
+    left, right = np.empty(size, np.int64), np.empty(size, np.int64)
+    for place in range(size):
+        left[place], right[place] = find_root(base, tails[free[place]]), find_root(base, heads[free[place]])
+    label = np.empty(nodes, np.int64)
+    for own in range(size):
+        if left[own] == right[own]:
+            continue
+        for place in range(1, size):
+            edge, slot = order[own, place], place
+            while slot and costs[own, order[own, slot - 1]] > costs[own, edge]:
+                order[own, slot] = order[own, slot - 1]
+                slot -= 1
+            order[own, slot] = edge
+        for node in range(nodes):
+            label[node] = node
+        missing, total = nodes - 1 - len(forced), 0.0
+        for place in range(-1, size):
+            edge = own if place < 0 else order[own, place]
+            tail, head = label[left[edge]], label[right[edge]]
+            if tail != head:
+                for node in range(nodes):
+                    label[node] = head if label[node] == tail else label[node]
+                total, chosen[own, edge], missing = total + costs[own, edge], 1.0, missing - 1
+                if not missing:
+                    values[own] = total
+                    break
+    return values, chosen

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.graphs import EdgeSet
 
 
@@ -30,7 +31,7 @@ class SpanningTrees(EdgeSet):
         _, component = _kernels().kruskal(len(self.nodes), self.tails, self.heads, np.zeros(self.shape))
         apart = np.flatnonzero(component != component[0])
         if len(apart):
-            raise InputError(
+            raise EmptySetError(
                 f"The graph has no spanning tree: no path joins node {self.nodes[0]!r} "
                 f"to node {self.nodes[apart[0]]!r}."
             )
@@ -40,6 +41,20 @@ class SpanningTrees(EdgeSet):
 
     def exchanges(self, member: Array) -> Indices:
         return _kernels().exchanges(self.tails, self.heads, *self._incidence, member)
+
+    def minima_with_each(
+        self, costs: Array, forced: Indices, free: Indices, order: Indices
+    ) -> tuple[Array, Array]:
+        return _kernels().trees_with_each(len(self.nodes), self.tails, self.heads, costs, forced, free, order)
+
+    def describe(self) -> Description:
+        nodes, edges = len(self.nodes), np.flatnonzero(self.tails != self.heads)
+        count = Rows.sparse(1, [(0, edges, 1)], nodes - 1, nodes - 1)
+        ends = [(self.tails[edges], edges, 1), (self.heads[edges], edges, 1)]
+        touched = Rows.sparse(nodes, ends, min(1, nodes - 1), np.inf)
+        description = Description.binary(self.dimension, [count, touched], [self.cycle_cuts])
+        description.upper[:] = self.tails != self.heads
+        return description
 
     @cached_property
     def _incidence(self) -> tuple[Indices, Indices]:

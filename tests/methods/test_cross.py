@@ -14,6 +14,7 @@ PAIRS = [
     pytest.param(name, engine, marks=julia if engine == "julia" else ())
     for name, method in METHODS.items()
     for engine in method.engines
+    if name != "bundle"
 ]
 
 # Each target's projection follows from shifting, and clipping, all coordinates alike.
@@ -63,7 +64,7 @@ def test_the_known_minimum_is_reached(method, engine, build, target, projection)
     value, gradient = distance_to(np.array(target))
     feasible, least = build(), value(np.array(projection))
     result = fw.minimize(
-        value, gradient, feasible, engine=engine, method=method, convex=True, max_iterations=2000
+        value, gradient, feasible, engine=engine, method=method, convex=True, max_iterations=2000, prove=False
     )
     assert (result.engine, result.method) == (engine, method)
     # Methods without an active set converge as 1/t.

@@ -1,0 +1,105 @@
+"""The ball in the loss's coordinates: what a move costs, and which move serves a linear loss best."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.ambiguity.moves import best_lengths
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.losses.base import Tail
+from pyfw_wdro.softening import top_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A whitened move `w` costs `‖w‖^order` in `norm`. With a support or another norm than 2, `Σ` is diagonal."""
+
+    metric: Metric
+    radius: float
+    order: int
+    norm: float
+    support: tuple[Array, Array] | None  # each (width,)
+
+    @property
+    def budget(self) -> float:
+        return self.radius**self.order
+
+    @property
+    def gaussian(self) -> bool:
+        """Whether a Gaussian times `exp(−λc/ε)` is again a Gaussian, as the smoothed formulas need."""
+        return self.order == 2 and self.norm == 2 and self.support is None
+
+    @property
+    def name(self) -> str:
+        return f"order={self.order}, norm={self.norm:g}" + (" with a support" if self.support else "")
+
+    @cached_property
+    def scales(self) -> Array:
+        return np.sqrt(self.metric.variances)
+
+    def cost(self, moves: Array) -> Array:
+        """Of whitened moves along the last axis."""
+        if self.norm == 2:
+            squares = np.vecdot(moves, moves)
+            return squares if self.order == 2 else np.sqrt(squares)
+        return np.linalg.norm(moves, self.norm, axis=-1) ** self.order
+
+    def leverage(self, tail: Tail | None) -> float:
+        """`κ`: without a support, the worst case of `⟨φ, ξ⟩` adds `radius·κ·‖φ‖_*`."""
+        if tail is None:
+            return 1.0
+        if self.order == 1:
+            return 1 + tail.boost
+        return math.sqrt(1 + 2 * tail.weight + tail.weight * tail.boost)
+
+    def size(self, features: Array) -> float:
+        """The dual norm `‖φ‖_*`."""
+        if self.norm == 2:
+            return math.sqrt(self.metric.spread(features)[0])
+        slopes = self.scales * np.abs(features)
+        return float(slopes.max() if self.norm == 1 else slopes.sum())
+
+    def steepest(self, features: Array, temperature: float = 0.0) -> tuple[Array, float]:
+        """The displacement of length 1 that raises `⟨φ, ξ⟩` most, and the slack if corners are softened."""
+        if self.norm == 2:
+            spread, loading = self.metric.spread(features)
+            direction = self.metric.stretch(features, loading)
+            direction *= 1 / math.sqrt(spread) if spread else 0.0
+            return direction, 0.0
+        slopes = self.scales * features
+        if self.norm == 1:
+            weights, slack = top_weights(np.concatenate([slopes, -slopes]), 1, temperature)
+            return self.scales * (weights[: len(slopes)] - weights[len(slopes) :]), slack
+        signs = (slopes / temperature).clip(-1, 1) if temperature else np.sign(slopes)
+        return self.scales * signs, temperature / 2 * float((1 - signs**2) @ (self.scales > 0))
+
+    def best_moves(self, slopes: Array, points: Array, u: float) -> tuple[Array, Array]:
+        """For slopes (G, J, d), the displacement that maximises `⟨φ, δ⟩ − u·cost` from each point, and its cost.
+
+        Shapes (N, G, J, d) and (N, G, J), with N = 1 where there is no support to tell the points apart.
+        """
+        groups, count, _ = slopes.shape
+        if self.support is None and self.order == 1:  # only ever called at prices that stop every move
+            return np.zeros((1, *slopes.shape)), np.zeros((1, groups, count))
+        if self.metric.factor.size:
+            shifts = np.array([self.metric.stretch(row, self.metric.spread(row)[1]) for row in slopes[0]]) / (
+                2 * u
+            )
+            return shifts[None, None], np.vecdot(shifts, slopes)[None] / (2 * u)
+        scales, rooms = self.scales.reshape(groups, 1, -1), np.full((1, *slopes.shape), np.inf)
+        if self.support:
+            lower, upper = (np.abs(end - points).reshape(len(points), groups, 1, -1) for end in self.support)
+            rooms = np.where(slopes > 0, upper, lower) / np.where(scales > 0, scales, 1)
+        gains = np.abs(slopes) * scales
+        lengths = best_lengths(gains, np.where(gains > 0, rooms, 0), u, self.order, self.norm)
+        return lengths * (np.sign(slopes) * scales), self.cost(lengths)
+
+    def unbounded(self, slopes: Array) -> Array:
+        """`slopes` (G, J, d), kept only where the support lets the loss rise without end."""
+        if self.support is None:
+            return slopes
+        lower, upper = (end.reshape(len(slopes), 1, -1) for end in self.support)
+        return slopes * np.isinf(np.where(slopes > 0, upper, lower))

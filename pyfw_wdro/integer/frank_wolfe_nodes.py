@@ -1,0 +1,105 @@
+"""Node bounds from Frank-Wolfe, on either engine, for 0/1 sets that can fix variables."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.integer.search import Node, Relaxed, fractional
+from pyfw_wdro.methods.descent import descend
+from pyfw_wdro.methods.run import Objective, Run
+from pyfw_wdro.methods.softened import Soft, Softened
+from pyfw_wdro.methods.structure import Norm
+from pyfw_wdro.methods.table import Plan
+from pyfw_wdro.result import ActiveSet, Status
+from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.fixed import Fixed
+
+_ITERATIONS = 60  # at one node
+
+
+class FrankWolfeNodes:
+    """The objective is `function`, plus `norm` if given. A child starts from the parent's vertices that it allows."""
+
+    effort = 4e5
+
+    def __init__(
+        self,
+        feasible: FeasibleSet,
+        function: Soft,
+        temperature: float,
+        norm: Norm | None,
+        plan: Plan,
+        best: Incumbent,
+        clock: Clock,
+        cost: float,
+    ) -> None:
+        self._feasible, self._function, self._temperature, self.norm = feasible, function, temperature, norm
+        self._plan, self._best, self._clock, self._cost = plan.corrective(_ITERATIONS), best, clock, cost
+        self.work = 0.0
+
+    def first(self) -> Node:
+        size = self._feasible.dimension
+        return Node(
+            -math.inf,
+            np.zeros(size),
+            np.ones(size),
+            warm=(ActiveSet.at(self._best.decision), self._temperature),
+        )
+
+    def solve(self, node: Node, cutoff: float) -> Relaxed:
+        feasible, (atoms, temperature) = Fixed(self._feasible, node.lower, node.upper), node.warm
+        start = _allowed(atoms, node) or ActiveSet.at(feasible.nearest(atoms.point))
+        slope, offset = self.norm.secant(node.interval) if self.norm else (0.0, 0.0)
+
+        def function(z: Array, temperature: float) -> tuple[float, Array, float]:
+            value, gradient, slack = self._function(z, temperature)
+            if self.norm and slope:
+                square, rise = self.norm.squared(z)
+                value, gradient = value + slope * square, gradient + slope * rise
+            return value + offset, gradient, slack
+
+        softened = Softened(function, temperature)
+        objective = Objective(softened.evaluate, widen=softened.widen, convex=True)
+        run = _NodeRun(objective, self._plan, self._clock, feasible.shape, None)
+        run.cutoff, run.scale = (
+            cutoff,
+            max(abs(cutoff), abs(cutoff - node.bound) if node.bound > -math.inf else 0) or 1.0,
+        )
+        descent = descend(run, feasible, start, trusted=True)
+        if descent.status in (Status.TIME_LIMIT, Status.INTERRUPTED):
+            raise Stop(descent.status)
+        self.work += (run.iteration + 4) * self._cost
+        point, choices, root = descent.point, fractional(descent.point), 0.0
+        if run.bound < cutoff:
+            member = feasible.nearest(point)
+            self._best.offer(member)
+            root = math.sqrt(max(0.0, self.norm.squared(point)[0])) if self.norm else 0.0
+            if not len(choices):  # corners can keep a whole point from being proved
+                free = node.lower < node.upper
+                choices = np.flatnonzero(free & (member > 0) if (free & (member > 0)).any() else free)
+                if not len(choices):
+                    run.bound = max(run.bound, self._best.value)
+        warm = descent.active_set or start, min(self._temperature, 3 * softened.temperature)
+        return Relaxed(replace(node, bound=run.bound, warm=warm), point, choices, root)
+
+
+class _NodeRun(Run):
+    cutoff = math.inf
+
+    def converged(self, value: float, gap: float) -> bool:
+        """Enough is known once the node is cut off, or plainly will not be."""
+        return self.bound >= self.cutoff or gap <= 0.2 * (self.cutoff - value) or gap <= 1e-12 * self.scale
+
+
+def _allowed(atoms: ActiveSet, node: Node) -> ActiveSet | None:
+    lower, upper = node.lower[atoms.columns], node.upper[atoms.columns]
+    kept = ((atoms.entries >= lower) & (atoms.entries <= upper)).all(axis=1)
+    if not kept.any() or lower.sum() < node.lower.sum():
+        return None
+    return replace(
+        atoms, weights=atoms.weights[kept] / atoms.weights[kept].sum(), entries=atoms.entries[kept]
+    )

@@ -1,0 +1,121 @@
+"""Node bounds for pair costs on a 0/1 set, where Frank-Wolfe proves nothing because nothing is convex.
+
+The Gilmore-Lawler bound lets each element pick its own cheapest member, and then picks the elements. How
+a pair's cost is split between its two elements is free, and is tuned to raise the bound.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import Clock
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.integer.search import Node, Relaxed
+from pyfw_wdro.methods.structure import Norm
+from pyfw_wdro.sets.base import FeasibleSet, HasConditionalMinima
+from pyfw_wdro.sets.fixed import Fixed
+
+_ROOT_STEPS, _NODE_STEPS = 30, 4
+
+
+class PairNodes:
+    """`costs` has one entry a pair, and is nowhere above the objective. `admits` says which members count."""
+
+    norm: Norm | None = None
+
+    def __init__(
+        self,
+        feasible: FeasibleSet,
+        costs: Array,
+        admits: Callable[[Array], bool],
+        best: Incumbent,
+        clock: Clock,
+    ) -> None:
+        self._feasible, self._admits, self._best, self._clock = feasible, admits, best, clock
+        size = feasible.dimension
+        self._halves = np.zeros((size, size))
+        self._halves[np.tri(size, dtype=bool)] = costs / 2
+        self._halves += self._halves.T
+        self._minima = (
+            feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
+        )
+        self.effort, self.work = 8e5 if size <= 60 else 5e4, 0.0  # beyond that a proof is out of quick reach
+
+    def first(self) -> Node:
+        size = self._feasible.dimension
+        return Node(-math.inf, np.zeros(size), np.ones(size))
+
+    def solve(self, node: Node, cutoff: float) -> Relaxed:
+        forced, free = np.flatnonzero(node.lower), np.flatnonzero(node.lower < node.upper)
+        feasible, size = Fixed(self._feasible, node.lower, node.upper), len(free)
+        known, split = node.warm or (free, self._halves)
+        kept = np.searchsorted(known, free)
+        split, paid = split[kept][:, kept], node.lower @ self._halves
+        split.flat[:: size + 1] = self._halves[free, free] + 2 * paid[free]
+        order, direction, bound = split.argsort(axis=1), np.zeros(len(paid)), -math.inf
+        for step in range(_NODE_STEPS if node.warm else _ROOT_STEPS):
+            values, chosen = self._minima(split, forced, free, order)
+            usable = np.isfinite(values)
+            direction[free] = np.where(usable, values, 2 * np.abs(values[usable]).sum() + 1)
+            member = feasible.vertex(direction)
+            picked = member[free]
+            found = float(paid @ node.lower + direction[free] @ picked)
+            self.work += 40 + 0.012 * size**2
+            if found > bound:
+                bound, best = found, (split, direction.copy(), member, chosen)
+            if bound >= cutoff or (step and self.work > self.effort and not node.warm and size > 60):
+                break
+            self._clock.check()
+            wishes = picked[:, None] * chosen
+            conflict = wishes - wishes.T
+            if not conflict.any():
+                break
+            split = split + _adjustment(conflict, values, usable, picked, cutoff - found)
+        split, direction, member, chosen = best
+        if bound >= cutoff:
+            return Relaxed(replace(node, bound=bound), member, free[:0])
+        if self._admits(member):
+            self._best.offer(member)
+        # An element is out once the cheapest choice that holds it loses to the incumbent.
+        upper = node.upper.copy()
+        held = self._minima(
+            np.tile(direction[free], (size, 1)), forced, free, np.tile(direction[free].argsort(), (size, 1))
+        )
+        upper[free[paid @ node.lower + held[0] > self._best.value]] = 0
+        inside = np.flatnonzero(member[free] * upper[free])
+        if not len(inside):
+            inside = np.flatnonzero(upper[free])
+        if not len(inside):  # the one member left has been offered
+            return Relaxed(replace(node, bound=max(bound, self._best.value)), member, inside)
+        choice = free[inside[[chosen[:, inside].sum(axis=0).argmax()]]]
+        return Relaxed(replace(node, bound=bound, upper=upper, warm=(free, split)), member, choice)
+
+    def _each_by_lmo(
+        self, costs: Array, forced: Indices, free: Indices, order: Indices
+    ) -> tuple[Array, Array]:
+        values, chosen = np.full(len(free), np.inf), np.zeros(costs.shape)
+        lower, upper, direction = np.zeros((3, self._feasible.dimension))
+        lower[forced] = upper[forced] = upper[free] = 1
+        for place, element in enumerate(free):
+            self._clock.check()
+            lower[element], direction[free] = 1, costs[place]
+            try:
+                chosen[place] = Fixed(self._feasible, lower, upper).vertex(direction)[free]
+                values[place] = chosen[place] @ costs[place]
+            except EmptySetError:
+                pass
+            lower[element] = 0
+        self.work += 25 * len(free)
+        return values, chosen
+
+
+def _adjustment(conflict: Array, values: Array, usable: Array, picked: Array, room: float) -> Array:
+    """An antisymmetric change of the split: a subgradient step, and a levelling of the elements' values."""
+    level = np.where(usable, values, 0) * (0.5 / max(picked.sum(), 2))
+    return conflict * (room / np.vdot(conflict, conflict)) + (level - level[:, None]) * np.outer(
+        usable, usable
+    )

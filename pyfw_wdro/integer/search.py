@@ -1,0 +1,162 @@
+"""Branch and bound over any relaxation. Boscia.jl (Hendrych, Troppens, Besançon and Pokutta) shows the method."""
+
+import heapq
+import math
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import Clock
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.methods.structure import Interval, Norm
+
+_OPEN_NUMBERS = 2**26  # kept in waiting nodes; past that the search goes depth first, which needs no more
+
+
+@dataclass(frozen=True)
+class Node:
+    """The members within `lower` and `upper` whose norm term, where there is one, has its root in `interval`."""
+
+    bound: float
+    lower: Array
+    upper: Array
+    interval: Interval = (0.0, math.inf)
+    warm: Any = None  # what the relaxation kept from the parent
+    origin: tuple[int, int, float] | None = None  # the variable, side and distance of the branch that made it
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    node: Node  # with the relaxation's own bound, and any bounds on variables that it could tighten
+    point: Array
+    choices: Indices  # variables worth branching on
+    root: float = 0.0  # of the norm term at `point`
+
+
+class Relaxation(Protocol):
+    norm: Norm | None  # a term that it replaces by a secant
+    effort: float  # the work that a solve spends on it by default
+    work: float  # roughly in microseconds, but counted and never timed, so that a seed fixes the answer
+
+    def first(self) -> Node: ...
+
+    def solve(self, node: Node, cutoff: float) -> Relaxed:
+        """May stop once the bound passes `cutoff`. Offers the members that it meets. Raises `EmptySetError`."""
+
+
+class Search:
+    """`bound` is valid at every moment, so any stop keeps it."""
+
+    def __init__(self, relaxation: Relaxation, best: Incumbent, bound: float, tolerance: float) -> None:
+        self._relaxation, self._best, self._tolerance = relaxation, best, tolerance
+        first = replace(relaxation.first(), bound=bound)
+        self._dive, self._waiting, self._order = [first], list[tuple[float, int, Node]](), count()
+        self._closed = math.inf  # the least bound of a node that was dropped
+        self._gains, self._trials = np.zeros((2, len(first.lower))), np.zeros((2, len(first.lower)))
+        self.nodes = 0
+
+    @property
+    def bound(self) -> float:
+        waiting = self._waiting[0][0] if self._waiting else math.inf
+        return min(self._best.value, self._closed, waiting, *(node.bound for node in self._dive))
+
+    def run(self, clock: Clock, effort: float) -> bool:
+        """Whether the tree was finished. It does not give up before it has a member."""
+        while self._dive or self._waiting:
+            if self._relaxation.work > effort and self._best.value < math.inf and self.bound < self._cutoff:
+                return False
+            clock.check()
+            if not self._dive:
+                self._dive.append(self._waiting[0][2])
+                heapq.heappop(self._waiting)
+            children = self._expand(self._dive[-1])
+            crowded = len(self._waiting) * 4 * self._gains.shape[1] > _OPEN_NUMBERS
+            kept = (
+                children
+                if crowded
+                else children[-1:]
+                if children and self._is_promising(children[-1])
+                else []
+            )
+            for child in children[: len(children) - len(kept)]:
+                heapq.heappush(self._waiting, (child.bound, -next(self._order), child))
+            self._dive[-1:] = kept
+        if self._best.value == math.inf:
+            raise EmptySetError("The set is empty: no whole-numbered decision meets all of its constraints.")
+        return True
+
+    @property
+    def _cutoff(self) -> float:
+        value = self._best.value
+        return value - 0.5 * max(self._tolerance, 1e-11) * abs(value) if value < math.inf else value
+
+    def _is_promising(self, node: Node) -> bool:
+        return not self._waiting or 2 * node.bound <= self._waiting[0][0] + self._best.value
+
+    def _expand(self, node: Node) -> list[Node]:
+        """The children, with the one to dive into last."""
+        bound, children = node.bound, []
+        if bound < self._cutoff:
+            self.nodes += 1
+            try:
+                relaxed = self._relaxation.solve(node, self._cutoff)
+            except EmptySetError:
+                return []
+            bound = max(bound, relaxed.node.bound)
+            if node.origin and node.bound > -math.inf:
+                variable, side, distance = node.origin
+                self._gains[side, variable] += (min(bound, self._best.value) - node.bound) / distance
+                self._trials[side, variable] += 1
+            if bound < self._cutoff:
+                parent = replace(relaxed.node, bound=bound, origin=None)
+                children = self._split_interval(parent, relaxed) or self._split_variable(parent, relaxed)
+        if not children:
+            self._closed = min(self._closed, bound)
+        return children
+
+    def _split_interval(self, parent: Node, relaxed: Relaxed) -> list[Node]:
+        norm, (low, high), room = (
+            self._relaxation.norm,
+            parent.interval,
+            self._best.value - relaxed.node.bound,
+        )
+        if norm is None or room == math.inf:
+            return []
+        if high == math.inf:  # any larger root is beaten by the incumbent
+            return [replace(parent, interval=(low, low + room / norm.weight))]
+        slope, offset = norm.secant(parent.interval)
+        error = norm.weight * relaxed.root - slope * relaxed.root**2 - offset
+        if error <= (0.2 if len(relaxed.choices) else 1e-3) * room:
+            return []
+        middle = min(max(relaxed.root, 0.9 * low + 0.1 * high), 0.1 * low + 0.9 * high)
+        return [replace(parent, interval=(middle, high)), replace(parent, interval=(low, middle))]
+
+    def _split_variable(self, parent: Node, relaxed: Relaxed) -> list[Node]:
+        choices = relaxed.choices
+        if not len(choices):
+            return []
+        values = relaxed.point[choices]
+        below = np.minimum(np.floor(values), parent.upper[choices] - 1)
+        distances = np.clip([values - below, below + 1 - values], 0.01, 0.99)
+        pick = int((self._pseudo_costs(choices) * distances).prod(axis=0).argmax())
+        variable, lower, upper = int(choices[pick]), parent.lower.copy(), parent.upper.copy()
+        upper[variable], lower[variable] = below[pick], below[pick] + 1
+        down = replace(parent, upper=upper, origin=(variable, 0, distances[0, pick]))
+        up = replace(parent, lower=lower, origin=(variable, 1, distances[1, pick]))
+        return [down, up] if distances[0, pick] >= 0.3 else [up, down]
+
+    def _pseudo_costs(self, choices: Indices) -> NDArray[Any]:
+        """What a unit of branching has gained on each variable, or on average where it is untried."""
+        usual = (self._gains.sum(axis=1) / np.maximum(self._trials.sum(axis=1), 1))[:, None]
+        if not usual.all():
+            return np.ones((2, len(choices)))
+        return (self._gains[:, choices] + 0.3 * usual) / (self._trials[:, choices] + 0.3)
+
+
+def fractional(point: Array, integer: NDArray[Any] | bool = True) -> Indices:
+    return np.flatnonzero(integer & (np.abs(point - np.rint(point)) > 1e-7))

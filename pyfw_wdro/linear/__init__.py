@@ -1,0 +1,1 @@
+"""Linear descriptions, and HiGHS kept warm on them."""

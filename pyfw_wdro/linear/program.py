@@ -1,0 +1,115 @@
+"""One HiGHS model, changed in place so that each solve starts from the last basis."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.errors import EmptySetError, Error, UnboundedError
+from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.result import Status
+
+TOLERANCE = 1e-9
+_OPTIONS: dict[str, bool | float | str] = {
+    "output_flag": False,
+    "primal_feasibility_tolerance": TOLERANCE,
+    "dual_feasibility_tolerance": TOLERANCE,
+    "mip_feasibility_tolerance": TOLERANCE,
+    "small_matrix_value": 1e-12,
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": TOLERANCE,
+}
+
+
+@dataclass(frozen=True)
+class Solution:
+    value: float
+    point: Array
+    reduced_costs: Array
+    duals: Array
+
+
+class Program:
+    """Rows are scaled to a largest coefficient of 1 as they enter, so that tolerances ignore units."""
+
+    def __init__(self, description: Description, integer: bool = False) -> None:
+        import highspy
+
+        self._highs = highspy.Highs()
+        self._integer = integer and description.integer.any()
+        for name, value in (_OPTIONS if self._integer else _OPTIONS | {"presolve": "off"}).items():
+            self._highs.setOptionValue(name, value)
+        self.width = self.entries = self.pivots = 0
+        self._idle = np.zeros(0)  # solves since each row last had a price; −∞ for a row that must stay
+        self.add_columns(0.0, description.lower, description.upper)
+        for rows in description.rows:
+            self.add_rows(rows)
+        if self._integer:
+            columns = np.flatnonzero(description.integer).astype(np.int32)
+            self._highs.changeColsIntegrality(len(columns), columns, np.ones(len(columns), np.uint8))
+
+    def add_columns(self, cost: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Indices:
+        cost, lower, upper = (
+            np.array(each, float, ndmin=1) for each in np.broadcast_arrays(cost, lower, upper)
+        )
+        self._highs.addVars(len(cost), lower, upper)
+        columns = np.arange(self.width, self.width + len(cost))
+        self.width += len(cost)
+        self.set_costs(columns, cost)
+        return columns
+
+    def add_column(self, rows: Indices, values: Array) -> None:
+        """A non-negative column without cost, on rows that are never removed."""
+        self._highs.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values)
+        self.width += 1
+
+    def add_rows(self, rows: Rows, removable: bool = False) -> None:
+        count, sizes, order = len(rows.lower), rows.sizes(), np.argsort(rows.row, kind="stable")
+        starts = np.searchsorted(rows.row[order], np.arange(count)).astype(np.int32)
+        columns, values = rows.column[order].astype(np.int32), (rows.value / sizes[rows.row])[order]
+        self._highs.addRows(
+            count, rows.lower / sizes, rows.upper / sizes, len(values), starts, columns, values
+        )
+        self._idle = np.concatenate([self._idle, np.full(count, 0.0 if removable else -math.inf)])
+
+    def forget_rows(self, idle: int) -> None:
+        """Drop the removable rows that have had no price for `idle` solves, once they are many."""
+        stale = np.flatnonzero(self._idle > idle)
+        if len(stale) > 20:
+            self._highs.deleteRows(len(stale), stale.astype(np.int32))
+            self._idle = np.delete(self._idle, stale)
+
+    def set_costs(self, columns: Indices, costs: ArrayLike) -> None:
+        self._highs.changeColsCost(len(columns), columns.astype(np.int32), np.asarray(costs, float))
+
+    def set_bounds(self, columns: Indices, lower: ArrayLike, upper: ArrayLike) -> None:
+        ends = np.asarray(lower, float), np.asarray(upper, float)
+        self._highs.changeColsBounds(len(columns), columns.astype(np.int32), *ends)
+
+    def solve(self, seconds: float = math.inf) -> Solution:
+        highs = self._highs
+        highs.setOptionValue("time_limit", highs.getRunTime() + max(seconds, 0.0))
+        for _ in range(2):
+            highs.run()
+            status = highs.getModelStatus().name
+            if status in ("kOptimal", "kInfeasible", "kUnbounded", "kTimeLimit"):
+                break
+            highs.clearSolver()  # a warm basis can go bad
+        if status == "kTimeLimit":
+            raise Stop(Status.TIME_LIMIT)
+        if status in ("kInfeasible", "kUnboundedOrInfeasible"):
+            raise EmptySetError("The set is empty: no decision meets all of its constraints.")
+        if status == "kUnbounded":
+            raise UnboundedError("The set is unbounded. Give every variable a finite range.")
+        if status != "kOptimal":
+            raise Error(f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?")
+        found = highs.getSolution()
+        duals = np.array(found.row_dual)
+        if not self._integer:
+            self._idle = np.where((duals != 0) & (self._idle >= 0), 0, self._idle + 1)
+        self.entries = highs.getNumNz()
+        self.pivots = highs.getInfoValue("simplex_iteration_count")[1]
+        return Solution(highs.getObjectiveValue(), np.array(found.col_value), np.array(found.col_dual), duals)

@@ -1,0 +1,37 @@
+"""Tail risk."""
+
+from dataclasses import dataclass
+
+from pyfw_wdro.arrays import Shape, check_number
+from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss, Tail
+
+
+@dataclass(frozen=True)
+class MeanCVaR(Loss):
+    """The mean of `loss` plus `weight` times its CVaR: the mean of its worst `1 − level` share.
+
+    One distribution attacks both terms. `loss` is any loss made of pieces that are affine in the scenario.
+    """
+
+    loss: Loss
+    level: float = 0.95
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.loss, Loss):
+            raise InputError(f"MeanCVaR takes a loss such as losses.Linear(), not {self.loss!r}.")
+        check_number("weight", self.weight, zero=True)
+        check_number("level", self.level, zero=True)
+        if self.level >= 1:
+            raise InputError(f"level must be below 1, such as 0.95, not {self.level}.")
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        flat = self.loss.flatten(decision, scenario)
+        if flat.tail or not isinstance(flat, PiecewiseLoss):
+            raise UnsupportedError(
+                f"{flat.name} is not made of pieces that are affine in the scenario, which MeanCVaR needs."
+            )
+        if self.weight:
+            flat.tail, flat.name = Tail(self.level, self.weight), "The MeanCVaR loss"
+        return flat

@@ -1,0 +1,84 @@
+"""A maximum of affine pieces."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Shape, as_vector
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Piece:
+    """`ξᵀ(matrix·z + slope) + linearᵀz + constant`.
+
+    `matrix` is D×n, or a number for that multiple of the identity. `slope` has D entries and `linear`
+    has n; a number fills them all.
+    """
+
+    matrix: ArrayLike = 0.0
+    slope: ArrayLike = 0.0
+    linear: ArrayLike = 0.0
+    constant: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class MaxAffine(Loss):
+    """The largest of `pieces`: hinges, penalties, the worst of several loads."""
+
+    pieces: Sequence[Piece]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pieces, Sequence) or {type(piece) for piece in self.pieces} != {Piece}:
+            raise InputError("MaxAffine takes a list of losses.Piece(…), with at least one.")
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        return _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario))
+
+
+def filled(what: str, given: ArrayLike, size: int) -> Array:
+    """A vector of `size` numbers, from as many or from one."""
+    return as_vector(what, given if np.ndim(given) else [given] * size, (size,))
+
+
+class _FlatMaxAffine(PiecewiseLoss):
+    name = "The MaxAffine loss"
+    convex = True
+
+    def __init__(self, pieces: Sequence[Piece], size: int, width: int) -> None:
+        self.width, self._matrices = width, dict[int, Array]()
+        self._multiples, self._constants = np.zeros(len(pieces)), np.zeros(len(pieces))
+        self._slopes, self._linears = np.zeros((len(pieces), width)), np.zeros((len(pieces), size))
+        for index, piece in enumerate(pieces):
+            whose = f"Piece {index}'s"
+            self._slopes[index] = filled(f"{whose} slope", piece.slope, width)
+            self._linears[index] = filled(f"{whose} linear", piece.linear, size)
+            self._constants[index] = filled(f"{whose} constant", piece.constant, 1)[0]
+            if np.ndim(piece.matrix):
+                self._matrices[index] = as_vector(f"{whose} matrix", piece.matrix, (width, size)).reshape(
+                    width, size
+                )
+            else:
+                self._multiples[index] = filled(f"{whose} matrix", piece.matrix, 1)[0]
+        if self._multiples.any() and width != size:
+            raise InputError(
+                f"A piece's matrix must have shape {(width, size)}; a number would make it square."
+            )
+
+    def pieces(self, z: Array) -> tuple[Array, Array]:
+        slopes = self._slopes + (np.outer(self._multiples, z) if self._multiples.any() else 0)
+        for index, matrix in self._matrices.items():
+            slopes[index] += matrix @ z
+        return slopes[None], (self._linears @ z + self._constants)[None]
+
+    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+        gradients = masses[:, 0] @ self._linears + (
+            self._multiples @ moments[:, 0] if self._multiples.any() else 0
+        )
+        for index, matrix in self._matrices.items():
+            gradients += moments[:, 0, index] @ matrix
+        return gradients

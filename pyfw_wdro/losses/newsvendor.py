@@ -1,0 +1,50 @@
+"""The newsvendor's loss."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss
+from pyfw_wdro.losses.max_affine import filled
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Newsvendor(Loss):
+    """Order `z`, meet demand `ξ`: each unit left costs `overage`, and each unit short `underage`.
+
+    With several items the losses add up, and each cost is one number or one for each item.
+    """
+
+    overage: ArrayLike
+    underage: ArrayLike
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        size = math.prod(decision)
+        if math.prod(scenario) != size:
+            raise InputError(
+                f"The Newsvendor loss needs one demand for each of {size} item(s), not {scenario}."
+            )
+        over, under = filled("overage", self.overage, size), filled("underage", self.underage, size)
+        if min(over.min(), under.min()) < 0:
+            raise InputError("overage and underage must not be negative.")
+        return _FlatNewsvendor(np.column_stack([-over, under]))
+
+
+class _FlatNewsvendor(PiecewiseLoss):
+    """For each item, the larger of `rate·(ξ − z)` over its two rates."""
+
+    name = "The Newsvendor loss"
+    convex = True
+
+    def __init__(self, rates: Array) -> None:
+        self._rates, self.width, self.groups = rates, len(rates), len(rates)
+
+    def pieces(self, z: Array) -> tuple[Array, Array]:
+        return self._rates[:, :, None], -self._rates * z[:, None]
+
+    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+        return -(masses * self._rates).sum(axis=2)

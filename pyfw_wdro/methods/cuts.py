@@ -1,0 +1,84 @@
+"""The terms of a cutting-plane model. Each keeps columns in a linear program, and cuts where it is too low."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.program import TOLERANCE, Program
+from pyfw_wdro.methods.structure import Norm, TopSum
+
+Tangent = Callable[[Array], tuple[float, Array]]
+
+
+class Term(Protocol):
+    def cut(self, z: Array, solution: Array, query: Array) -> float:
+        """Cut `solution` off, near `query` if that will do. Returns how far the model was below, 0 if not."""
+
+
+class Tangents:
+    """Any convex function, as the largest of the tangents seen. Its column counts in `unit`s."""
+
+    def __init__(
+        self, program: Program, function: Tangent, unit: float, start: Array, price: float = 1.0
+    ) -> None:
+        self._program, self._function, self._unit, self.price = program, function, unit, price
+        self.column: Indices = program.add_columns(price, -np.inf, np.inf)
+        program.add_rows(self._tangent(start))
+
+    def cut(self, z: Array, solution: Array, query: Array) -> float:
+        for point in (z,) if query is z else (query, z):
+            row = self._tangent(point)
+            excess = float(row.excess(solution)[0])
+            if excess > 2 * TOLERANCE:
+                self._program.add_rows(row, removable=True)
+                return excess * float(row.sizes()[0]) * max(self.price, TOLERANCE)
+        return 0.0
+
+    def _tangent(self, point: Array) -> Rows:
+        value, gradient = self._function(point)
+        terms = [(0, np.arange(len(point)), gradient / self._unit), (0, self.column, -1)]
+        return Rows.sparse(1, terms, -np.inf, (gradient @ point - value) / self._unit)
+
+
+class Top:
+    """`min over τ of mass·τ + Σ max(0, point·z − τ)`, with a row for a point only once it nears the top."""
+
+    def __init__(self, program: Program, top: TopSum, unit: float, start: Array) -> None:
+        self._program, self._top, self._unit = program, top, unit
+        self._threshold = program.add_columns(top.weight * top.mass, -np.inf, np.inf)
+        self._excesses = program.add_columns(top.weight, np.zeros(len(top.points)), np.inf)
+        self._sizes = np.maximum(top.points.max(axis=1), -top.points.min(axis=1)).clip(unit) / unit
+        # More than `mass` rows keep τ bounded, so these stay.
+        self._add(np.argsort(-(top.points @ start))[: int(1.3 * top.mass) + 2], removable=False)
+
+    def cut(self, z: Array, solution: Array, query: Array) -> float:
+        top = self._top
+        excess = top.points @ z / self._unit - solution[self._threshold] - solution[self._excesses]
+        broken = np.flatnonzero(excess > 2 * TOLERANCE * self._sizes)
+        if len(broken):
+            self._add(
+                broken[np.argsort(-(top.points[broken] @ query))[: int(top.mass / 2) + 10]], removable=True
+            )
+        return top.weight * float(excess[broken].sum())
+
+    def _add(self, chosen: Indices, removable: bool) -> None:
+        points, rows = self._top.points[chosen] / self._unit, np.arange(len(chosen))
+        cells = (rows[:, None], np.arange(points.shape[1]), points)
+        terms = [cells, (rows, self._threshold, -1), (rows, self._excesses[chosen], -1)]
+        self._program.add_rows(Rows.sparse(len(rows), terms, -np.inf, 0), removable)
+
+
+def add_polyhedral_norm(program: Program, norm: Norm, unit: float, description: Description) -> None:
+    """The 1-norm or the ∞-norm, in full."""
+    scales, each = np.sqrt(norm.diagonal), np.arange(len(norm.diagonal))
+    largest = scales.max()
+    lengths = program.add_columns(
+        norm.weight * largest / unit, np.zeros(len(each) if norm.order == 1 else 1), np.inf
+    )
+    for sign in (1, -1) if description.lower[each].min() < 0 else (1,):
+        program.add_rows(
+            Rows.sparse(len(each), [(each, each, sign * scales / largest), (each, lengths, -1)], -np.inf, 0)
+        )

@@ -1,0 +1,33 @@
+"""Picks the relaxation for branch and bound from what the task and its set declare."""
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Clock
+from pyfw_wdro.integer.frank_wolfe_nodes import FrankWolfeNodes
+from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.integer.linear_nodes import LinearNodes
+from pyfw_wdro.integer.pair_nodes import PairNodes
+from pyfw_wdro.integer.search import Relaxation
+from pyfw_wdro.methods.table import Plan
+from pyfw_wdro.pipeline.task import Task
+from pyfw_wdro.sets import Constrained
+
+
+def relaxation_for(task: Task, plan: Plan, best: Incumbent, start: Array, clock: Clock) -> Relaxation | None:
+    """None where nothing can be proved. `start` is any point near which the objective may be asked."""
+    feasible, tangent, structure = task.feasible, task.objective.tangent, task.objective.structure
+    if tangent is None or not task.exact:
+        return None
+    if task.pair_costs:
+        base = feasible.base if isinstance(feasible, Constrained) else feasible
+        if not base.fixable or (isinstance(feasible, Constrained) and not feasible.checkable):
+            return None
+        admits = feasible.admits if isinstance(feasible, Constrained) else lambda member: True
+        return PairNodes(base, task.pair_costs(best.decision), admits, best, clock)
+    if not task.convex:
+        return None
+    if feasible.fixable:
+        norm = structure.norm if structure and structure.norm and structure.norm.order == 2 else None
+        soft = task.soft or (lambda z, _: (*tangent(z), 0.0))
+        return FrankWolfeNodes(feasible, soft, task.temperature, norm, plan, best, clock, task.cost)
+    description = feasible.describe()
+    return LinearNodes(feasible, description, tangent, structure, start, best, clock) if description else None

@@ -1,0 +1,64 @@
+"""Choosing k of n, and assignments."""
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices, check_count
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.sets.base import FeasibleSet
+
+
+class ChooseK(FeasibleSet):
+    """The 0/1 vectors of length `n` with exactly `k` ones."""
+
+    convex = False
+    binary = True
+
+    def __init__(self, n: int, k: int) -> None:
+        check_count("n", n)
+        check_count("k", k, least=0)
+        if k > n:
+            raise EmptySetError(f"The set is empty: {k} cannot be chosen out of {n}.")
+        self.shape, self.cardinality, self._k = (int(n),), int(k), int(k)
+
+    def vertex(self, direction: Array) -> Array:
+        chosen = np.zeros(len(direction))
+        chosen[np.argpartition(direction, self._k - 1)[: self._k]] = 1.0
+        return chosen
+
+    def exchanges(self, member: Array) -> Indices:
+        leaving, entering = np.flatnonzero(member), np.flatnonzero(member == 0)
+        return np.column_stack([np.repeat(leaving, len(entering)), np.tile(entering, len(leaving))])
+
+    def describe(self) -> Description:
+        count = Rows.sparse(1, [(0, np.arange(self.dimension), 1)], self._k, self._k)
+        return Description.binary(self.dimension, [count])
+
+
+class Assignments(FeasibleSet):
+    """0/1 matrices that pair rows with columns: each at most once, and all of the shorter side."""
+
+    convex = False
+    binary = True
+
+    def __init__(self, rows: int, columns: int | None = None) -> None:
+        columns = rows if columns is None else columns
+        check_count("rows", rows)
+        check_count("columns", columns)
+        self.shape = int(rows), int(columns)
+        self.cardinality = min(self.shape)
+
+    def vertex(self, direction: Array) -> Array:
+        from scipy.optimize import linear_sum_assignment
+
+        matched = np.zeros(self.shape)
+        matched[linear_sum_assignment(direction.reshape(self.shape))] = 1.0
+        return matched.reshape(-1)
+
+    def describe(self) -> Description:
+        cells = np.arange(self.dimension).reshape(self.shape)
+        sides = [
+            Rows.sparse(count, [(line, cells, 1)], float(count == self.cardinality), 1)
+            for count, line in zip(self.shape, np.indices(self.shape), strict=True)
+        ]
+        return Description.binary(self.dimension, sides)

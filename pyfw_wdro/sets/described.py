@@ -1,0 +1,155 @@
+"""Sets whose LMO is a linear or integer program."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Indices, as_numbers
+from pyfw_wdro.constraints import FEASIBILITY, Constraint, Linear
+from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
+from pyfw_wdro.linear.description import Description
+from pyfw_wdro.linear.minimizer import Minimizer
+from pyfw_wdro.sets.base import FeasibleSet, HasExchanges, check_set
+
+
+class Described(FeasibleSet):
+    def _adopt(self, description: Description) -> Minimizer:
+        """Declare what `description` shows, refuse an empty one, and return its linear relaxation."""
+        own = slice(self.dimension)
+        self.costly = bool(description.integer.any())
+        self.convex = not self.costly
+        self.binary = bool(
+            description.integer[own].all()
+            and description.lower[own].min() >= 0
+            and description.upper[own].max() <= 1
+        )
+        if (description.lower > description.upper).any():
+            raise EmptySetError("The set is empty: a lower bound is above its upper bound.")
+        relaxation = Minimizer(description, integer=False)
+        relaxation(np.zeros(self.dimension))
+        return relaxation
+
+    def vertex(self, direction: Array) -> Array:
+        return self._minimizer(direction)
+
+    @cached_property
+    def _minimizer(self) -> Minimizer:
+        description = self.describe()
+        assert description
+        return Minimizer(description)
+
+
+class Polytope(Described):
+    """`A_ub·z ≤ b_ub`, `A_eq·z = b_eq` and `lower ≤ z ≤ upper`, with `z` whole where `integer` is true.
+
+    Matrices may be sparse. The set must be neither empty nor unbounded.
+    """
+
+    def __init__(
+        self,
+        A_ub: Any = None,
+        b_ub: ArrayLike | None = None,
+        A_eq: Any = None,
+        b_eq: ArrayLike | None = None,
+        *,
+        lower: ArrayLike = 0.0,
+        upper: ArrayLike = np.inf,
+        integer: ArrayLike = False,
+    ) -> None:
+        if (A_ub is None) != (b_ub is None) or (A_eq is None) != (b_eq is None):
+            raise InputError("Give A_ub with b_ub, and A_eq with b_eq.")
+        rows = [] if b_ub is None else [Linear(A_ub, upper=b_ub)]
+        rows += [] if b_eq is None else [Linear(A_eq, b_eq, b_eq)]
+        columns = [as_numbers(*named) for named in (("lower", lower), ("upper", upper), ("integer", integer))]
+        sizes = {
+            np.shape(given)[-1] for given in (*columns, *(row.coefficients for row in rows)) if np.ndim(given)
+        }
+        if len(sizes) != 1 or any(column.ndim > 1 or np.isnan(column).any() for column in columns):
+            raise InputError(
+                f"The matrices and bounds must agree on one number of variables; found {sorted(sizes)}."
+            )
+        self.shape = (sizes.pop(),)
+        low, high, whole = (np.zeros(self.shape) + column for column in columns)
+        low, high = np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
+        self._description = Description(low, high, whole != 0, [row.rows(self.shape) for row in rows])
+        relaxation = self._adopt(self._description)
+        # Bounded once no variable can run away: one program for all with a bound, two for each without.
+        relaxation(np.isfinite(high) - 1.0 * np.isfinite(low))
+        for free in np.flatnonzero(np.isinf(low) & np.isinf(high)):
+            for sign in (1.0, -1.0):
+                relaxation(sign * (np.arange(self.dimension) == free))
+
+    def describe(self) -> Description:
+        return self._description
+
+
+class Knapsack(Polytope):
+    """The 0/1 choices whose `weights` sum to at most `capacity`. Several rows give several limits."""
+
+    def __init__(self, weights: ArrayLike, capacity: ArrayLike) -> None:
+        super().__init__(weights, capacity, upper=1, integer=True)
+
+
+class Constrained(Described):
+    """The members of `base` that meet `constraints`. `Problem(constraints=…)` builds one."""
+
+    def __init__(self, base: FeasibleSet, constraints: Sequence[Constraint]) -> None:
+        check_set(base)
+        constraints = [constraints] if isinstance(constraints, Constraint) else list(constraints)
+        if stray := [each for each in constraints if not isinstance(each, Constraint)]:
+            raise InputError(
+                f"constraints must come from pyfw_wdro.constraints, not {type(stray[0]).__name__}."
+            )
+        if base.describe() is None:
+            raise UnsupportedError(
+                "Constraints need a set with a linear description, and this one has only an LMO. "
+                "Build them into the LMO, or use sets.Polytope."
+            )
+        self.base, self.constraints = base, constraints
+        self.shape, self.cardinality = base.shape, base.cardinality
+        self._adopt(self.describe())
+        if isinstance(base, HasExchanges) and all(isinstance(each, Linear) for each in constraints):
+            self.exchanges = self._exchanges
+
+    def describe(self) -> Description:
+        description = self.base.describe()
+        assert description
+        for constraint in self.constraints:
+            description = constraint.impose(description, self.shape)
+        return description
+
+    def label(self, index: int) -> str:
+        return self.base.label(index)
+
+    @property
+    def checkable(self) -> bool:
+        """Whether `admits` can decide, which it cannot where a constraint needs helper columns."""
+        return len(self._extra.lower) == self.dimension
+
+    def admits(self, member: Array) -> bool:
+        """Whether a member of `base` meets the constraints."""
+        within = all(rows.excess(member).max(initial=0) <= FEASIBILITY for rows in self._extra.rows)
+        return within and not self._extra.broken(member)
+
+    @cached_property
+    def _extra(self) -> Description:
+        extra = Description.binary(self.dimension, [])
+        for constraint in self.constraints:
+            extra = constraint.impose(extra, self.shape)
+        return extra
+
+    def _exchanges(self, member: Array) -> Indices:
+        assert isinstance(self.base, HasExchanges)
+        moves = self.base.exchanges(member)
+        for rows in self._extra.rows:
+            matrix = np.zeros((self.dimension, len(rows.lower)))
+            matrix[rows.column, rows.row] = rows.value
+            activity, slack = (
+                member @ matrix + matrix[moves[:, 1]] - matrix[moves[:, 0]],
+                FEASIBILITY * rows.sizes(),
+            )
+            moves = moves[((activity >= rows.lower - slack) & (activity <= rows.upper + slack)).all(axis=1)]
+        return moves

@@ -1,0 +1,44 @@
+"""The compiled shortest path."""
+
+import heapq
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.jit import compiled
+
+_REVISITS = 30  # of a node, on average, before a negative cycle is assumed
+
+
+@compiled
+def shortest_path(
+    starts: Indices, tails: Indices, heads: Indices, costs: Array, source: int, target: int
+) -> Indices:
+    """Dijkstra's search, which reopens a node when a negative arc improves it. Arcs are sorted by tail."""
+    nodes = len(starts) - 1
+    distance, entry = np.full(nodes, np.inf), np.full(nodes, -1)
+    negative = False
+    for cost in costs:
+        negative |= cost < 0
+    distance[source] = 0.0
+    heap, visits = [(0.0, source)], 0
+    while heap:
+        reached, node = heapq.heappop(heap)
+        if reached > distance[node]:
+            continue
+        if node == target and not negative:
+            break
+        visits += 1
+        if visits > _REVISITS * nodes:
+            return entry[:0]
+        for arc in range(starts[node], starts[node + 1]):
+            further = reached + costs[arc]
+            if further < distance[heads[arc]]:
+                distance[heads[arc]], entry[heads[arc]] = further, arc
+                heapq.heappush(heap, (further, heads[arc]))
+    arcs, count, node = np.empty(nodes, np.int64), 0, target
+    while entry[node] >= 0 and count < nodes:
+        arcs[nodes - 1 - count] = entry[node]
+        count += 1
+        node = tails[entry[node]]
+    return arcs[nodes - count :] if node == source else arcs[:0]

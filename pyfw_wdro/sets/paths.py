@@ -1,0 +1,118 @@
+"""Simple paths between two nodes."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Indices, as_vector
+from pyfw_wdro.errors import EmptySetError, InputError, check_choice
+from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.minimizer import Minimizer
+from pyfw_wdro.sets.graphs import EdgeSet
+
+
+class Paths(EdgeSet):
+    """The simple paths from `source` to `target`, as 0/1 vectors over the graph's edges.
+
+    A graph says itself whether it is `directed`; a list of pairs is, unless told otherwise. Costs may be
+    negative. With a negative cycle `minimize` solves an integer program, while the methods work on unit
+    flows, whose minimum is a bound, and then cut the cycles out.
+    """
+
+    overshoots = True
+
+    def __init__(
+        self, graph: Any, source: Hashable, target: Hashable, *, directed: bool | None = None
+    ) -> None:
+        super().__init__(graph)
+        for role, node in (("source", source), ("target", target)):
+            if node not in self.position:
+                check_choice(f"{role} node", node, map(str, self.nodes))
+                raise InputError(f"The {role} {node!r} is text, but the graph's nodes are not.")
+        if source == target:
+            raise InputError(f"source and target are both {source!r}.")
+        self.source, self.target = source, target
+        if directed is None:
+            directed = graph.is_directed() if hasattr(graph, "is_directed") else True
+        self.directed, self._ends = directed, (self.position[source], self.position[target])
+        sides = 1 if directed else 2
+        edge = np.tile(np.arange(self.dimension), sides)
+        tail, head = np.r_[self.tails, self.heads][: len(edge)], np.r_[self.heads, self.tails][: len(edge)]
+        useful = np.flatnonzero((tail != head) & (head != self._ends[0]) & (tail != self._ends[1]))
+        order = useful[np.argsort(tail[useful], kind="stable")]
+        self._edge, self._tail, self._head = edge[order], tail[order], head[order]  # of each arc
+        self._starts = np.searchsorted(self._tail, np.arange(len(self.nodes) + 1))
+        if not len(self._shortest(np.zeros(self.dimension))):
+            raise EmptySetError(f"No path leads from node {source!r} to node {target!r}.")
+
+    def minimize(self, direction: ArrayLike) -> Array:
+        costs = as_vector("The direction", direction, self.shape)
+        flow = self.vertex(costs)
+        return flow if np.array_equal(flow, self.nearest(flow)) else self._exact(costs)
+
+    def vertex(self, direction: Array) -> Array:
+        arcs = self._shortest(direction)
+        return self._indicator(arcs) if len(arcs) else self._flows(direction)
+
+    def nearest(self, point: Array) -> Array:
+        return self._indicator(self._shortest(1 + 1e-9 - point.clip(0, 1)))
+
+    def route(self, decision: ArrayLike) -> list[Hashable]:
+        """The nodes of a path, in order."""
+        path = as_vector("The decision", decision, self.shape)
+        arcs = self._shortest(1 - path.clip(0, 1) + 1e-9)
+        if not np.array_equal(self._indicator(arcs), path):
+            raise InputError("The decision is not a simple path from the source to the target.")
+        return [self.source, *(self.nodes[head] for head in self._head[arcs])]
+
+    def describe(self) -> Description:
+        size, nodes, arcs = self.dimension, len(self.nodes), len(self._edge)
+        description = Description.binary(size, [], [self._cycles])
+        description.upper[:] = np.isin(np.arange(size), self._edge)
+        flow = self._edge
+        if not self.directed:  # a helper for each way along an edge
+            flow, each = size + np.arange(arcs), np.arange(size)
+            link = Rows.sparse(size, [(each, each, 1), (self._edge, flow, -1)], 0, 0)
+            description = description.widened(np.zeros(arcs), np.ones(arcs), integer=True).having([link])
+        supply = np.zeros(nodes)
+        supply[list(self._ends)] = 1, -1
+        return description.having(
+            [Rows.sparse(nodes, [(self._tail, flow, 1), (self._head, flow, -1)], supply, supply)]
+        )
+
+    def _cycles(self, point: Array) -> Iterator[Rows]:
+        """A simple path is a forest, so it obeys the same cuts as a spanning tree."""
+        if self._has_cycles:
+            yield from self.cycle_cuts(point)
+
+    @cached_property
+    def _has_cycles(self) -> bool:
+        from scipy.sparse import coo_array, csgraph
+
+        arcs = coo_array((np.ones(len(self._tail)), (self._tail, self._head)), (len(self.nodes),) * 2)
+        return csgraph.connected_components(arcs, connection="strong")[0] < len(self.nodes)
+
+    def _shortest(self, costs: Array) -> Indices:
+        """The arcs of a cheapest path; none if there is no path, or if the search meets a negative cycle."""
+        from pyfw_wdro.sets.path_kernels import shortest_path
+
+        return shortest_path(self._starts, self._tail, self._head, costs[self._edge], *self._ends)
+
+    def _indicator(self, arcs: Indices) -> Array:
+        path = np.zeros(self.dimension)
+        path[self._edge[arcs]] = 1.0
+        return path
+
+    @cached_property
+    def _flows(self) -> Minimizer:
+        description = self.describe()
+        return Minimizer(
+            Description(description.lower, description.upper, description.integer, description.rows), False
+        )
+
+    @cached_property
+    def _exact(self) -> Minimizer:
+        return Minimizer(self.describe())

@@ -1,0 +1,35 @@
+"""The mean of the largest entries, with its corners rounded off.
+
+A softened maximum is `weights·x + slack`. It lies above the true one, while `weights·x` lies below it
+everywhere, so a tangent of the softened function, less its slack, still proves a bound.
+"""
+
+import math
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+
+
+def top_weights(x: Array, mass: float, temperature: float) -> tuple[Array, float]:
+    """The weights in [0, 1], summing to `mass`, that maximise `weights·x + slack`; and the slack.
+
+    The slack is `temperature/2 · Σ w(1 − w)`, so only entries near the threshold are blurred.
+    """
+    if mass >= len(x):
+        return np.ones(len(x)), 0.0
+    rank = len(x) - math.ceil(mass)
+    x = x - np.partition(x, rank)[rank]
+    weights = (x > temperature) * 1.0
+    near, left = np.flatnonzero(np.abs(x) <= temperature), mass - weights.sum()
+    if not temperature:
+        weights[near] = left / len(near)
+        return weights, 0.0
+    # Weight is clip(x/temperature − τ, 0, 1), and the total is piecewise linear in τ.
+    scaled = x[near] / temperature
+    corners = np.concatenate([scaled, scaled - 1])
+    order = np.argsort(-corners)
+    corners, slopes = corners[order], np.cumsum(np.where(order < len(near), 1, -1))
+    totals = np.concatenate([[0], np.cumsum(slopes[:-1] * (corners[:-1] - corners[1:]))])
+    weights[near] = blurred = (scaled - np.interp(left, totals, corners)).clip(0, 1)
+    return weights, temperature / 2 * float(blurred @ (1 - blurred))
