@@ -1,7 +1,7 @@
 from functools import cache
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from pyfw_wdro.bridge import runtime
 from pyfw_wdro.errors import BridgeError
@@ -12,6 +12,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # most examples are seeds, which do not shrink
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")

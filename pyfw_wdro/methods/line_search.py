@@ -26,6 +26,9 @@ class Searcher:
 
     def __call__(self, start: Probe, direction: Array, limit: float, guess: float = 0.0) -> Probe:
         """A step in `[0, limit]` along `direction` at which the value is no higher and the slope is flat."""
+        if self._run.outdated:
+            self._run.outdated = False
+            return Probe(0.0, start.point, *self._run.evaluate(start.point))
         first = float(start.gradient @ direction)
         best = Probe(0.0, *start[1:])
         if not (first < 0 < limit):
@@ -54,4 +57,6 @@ class Searcher:
                 share = low / (low - high_slope) if high_slope > 0 else 0.25
                 share = min(0.9, max(share, 0.1 if best.step else 1e-4))
                 step = best.step + share * (high - best.step)
+        self._run.corners += first < -1e-9 * self._run.scale
+        self._curvature = 0.0
         return best

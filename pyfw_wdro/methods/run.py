@@ -14,6 +14,7 @@ from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.result import Progress, Status
 
 _ROUNDING = 1e-14
+_CORNERS = 5
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Objective:
     sample: Callable[[Array, int], tuple[float, Array]] | None = (
         None  # at an iteration of a stochastic method
     )
-    widen: Callable[[float, float], float] | None = None  # see `Softened.widen`
+    widen: Callable[[float, float], tuple[float, bool]] | None = None  # see `Softened.widen`
     convex: bool = False  # and is the true function, so that its gaps are bounds
     tangent: Tangent | None = None  # of the true function; None where only a noisy gradient is known
     structure: Structure | None = None  # of the true function
@@ -47,6 +48,8 @@ class Run:
         self.objective, self.plan, self.clock, self.shape, self.visit = objective, plan, clock, shape, visit
         self.scale = 1.0  # the Frank-Wolfe gap at a cold start: how much the function varies over the set
         self.iteration, self.bound = 0, -math.inf
+        self.outdated = False  # the function has changed since the engine last evaluated it
+        self.corners = 0  # line searches that ended on a jump of the slope
         self._rows: list[tuple[float, ...]] = []
         self._best_value, self._best_gap, self._progressed = math.inf, math.inf, 0
 
@@ -77,7 +80,8 @@ class Run:
         if self.visit:
             self.visit(vertex)
         if not math.isnan(gap):
-            gap = self.objective.widen(value, gap) if self.objective.widen else gap
+            if self.objective.widen:
+                gap, self.outdated = self.objective.widen(value, gap)
             if self.objective.convex:
                 self.bound = max(self.bound, value - max(gap, 0.0))
         self.judge(x, value, min(gap, value - self.bound) if self.objective.widen else gap)
@@ -88,12 +92,19 @@ class Run:
             raise Stop(Status.CONVERGED)
         if self.iteration >= self.plan.max_iterations:
             raise Stop(Status.ITERATION_LIMIT)
+        if self.cornered and self.plan.method.name != "bundle":
+            raise Stop(Status.STALLED)
         if value < self._best_value - _ROUNDING * max(abs(value), self.scale) or gap < 0.99 * self._best_gap:
             self._best_value, self._best_gap = min(value, self._best_value), min(self._best_gap, gap)
             self._progressed = self.iteration
         elif self.plan.step.evaluates and self.iteration > self._progressed + self.plan.method.patience:
             raise Stop(Status.STALLED)
         self.iteration += 1
+
+    @property
+    def cornered(self) -> bool:
+        """Whether Frank-Wolfe is stuck on corners of a convex function, where the bundle method is not."""
+        return self.objective.convex and self.corners >= _CORNERS
 
     def converged(self, value: float, gap: float) -> bool:
         """The gap is relative to the value, unless the minimum may be 0. An added constant loosens nothing."""

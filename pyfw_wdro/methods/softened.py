@@ -18,8 +18,8 @@ class Softened:
         self._slacks[value] = slack
         return value, gradient
 
-    def widen(self, value: float, gap: float) -> float:
-        """The gap of the true function, from the softened one's. Cools once softening is most of it.
+    def widen(self, value: float, gap: float) -> tuple[float, bool]:
+        """The gap of the true function, from the softened one's; and whether it cooled, as softening was most of it.
 
         The slack is looked up by the value, since an engine may settle on any point that it has tried.
         """
@@ -27,4 +27,4 @@ class Softened:
         self._slacks = {value: slack}
         if slack > gap:
             self.temperature /= 3
-        return gap + slack
+        return gap + slack, slack > gap

@@ -45,7 +45,7 @@ def best_response(
             return under
         u = _secant(previous, latest, budget)
         if over and under:
-            mixed = _mix(over, under, budget)
+            mixed = _mix(over, under, budget, floor)
             slack = min(budget - under.cost, over.cost - budget)
             duality = min(over.value(budget, floor), under.value(budget, floor)) - mixed.gain
             last_gap, gap = gap, min(abs(duality), (under.u - over.u) * slack)
@@ -63,7 +63,7 @@ def best_response(
             "The dual falls without end in λ: no price holds the transport cost within the radius. "
             "Under the plain estimator, lower sigma or raise samples; otherwise pass a support."
         )
-    return _mix(over, under, budget) if over else under
+    return _mix(over, under, budget, floor) if over else under
 
 
 def steer(u: float, cost: float, dual: Dual, iteration: int) -> float:
@@ -82,10 +82,10 @@ def _secant(previous: Response | None, latest: Response, budget: float) -> float
     return latest.u * math.exp(max(-4.0, min(4.0, math.log(budget / latest.cost) / power)))
 
 
-def _mix(over: Response, under: Response, budget: float) -> Response:
+def _mix(over: Response, under: Response, budget: float, floor: float) -> Response:
     share = (budget - under.cost) / (over.cost - under.cost)
     return Response(
-        u=under.u + share * (over.u - under.u),
+        u=min(over, under, key=lambda side: side.value(budget, floor)).u,
         gain=under.gain + share * (over.gain - under.gain),
         cost=budget,
         gradient=under.gradient + share * (over.gradient - under.gradient),

@@ -82,18 +82,18 @@ class Stages:
         if saved < math.inf:
             clock.allow(clock.remaining - saved)
         descent = descend(run, task.searched, start)
-        if (
-            descent.status == Status.STALLED
-            and run.objective.convex
-            and not self._pool
-            and run.plan.method.name != "bundle"
-        ):
-            run.switch(replace(run.plan, method=METHODS["bundle"]))  # Frank-Wolfe is stuck on a corner
+        if descent.status == Status.STALLED and (run.cornered or run.objective.widen) and self._may_cut:
+            self._notes.append("Frank-Wolfe stalled on a corner, and the bundle method went on from there.")
+            run.switch(replace(run.plan, method=METHODS["bundle"]))
             descent = descend(run, task.searched, ActiveSet.at(descent.point), trusted=True)
         self.descent, self._status, self._bound = descent, descent.status, run.bound
         left = 0.0 if self._status == Status.INTERRUPTED else clock.remaining + saved
         clock.allow(max(left, GRACE) if self._status in CUT_SHORT else left)
         return descent.point[: task.feasible.dimension].copy()
+
+    @property
+    def _may_cut(self) -> bool:
+        return self._task.objective.convex and not self._pool and self._plan.method.name != "bundle"
 
     def _certify(self, relaxed: Array) -> None:
         """The true gap at the last point, whatever the method believed."""

@@ -3,8 +3,9 @@
 from itertools import accumulate, pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.description import Description, side_by_side
 from pyfw_wdro.sets.base import FeasibleSet, HasBlocks, check_set
@@ -28,6 +29,10 @@ class Product(FeasibleSet):
         self.binary = all(part.binary for part in self.parts)
         self.costly = any(part.costly for part in self.parts)
         self.overshoots = any(part.overshoots for part in self.parts)
+
+    def minimize(self, direction: ArrayLike) -> Array:
+        pieces = zip(self.parts, self.split(as_vector("The direction", direction, self.shape)), strict=True)
+        return np.concatenate([part.minimize(piece) for part, piece in pieces], axis=None)
 
     def vertex(self, direction: Array) -> Array:
         pairs = zip(self.parts, self.spans, strict=True)
