@@ -1,5 +1,6 @@
 """The `pyfw-wdro` command."""
 
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -22,7 +23,11 @@ app.add_typer(julia.app, name="julia")
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # labels may hold letters that the terminal lacks
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Loading the compiler makes many lasting objects. Sweeping them, on the way and at exit, is a third of a short run.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="pyfw-wdro")
     except Error as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()

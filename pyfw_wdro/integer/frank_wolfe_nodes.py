@@ -24,8 +24,6 @@ _ITERATIONS = 60  # at one node
 class FrankWolfeNodes:
     """The objective is `function`, plus `norm` if given. A child starts from the parent's vertices that it allows."""
 
-    effort = 4e5
-
     def __init__(
         self,
         feasible: FeasibleSet,
@@ -39,7 +37,8 @@ class FrankWolfeNodes:
     ) -> None:
         self._feasible, self._function, self._temperature, self.norm = feasible, function, temperature, norm
         self._plan, self._best, self._clock, self._cost = plan.corrective(_ITERATIONS), best, clock, cost
-        self.work = 0.0
+        # On a large set the first nodes close most of the gap, and a proof is out of quick reach.
+        self.effort, self.work = 1.5e6 if feasible.dimension <= 1000 else 1.2e5, 0.0
 
     def first(self) -> Node:
         size = self._feasible.dimension

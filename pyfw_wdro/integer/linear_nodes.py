@@ -36,7 +36,6 @@ class LinearNodes:
     ) -> None:
         self._feasible, self._description, self._best = feasible, description, best
         self.norm: Norm | None = None
-        self.work = 0.0
         if structure and structure.norm and structure.norm.order == 2 and feasible.binary:
             self.norm, structure = structure.norm, replace(structure, norm=None)
         self._bundle = Bundle(feasible, description, tangent, structure, start, clock)
@@ -45,20 +44,21 @@ class LinearNodes:
         if self.norm:
             self._add_square(self.norm, start)
 
+    @property
+    def work(self) -> float:
+        return self._bundle.program.work
+
+    def narrow(self, lower: Array, upper: Array) -> None:
+        self._bundle.program.retire(np.flatnonzero((lower == 0) & (upper == 0)))
+
     def first(self) -> Node:
         return Node(-math.inf, self._description.lower, self._description.upper)
 
     def solve(self, node: Node, cutoff: float) -> Relaxed:
         bundle, description, size = self._bundle, self._description, self._feasible.dimension
         self._enter(node)
-        centre = None
         for _ in range(_ROUNDS):
-            step = bundle.step(centre)
-            self.work += (
-                300
-                + bundle.program.entries * (0.02 + 0.002 * bundle.program.pivots)
-                + 10 * bundle.program.pivots
-            )
+            step = bundle.step(ceiling=self._best.value)
             choices = fractional(step.point, description.integer)
             if step.inside and not len(choices):
                 self._offer(tidy(step.point, description, integer=True)[:size])

@@ -4,7 +4,7 @@ import heapq
 import math
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,12 +41,21 @@ class Relaxed:
 class Relaxation(Protocol):
     norm: Norm | None  # a term that it replaces by a secant
     effort: float  # the work that a solve spends on it by default
-    work: float  # roughly in microseconds, but counted and never timed, so that a seed fixes the answer
+
+    @property
+    def work(self) -> float:
+        """Roughly in microseconds, but counted and never timed, so that a seed fixes the answer."""
 
     def first(self) -> Node: ...
 
     def solve(self, node: Node, cutoff: float) -> Relaxed:
         """May stop once the bound passes `cutoff`. Offers the members that it meets. Raises `EmptySetError`."""
+
+
+@runtime_checkable
+class Narrows(Protocol):
+    def narrow(self, lower: Array, upper: Array) -> None:
+        """No node from now on reaches outside these bounds."""
 
 
 class Search:
@@ -58,7 +67,7 @@ class Search:
         self._dive, self._waiting, self._order = [first], list[tuple[float, int, Node]](), count()
         self._closed = math.inf  # the least bound of a node that was dropped
         self._gains, self._trials = np.zeros((2, len(first.lower))), np.zeros((2, len(first.lower)))
-        self.nodes = 0
+        self.nodes = self._narrowed = 0
 
     @property
     def bound(self) -> float:
@@ -71,6 +80,8 @@ class Search:
             if self._relaxation.work > effort and self._best.value < math.inf and self.bound < self._cutoff:
                 return False
             clock.check()
+            if self.nodes > 1.3 * self._narrowed:
+                self._narrow()
             if not self._dive:
                 self._dive.append(self._waiting[0][2])
                 heapq.heappop(self._waiting)
@@ -95,6 +106,13 @@ class Search:
         value = self._best.value
         return value - 0.5 * max(self._tolerance, 1e-11) * abs(value) if value < math.inf else value
 
+    def _narrow(self) -> None:
+        self._narrowed = self.nodes
+        if isinstance(self._relaxation, Narrows):
+            left = [*self._dive, *(node for _, _, node in self._waiting)]
+            lower, upper = np.min([node.lower for node in left], 0), np.max([node.upper for node in left], 0)
+            self._relaxation.narrow(lower, upper)
+
     def _is_promising(self, node: Node) -> bool:
         return not self._waiting or 2 * node.bound <= self._waiting[0][0] + self._best.value
 
@@ -105,10 +123,10 @@ class Search:
             self.nodes += 1
             try:
                 relaxed = self._relaxation.solve(node, self._cutoff)
+                bound = max(bound, relaxed.node.bound)
             except EmptySetError:
-                return []
-            bound = max(bound, relaxed.node.bound)
-            if node.origin and node.bound > -math.inf:
+                bound = math.inf
+            if node.origin and node.bound > -math.inf and min(bound, self._best.value) < math.inf:
                 variable, side, distance = node.origin
                 self._gains[side, variable] += (min(bound, self._best.value) - node.bound) / distance
                 self._trials[side, variable] += 1

@@ -35,7 +35,7 @@ def tabu_search(
     lengths = np.sqrt(np.einsum("ij,ij->i", terms.factor, terms.factor))
     table = terms.mean, terms.diagonal, terms.factor, lengths, terms.radius, terms.pairwise
     # A convex objective leaves little to find near the rounded relaxation; pair costs leave a lot.
-    patience = size * min(300, 20 + size) if terms.pairwise else 300 + 2 * ones
+    patience = size * min(80, 1 + size**2 // 50) if terms.pairwise else 300 + 2 * ones
     budget = min(2e5 * ones**2, 6e8) if terms.pairwise else 3e7
     step = improved = kicks = 0
     while True:

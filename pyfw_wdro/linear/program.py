@@ -42,7 +42,8 @@ class Program:
         self._integer = integer and description.integer.any()
         for name, value in (_OPTIONS if self._integer else _OPTIONS | {"presolve": "off"}).items():
             self._highs.setOptionValue(name, value)
-        self.width = self.entries = self.pivots = 0
+        self.work = 0.0  # roughly in microseconds
+        self._slots = np.zeros(0, np.int32)  # where HiGHS keeps each column; −1 once it is retired
         self._idle = np.zeros(0)  # solves since each row last had a price; −∞ for a row that must stay
         self.add_columns(0.0, description.lower, description.upper)
         for rows in description.rows:
@@ -56,20 +57,34 @@ class Program:
             np.array(each, float, ndmin=1) for each in np.broadcast_arrays(cost, lower, upper)
         )
         self._highs.addVars(len(cost), lower, upper)
-        columns = np.arange(self.width, self.width + len(cost))
-        self.width += len(cost)
+        columns = self._register(len(cost))
         self.set_costs(columns, cost)
         return columns
 
     def add_column(self, rows: Indices, values: Array) -> None:
         """A non-negative column without cost, on rows that are never removed."""
         self._highs.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values)
-        self.width += 1
+        self._register(1)
+
+    def _register(self, count: int) -> Indices:
+        end = self._highs.getNumCol()
+        self._slots = np.concatenate([self._slots, np.arange(end - count, end, dtype=np.int32)])
+        return np.arange(len(self._slots) - count, len(self._slots))
+
+    def retire(self, columns: Indices) -> None:
+        """Take out columns that are 0 from now on, once they are many, so that pivots need not price them."""
+        slots = self._slots[columns]
+        slots = np.sort(slots[slots >= 0])
+        if 10 * len(slots) > self._highs.getNumCol():
+            self._highs.deleteCols(len(slots), slots)
+            self._slots[columns] = -1
+            self._slots[self._slots >= 0] = np.arange(self._highs.getNumCol())
 
     def add_rows(self, rows: Rows, removable: bool = False) -> None:
         count, sizes, order = len(rows.lower), rows.sizes(), np.argsort(rows.row, kind="stable")
+        order = order[self._slots[rows.column[order]] >= 0]
         starts = np.searchsorted(rows.row[order], np.arange(count)).astype(np.int32)
-        columns, values = rows.column[order].astype(np.int32), (rows.value / sizes[rows.row])[order]
+        columns, values = self._slots[rows.column[order]], (rows.value / sizes[rows.row])[order]
         self._highs.addRows(
             count, rows.lower / sizes, rows.upper / sizes, len(values), starts, columns, values
         )
@@ -83,24 +98,29 @@ class Program:
             self._idle = np.delete(self._idle, stale)
 
     def set_costs(self, columns: Indices, costs: ArrayLike) -> None:
-        self._highs.changeColsCost(len(columns), columns.astype(np.int32), np.asarray(costs, float))
+        self._highs.changeColsCost(len(columns), self._slots[columns], np.asarray(costs, float))
 
     def set_bounds(self, columns: Indices, lower: ArrayLike, upper: ArrayLike) -> None:
-        ends = np.asarray(lower, float), np.asarray(upper, float)
-        self._highs.changeColsBounds(len(columns), columns.astype(np.int32), *ends)
+        live = self._slots[columns] >= 0
+        ends = np.asarray(lower, float)[live], np.asarray(upper, float)[live]
+        self._highs.changeColsBounds(live.sum(), self._slots[columns][live], *ends)
 
-    def solve(self, seconds: float = math.inf) -> Solution:
+    def solve(self, seconds: float = math.inf, ceiling: float = math.inf) -> Solution:
+        """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
         highs = self._highs
+        highs.setOptionValue("objective_bound", ceiling)
         highs.setOptionValue("time_limit", highs.getRunTime() + max(seconds, 0.0))
         for _ in range(2):
             highs.run()
             status = highs.getModelStatus().name
-            if status in ("kOptimal", "kInfeasible", "kUnbounded", "kTimeLimit"):
+            if status in ("kOptimal", "kInfeasible", "kUnbounded", "kTimeLimit", "kObjectiveBound"):
                 break
             highs.clearSolver()  # a warm basis can go bad
+        entries, pivots = highs.getNumNz(), highs.getInfoValue("simplex_iteration_count")[1]
+        self.work += 400 + 0.03 * entries + pivots * (10 + 0.0015 * entries)
         if status == "kTimeLimit":
             raise Stop(Status.TIME_LIMIT)
-        if status in ("kInfeasible", "kUnboundedOrInfeasible"):
+        if status in ("kInfeasible", "kUnboundedOrInfeasible", "kObjectiveBound"):
             raise EmptySetError("The set is empty: no decision meets all of its constraints.")
         if status == "kUnbounded":
             raise UnboundedError("The set is unbounded. Give every variable a finite range.")
@@ -110,6 +130,5 @@ class Program:
         duals = np.array(found.row_dual)
         if not self._integer:
             self._idle = np.where((duals != 0) & (self._idle >= 0), 0, self._idle + 1)
-        self.entries = highs.getNumNz()
-        self.pivots = highs.getInfoValue("simplex_iteration_count")[1]
-        return Solution(highs.getObjectiveValue(), np.array(found.col_value), np.array(found.col_dual), duals)
+        point, reduced = (np.array([*each, 0.0])[self._slots] for each in (found.col_value, found.col_dual))
+        return Solution(highs.getObjectiveValue(), point, reduced, duals)

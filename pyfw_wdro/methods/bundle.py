@@ -70,10 +70,11 @@ class Bundle:
 
             self.terms.append(Tangents(self.program, length, self.unit, start))
 
-    def step(self, centre: Array | None = None) -> Step:
-        """Solve the master, then improve it. Raises `EmptySetError` where its bounds leave no point."""
+    def step(self, centre: Array | None = None, ceiling: float = np.inf) -> Step:
+        """Solve the master, then improve it. Raises `EmptySetError` where no point is below `ceiling`."""
         self._clock.check()
-        solution, size = self.program.solve(self._clock.remaining), self._feasible.dimension
+        solution = self.program.solve(self._clock.remaining, (ceiling - self.offset) / self.unit)
+        size = self._feasible.dimension
         self.program.forget_rows(idle=20 + (size if centre is not None else 0))
         point, bound, shortfall = tidy(solution.point, self.description, integer=False), solution.value, 0.0
         if self._generates:

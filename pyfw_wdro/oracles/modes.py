@@ -56,7 +56,10 @@ def _starts(surface: Surface, rivals: Array, u: float) -> Array:
         np.inf: np.sign(rivals),
     }
     ways = ways[geometry.norm] * (geometry.radius / geometry.cost(ways[geometry.norm]))[:, None]
-    return np.concatenate([ways * length for length in (3, 30, 1e3, _HORIZON)])
+    starts = [ways * length for length in (3, 30, 1e3, _HORIZON)]
+    if geometry.support:  # every coordinate that pays its way goes to the wall
+        starts.append(np.sign(rivals) * (size > u) * (_HORIZON * geometry.radius))
+    return np.concatenate(starts)
 
 
 def _promise(

@@ -81,6 +81,9 @@ class Stages:
         saved = clock.remaining / 2 if self._pool else 0.0  # for the search among members
         if saved < math.inf:
             clock.allow(clock.remaining - saved)
+        if self._pool and run.objective.widen and task.convex and self._plan.prove is not False:
+            # Corners make the last digits dear, and the search for a proof has no use for them.
+            run.switch(replace(run.plan, tolerance=max(run.plan.tolerance, 1e-3)))
         descent = descend(run, task.searched, start)
         if descent.status == Status.STALLED and (run.cornered or run.objective.widen) and self._may_cut:
             self._notes.append("Frank-Wolfe stalled on a corner, and the bundle method went on from there.")

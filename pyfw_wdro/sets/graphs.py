@@ -67,22 +67,13 @@ class EdgeSet(FeasibleSet):
 
         On a 0/1 point this finds every cycle.
         """
+        from pyfw_wdro.sets.tree_kernels import crowded_groups
+
         used = np.flatnonzero(point[: self.dimension] > 1e-9)
         used = used[np.argsort(-point[used], kind="stable")]
-        tails, heads, weights, group = (
-            self.tails[used],
-            self.heads[used],
-            point[used],
-            np.arange(len(self.nodes)),
-        )
-        for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
-            if group[tail] != group[head]:
-                inside = (group == group[tail]) | (group == group[head])
-                group[inside] = group[head]
-                room = np.count_nonzero(inside) - 1
-                if weights[inside[tails] & inside[heads]].sum() > room + 1e-6:
-                    within = np.flatnonzero(inside[self.tails] & inside[self.heads])
-                    yield Rows.sparse(1, [(0, within, 1)], -np.inf, room)
+        for inside in crowded_groups(len(self.nodes), self.tails[used], self.heads[used], point[used]):
+            within = np.flatnonzero(inside[self.tails] & inside[self.heads])
+            yield Rows.sparse(1, [(0, within, 1)], -np.inf, np.count_nonzero(inside) - 1)
 
     def label(self, index: int) -> str:
         return f"edge {self.edges[index]!r}"

@@ -1,6 +1,7 @@
 """Compiled loops of the spanning-tree set."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.jit import compiled
@@ -84,6 +85,25 @@ def exchanges(tails: Indices, heads: Indices, starts: Indices, incident: Indices
                 count += 1
                 low = parent[low]
     return moves[:count]
+
+
+@compiled
+def crowded_groups(nodes: int, tails: Indices, heads: Indices, weights: Array) -> list[NDArray[np.bool_]]:
+    """Join nodes edge by edge, and report each group that holds more weight than a tree on it would."""
+    group, room, crowded = np.arange(nodes), np.zeros(nodes), []
+    for edge in range(len(weights)):
+        kept, gone = group[tails[edge]], group[heads[edge]]
+        if kept != gone:
+            room[kept] += room[gone] + 1
+            for other in range(len(weights)):
+                tail, head = group[tails[other]], group[heads[other]]
+                if (tail == kept and head == gone) or (tail == gone and head == kept):
+                    room[kept] -= weights[other]
+            for node in range(nodes):
+                group[node] = kept if group[node] == gone else group[node]
+            if room[kept] < -1e-6:
+                crowded.append(group == kept)
+    return crowded
 
 
 @compiled
