@@ -42,12 +42,12 @@ row("assets × days", "radius", "peer", "peer, s", "ours, s", "ratio", "relative
 for assets, days in (20, 2000), (100, 1000), (500, 5000):
     returns = market(assets, days)
     for radius in 1e-4, 2e-3, 0.02:
-        ours, result = timed(lambda: fw.solve(problem(returns, radius)))  # noqa: B023
+        ours, result = timed(lambda: fw.solve(problem(returns, radius)))
         peers = {f"cvxpy, {solver}": (by_hand, solver) for solver in (cp.CLARABEL, cp.HIGHS)}
         if assets <= 100:
             peers["skfolio"] = (with_skfolio,)
         for name, (peer, *more) in peers.items():
             quick = assets <= 100 and bool(more)
-            seconds, value = timed(lambda: peer(returns, radius, *more), 3 if quick else 1, quick)  # noqa: B023
+            seconds, value = timed(lambda: peer(returns, radius, *more), 3 if quick else 1, quick)
             difference = abs(value / result.objective - 1)
             row(f"{assets} × {days}", radius, name, seconds, ours, seconds / ours, difference, result.status)

@@ -41,7 +41,7 @@ def with_highs(edges, matrix, tight):
 row("instance", "optimum", "nodes", "ours, s", "textbook model, s", "tight model, s", "ratio to the faster")
 for path in sorted([*(DATA / "qmstp").glob("n010*"), *(DATA / "qmstp").glob("n015d033*")]):
     edges, matrix = read_qmst(path)
-    seconds, result = timed(lambda: ours(edges, matrix))  # noqa: B023
+    seconds, result = timed(lambda: ours(edges, matrix))
     values, times = zip(*(with_highs(edges, matrix, tight) for tight in (False, True)), strict=True)
     assert result.status == "optimal"
     assert abs(min(values) / result.objective - 1) < 1e-6

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from pyfw_wdro.cli import demo, julia, qmst, tree
+from pyfw_wdro.cli import demo, julia, path, portfolio, qmst, tree
 from pyfw_wdro.errors import Error
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, tree.tree, qmst.qmst):
+for command in (demo.demo, tree.tree, path.path, portfolio.portfolio, qmst.qmst):
     app.command()(command)
 app.add_typer(julia.app, name="julia")
 

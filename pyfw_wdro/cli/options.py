@@ -11,6 +11,7 @@ from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, check_number
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.formats.table import Layout
+from pyfw_wdro.losses import Linear, Loss, MeanCVaR
 
 Radius = Annotated[
     float | None,
@@ -38,15 +39,41 @@ Header = Annotated[
 Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The decimal mark, . or , where a file leaves it open.")
 ]
+Table = Annotated[int | None, Option(min=1, metavar="NUMBER", help="Which of several tables in one file.")]
+Prove = Annotated[
+    bool | None,
+    Option(
+        "--prove/--no-prove",
+        help="Search until the decision is proved best, or not at all. By default, for a moment.",
+        show_default=False,
+    ),
+]
+Order = Annotated[int, Option(help="Of the Wasserstein distance: 1 or 2.")]
+Norm = Annotated[float, Option(help="Of a move: 1, 2 or inf.")]
+CVaR = Annotated[
+    float | None,
+    Option("--cvar", metavar="LEVEL", help="Add the mean of the worst outcomes; 0.95 is the worst 5%."),
+]
+CVaRWeight = Annotated[
+    float | None, Option("--cvar-weight", help="How much they count beside the mean.", show_default="1")
+]
 
 
-def layout(header: bool | None, decimal: str | None) -> Layout:
+def linear_loss(level: float | None, weight: float | None) -> Loss:
+    if level is None and weight is None:
+        return Linear()
+    return MeanCVaR(Linear(), MeanCVaR.level if level is None else level, 1.0 if weight is None else weight)
+
+
+def layout(header: bool | None, decimal: str | None, table: int | None) -> Layout:
     if decimal is not None:
         check_choice("decimal mark", decimal, ".,")
-    return Layout(header, decimal)
+    return Layout(header, decimal, table)
 
 
-def ambiguity(scenarios: Array, radius: float | None, metric: str, noise: float | None) -> Wasserstein:
+def ambiguity(
+    scenarios: Array, radius: float | None, metric: str, noise: float | None, order: int = 2, norm: float = 2
+) -> Wasserstein:
     """A single scenario is solved as it stands, unless the user describes the uncertainty."""
     metric = metric.lower()
     if radius is None:
@@ -55,8 +82,8 @@ def ambiguity(scenarios: Array, radius: float | None, metric: str, noise: float 
         check_number("--noise", noise)
         if metric != "auto":
             raise InputError("--noise is a metric of its own; leave out --metric.")
-        return Wasserstein(radius, metric=(noise * np.mean(scenarios, axis=0)) ** 2)
-    ball = Wasserstein(radius, metric=metric)
+        return Wasserstein(radius, order=order, norm=norm, metric=(noise * np.mean(scenarios, axis=0)) ** 2)
+    ball = Wasserstein(radius, order=order, norm=norm, metric=metric)
     if radius and metric != "identity" and len(scenarios) < FEWEST_SCENARIOS:
         raise InputError(
             f"{len(scenarios)} scenario(s) cannot show how the costs vary; that takes {FEWEST_SCENARIOS}. "

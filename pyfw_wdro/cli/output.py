@@ -31,14 +31,13 @@ def show(
     result: Result,
     test: Array | None,
     as_json: bool,
-    heading: str,
-    chosen: object,
+    chosen: Mapping[str, object],
     lines: Sequence[str],
 ) -> None:
-    """`chosen` is the decision under the user's labels, and `lines` the same for a person."""
+    """`chosen` is the decision under the user's labels, and `lines` its first entry for a person."""
     scored = None if test is None else statistics(problem.losses(result.decision, test))
     if as_json:
-        print_json({**asdict(result), "gap": result.gap, heading: chosen, "test": scored})
+        print_json({**asdict(result), "gap": result.gap, **chosen, "test": scored})
         return
     print(result.summary())
     if scored:
@@ -47,7 +46,7 @@ def show(
         )
         print(f"{'test':<12} {figures.format_map(scored)}")
     print(
-        f"{heading:<12} {len(lines)}",
+        f"{next(iter(chosen)):<12} {len(lines)}",
         *(f"  {line if line.isprintable() else repr(line)}" for line in lines),
         sep="\n",
     )
@@ -60,7 +59,7 @@ def show_edges(
     edges, used = problem.feasible.selected(result.decision), np.flatnonzero(result.decision)
     labels = [f" ({names[index]})" if names else "" for index in used.tolist()]
     lines = [f"{tail} - {head}{label}" for (tail, head), label in zip(edges, labels, strict=True)]
-    show(problem, result, test, as_json, "edges", edges, lines)
+    show(problem, result, test, as_json, {"edges": edges}, lines)
 
 
 def _plain(value: object) -> object:

@@ -25,6 +25,7 @@ def qmst(
     engine: options.Engine = "auto",
     seed: options.Seed = 0,
     time_limit: options.TimeLimit = None,
+    prove: options.Prove = None,
     test: options.Test = None,
     as_json: options.Json = False,
 ) -> None:
@@ -33,7 +34,9 @@ def qmst(
     other = _costs_on(edges, test) if test else None
     ambiguity = options.ambiguity(matrix[None], radius, metric, noise)
     problem = Problem(Quadratic(), SpanningTrees(edges), matrix[None], ambiguity)
-    show_edges(problem, solve(problem, engine=engine, seed=seed, time_limit=time_limit), other, as_json)
+    show_edges(
+        problem, solve(problem, engine=engine, seed=seed, time_limit=time_limit, prove=prove), other, as_json
+    )
 
 
 def _costs_on(edges: list[tuple[int, int]], path: Path) -> Array:

@@ -1,7 +1,6 @@
 """An edge list, and a table of scenarios whose columns are matched to its edges."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.formats.numbers import is_missing
 from pyfw_wdro.formats.rows import Row, Rows
 from pyfw_wdro.formats.table import Layout, Table, read_table
+from pyfw_wdro.formats.text import name_key
 
 Node = int | str
 
@@ -26,8 +26,8 @@ class Network:
 
     def node(self, text: str) -> Node:
         """The node that the user means by `text`, in any letter case."""
-        nodes = {_key(str(node)): node for edge in self.edges for node in edge}
-        return nodes.get(_key(str(_label(text))), text)
+        nodes = {name_key(str(node)): node for edge in self.edges for node in edge}
+        return nodes.get(name_key(str(_label(text))), text)
 
     def read_scenarios(self, path: Path, layout: Layout) -> Array:
         return self.arrange(path, read_table(path, layout, self.names or ()))
@@ -40,7 +40,7 @@ class Network:
             )
         spellings: defaultdict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(self.names or ()):
-            spellings[_key(name)].append(index)
+            spellings[name_key(name)].append(index)
         for joint in ("-", ""):
             for step in (1, -1):
                 for index, edge in enumerate(self.edges):
@@ -49,7 +49,7 @@ class Network:
         for column, name in enumerate(table.names or ()):
             free = [
                 index
-                for key in (_key(name), _pair_key(name))
+                for key in (name_key(name), _pair_key(name))
                 for index in spellings[key]
                 if index not in columns
             ]
@@ -111,9 +111,9 @@ def _network(path: Path, rows: list[Row], columns: tuple[int, int, int | None]) 
                 f"{path}, line {line}: an edge needs two nodes, but this is '{' '.join(cells)}'."
             )
         for text in padded[tail], padded[head]:
-            if spelt.setdefault(_key(text), text) != text:
+            if spelt.setdefault(name_key(text), text) != text:
                 raise InputError(
-                    f"{path}, line {line}: are '{text}' and '{spelt[_key(text)]}' one node or two? "
+                    f"{path}, line {line}: are '{text}' and '{spelt[name_key(text)]}' one node or two? "
                     "Spell them alike, or tell them apart by more than letter case or spacing."
                 )
         edges.append((_label(padded[tail]), _label(padded[head])))
@@ -130,10 +130,6 @@ def _label(text: str) -> Node:
     if re.fullmatch(r"\d(\.\d+)?[eE]\+\d\d", text) and float(text).is_integer():
         return int(float(text))
     return text
-
-
-def _key(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def _pair_key(text: str) -> str:

@@ -30,6 +30,10 @@ class Rows:
             raise InputError(f"{path} is empty.")
         self.separator = next((mark for mark in _SEPARATORS if _splits(filled[-50:], mark)), "\t")
 
+    def keep(self, first: int, end: int | None) -> None:
+        """Forget the lines before `first`, and those from `end` on. Line numbers stay as they are."""
+        self._lines = [""] * (first - 1) + self._lines[first - 1 : end and end - 1]
+
     def __iter__(self) -> Iterator[Row]:
         reader = _reader(("" if _is_remark(line) else line for line in self._lines), self.separator)
         try:

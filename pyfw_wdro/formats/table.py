@@ -16,6 +16,7 @@ from pyfw_wdro.formats.rows import Row, Rows
 _INDEX = re.compile(
     r"|#|unnamed: \d+|date|datetime|time|timestamp|day|week|month|year|index|id|scenario|period"
 )
+_PAGE = re.compile(r"\b(page|continued)\b", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg)\W*")
 
 
@@ -23,6 +24,7 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg)\W*")
 class Table:
     values: Array  # (N, columns)
     names: list[str] | None
+    labels: list[str] | None = None  # the first column that holds no costs, such as dates
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Layout:
 
     header: bool | None = None
     decimal: str | None = None
+    table: int | None = None  # which of several in one file, from 1
 
 
 def read_table(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
@@ -39,6 +42,9 @@ def read_table(path: Path, layout: Layout, known: Collection[str] = ()) -> Table
         return Table(_read_array(path), None)
     rows = Rows(path)
     header, first = _find_start(rows, layout.header, known)
+    if header and len(titles := _titles(rows, header)) > 1:
+        rows.keep(*_lines_of_table(path, titles, layout.table))
+        header, first = _find_start(rows, layout.header, known)
 
     def body() -> Iterator[Row]:
         return (row for row in islice(rows, first, None) if not _is_text(row) or _is_gap(row, header))
@@ -54,8 +60,36 @@ def read_table(path: Path, layout: Layout, known: Collection[str] = ()) -> Table
     if not kept:
         raise InputError(f"{path} has no column of numbers.")
     decimal = layout.decimal or _decimal(rows, body(), kept)
-    values = np.array([_numbers(path, row, kept, width, names, decimal) for row in body()])
-    return Table(values, names and [names[column] for column in kept])
+    index = min(set(range(width)).difference(kept), default=width)
+    values, labels = [], []
+    for row in body():
+        values.append(_numbers(path, row, kept, width, names, decimal))
+        labels.append("".join(row.cells[index : index + 1]))
+    return Table(
+        np.array(values), names and [names[column] for column in kept], labels if any(labels) else None
+    )
+
+
+def _titles(rows: Rows, header: Row) -> list[Row]:
+    """The title of each table in the file. A header repeated without a title of its own is a page break."""
+    titles, above = [Row(1, ["untitled"])], None
+    for row in rows:
+        titled = above and len(above.cells) == 1 and _is_text(above) and not _PAGE.search(above.cells[0])
+        if above and titled and row.line == header.line:
+            titles[0] = above
+        elif above and titled and row.line > header.line and above.cells != titles[-1].cells:
+            titles += [above] * (len(row.cells) > 1 and _is_text(row))
+        above = row
+    return titles
+
+
+def _lines_of_table(path: Path, titles: list[Row], table: int | None) -> tuple[int, int | None]:
+    if table is None or table > len(titles):
+        listed = "".join(f"\n  {number}: {title.cells[0]!r}" for number, title in enumerate(titles, 1))
+        raise InputError(
+            f"{path} holds {len(titles)} tables. Remove the titles to join them, or pass --table NUMBER:{listed}"
+        )
+    return titles[table - 1].line, titles[table].line if table < len(titles) else None
 
 
 def _read_array(path: Path) -> Array:

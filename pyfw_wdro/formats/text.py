@@ -1,5 +1,6 @@
 """Files as text."""
 
+import unicodedata
 from pathlib import Path
 
 from pyfw_wdro.errors import InputError
@@ -19,3 +20,8 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
     return text
+
+
+def name_key(text: str) -> str:
+    """The same for names that differ only in letter case or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")

@@ -92,7 +92,7 @@ class Oracle(ABC):
         return self.evaluate(z).value
 
     def minorant(self, z: Array) -> Array:
-        """For an affine loss: the scenario `A` that the worst case for `z` amounts to. `⟨φ, A⟩` is below it for any `z`."""
+        """For an affine loss: the worst case for `z` as one scenario `A`. `⟨φ, A⟩` is a lower bound at any `z`."""
         raise NotImplementedError
 
     def rough_value(self, z: Array) -> float:

@@ -115,11 +115,9 @@ class PiecewiseOracle(Oracle):
             self._factors, shares, roles, strict=True
         ):
             mass = share[:, None, None] * choice
-            soft, slack, cost = (
-                soft + share @ height,
-                slack + share @ blur,
-                cost + float((mass * costs).sum()),
-            )
+            soft += float(share @ height)
+            slack += float(share @ blur)
+            cost += float((mass * costs).sum())
             masses += factor * mass.sum(axis=0)
             moments += factor * (mass.transpose(1, 2, 0) @ grouped.swapaxes(0, 1))
             carried = mass if len(shifts) > 1 else mass.sum(axis=0, keepdims=True)
@@ -127,7 +125,7 @@ class PiecewiseOracle(Oracle):
             if self.geometry and not self.geometry.support:
                 reached = self.data.lowest.reshape(len(slopes), 1, -1) + shifts[0]
                 lowest = min(lowest, reached[mass.any(axis=0)].min(initial=math.inf))
-        soft, cost = float(soft) / count, cost / count
+        soft, cost = soft / count, cost / count
         gain = soft + self.dual.constant(u) if self.geometry else soft
         cost += self.dual.dimension * self.dual.variance(u)
         gradient = np.concatenate([[slack], masses.reshape(-1), moments.reshape(-1)]) / count
@@ -136,7 +134,7 @@ class PiecewiseOracle(Oracle):
     def _role(
         self, slopes: Array, values: Array, u: float, heat: float
     ) -> tuple[Array, Array, Array, Array, Array]:
-        """In the body or in the tail: each scenario's height and its slack (N,), its choice of pieces, and their moves."""
+        """In the body or the tail: each scenario's height and slack (N,), its choice of pieces, and their moves."""
         if self.geometry:
             # Just above the price at which a move to infinity breaks even, so that rounding cannot start one.
             price = max(u * (1 + 1e-13), 1e-150)

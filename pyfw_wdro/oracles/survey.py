@@ -9,7 +9,7 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.surface import Surface
 
 _RAYS = 8  # each is followed both ways
-_DOUBLINGS: Array = 2.0 ** np.arange(50)
+_DOUBLINGS: Array = np.logspace(0, 49, 50, base=2)
 _MOST_PIECES = 32
 _SMOOTH_RIVALS = 8
 

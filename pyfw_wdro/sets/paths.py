@@ -62,11 +62,18 @@ class Paths(EdgeSet):
 
     def route(self, decision: ArrayLike) -> list[Hashable]:
         """The nodes of a path, in order."""
+        return [self.source, *(self.nodes[head] for head in self._head[self._arcs_of(decision)])]
+
+    def legs(self, decision: ArrayLike) -> list[int]:
+        """The coordinates of a path's edges, in order."""
+        return self._edge[self._arcs_of(decision)].tolist()
+
+    def _arcs_of(self, decision: ArrayLike) -> Indices:
         path = as_vector("The decision", decision, self.shape)
         arcs = self._shortest(1 - path.clip(0, 1) + 1e-9)
         if not np.array_equal(self._indicator(arcs), path):
             raise InputError("The decision is not a simple path from the source to the target.")
-        return [self.source, *(self.nodes[head] for head in self._head[arcs])]
+        return arcs
 
     def describe(self) -> Description:
         size, nodes, arcs = self.dimension, len(self.nodes), len(self._edge)

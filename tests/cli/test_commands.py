@@ -2,8 +2,10 @@ import json
 import sys
 from dataclasses import fields
 
+import cvxpy as cp
 import numpy as np
 import pytest
+from conic import worst_case
 from matplotlib.image import imread
 from support import QMST
 
@@ -19,6 +21,10 @@ def run(tmp_path, monkeypatch, capsys):
     # The last edge is the cheapest on average, and by far the most erratic.
     np.savetxt(tmp_path / "costs.csv", [[2, 3, 2 + swing] for swing in (-2, 2, -2, 2, -2, 1)], delimiter=",")
     (tmp_path / "later.csv").write_text("2,3,9\n4,3,9\n")
+    returns = np.random.default_rng(0).normal(0.01, [0.02, 0.03, 0.04, 0.05], (40, 4))
+    np.savetxt("returns.csv", returns, delimiter=",", header="a,b,c,d", comments="")
+    prices = np.vstack([np.ones(4), 1 + returns]).cumprod(axis=0)
+    np.savetxt("prices.csv", prices, delimiter=",", header="a,b,c,d", comments="")
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["pyfw-wdro", *line.split()])
@@ -35,6 +41,27 @@ def test_tree_avoids_the_erratic_edge_and_scores_the_test_file(run, engine):
     assert (answer["objective"], answer["test"]["mean"], answer["engine"]) == (5, 6, engine)
     assert {field.name for field in fields(fw.Result)} <= answer.keys()
     assert "Paris - [b]Nice" in run(f"tree edges.csv costs.csv --radius 0 --engine {engine}")
+
+
+def test_path_takes_the_steady_route_in_the_users_labels(run, engine):
+    line = f"path edges.csv costs.csv --source paris --target [b]Nice --engine {engine}"
+    assert json.loads(run(f"{line} --json"))["route"] == ["Paris", "[b]Nice"]
+    answer = json.loads(run(f"{line} --undirected --cvar 0.9 --radius 0 --test later.csv --json"))
+    assert (answer["objective"], answer["test"]["mean"]) == (pytest.approx(11 / 6 + 4), 9)
+    assert "Paris -> Lyon\n  Lyon -> [b]Nice" in run(f"{line} --undirected --radius 3 --prove")
+
+
+def test_portfolio_matches_the_conic_model_from_returns_or_prices(run, engine):
+    losses, z = -np.loadtxt("returns.csv", delimiter=",", skiprows=1), cp.Variable(4, nonneg=True)
+    ball = fw.Wasserstein(0.002, order=1, norm=1, metric="identity")
+    loss = fw.losses.MeanCVaR(fw.losses.Linear(), 0.9, 2)
+    least = worst_case(loss, losses, ball, z, [cp.sum(z) == 1, z <= 0.3])
+    line = "--order 1 --norm 1 --metric identity --radius 0.002 --cvar 0.9 --cvar-weight 2 --max-weight 0.3"
+    for file in ("returns.csv", "prices.csv --prices"):
+        answer = json.loads(run(f"portfolio {file} {line} --engine {engine} --json"))
+        assert (answer["status"], answer["objective"]) == ("optimal", pytest.approx(least, rel=1e-6))
+        assert answer["weights"] == pytest.approx(dict(zip("abcd", z.value, strict=True)), abs=1e-4)
+    assert "weights      2\n" in run(f"portfolio returns.csv --max-assets 2 --engine {engine}")
 
 
 def test_qmst_is_solved_as_it_stands_unless_noise_is_described(run, engine):
@@ -63,6 +90,11 @@ def test_the_demo_shows_three_answers_and_saves_the_histograms(run, engine):
         ("tree edges.csv absent.csv", "Cannot read absent.csv"),
         ("tree edges.csv costs.csv --engine embeded", "Did you mean 'embedded'"),
         ("tree edges.csv costs.csv --radius -1", "radius"),
+        ("path edges.csv costs.csv --source Paris --target Lyon", "--undirected"),
+        ("path edges.csv costs.csv --source Pari --target Lyon", "Did you mean 'Paris'"),
+        ("portfolio prices.csv", "--prices"),
+        ("portfolio returns.csv --max-weight 0.4 --max-assets 2", "cannot add up to 1"),
+        ("portfolio returns.csv --cvar 95", "such as 0.95"),
         ("demo --engine embedded --output absent/x.png", "Cannot save"),
     ],
 )
