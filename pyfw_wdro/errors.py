@@ -39,6 +39,10 @@ class CheckError(InputError):
         return "\n- ".join([f"{self.subject} did not pass:", *self.faults])
 
 
+class SolverError(Error, RuntimeError):
+    """HiGHS could not solve a linear program."""
+
+
 class BridgeError(Error, RuntimeError):
     """Julia is missing, cannot be called from here, or raised an error."""
 

@@ -91,6 +91,10 @@ function newton(step::QuasiNewtonStep, weights, scores)
         push!(dropped, column ./ sqrt(column[first]))
     end
     target .= max.(target .+ pull, 0)
+    if !(0.5 < sum(target) < 2)  # rounding has ruined the model, as it can where the function is flat
+        fill!(inverse, 0)
+        target .= weights
+    end
     change = target ./ sum(target) .- weights
     change .-= weights .* sum(change)
     return change, minimum(i -> change[i] < 0 ? -weights[i] / change[i] : 1e6, eachindex(change); init=1e6)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import Clock
-from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.errors import EmptySetError, SolverError
 from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.methods.structure import Interval, Norm
 
@@ -126,6 +126,11 @@ class Search:
                 bound = max(bound, relaxed.node.bound)
             except EmptySetError:
                 bound = math.inf
+            except SolverError:  # the node stays unexplored, and its bound stays in the result
+                if self._best.value == math.inf:
+                    raise
+                self._closed = min(self._closed, bound)
+                return []
             if node.origin and node.bound > -math.inf and min(bound, self._best.value) < math.inf:
                 variable, side, distance = node.origin
                 self._gains[side, variable] += (min(bound, self._best.value) - node.bound) / distance

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import Stop
-from pyfw_wdro.errors import EmptySetError, Error, UnboundedError
+from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.result import Status
 
@@ -22,6 +22,8 @@ _OPTIONS: dict[str, bool | float | str] = {
     "mip_rel_gap": 0.0,
     "mip_abs_gap": TOLERANCE,
 }
+# A warm basis can go bad, and the dual simplex can fail to prove a program empty: dual, dual afresh, then primal.
+_STRATEGIES = (1, 1, 4)
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,13 @@ class Program:
         highs = self._highs
         highs.setOptionValue("objective_bound", ceiling)
         highs.setOptionValue("time_limit", highs.getRunTime() + max(seconds, 0.0))
-        for _ in range(2):
+        for strategy in _STRATEGIES:
+            highs.setOptionValue("simplex_strategy", strategy)
             highs.run()
             status = highs.getModelStatus().name
             if status in ("kOptimal", "kInfeasible", "kUnbounded", "kTimeLimit", "kObjectiveBound"):
                 break
-            highs.clearSolver()  # a warm basis can go bad
+            highs.clearSolver()
         entries, pivots = highs.getNumNz(), highs.getInfoValue("simplex_iteration_count")[1]
         self.work += 400 + 0.03 * entries + pivots * (10 + 0.0015 * entries)
         if status == "kTimeLimit":
@@ -125,7 +128,7 @@ class Program:
         if status == "kUnbounded":
             raise UnboundedError("The set is unbounded. Give every variable a finite range.")
         if status != "kOptimal":
-            raise Error(f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?")
+            raise SolverError(f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?")
         found = highs.getSolution()
         duals = np.array(found.row_dual)
         if not self._integer:

@@ -91,6 +91,8 @@ class Atoms:
             pull[target <= 0] = 0
             dropped = np.vstack([dropped, column / np.sqrt(column[first])])
         target = np.maximum(target + pull, 0)
+        if not 0.5 < target.sum() < 2:  # rounding has ruined the model, as it can where the function is flat
+            self._inverse[:], target = 0, self._weights
         change = target / target.sum() - self._weights
         change -= self._weights * change.sum()
         shrinking = change < 0
