@@ -121,13 +121,17 @@ class Problem:
                 if geometry.order == 1
                 else (1 + loss.tail.boost) / geometry.leverage(loss.tail)
             )
-        description = self.domain.describe()
-        rising = self.domain.binary or (
-            description is not None and description.lower[: self.domain.dimension].min() >= 0
-        )
         room_above = (self.data.highest + reach <= geometry.support[1]).all()
-        room_below = rising or (self.data.lowest - reach >= geometry.support[0]).all()
+        room_below = self.nonnegative or (self.data.lowest - reach >= geometry.support[0]).all()
         return replace(geometry, support=None) if room_above and room_below else geometry
+
+    @property
+    def nonnegative(self) -> bool:
+        """Whether it is known that no member has a negative coordinate."""
+        if self.domain.binary:
+            return True
+        description = self.domain.describe()
+        return description is not None and bool(description.lower[: self.domain.dimension].min() >= 0)
 
     @property
     def multiplier_bound(self) -> float:

@@ -16,13 +16,11 @@ from pyfw_wdro.methods.cuts import Tangent, Tangents
 from pyfw_wdro.methods.structure import Norm, Structure
 from pyfw_wdro.sets.base import FeasibleSet
 
-_ROUNDS = 5000  # of cuts at one node
+_ROUNDS, _FRACTIONAL_ROUNDS = 5000, 25  # of cuts at one node, and at one that can be branched on
 
 
 class LinearNodes:
     """One program serves the whole tree: cuts hold everywhere, and a node only changes bounds."""
-
-    effort = 4e6
 
     def __init__(
         self,
@@ -36,6 +34,8 @@ class LinearNodes:
     ) -> None:
         self._feasible, self._description, self._best = feasible, description, best
         self.norm: Norm | None = None
+        # On a large set even the first program takes longer than a first call should.
+        self.effort = 3e6 if np.count_nonzero(description.upper > description.lower) <= 5000 else -1.0
         if structure and structure.norm and structure.norm.order == 2 and feasible.binary:
             self.norm, structure = structure.norm, replace(structure, norm=None)
         self._bundle = Bundle(feasible, description, tangent, structure, start, clock)
@@ -57,7 +57,7 @@ class LinearNodes:
     def solve(self, node: Node, cutoff: float) -> Relaxed:
         bundle, description, size = self._bundle, self._description, self._feasible.dimension
         self._enter(node)
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS):
             step = bundle.step(ceiling=self._best.value)
             choices = fractional(step.point, description.integer)
             if step.inside and not len(choices):
@@ -67,8 +67,10 @@ class LinearNodes:
             room = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
             if step.bound >= cutoff or (step.inside and step.shortfall <= 0.1 * room):
                 break
-        if step.bound < cutoff and not self._feasible.costly:
-            self._offer(self._feasible.nearest(step.point[:size]))
+            if len(choices) and done >= _FRACTIONAL_ROUNDS:
+                break
+        if step.bound < cutoff and (member := self._feasible.guess(step.point[:size])) is not None:
+            self._offer(member)
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
         return Relaxed(self._tightened(node, step), step.point, choices, root)
 

@@ -43,7 +43,8 @@ class PairNodes:
         self._minima = (
             feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
         )
-        self.effort, self.work = 8e5 if size <= 60 else 2e4, 0.0  # beyond that a proof is out of quick reach
+        # Beyond about 60 elements a proof is out of quick reach, and the first nodes give most of the bound.
+        self.effort, self.work = 8e5 if size <= 60 else 2e5 if size <= 150 else 2e4, 0.0
 
     def first(self) -> Node:
         size = self._feasible.dimension

@@ -80,7 +80,7 @@ class Search:
             if self._relaxation.work > effort and self._best.value < math.inf and self.bound < self._cutoff:
                 return False
             clock.check()
-            if self.nodes > 1.3 * self._narrowed:
+            if self.nodes >= 1.3 * self._narrowed:
                 self._narrow()
             if not self._dive:
                 self._dive.append(self._waiting[0][2])

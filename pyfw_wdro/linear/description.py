@@ -43,9 +43,12 @@ class Rows:
         """The same rows, with column `i` moved to `columns[i]`."""
         return replace(self, column=columns[self.column])
 
+    def activity(self, point: Array) -> Array:
+        return np.bincount(self.row, self.value * point[self.column], len(self.lower)).astype(float)
+
     def excess(self, point: Array) -> Array:
         """By how much `point` breaks each row, over the row's largest coefficient."""
-        activity = np.bincount(self.row, self.value * point[self.column], len(self.lower))
+        activity = self.activity(point)
         return np.maximum(self.lower - activity, activity - self.upper) / self.sizes()
 
     def sizes(self) -> Array:

@@ -81,6 +81,10 @@ class Program:
             self._highs.deleteCols(len(slots), slots)
             self._slots[columns] = -1
             self._slots[self._slots >= 0] = np.arange(self._highs.getNumCol())
+            model = self._highs.getLp()
+            empty = (np.array(model.row_lower_) <= 0) & (np.array(model.row_upper_) >= 0)
+            empty[self._highs.getColsEntries(model.num_col_, self._slots[self._slots >= 0])[2]] = False
+            self._drop_rows(np.flatnonzero(empty))
 
     def add_rows(self, rows: Rows, removable: bool = False) -> None:
         count, sizes, order = len(rows.lower), rows.sizes(), np.argsort(rows.row, kind="stable")
@@ -96,8 +100,11 @@ class Program:
         """Drop the removable rows that have had no price for `idle` solves, once they are many."""
         stale = np.flatnonzero(self._idle > idle)
         if len(stale) > 20:
-            self._highs.deleteRows(len(stale), stale.astype(np.int32))
-            self._idle = np.delete(self._idle, stale)
+            self._drop_rows(stale)
+
+    def _drop_rows(self, rows: Indices) -> None:
+        self._highs.deleteRows(len(rows), rows.astype(np.int32))
+        self._idle = np.delete(self._idle, rows)
 
     def set_costs(self, columns: Indices, costs: ArrayLike) -> None:
         self._highs.changeColsCost(len(columns), self._slots[columns], np.asarray(costs, float))
@@ -120,7 +127,7 @@ class Program:
                 break
             highs.clearSolver()
         entries, pivots = highs.getNumNz(), highs.getInfoValue("simplex_iteration_count")[1]
-        self.work += 400 + 0.03 * entries + pivots * (10 + 0.0015 * entries)
+        self.work += 400 + 3 * len(self._idle) + 0.05 * entries + pivots * (10 + 0.0015 * entries)
         if status == "kTimeLimit":
             raise Stop(Status.TIME_LIMIT)
         if status in ("kInfeasible", "kUnboundedOrInfeasible", "kObjectiveBound"):
@@ -128,7 +135,9 @@ class Program:
         if status == "kUnbounded":
             raise UnboundedError("The set is unbounded. Give every variable a finite range.")
         if status != "kOptimal":
-            raise SolverError(f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?")
+            raise SolverError(
+                f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?"
+            )
         found = highs.getSolution()
         duals = np.array(found.row_dual)
         if not self._integer:

@@ -56,9 +56,14 @@ class Bundle:
         if structure is None:
             self.terms.append(Tangents(self.program, tangent, self.unit, start))
             return
-        self.program.set_costs(np.arange(size), structure.linear / self.unit)
+        columns = np.arange(size)
+        if lifted := structure.lifted:
+            columns = np.r_[columns, self.program.add_columns(0.0, lifted.lower[size:], lifted.upper[size:])]
+            for rows in lifted.rows:
+                self.program.add_rows(rows.on(columns))
+        self.program.set_costs(columns, structure.linear / self.unit)
         if structure.top:
-            self.terms.append(Top(self.program, structure.top, self.unit, start))
+            self.terms.append(Top(self.program, structure.top, self.unit, start, columns))
         if structure.norm and structure.norm.order != 2:
             add_polyhedral_norm(self.program, structure.norm, self.unit, self.description)
         elif norm := structure.norm:

@@ -46,17 +46,20 @@ class Tangents:
 class Top:
     """`min over τ of mass·τ + Σ max(0, point·z − τ)`, with a row for a point only once it nears the top."""
 
-    def __init__(self, program: Program, top: TopSum, unit: float, start: Array) -> None:
-        self._program, self._top, self._unit = program, top, unit
+    def __init__(self, program: Program, top: TopSum, unit: float, start: Array, columns: Indices) -> None:
+        self._program, self._top, self._unit, self._columns = program, top, unit, columns
         self._threshold = program.add_columns(top.weight * top.mass, -np.inf, np.inf)
         self._excesses = program.add_columns(top.weight, np.zeros(len(top.points)), np.inf)
         self._sizes = np.maximum(top.points.max(axis=1), -top.points.min(axis=1)).clip(unit) / unit
         # More than `mass` rows keep τ bounded, so these stay.
-        self._add(np.argsort(-(top.points @ start))[: int(1.3 * top.mass) + 2], removable=False)
+        self._add(
+            np.argsort(-(top.points[:, : len(start)] @ start))[: int(1.3 * top.mass) + 2], removable=False
+        )
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
-        top = self._top
-        excess = top.points @ z / self._unit - solution[self._threshold] - solution[self._excesses]
+        top, point = self._top, solution[self._columns]
+        query = query if len(point) == len(z) else point
+        excess = top.points @ point / self._unit - solution[self._threshold] - solution[self._excesses]
         broken = np.flatnonzero(excess > 2 * TOLERANCE * self._sizes)
         if len(broken):
             self._add(
@@ -66,7 +69,7 @@ class Top:
 
     def _add(self, chosen: Indices, removable: bool) -> None:
         points, rows = self._top.points[chosen] / self._unit, np.arange(len(chosen))
-        cells = (rows[:, None], np.arange(points.shape[1]), points)
+        cells = (rows[:, None], self._columns, points)
         terms = [cells, (rows, self._threshold, -1), (rows, self._excesses[chosen], -1)]
         self._program.add_rows(Rows.sparse(len(rows), terms, -np.inf, 0), removable)
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.linear.description import Description
 
 Interval = tuple[float, float]
 
@@ -45,8 +46,12 @@ class Norm:
 
 @dataclass(frozen=True)
 class Structure:
-    """`linear·z`, plus either term that is given."""
+    """`linear·z`, plus either term that is given.
+
+    With `lifted`, `linear` and `top` also span its helper columns, and the function is their minimum over those.
+    """
 
     linear: Array
     top: TopSum | None
     norm: Norm | None
+    lifted: Description | None = None

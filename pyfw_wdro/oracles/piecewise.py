@@ -65,7 +65,9 @@ class PiecewiseOracle(Oracle):
     def _best(self, z: Array, multiplier: float | None) -> tuple[Response, float, Array]:
         """The response, the least `u` at which `F` is finite, and where unspent budget goes at that `u`."""
         geometry, dual = self.geometry, self.dual
-        slopes, values = self.loss.pieces(z)[0], self.loss.piece_values(z, self.data.all_points)
+        slopes = self.loss.pieces(z)[0]
+        # The pieces are few, so reductions over them are quick only if they lie far apart in memory.
+        values = np.asfortranarray(self.loss.piece_values(z, self.data.all_points))
         floor, escape = self._escape(slopes) if geometry and geometry.order == 1 else (dual.floor, 0 * slopes)
 
         def respond(u: float) -> Response:

@@ -1,5 +1,7 @@
 """Picks the relaxation for branch and bound from what the task and its set declare."""
 
+import numpy as np
+
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.integer.frank_wolfe_nodes import FrankWolfeNodes
@@ -10,10 +12,16 @@ from pyfw_wdro.integer.search import Relaxation
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.sets import Constrained
+from pyfw_wdro.sets.base import HasProbes
 
 
-def relaxation_for(task: Task, plan: Plan, best: Incumbent, start: Array, clock: Clock) -> Relaxation | None:
-    """None where nothing can be proved. `start` is any point near which the objective may be asked."""
+def relaxation_for(
+    task: Task, plan: Plan, best: Incumbent, start: Array, below: tuple[float, Array] | None, clock: Clock
+) -> Relaxation | None:
+    """None where nothing can be proved.
+
+    `start` is any point near which the objective may be asked. `below` is an offset and a slope that stay under it.
+    """
     feasible, tangent, structure = task.feasible, task.objective.tangent, task.objective.structure
     if tangent is None or not task.exact:
         return None
@@ -30,4 +38,9 @@ def relaxation_for(task: Task, plan: Plan, best: Incumbent, start: Array, clock:
         soft = task.soft or (lambda z, _: (*tangent(z), 0.0))
         return FrankWolfeNodes(feasible, soft, task.temperature, norm, plan, best, clock, task.cost)
     description = feasible.describe()
-    return LinearNodes(feasible, description, tangent, structure, start, best, clock) if description else None
+    if description is None:
+        return None
+    if below and isinstance(feasible, HasProbes):
+        least = below[0] + feasible.least_with_each(below[1])
+        description.upper[np.flatnonzero(least > best.value + 1e-9 * abs(best.value))] = 0
+    return LinearNodes(feasible, description, tangent, structure, start, best, clock)

@@ -13,7 +13,7 @@ from pyfw_wdro.integer.search import Search
 from pyfw_wdro.methods.descent import Descent, descend
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.methods.table import METHODS, Plan
-from pyfw_wdro.pipeline.decision import decide, rounded
+from pyfw_wdro.pipeline.decision import decide, exchange, rounded
 from pyfw_wdro.pipeline.proof import relaxation_for
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.result import ActiveSet, Lottery, Result, Status, relative_gap
@@ -26,7 +26,8 @@ class Stages:
     """Holds the best known state throughout, so that a stop at any moment still gives a result."""
 
     def __init__(self, task: Task, plan: Plan, clock: Clock, seed: int | None) -> None:
-        self._task, self._plan, self._clock, self._seed = task, plan, clock, seed
+        self._task, self._plan, self._clock = task, plan, clock
+        self._generator = np.random.default_rng(seed)
         self._pool = None if task.mixes(task.feasible) else Pool(task.feasible.dimension)
         self._run = Run(
             task.objective, plan, clock, task.feasible.shape, self._pool.add if self._pool else None
@@ -62,19 +63,10 @@ class Stages:
         self._best.offer(self._best.decision)
         self._certify(relaxed)
         if self._pool:
-            decide(
-                task,
-                plan,
-                self._best,
-                self._pool,
-                relaxed,
-                self._bound,
-                self._clock,
-                np.random.default_rng(self._seed),
-            )
+            decide(task, plan, self._best, self._pool, relaxed, self._bound, self._clock, self._generator)
             proved = relative_gap(self._best.value, self._bound) <= plan.tolerance
             if plan.prove is not False and not proved and self._status not in CUT_SHORT:
-                self._prove(self._best.decision)
+                self._prove(self._best.decision, self._below(relaxed))
 
     def _descend(self, start: ActiveSet | None) -> Array:
         task, run, clock = self._task, self._run, self._clock
@@ -113,14 +105,27 @@ class Stages:
         if self._pool:
             self._pool.add(vertex)
 
-    def _prove(self, start: Array) -> None:
+    def _below(self, relaxed: Array) -> tuple[float, Array] | None:
+        """A linear function under the objective. A softened tangent, less its slack, beats one from a corner."""
+        objective = self._run.objective
+        if not objective.convex or self._plan.method.stochastic:
+            return None
+        value, gradient = objective.evaluate(relaxed)
+        slack = objective.widen(value, 0.0)[0] if objective.widen else 0.0
+        return value - slack - float(gradient @ relaxed), gradient
+
+    def _prove(self, start: Array, below: tuple[float, Array] | None = None) -> None:
         plan, clock = self._plan, self._clock
-        relaxation = relaxation_for(self._task, plan, self._best, start, clock)
+        relaxation = relaxation_for(self._task, plan, self._best, start, below, clock)
         if relaxation is None:
             if plan.prove:
                 self._notes.append("No proof is possible for this loss and set; see docs/proofs.md.")
             return
         self._search = Search(relaxation, self._best, self._bound, plan.tolerance)
+        if not self._best.held and not self._search.run(
+            clock, -1.0
+        ):  # a first member, to improve by exchanges
+            exchange(self._task, self._best, clock, self._generator)
         finished = self._search.run(
             clock, math.inf if plan.prove or clock.remaining < math.inf else relaxation.effort
         )

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.integer.tabu import Terms
+from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.methods.structure import Norm, Structure, TopSum
 from pyfw_wdro.problem import Problem
@@ -11,10 +13,12 @@ _DUAL = {1: np.inf, 2: 2, np.inf: 1}
 
 
 def structure_of(problem: Problem) -> Structure | None:
-    """For a loss that is linear in both the decision and the scenario, where no support binds."""
+    """For a loss that is linear in both the decision and the scenario."""
     loss, geometry, data = problem.data.loss, problem.binding_geometry, problem.data
-    if not isinstance(loss, AffineLoss) or loss.pairwise or (geometry and geometry.support):
+    if not isinstance(loss, AffineLoss) or loss.pairwise:
         return None
+    if geometry and geometry.support:
+        return _within_walls(problem, geometry) if geometry.order == geometry.norm == 1 else None
     top = norm = None
     if loss.tail:
         top = TopSum(data.all_points, (1 - loss.tail.level) * data.count, loss.tail.boost / data.count)
@@ -24,10 +28,44 @@ def structure_of(problem: Problem) -> Structure | None:
     return Structure(data.mean_of(None), top, norm)
 
 
+def _within_walls(problem: Problem, geometry: Geometry) -> Structure:
+    """At order and norm 1, a coordinate goes all the way to its wall once its slope is above the price `λ`.
+
+    The helpers are `λ` and those surpluses, `max(0, ±factor·z − λ/scale)`, in the body and in the tail.
+    """
+    assert geometry.support
+    points, tail, scales = problem.data.all_points, problem.data.loss.tail, geometry.scales
+    size, largest, moving = len(scales), scales.max(), np.flatnonzero(scales)
+    walls = [(1, geometry.support[1]), (-1, geometry.support[0])][: 1 if problem.nonnegative else 2]
+    count, each = len(moving), np.arange(len(moving))
+    rooms = np.hstack([np.abs(wall - points)[:, moving] for _, wall in walls])
+    reachable = np.isfinite(rooms[0])
+    rooms[:, ~reachable] = 0
+    lifted = Description(np.zeros(size + 1), np.full(size + 1, np.inf), np.zeros(size + 1, bool))
+    for factor in (1, 1 + tail.boost) if tail else (1,):
+        for side, (sign, _) in enumerate(walls):
+            surplus = len(lifted.lower) + side * count + each
+            terms = [
+                (each, moving, sign * factor),
+                (each, size, -largest / scales[moving]),
+                (each, surplus, -1),
+            ]
+            lifted = lifted.having([Rows.sparse(count, terms, -np.inf, 0)])
+        lifted = lifted.widened(np.zeros(len(reachable)), np.where(reachable, np.inf, 0), integer=False)
+    linear = np.r_[points.mean(axis=0), geometry.radius * largest, rooms.mean(axis=0)]
+    if tail is None:
+        return Structure(linear, None, None, lifted)
+    gains = np.hstack([tail.boost * points, np.zeros((len(points), 1)), -rooms, rooms])  # of joining the tail
+    top = TopSum(gains, (1 - tail.level) * len(points), 1 / len(points))
+    return Structure(np.r_[linear, np.zeros(len(reachable))], top, None, lifted)
+
+
 def is_linear_program(problem: Problem) -> bool:
     """Whether the objective has corners and nothing but corners."""
     structure = structure_of(problem)
-    return bool(structure and (structure.norm.order != 2 if structure.norm else structure.top))
+    return bool(
+        structure and (structure.norm.order != 2 if structure.norm else structure.top or structure.lifted)
+    )
 
 
 def terms_of(problem: Problem) -> Terms | None:

@@ -43,6 +43,10 @@ class FeasibleSet(ABC):
         """A member that resembles `point`."""
         return self.vertex(1 - 2 * point if self.binary else -point)
 
+    def guess(self, point: Array) -> Array | None:
+        """Like `nearest`, but None where that would take an integer program."""
+        return None if self.costly else self.nearest(point)
+
     def describe(self) -> Description | None:
         """The linear description, if there is one."""
         return None
@@ -81,6 +85,14 @@ class HasConditionalMinima(Protocol):
 
         `order` holds a permutation a row, which the set may use and update as a hint for sorting.
         """
+
+
+@runtime_checkable
+class HasProbes(Protocol):
+    """A 0/1 set that can tell cheaply what each element commits a member to."""
+
+    def least_with_each(self, direction: Array) -> Array:
+        """For each element, at most the least `direction·z` among the members that hold it."""
 
 
 @runtime_checkable

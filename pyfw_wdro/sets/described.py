@@ -1,6 +1,7 @@
 """Sets whose LMO is a linear or integer program."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ from pyfw_wdro.sets.base import FeasibleSet, HasExchanges, check_set
 
 class Described(FeasibleSet):
     def _adopt(self, description: Description) -> Minimizer:
-        """Declare what `description` shows, refuse an empty one, and return its linear relaxation."""
+        """Declare what `description` shows, refuse a plainly empty one, and return the relaxation of its rows."""
         own = slice(self.dimension)
         self.costly = bool(description.integer.any())
         self.convex = not self.costly
@@ -28,7 +29,7 @@ class Described(FeasibleSet):
         )
         if (description.lower > description.upper).any():
             raise EmptySetError("The set is empty: a lower bound is above its upper bound.")
-        relaxation = Minimizer(description, integer=False)
+        relaxation = Minimizer(replace(description, separators=()), integer=False)
         relaxation(np.zeros(self.dimension))
         return relaxation
 
@@ -124,6 +125,10 @@ class Constrained(Described):
     def label(self, index: int) -> str:
         return self.base.label(index)
 
+    def guess(self, point: Array) -> Array | None:
+        member = self.base.guess(point) if self.base.binary and self.checkable else None
+        return member if member is not None and self.admits(member) else None
+
     @property
     def checkable(self) -> bool:
         """Whether `admits` can decide, which it cannot where a constraint needs helper columns."""
@@ -142,14 +147,13 @@ class Constrained(Described):
         return extra
 
     def _exchanges(self, member: Array) -> Indices:
+        from pyfw_wdro.sets.row_kernels import allowed_moves
+
         assert isinstance(self.base, HasExchanges)
         moves = self.base.exchanges(member)
         for rows in self._extra.rows:
-            matrix = np.zeros((self.dimension, len(rows.lower)))
-            matrix[rows.column, rows.row] = rows.value
-            activity, slack = (
-                member @ matrix + matrix[moves[:, 1]] - matrix[moves[:, 0]],
-                FEASIBILITY * rows.sizes(),
-            )
-            moves = moves[((activity >= rows.lower - slack) & (activity <= rows.upper + slack)).all(axis=1)]
+            order, slack = np.argsort(rows.column, kind="stable"), FEASIBILITY * rows.sizes()
+            starts = np.searchsorted(rows.column[order], np.arange(self.dimension + 1))
+            rooms = np.array([rows.lower - slack, rows.upper + slack]) - rows.activity(member)
+            moves = allowed_moves(moves, starts, rows.row[order], rows.value[order], rooms)
         return moves

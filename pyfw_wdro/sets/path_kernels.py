@@ -11,10 +11,13 @@ _REVISITS = 30  # of a node, on average, before a negative cycle is assumed
 
 
 @compiled
-def shortest_path(
-    starts: Indices, tails: Indices, heads: Indices, costs: Array, source: int, target: int
-) -> Indices:
-    """Dijkstra's search, which reopens a node when a negative arc improves it. Arcs are sorted by tail."""
+def distances(
+    starts: Indices, heads: Indices, costs: Array, source: int, target: int
+) -> tuple[Array, Indices]:
+    """Dijkstra's search, which reopens a node when a negative arc improves it. Arcs are sorted by tail.
+
+    Also gives the arc that enters each node; none at all after a negative cycle.
+    """
     nodes = len(starts) - 1
     distance, entry = np.full(nodes, np.inf), np.full(nodes, -1)
     negative = False
@@ -30,12 +33,20 @@ def shortest_path(
             break
         visits += 1
         if visits > _REVISITS * nodes:
-            return entry[:0]
+            return np.full(nodes, -np.inf), np.full(nodes, -1)
         for arc in range(starts[node], starts[node + 1]):
             further = reached + costs[arc]
             if further < distance[heads[arc]]:
                 distance[heads[arc]], entry[heads[arc]] = further, arc
                 heapq.heappush(heap, (further, heads[arc]))
+    return distance, entry
+
+
+@compiled
+def shortest_path(
+    starts: Indices, tails: Indices, heads: Indices, costs: Array, source: int, target: int
+) -> Indices:
+    nodes, entry = len(starts) - 1, distances(starts, heads, costs, source, target)[1]
     arcs, count, node = np.empty(nodes, np.int64), 0, target
     while entry[node] >= 0 and count < nodes:
         arcs[nodes - 1 - count] = entry[node]

@@ -60,6 +60,19 @@ class Paths(EdgeSet):
     def nearest(self, point: Array) -> Array:
         return self._indicator(self._shortest(1 + 1e-9 - point.clip(0, 1)))
 
+    def least_with_each(self, direction: Array) -> Array:
+        from pyfw_wdro.sets.path_kernels import distances
+
+        costs, back = direction[self._edge], np.argsort(self._head, kind="stable")
+        starts = np.searchsorted(self._head[back], np.arange(len(self._starts)))
+        before = distances(self._starts, self._head, costs, self._ends[0], -1)[0]
+        after = distances(starts, self._tail[back], costs[back], self._ends[1], -1)[0]
+        if min(before.min(), after.min()) == -np.inf:
+            return np.full(self.dimension, -np.inf)
+        least = np.full(self.dimension, np.inf)
+        np.minimum.at(least, self._edge, before[self._tail] + costs + after[self._head])
+        return least
+
     def route(self, decision: ArrayLike) -> list[Hashable]:
         """The nodes of a path, in order."""
         return [self.source, *(self.nodes[head] for head in self._head[self._arcs_of(decision)])]

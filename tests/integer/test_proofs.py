@@ -5,7 +5,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from conic import GEOMETRIES, some_ball, some_loss, worst_case
-from enumerable import SETS, assignments, budget_trees, choose_k, trees
+from enumerable import SETS, all_paths, assignments, budget_trees, choose_k, trees
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import correlated, distance_to, generators, is_member, published
@@ -147,3 +147,18 @@ def test_the_small_published_quadratic_trees_are_proved_by_default():
         edges, matrix = read_qmst(path)
         problem = fw.Problem(fw.losses.Quadratic(), fw.sets.SpanningTrees(edges), matrix[None])
         assert fw.solve(problem, engine="embedded").status == "optimal", path.name
+
+
+@settings(max_examples=10)
+@given(generators, st.sampled_from(["linear", "cvar-linear"]), st.booleans())
+def test_arcs_are_ruled_out_only_where_they_lose(generator, name, directed):
+    graph = nx.MultiGraph(nx.grid_2d_graph(4, 4))
+    graph = graph.to_directed() if directed else graph
+    paths, members = fw.sets.Paths(graph, (0, 0), (3, 3)), all_paths(graph, (0, 0), (3, 3))
+    rows = correlated(generator, 12, paths.dimension) + 1
+    costs = np.abs(rows[0])
+    truth = np.where(members, (members @ costs)[:, None], np.inf).min(axis=0)
+    assert (paths.least_with_each(costs) <= truth + 1e-12).all()
+    assert paths.least_with_each(costs).min() == pytest.approx(truth.min())
+    problem = fw.Problem(some_loss(name, generator, paths.dimension), paths, rows, fw.Wasserstein(4))
+    assert check(problem, members, engine="embedded", prove=True).status == "optimal"

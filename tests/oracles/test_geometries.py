@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from conic import DUAL, GEOMETRIES, some_ball, some_loss, worst_case
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 from support import correlated, generators, linear_as_custom, logistic
@@ -191,3 +192,17 @@ def test_what_cannot_be_solved_rightly_is_refused_by_name(loss, ball, estimator,
     rows = 1 + np.random.default_rng(0).random((6, 2))
     with pytest.raises(fw.errors.InputError, match=message):
         fw.Problem(loss, fw.sets.Simplex(2), rows, fw.Wasserstein(1, **ball)).oracle(estimator)
+
+
+@pytest.mark.parametrize("name", ["linear", "cvar-linear"])
+@settings(max_examples=8)
+@given(generators, st.sampled_from([-1.0, 0.0]))
+def test_a_binding_support_at_order_one_is_a_linear_program(name, generator, least):
+    loss, rows, ball, size = case(name, generator, 1, 1, True)
+    z, whole = cp.Variable(size), [fw.constraints.Linear(np.ones(size), 1, 1)]
+    expected = worst_case(loss, rows, ball, z, [z >= least, z <= 2, cp.sum(z) == 1])
+    result = fw.solve(fw.Problem(loss, fw.sets.Box(np.full(size, least), 2), rows, ball, whole))
+    assert (result.status, result.method) == ("optimal", "bundle")
+    assert result.iterations < 5
+    assert result.objective == pytest.approx(expected, rel=1e-6)
+    assert result.lower_bound <= expected + 1e-7 * abs(expected)
