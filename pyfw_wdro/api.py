@@ -74,11 +74,10 @@ def solve(
         raise UnsupportedError(
             "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
         )
-    linear = is_linear_program(problem) and feasible.describe() is not None and bool(feasible.convex)
-    direct = oracle.exact and not oracle.smooths and engine != "julia" and step is None
-    chosen = choose_method(
-        method, noise, None if loss.convex else loss.name, direct and (feasible.costly or linear)
-    )
+    linear = bool(feasible.convex) and is_linear_program(problem) and feasible.describe() is not None
+    cornered = not oracle.smooths and (loss.costly or (oracle.exact and (feasible.costly or linear)))
+    free = engine != "julia" and step is None and not joint
+    chosen = choose_method(method, feasible, noise, None if loss.convex else loss.name, free, cornered)
     if chosen.stochastic and batch_size is None and not oracle.exact:
         batch = _batch(_DEFAULT_BATCH)
     ceiling = (multiplier_bound or problem.multiplier_bound) if joint else None
@@ -131,10 +130,8 @@ def minimize(
     batch, begin = _batch(batch_size), _start(start, feasible)
     if batch and gradient is None:
         raise UnsupportedError("batch_size needs a separate gradient(x, size).")
-    direct = feasible.costly and engine != "julia" and step is None
-    chosen = choose_method(
-        method, "batch_size" if batch else None, None if convex else "the function", direct
-    )
+    noise, nonconvex = "batch_size" if batch else None, None if convex else "the function"
+    chosen = choose_method(method, feasible, noise, nonconvex, engine != "julia" and step is None, feasible.costly)
     plan = make_plan(
         chosen,
         engine,

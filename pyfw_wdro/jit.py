@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile `function` and keep it on disk. Sums may be reordered, so that they vectorise."""
-    options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package nor the home folder is writable

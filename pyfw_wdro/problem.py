@@ -122,7 +122,7 @@ class Problem:
                 else (1 + loss.tail.boost) / geometry.leverage(loss.tail)
             )
         room_above = (self.data.highest + reach <= geometry.support[1]).all()
-        room_below = self.nonnegative or (self.data.lowest - reach >= geometry.support[0]).all()
+        room_below = loss.rising or self.nonnegative or (self.data.lowest - reach >= geometry.support[0]).all()
         return replace(geometry, support=None) if room_above and room_below else geometry
 
     @property
@@ -144,6 +144,7 @@ class Problem:
         """About the largest `‖∇_ξ f‖` over the set."""
         assert self.geometry
         directions = np.random.default_rng(0).standard_normal((4, self.feasible.dimension))
+        directions = np.abs(directions) if self.feasible.rising else directions
         return steepness(self.data, self.geometry, map(self.feasible.vertex, directions))
 
     def _read(self, given: ArrayLike) -> Data:
@@ -152,12 +153,14 @@ class Problem:
             raise InputError(f"scenarios must hold at least one scenario; its shape is {scenarios.shape}.")
         loss = self.loss.flatten(self.feasible.shape, scenarios.shape[1:])
         for rows in blocks(len(scenarios), scenarios[0].size):
-            valid = np.isfinite(scenarios[rows])
+            valid = finite = np.isfinite(scenarios[rows])
+            if finite.all() and (loss.rising or loss.positive):
+                valid = scenarios[rows] > 0 if loss.positive else scenarios[rows] >= 0
             if not valid.all():
                 row, *entry = (int(index) for index in np.argwhere(~valid)[0])
                 place = f" for {loss.label(tuple(entry), self.feasible.label)}" if entry else ""
-                raise NonFiniteError(
-                    f"Scenario {rows.start + row} holds {scenarios[rows][row, *entry]}{place}. "
-                    "Fill it in, or drop the scenario."
-                )
+                found = f"Scenario {rows.start + row} holds {scenarios[rows][row, *entry]}{place}."
+                if finite.all():
+                    raise InputError(f"{found} {loss.name} needs numbers {'above 0' if loss.positive else 'from 0 up'}.")
+                raise NonFiniteError(f"{found} Fill it in, or drop the scenario.")
         return Data(scenarios, loss)

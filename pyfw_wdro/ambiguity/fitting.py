@@ -22,6 +22,8 @@ def fit_geometry(
     support = _support(ball, loss, scenarios)
     if not ball.radius:
         return None
+    if loss.positive and (support is None or support[0].min() <= 0):
+        raise UnsupportedError(f"{loss.name} needs Wasserstein(support=(lower, upper)) with lower above 0.")
     needs = {
         "a support": support,
         f"norm={ball.norm:g}": ball.norm != 2,
@@ -35,7 +37,7 @@ def fit_geometry(
         )
     name = ball.metric if isinstance(ball.metric, str) else "given"
     if name == "auto":
-        name = "scaled" if diagonal else "mahalanobis"
+        name = "scaled" if diagonal or loss.rising else "mahalanobis"
     if name in ("given", "identity"):
         if support and loss.width < scenarios[0].size:
             raise UnsupportedError(
@@ -53,7 +55,15 @@ def fit_geometry(
         raise UnsupportedError(
             f"With {diagonal} the metric must be diagonal: 'scaled', 'identity' or variances."
         )
-    return Geometry(metric, float(ball.radius), int(ball.order), ball.norm, support) if metric.rank else None
+    geometry = Geometry(metric, float(ball.radius), int(ball.order), ball.norm, support)
+    if loss.rising and metric.factor.size:  # under a diagonal metric the adversary only ever raises a number
+        least = table().min(axis=1) * (1 + loss.tail.weight) if loss.tail else table().mean(axis=1)
+        if (least < ball.radius * geometry.leverage(loss.tail) * geometry.scales).any():
+            raise UnsupportedError(
+                f"{loss.name} is convex only while no number turns negative, which this metric allows at "
+                f"radius {ball.radius:g}. Use metric='scaled', or a smaller radius."
+            )
+    return geometry if metric.rank else None
 
 
 def _support(ball: Wasserstein, loss: FlatLoss, scenarios: NDArray[Any]) -> tuple[Array, Array] | None:

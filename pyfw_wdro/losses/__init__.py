@@ -7,5 +7,6 @@ from pyfw_wdro.losses.linear import Linear
 from pyfw_wdro.losses.max_affine import MaxAffine, Piece
 from pyfw_wdro.losses.newsvendor import Newsvendor
 from pyfw_wdro.losses.quadratic import Quadratic
+from pyfw_wdro.losses.traffic import Traffic, TrafficCapacities
 
-__all__ = ["Custom", "Linear", "Loss", "MaxAffine", "MeanCVaR", "Newsvendor", "Piece", "Quadratic"]
+__all__ = ["Traffic", "TrafficCapacities", "Custom", "Linear", "Loss", "MaxAffine", "MeanCVaR", "Newsvendor", "Piece", "Quadratic"]

@@ -31,6 +31,9 @@ class FlatLoss(ABC):
     width: int
     convex: bool  # in z, for every scenario
     has_slopes = True
+    rising = False  # it rises with each number of a scenario, and is convex only while none is negative
+    positive = False  # it is defined only for scenarios above 0
+    costly = False  # each scenario is a linear program, so the loss has corners and is dear
     tail: Tail | None = None
     groups = 1  # terms of a sum, each of which sees its own `width / groups` numbers
 
@@ -90,9 +93,11 @@ class PiecewiseLoss(FlatLoss):
 
 
 class AffineLoss(PiecewiseLoss):
-    """`⟨φ(z), ξ⟩`: a single piece, whose worst case has a formula."""
+    """`⟨φ(z), ξ⟩ + offset·z`: a single piece, whose worst case has a formula."""
 
-    pairwise = False  # φ(z) is z itself or, if true, the products z_e·z_f laid out as in `pair_kernels`
+    linear = False  # φ(z) is z itself
+    pairwise = False  # φ(z) is the products z_e·z_f, laid out as in `pair_kernels`
+    offset: Array | None = None
 
     @abstractmethod
     def features(self, z: Array) -> Array:
@@ -101,18 +106,22 @@ class AffineLoss(PiecewiseLoss):
     @abstractmethod
     def gradients(self, z: Array, points: Array) -> Array: ...
 
-    @abstractmethod
     def is_even(self, variances: Array) -> bool:
-        """Whether `Σ variances·φ(z)²` is the same for all 0/1 vectors with as many ones."""
+        """Whether `Σ variances·φ(z)²` is known to be the same for all 0/1 vectors with as many ones."""
+        return False
+
+    def certain(self, z: Array) -> float:
+        return 0.0 if self.offset is None else float(self.offset @ z)
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
-        return self.features(z)[None, None], np.zeros((1, 1))
+        return self.features(z)[None, None], np.full((1, 1), self.certain(z))
 
     def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
-        return self.gradients(z, np.ascontiguousarray(moments[:, 0, 0]))
+        gradients = self.gradients(z, np.ascontiguousarray(moments[:, 0, 0]))
+        return gradients if self.offset is None else gradients + (masses[:, 0] - 1) * self.offset
 
     def values(self, z: Array, points: Array) -> Array:
-        return points @ self.features(z)
+        return points @ self.features(z) + self.certain(z)
 
     def slopes(self, z: Array, points: Array) -> Array:
         return np.broadcast_to(self.features(z), points.shape)

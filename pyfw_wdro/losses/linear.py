@@ -27,6 +27,7 @@ class Linear(Loss):
 class _FlatLinear(AffineLoss):
     name = "The Linear loss"
     convex = True
+    linear = True
 
     def __init__(self, size: int) -> None:
         self.width = size

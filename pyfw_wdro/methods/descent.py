@@ -1,5 +1,6 @@
 """One Frank-Wolfe run from start to finish, on the planned engine."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.methods.blockwise import BlockwiseEngine
 from pyfw_wdro.methods.bundle import BundleEngine
 from pyfw_wdro.methods.embedded import EmbeddedEngine
 from pyfw_wdro.methods.julia import JuliaEngine
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.result import ActiveSet, Status
-from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.base import FeasibleSet, HasSummands
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,17 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
 
     A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
     """
-    begin = start if start and trusted else ActiveSet.at(feasible.vertex(np.ones(feasible.dimension)))
+    begin = start if start and trusted else ActiveSet.at(feasible.vertex(_first_direction(run, feasible)))
     first, begin = begin.point.reshape(-1), start or begin
-    engine: EmbeddedEngine | JuliaEngine | BundleEngine | None = None
+    engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | None = None
     try:
         if not trusted:
             _prepare(run, feasible, first, start)
         if run.plan.method.name == "bundle":
             engine = BundleEngine(run, feasible, begin.point.reshape(-1))
+        elif run.plan.method.name == "blockwise":
+            assert isinstance(feasible, HasSummands)
+            engine = BlockwiseEngine(run, feasible, begin.point.reshape(-1))
         else:
             engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
         engine.descend()
@@ -52,6 +57,14 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
         whole = np.allclose(mixture, point, rtol=0, atol=1e-7 * np.abs(point).max())
         point, active = (mixture, active) if whole else (point, None)
     return Descent(point, active, status)
+
+
+def _first_direction(run: Run, feasible: FeasibleSet) -> Array:
+    """A steep rising function is enormous at an arbitrary vertex, so it starts from the cheapest one at 0."""
+    if feasible.rising:
+        with suppress(Stop):
+            return run.objective.evaluate(np.zeros(feasible.dimension))[1]
+    return np.ones(feasible.dimension)
 
 
 def _prepare(run: Run, feasible: FeasibleSet, first: Array, start: ActiveSet | None) -> None:
@@ -74,6 +87,7 @@ def _check_inside(feasible: FeasibleSet, point: Array, member: Array) -> None:
     ones = np.ones(len(point))
     for direction in (ones, -ones, -point, np.minimum(point, 0) * -1, *(None,) * 20):
         pull = member - point if direction is None else direction
+        pull = np.maximum(pull, 0) if feasible.rising else pull
         vertex = feasible.vertex(pull)
         if pull @ (vertex - point) > 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)):
             raise InputError("start lies outside the feasible set and its convex hull.")

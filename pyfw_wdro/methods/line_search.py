@@ -22,7 +22,7 @@ class Searcher:
     def __init__(self, run: Run) -> None:
         self._run, self._curvature = run, 0.0
         # Corrective steps mend a loose search; the other methods live on a tight one.
-        self._flatness = 0.9 if run.plan.method.name == "corrective" else 0.1
+        self._flatness = 0.9 if run.plan.method.name in ("corrective", "blockwise") else 0.1
 
     def __call__(self, start: Probe, direction: Array, limit: float, guess: float = 0.0) -> Probe:
         """A step in `[0, limit]` along `direction` at which the value is no higher and the slope is flat."""

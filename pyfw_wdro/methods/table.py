@@ -9,6 +9,7 @@ from pyfw_wdro.bridge import runtime
 from pyfw_wdro.errors import BridgeError, InputError, UnsupportedError, check_choice
 from pyfw_wdro.result import Progress
 from pyfw_wdro.schedules import Decay, LineSearch, StepRule
+from pyfw_wdro.sets.base import FeasibleSet, HasSummands
 
 ENGINES = ("julia", "embedded")
 
@@ -33,6 +34,7 @@ METHODS = {
         Method("pairwise", ("julia",), active_set=True),
         Method("blended_pairwise", ("julia",), active_set=True),
         Method("corrective", ENGINES, active_set=True),
+        Method("blockwise", ("embedded",)),
         Method("bundle", ("embedded",), patience=2000),
     )
 }
@@ -60,16 +62,25 @@ class Plan:
         )
 
 
-def choose_method(name: str, noise: str | None, nonconvex: str | None, prefer_bundle: bool) -> Method:
-    """`noise` names what makes the gradient noisy, and `nonconvex` what is not convex, if anything."""
+def choose_method(
+    name: str, feasible: FeasibleSet, noise: str | None, nonconvex: str | None, free: bool, cornered: bool
+) -> Method:
+    """`noise` names what makes the gradient noisy, and `nonconvex` what is not convex, if anything.
+
+    `free` allows a method that only the embedded engine has. `cornered` says that cuts suit the function best.
+    """
     check_choice("method", name, ("auto", *METHODS))
     if name == "auto":
-        name = "momentum" if noise else "bundle" if prefer_bundle and not nonconvex else "corrective"
+        name = "momentum" if noise else "corrective"
+        if free and not noise:
+            name = "blockwise" if feasible.spread_out else "bundle" if cornered and not nonconvex else name
     method = METHODS[name]
     if name == "bundle" and nonconvex:
         raise UnsupportedError(
             f"method='bundle' needs a convex objective, and {nonconvex} is not declared convex."
         )
+    if name == "blockwise" and not isinstance(feasible, HasSummands):
+        raise UnsupportedError("method='blockwise' needs a set made of blocks, such as sets.Product or sets.Flows.")
     if noise and not method.stochastic:
         raise UnsupportedError(
             f"method={name!r} needs gradients free of noise, which {noise} rules out. Use 'momentum'."
@@ -113,7 +124,7 @@ def _check_schedules(method: Method, step: object, momentum: object) -> None:
         raise InputError(f"step must come from pyfw_wdro.schedules, such as agnostic(); got {step!r}.")
     if method.stochastic and step.evaluates:
         raise UnsupportedError(f"method={method.name!r} cannot search along a line; use a Decay as its step.")
-    if method.name in ("corrective", "bundle") and step != LineSearch():
+    if method.name in ("corrective", "blockwise", "bundle") and step != LineSearch():
         raise UnsupportedError(f"method={method.name!r} picks its own steps. Name another method.")
     if momentum is not None and not isinstance(momentum, Decay):
         raise InputError(f"momentum must be a Decay, such as schedules.constant(0.1); got {momentum!r}.")

@@ -30,12 +30,13 @@ class AffineOracle(Oracle):
         self.geometry, self.dual = geometry, dual
         self.smooths = dual.epsilon > 0
         self.kinked = bool(self.loss.tail) or (geometry is not None and geometry.norm != 2)
+        self._mass = np.full((1, 1, 1), 1 + self.loss.tail.weight if self.loss.tail else 1.0)
         self.splits = not self.loss.tail
         self._leverage = geometry.leverage(self.loss.tail) if geometry else 0.0
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
         found = self._attack(z, rows, multiplier)
-        found.grad_z = self.loss.gradients(z, found.grad_z[None])[0]
+        found.grad_z = self.loss.pull_back(z, found.grad_z[None, None, None], self._mass)[0]
         return found
 
     def minorant(self, z: Array) -> Array:
@@ -45,7 +46,7 @@ class AffineOracle(Oracle):
         """The evaluation, with its gradient in `φ`."""
         features, geometry = self.loss.features(z), self.geometry
         centre, slack = self._centre(features, rows)
-        value = float(features @ centre) + slack
+        value = float(features @ centre) + slack + self._mass.item() * self.loss.certain(z)
         if geometry is None:
             return Evaluation(value, centre, slack=slack)
         worst, corner = geometry.steepest(features, self.temperature / (geometry.radius * self._leverage))
@@ -62,7 +63,7 @@ class AffineOracle(Oracle):
         robust = (
             self._robust(self._leverage * self.geometry.size(features), None)[0] if self.geometry else 0.0
         )
-        return float(features @ centre) + slack + robust
+        return float(features @ centre) + slack + self._mass.item() * self.loss.certain(z) + robust
 
     def turns_negative(self, z: Array) -> bool:
         if self.geometry is None or self.data.lowest.min() < 0:

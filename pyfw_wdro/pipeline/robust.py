@@ -116,7 +116,7 @@ def _task(
         soft=_Descended(problem.build_oracle(None) if apart else judge, None, joint=False).soft,
         temperature=temperature,
         pair_costs=judge.minorant if isinstance(loss, AffineLoss) and loss.pairwise else None,
-        lottery=isinstance(loss, AffineLoss) and not loss.pairwise and not loss.tail,
+        lottery=isinstance(loss, AffineLoss) and loss.linear and not loss.tail,
         cost=200 + problem.data.count * loss.width / 1000,
     )
 

@@ -15,7 +15,7 @@ _DUAL = {1: np.inf, 2: 2, np.inf: 1}
 def structure_of(problem: Problem) -> Structure | None:
     """For a loss that is linear in both the decision and the scenario."""
     loss, geometry, data = problem.data.loss, problem.binding_geometry, problem.data
-    if not isinstance(loss, AffineLoss) or loss.pairwise:
+    if not isinstance(loss, AffineLoss) or not loss.linear:
         return None
     if geometry and geometry.support:
         return _within_walls(problem, geometry) if geometry.order == geometry.norm == 1 else None
@@ -73,6 +73,7 @@ def terms_of(problem: Problem) -> Terms | None:
     loss, geometry = problem.data.loss, problem.binding_geometry
     if (
         not isinstance(loss, AffineLoss)
+        or not (loss.linear or loss.pairwise)
         or loss.tail
         or (geometry and (geometry.support or geometry.norm != 2))
     ):

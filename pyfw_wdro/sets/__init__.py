@@ -4,6 +4,7 @@ from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.callback import Callback
 from pyfw_wdro.sets.choices import Assignments, ChooseK
 from pyfw_wdro.sets.described import Constrained, Knapsack, Polytope
+from pyfw_wdro.sets.flows import Flows
 from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
 from pyfw_wdro.sets.simple import Ball, Box, Simplex
@@ -17,6 +18,7 @@ __all__ = [
     "ChooseK",
     "Constrained",
     "FeasibleSet",
+    "Flows",
     "Knapsack",
     "Paths",
     "Polytope",

@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
+from pyfw_wdro.arrays import Array, Indices, Shape, Sparse, as_vector, check_count
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.description import Description
 
@@ -25,6 +25,8 @@ class FeasibleSet(ABC):
     binary = False  # every member is a 0/1 vector
     costly = False  # the LMO is an integer program
     overshoots = False  # `vertex` may answer from a larger set; `nearest` then finds a member
+    rising = False  # the LMO takes no negative cost, so the function must rise from 0 in every coordinate
+    spread_out = False  # a sum of so many small sets that each needs steps of its own; see `HasSummands`
     cardinality: int | None = None  # where every member is a 0/1 vector with this many ones
 
     @property
@@ -93,6 +95,14 @@ class HasProbes(Protocol):
 
     def least_with_each(self, direction: Array) -> Array:
         """For each element, at most the least `direction·z` among the members that hold it."""
+
+
+@runtime_checkable
+class HasSummands(Protocol):
+    """A set whose members are sums of one member from each of many small sets."""
+
+    def summands(self, direction: Array) -> Sparse:
+        """The LMO's answer in each of them, always in the same order."""
 
 
 @runtime_checkable

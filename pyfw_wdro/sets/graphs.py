@@ -15,12 +15,8 @@ from pyfw_wdro.sets.base import FeasibleSet
 Edge = tuple[Hashable, ...]
 
 
-class EdgeSet(FeasibleSet):
-    """Subsets of a graph's edges. Coordinates follow `graph.edges`, or the order of a list of pairs."""
-
-    convex = False
-    binary = True
-    directed = False
+class GraphSet(FeasibleSet):
+    """Coordinates follow `graph.edges`, or the order of a list of pairs."""
 
     def __init__(self, graph: Any) -> None:
         is_graph = hasattr(graph, "edges") and hasattr(graph, "nodes")
@@ -36,6 +32,17 @@ class EdgeSet(FeasibleSet):
         self.tails = np.array([self.position[tail] for tail, _ in pairs], dtype=np.int64)
         self.heads = np.array([self.position[head] for _, head in pairs], dtype=np.int64)
         self.shape = (len(pairs),)
+
+    def label(self, index: int) -> str:
+        return f"edge {self.edges[index]!r}"
+
+
+class EdgeSet(GraphSet):
+    """Subsets of a graph's edges."""
+
+    convex = False
+    binary = True
+    directed = False
 
     def selected(self, decision: ArrayLike) -> list[Edge]:
         """The edges that `decision` uses, under the graph's own labels."""
@@ -74,6 +81,3 @@ class EdgeSet(FeasibleSet):
         for inside in crowded_groups(len(self.nodes), self.tails[used], self.heads[used], point[used]):
             within = np.flatnonzero(inside[self.tails] & inside[self.heads])
             yield Rows.sparse(1, [(0, within, 1)], -np.inf, np.count_nonzero(inside) - 1)
-
-    def label(self, index: int) -> str:
-        return f"edge {self.edges[index]!r}"

@@ -1,10 +1,10 @@
-"""The compiled shortest path."""
+"""The compiled shortest paths."""
 
 import heapq
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array, Columns, Indices, Sparse
 from pyfw_wdro.jit import compiled
 
 _REVISITS = 30  # of a node, on average, before a negative cycle is assumed
@@ -53,3 +53,38 @@ def shortest_path(
         count += 1
         node = tails[entry[node]]
     return arcs[nodes - count :] if node == source else arcs[:0]
+
+
+@compiled
+def loaded_paths(
+    starts: Indices,
+    tails: Indices,
+    heads: Indices,
+    costs: Array,
+    links: Indices,
+    origins: Indices,
+    targets: Indices,
+    trips: Array,
+) -> Sparse:
+    """Each pair's trips on the links of a cheapest path; none if there is none. One origin's pairs are adjacent."""
+    ends, columns = np.zeros(len(trips) + 1, np.int64), np.empty(16 * len(trips) + len(starts), np.int32)
+    entry = heads
+    for pair in range(len(trips)):
+        if not pair or origins[pair] != origins[pair - 1]:
+            entry = distances(starts, heads, costs, origins[pair], -1)[1]
+        if ends[pair] + len(starts) > len(columns):
+            columns = np.concatenate((columns, columns))
+        ends[pair + 1] = _walk(tails, links, entry, targets[pair], columns, ends[pair])
+    values = np.empty(ends[-1])
+    for pair in range(len(trips)):
+        for place in range(ends[pair], ends[pair + 1]):
+            values[place] = trips[pair]
+    return ends, columns[: ends[-1]], values
+
+
+@compiled
+def _walk(tails: Indices, links: Indices, entry: Indices, node: int, columns: Columns, place: int) -> int:
+    while entry[node] >= 0:
+        columns[place] = links[entry[node]]
+        node, place = tails[entry[node]], place + 1
+    return place

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_vector
+from pyfw_wdro.arrays import Array, Sparse, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.description import Description, side_by_side
 from pyfw_wdro.sets.base import FeasibleSet, HasBlocks, check_set
@@ -28,6 +28,7 @@ class Product(FeasibleSet):
         self.convex = False if False in declared else None if None in declared else True
         self.binary = all(part.binary for part in self.parts)
         self.costly = any(part.costly for part in self.parts)
+        self.rising = any(part.rising for part in self.parts)
         self.overshoots = any(part.overshoots for part in self.parts)
 
     def minimize(self, direction: ArrayLike) -> Array:
@@ -37,6 +38,12 @@ class Product(FeasibleSet):
     def vertex(self, direction: Array) -> Array:
         pairs = zip(self.parts, self.spans, strict=True)
         return np.concatenate([part.vertex(direction[span]) for part, span in pairs])
+
+    def summands(self, direction: Array) -> Sparse:
+        vertex = self.vertex(direction)
+        used = np.flatnonzero(vertex)
+        starts = np.searchsorted(used, [*(span.start for span in self.spans), len(vertex)])
+        return starts, used.astype(np.int32), vertex[used]
 
     def nearest(self, point: Array) -> Array:
         return np.concatenate(

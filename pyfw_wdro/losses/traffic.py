@@ -1,0 +1,104 @@
+"""The cost of traffic under the BPR link time `t₀·(1 + b·(flow/capacity)^power)`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
+from pyfw_wdro.losses.max_affine import filled
+
+OBJECTIVES = ("equilibrium", "system")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Traffic(Loss):
+    """A scenario has shape (2, links): each link's `t₀`, and its `t₀·b`. The loss is affine in those.
+
+    `objective` is "equilibrium" (Beckmann's integral) or "system" (total time). `fixed` is a further cost of one
+    trip on each link, such as a toll.
+    """
+
+    capacity: ArrayLike
+    power: ArrayLike = 4.0
+    fixed: ArrayLike = 0.0
+    objective: str = "equilibrium"
+
+    def flatten(self, decision: Shape, scenario: Shape) -> "_FlatTraffic":
+        check_choice("objective", self.objective, OBJECTIVES)
+        if len(decision) != 1 or scenario != (2, *decision):
+            raise InputError(f"The Traffic loss needs scenarios of shape (N, 2, {decision[0]}), not {scenario} each.")
+        capacity, power, fixed = (filled(name, getattr(self, name), decision[0]) for name in ("capacity", "power", "fixed"))
+        if capacity.min() <= 0 or min(power.min(), fixed.min()) < 0:
+            raise InputError("Each capacity must be above 0, and no power or fixed cost below 0.")
+        return _FlatTraffic(capacity, power, fixed, power + 1 if self.objective == "system" else np.ones(decision))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrafficCapacities(Loss):
+    """As `Traffic`, but a scenario holds each link's capacity. It needs a support that stays above 0."""
+
+    free_flow_time: ArrayLike
+    b: ArrayLike = 0.15
+    power: ArrayLike = 4.0
+    fixed: ArrayLike = 0.0
+    objective: str = "equilibrium"
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        if scenario != decision:
+            raise InputError(f"Each scenario must hold {decision[0]} capacities, not shape {scenario}.")
+        unit = Traffic(capacity=1.0, power=self.power, fixed=self.fixed, objective=self.objective)
+        times, b = filled("free_flow_time", self.free_flow_time, decision[0]), filled("b", self.b, decision[0])
+        if min(times.min(), b.min()) < 0:
+            raise InputError("free_flow_time and b must not be negative.")
+        return _FlatCapacities(unit.flatten(decision, (2, *decision)), times, times * b)
+
+
+class _FlatTraffic(AffineLoss):
+    name = "The Traffic loss"
+    convex = True
+    rising = True
+    offset: Array
+
+    def __init__(self, capacity: Array, power: Array, fixed: Array, marginal: Array) -> None:
+        self._capacity, self.power, self.offset, self.marginal = capacity, power, fixed, marginal
+        self.width = 2 * len(capacity)
+
+    def features(self, z: Array) -> Array:
+        return np.concatenate([z, z * self._rates(z) / (self.power + 1)])
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return points[:, : len(z)] + points[:, len(z) :] * self._rates(z) + self.offset
+
+    def _rates(self, z: Array) -> Array:
+        return self.marginal * (np.maximum(z, 0) / self._capacity) ** self.power
+
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return decision_label(entry[-1])
+
+
+class _FlatCapacities(FlatLoss):
+    name = "The TrafficCapacities loss"
+    convex = True
+    positive = True
+
+    def __init__(self, unit: _FlatTraffic, times: Array, delays: Array) -> None:
+        self._free, self._power, self.width = times + unit.offset, unit.power, len(times)
+        self._delays = delays * unit.marginal
+
+    def values(self, z: Array, points: Array) -> Array:
+        return self._free @ z + self._congestion(z, points) @ (z / (self._power + 1))
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return self._free + self._congestion(z, points)
+
+    def slopes(self, z: Array, points: Array) -> Array:
+        return self._congestion(z, points) / points * (-z * self._power / (self._power + 1))
+
+    def _congestion(self, z: Array, capacities: Array) -> Array:
+        return self._delays * (np.maximum(z, 0) / capacities) ** self._power
+
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return decision_label(entry[-1])

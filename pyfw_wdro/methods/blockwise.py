@@ -1,0 +1,56 @@
+"""Pairwise Frank-Wolfe with an active set for each block of a set that is a sum of many small ones.
+
+One step for the whole set must suit every block at once, and crawls. Here each block takes its own steps, on a
+quadratic model with a diagonal Hessian, and one line search on the function itself guards their sum.
+"""
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.methods.line_search import Probe, Searcher
+from pyfw_wdro.methods.run import Run
+from pyfw_wdro.sets.base import HasSummands
+
+_SWEEPS = 25  # between two calls of the LMO
+_ENOUGH = 0.05  # of the gap, left among the known atoms
+_PROBE = 1e-2  # of each coordinate
+
+
+class BlockwiseEngine:
+    """`start` only chooses each block's first vertex, since a sum does not say what its parts are."""
+
+    def __init__(self, run: Run, feasible: HasSummands, start: Array) -> None:
+        self._run, self._feasible, self.x = run, feasible, start
+
+    def descend(self) -> None:
+        from pyfw_wdro.methods import block_kernels as kernels
+
+        run, size, search = self._run, len(self.x), Searcher(self._run)
+        atoms = self._feasible.summands(run.evaluate(self.x)[1])
+        firsts, ones = np.arange(len(atoms[0])), np.ones(len(atoms[0]) - 1)
+        weights = ones.copy()
+        while True:
+            self.x = kernels.combine(atoms, weights, size)
+            here = Probe(0.0, self.x, *run.evaluate(self.x))
+            fresh = self._feasible.summands(here.gradient)
+            vertex = kernels.combine(fresh, ones, size)
+            gap = float(here.gradient @ (self.x - vertex))
+            run.observe(self.x, here.value, gap, vertex)
+            firsts, atoms, weights = kernels.renew(firsts, atoms, weights, fresh, here.gradient)
+            mixed = np.flatnonzero(np.diff(firsts) > 1)
+            for _ in range(_SWEEPS):
+                target, curvature = weights.copy(), self._curvature(here)
+                shift, left = kernels.sweep(mixed, firsts, atoms, target, here.gradient.copy(), curvature)
+                here = search(here, shift, 1.0, 1.0)
+                weights = target if here.step == 1 else weights + here.step * (target - weights)
+                if left <= _ENOUGH * gap:
+                    break
+
+    def _curvature(self, here: Probe) -> Array:
+        """From one more gradient. It is the diagonal of a separable function, and the row sums of any other."""
+        length = np.abs(here.point)
+        step = _PROBE * (length + 0.01 * (length.mean() or 1.0))
+        return np.abs(self._run.evaluate(here.point + step)[1] - here.gradient) / step
+
+    def active_set(self) -> None:
+        return None

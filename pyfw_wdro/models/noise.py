@@ -1,0 +1,13 @@
+"""Scenarios from a stated level of noise."""
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, check_count, check_number
+
+
+def noisy(nominal: Array, noise: float, count: int, seed: int) -> Array:
+    """Independent log-normal draws with the mean `nominal`, and `noise` times that as standard deviation."""
+    check_number("noise", noise)
+    check_count("count", count)
+    spread = np.sqrt(np.log1p(noise**2))
+    return nominal * np.random.default_rng(seed).lognormal(-(spread**2) / 2, spread, (count, *nominal.shape))

@@ -1,0 +1,109 @@
+"""The link flows that carry a table of trips."""
+
+import os
+from collections.abc import Callable, Collection, Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices, Sparse, as_vector, blocks
+from pyfw_wdro.errors import EmptySetError, InputError
+from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.sets.graphs import GraphSet
+
+T = TypeVar("T")
+_ARCS_A_TASK = 100_000  # summed over its origins. Tasks do not depend on the cores, so neither does the answer.
+
+
+class Flows(GraphSet):
+    """The flows on a graph's directed links that carry `demand`, a mapping from (origin, destination) to trips.
+
+    No trip passes through a node in `closed`, and a trip inside one node loads no link. The LMO is the
+    all-or-nothing assignment, and takes only costs that are not negative.
+    """
+
+    convex = True
+    rising = True
+    spread_out = True
+
+    def __init__(
+        self, graph: Any, demand: Mapping[tuple[Hashable, Hashable], float], closed: Collection[Hashable] = ()
+    ) -> None:
+        if hasattr(graph, "is_directed") and not graph.is_directed():
+            raise InputError("Flows needs a directed graph; graph.to_directed() makes each street two links.")
+        if not isinstance(demand, Mapping):
+            raise InputError("demand must map (origin, destination) to a number of trips.")
+        super().__init__(graph)
+        amounts = as_vector("demand", list(demand.values()), (len(demand),))
+        pairs, position = list(demand), self.position
+        if (amounts < 0).any():
+            raise InputError(f"The demand for {pairs[amounts.argmin()]} is negative.")
+        used = [index for index in np.flatnonzero(amounts).tolist() if pairs[index][0] != pairs[index][1]]
+        ends = np.array([position.get(node, -1) for index in used for node in pairs[index]], int).reshape(-1, 2)
+        if not used:
+            raise InputError("No trip leaves its own node, so there is nothing to assign.")
+        if ends.min() < 0:
+            raise _apart(pairs[used[ends.min(axis=1).argmin()]])
+
+        # A closed node's links leave from a twin of it, which only its own trips start from.
+        exits, shut = np.arange(len(position)), [position[node] for node in set(closed) if node in position]
+        exits[sorted(shut)] = len(position) + np.arange(len(shut))
+        self._link = np.argsort(exits[self.tails], kind="stable")
+        self._tail, self._head = exits[self.tails][self._link], self.heads[self._link]
+        self._starts = np.searchsorted(self._tail, np.arange(len(position) + len(shut) + 1))
+        order = np.argsort(ends[:, 0], kind="stable")
+        self._origins, self._targets, self._trips = exits[ends[order, 0]], ends[order, 1], amounts[used][order]
+        firsts = np.append(np.flatnonzero(np.diff(self._origins, prepend=-1)), len(order))
+        tasks = blocks(len(firsts) - 1, self.dimension, _ARCS_A_TASK)
+        self._tasks = [slice(firsts[task.start], firsts[task.stop]) for task in tasks]
+        lengths = np.concatenate(self._each_task(np.ones(self.dimension), lambda paths: np.diff(paths[0])))
+        if not lengths.all():
+            raise _apart(pairs[used[order[lengths.argmin()]]])
+
+    def vertex(self, direction: Array) -> Array:
+        return np.sum(self._each_task(direction, lambda paths: np.bincount(*paths[1:], self.dimension)), axis=0)
+
+    def nearest(self, point: Array) -> Array:
+        return self.vertex(point.max() - point)
+
+    def summands(self, direction: Array) -> Sparse:
+        starts, columns, values = zip(*self._each_task(direction, lambda paths: paths), strict=True)
+        ends = np.concatenate([[0], *map(np.diff, starts)]).cumsum()
+        return ends, np.concatenate(columns), np.concatenate(values)
+
+    def describe(self) -> Description:
+        """A helper for each origin's flow on each link."""
+        size, nodes = self.dimension, len(self._starts) - 1
+        origins, which = np.unique(self._origins, return_inverse=True)
+        supply = np.zeros((len(origins), nodes))
+        np.add.at(supply, (which, self._origins), self._trips)
+        np.add.at(supply, (which, self._targets), -self._trips)
+        each = np.arange(len(origins))[:, None]
+        flow, total = size * (1 + each) + np.arange(size), np.full(size * (1 + len(origins)), self._trips.sum())
+        moves = 1.0 * (self._tail != self._head)
+        balance = [(nodes * each + self._tail, flow, moves), (nodes * each + self._head, flow, -moves)]
+        rows = [
+            Rows.sparse(supply.size, balance, supply.ravel(), supply.ravel()),
+            Rows.sparse(size, [(self._link, self._link, 1), (self._link, flow, -1)], 0, 0),
+        ]
+        return Description(0 * total, total, np.zeros(len(total), bool), rows)
+
+    def _each_task(self, direction: Array, use: Callable[[Sparse], T]) -> list[T]:
+        from pyfw_wdro.sets.path_kernels import loaded_paths
+
+        if direction.min() < 0:
+            raise InputError(f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one.")
+        graph = self._starts, self._tail, self._head, direction[self._link], self._link
+
+        def run(task: slice) -> T:
+            return use(loaded_paths(*graph, self._origins[task], self._targets[task], self._trips[task]))
+
+        if len(self._tasks) == 1:
+            return [run(self._tasks[0])]
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            return list(threads.map(run, self._tasks))
+
+
+def _apart(pair: tuple[Hashable, Hashable]) -> EmptySetError:
+    return EmptySetError(f"There are trips from node {pair[0]!r} to node {pair[1]!r}, but no path between them.")
