@@ -75,7 +75,7 @@ def solve(
             "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
         )
     linear = bool(feasible.convex) and is_linear_program(problem) and feasible.describe() is not None
-    cornered = not oracle.smooths and (loss.costly or (oracle.exact and (feasible.costly or linear)))
+    cornered = not oracle.smooths and (loss.costly > 0 or (oracle.exact and (feasible.costly or linear)))
     free = engine != "julia" and step is None and not joint
     chosen = choose_method(method, feasible, noise, None if loss.convex else loss.name, free, cornered)
     if chosen.stochastic and batch_size is None and not oracle.exact:
@@ -131,7 +131,9 @@ def minimize(
     if batch and gradient is None:
         raise UnsupportedError("batch_size needs a separate gradient(x, size).")
     noise, nonconvex = "batch_size" if batch else None, None if convex else "the function"
-    chosen = choose_method(method, feasible, noise, nonconvex, engine != "julia" and step is None, feasible.costly)
+    chosen = choose_method(
+        method, feasible, noise, nonconvex, engine != "julia" and step is None, feasible.costly
+    )
     plan = make_plan(
         chosen,
         engine,

@@ -122,7 +122,9 @@ class Problem:
                 else (1 + loss.tail.boost) / geometry.leverage(loss.tail)
             )
         room_above = (self.data.highest + reach <= geometry.support[1]).all()
-        room_below = loss.rising or self.nonnegative or (self.data.lowest - reach >= geometry.support[0]).all()
+        room_below = (
+            loss.rising or self.nonnegative or (self.data.lowest - reach >= geometry.support[0]).all()
+        )
         return replace(geometry, support=None) if room_above and room_below else geometry
 
     @property
@@ -161,6 +163,8 @@ class Problem:
                 place = f" for {loss.label(tuple(entry), self.feasible.label)}" if entry else ""
                 found = f"Scenario {rows.start + row} holds {scenarios[rows][row, *entry]}{place}."
                 if finite.all():
-                    raise InputError(f"{found} {loss.name} needs numbers {'above 0' if loss.positive else 'from 0 up'}.")
+                    raise InputError(
+                        f"{found} {loss.name} needs numbers {'above 0' if loss.positive else 'from 0 up'}."
+                    )
                 raise NonFiniteError(f"{found} Fill it in, or drop the scenario.")
         return Data(scenarios, loss)

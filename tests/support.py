@@ -134,3 +134,20 @@ param q :=
 [1,2,2,3] 10\t[2,3,1,2] 10\t[1,2,1,3] 20\t[1,3,1,2] 20 ;
 end;
 """
+
+
+# Braess's network: the middle link raises everyone's time from 83 to 92.
+NET = """<NUMBER OF ZONES> 1
+<FIRST THRU NODE> 2
+<NUMBER OF LINKS> 5
+<END OF METADATA>
+~ tail head capacity length time b power speed toll type ;
+1 3 1 10 0.000001 10000000 1 0 0 1 ;
+1 4 1 10 50 0.02 1 0 0 1 ;
+3 2 1 10 50 0.02 1 0 0 1 ;
+3 4 1 10 10 0.1 1 0 100 1 ;
+4 2 1 10 0.000001 10000000 1 0 0 1;
+"""
+TRIPS = "<TOTAL OD FLOW> 9.0\n<END OF METADATA>\nOrigin 1\n 1 : 3.0; 2 : 6.0;\nOrigin 2\n 1 : 0.0;\n"
+# Site 2 alone is cheapest, at 24, but is too small; site 1 alone costs 34.
+SITES = "2 2\n10 10.\n5 4.\n4\n8 16\n2\n16 4\n"

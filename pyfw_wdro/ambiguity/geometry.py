@@ -85,9 +85,7 @@ class Geometry:
         if self.support is None and self.order == 1:  # only ever called at prices that stop every move
             return np.zeros((1, *slopes.shape)), np.zeros((1, groups, count))
         if self.metric.factor.size:
-            shifts = np.array([self.metric.stretch(row, self.metric.spread(row)[1]) for row in slopes[0]]) / (
-                2 * u
-            )
+            shifts = self.metric.stretch(slopes[0], slopes[0] @ self.metric.factor) / (2 * u)
             return shifts[None, None], np.vecdot(shifts, slopes)[None] / (2 * u)
         scales, rooms = self.scales.reshape(groups, 1, -1), np.full((1, *slopes.shape), np.inf)
         if self.support:

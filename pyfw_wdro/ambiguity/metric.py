@@ -44,16 +44,17 @@ class Metric:
         return float((self.diagonal * features) @ features + loading @ loading), loading
 
     def stretch(self, features: Array, loading: Array) -> Array:
-        """`Σφ`."""
+        """`Σφ`, for one `φ` or for rows of them."""
         stretched = self.diagonal * features
         if self.factor.size:
-            stretched += self.factor @ loading
+            stretched += loading @ self.factor.T
         return stretched
 
     def colour(self, moves: Array) -> Array:
         """Whitened moves (B, rank) as displacements (B, width): `Lw`, where `LLᵀ = Σ`."""
-        if self._root is None:
-            return moves @ self.factor.T
+        return self._coloured(moves) if self._dense is None else moves @ self._dense.T
+
+    def _coloured(self, moves: Array) -> Array:
         free, deviation, core = self._root
         if self.rank < len(deviation):
             full = np.zeros((len(moves), len(deviation)))
@@ -69,8 +70,8 @@ class Metric:
 
     def whiten(self, slopes: Array) -> Array:
         """Gradients in the point (B, width) as gradients in the whitened move (B, rank): `Lᵀg`."""
-        if self._root is None:
-            return slopes @ self.factor
+        if self._dense is not None:
+            return slopes @ self._dense
         free, deviation, core = self._root
         whitened = slopes * deviation
         if core.size:
@@ -82,10 +83,15 @@ class Metric:
         return np.divide(1, np.sqrt(self.diagonal), out=np.zeros_like(self.diagonal), where=self.diagonal > 0)
 
     @cached_property
-    def _root(self) -> tuple[Indices, Array, Array] | None:
-        """With `S = sqrt(diagonal)` and `V = factor/S`: `L = S(I + V·core·Vᵀ)`. None where `L = factor`."""
+    def _dense(self) -> Array | None:
+        """`L` itself, where it is hardly larger than `factor`."""
         if not self.diagonal.any():
-            return None
+            return self.factor
+        return self._coloured(np.eye(self.rank)).T if self.rank <= 2 * self.factor.shape[1] else None
+
+    @cached_property
+    def _root(self) -> tuple[Indices, Array, Array]:
+        """With `S = sqrt(diagonal)` and `V = factor/S`: `L = S(I + V·core·Vᵀ)`."""
         gram = np.zeros((self.factor.shape[1],) * 2)
         for rows in blocks(*self.factor.shape):
             scaled = self.factor[rows] * self._inverse_deviation[rows, None]

@@ -1,6 +1,7 @@
 """Tests a loss's gradients against finite differences, and its other promises."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,7 +80,8 @@ def _concavity(loss: FlatLoss, z: Array, points: Array, generator: np.random.Gen
     reach = np.abs(z) + 0.1 * np.abs(z).max() if z.any() else 1.0
     for _ in range(50):
         move = reach * generator.uniform(-1, 1, len(z)) * 10 ** generator.uniform(-2, 0)
-        with np.errstate(all="ignore"):  # the move may leave the loss's domain
+        bulge = np.zeros(1, bool)
+        with np.errstate(all="ignore"), suppress(InputError):  # the move may leave the loss's domain
             left, middle, right = (loss.values(z + share * move, points) for share in (-1, 0, 1))
             bulge = 2 * middle - left - right > 1e-9 * (np.abs(left) + np.abs(right))
         if bulge.any():

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from pyfw_wdro.cli import demo, julia, path, portfolio, qmst, tree
+from pyfw_wdro.cli import demo, facility, julia, path, portfolio, qmst, traffic, tree
 from pyfw_wdro.errors import Error
 
 app = typer.Typer(
@@ -15,7 +15,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, tree.tree, path.path, portfolio.portfolio, qmst.qmst):
+for command in (
+    demo.demo,
+    tree.tree,
+    path.path,
+    portfolio.portfolio,
+    qmst.qmst,
+    traffic.traffic,
+    facility.facility,
+):
     app.command()(command)
 app.add_typer(julia.app, name="julia")
 

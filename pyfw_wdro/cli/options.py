@@ -29,6 +29,7 @@ Noise = Annotated[
 Engine = Annotated[str, Option(help="julia, embedded, or auto (Julia where it is installed).")]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
 TimeLimit = Annotated[float | None, Option(help="Seconds; the best decision so far is returned.")]
+Tolerance = Annotated[float, Option(min=0, help="The relative gap to reach.")]
 Test = Annotated[
     Path | None, Option(metavar="FILE", help="Score the decision on other data in the same form.")
 ]
@@ -57,6 +58,19 @@ CVaR = Annotated[
 CVaRWeight = Annotated[
     float | None, Option("--cvar-weight", help="How much they count beside the mean.", show_default="1")
 ]
+Scenarios = Annotated[Path | None, Option(metavar="FILE", help="One scenario a row.")]
+Draws = Annotated[
+    float | None,
+    Option(
+        "--noise", help="Draw scenarios instead: each number's standard deviation over its size, such as 0.1."
+    ),
+]
+Count = Annotated[int, Option(min=5, max=100_000, help="How many scenarios --noise draws.")]
+
+
+def one_source(scenarios: Path | None, noise: float | None) -> None:
+    if scenarios and noise is not None:
+        raise InputError("Pass --scenarios or --noise, not both.")
 
 
 def linear_loss(level: float | None, weight: float | None) -> Loss:

@@ -28,7 +28,9 @@ def read_tntp(
     keys, lines = _split(path)
     rows = np.array([_link(path, number, line) for number, line in lines]).reshape(-1, 9)
     if not len(rows) or len(rows) != keys.get("number of links", len(rows)):
-        raise InputError(f"{path} lists {len(rows)} links, but says {keys.get('number of links', 0):g}. Is it whole?")
+        raise InputError(
+            f"{path} lists {len(rows)} links, but says {keys.get('number of links', 0):g}. Is it whole?"
+        )
     tolls = keys.get("toll factor", 0.0) if toll_weight is None else toll_weight
     distances = keys.get("distance factor", 0.0) if distance_weight is None else distance_weight
     check_number("toll_weight", tolls, zero=True)
@@ -58,7 +60,7 @@ def write_flows(path: str | os.PathLike[str], roads: Roads, flows: Array) -> Non
 
 def _split(path: Path) -> tuple[dict[str, float], list[tuple[int, str]]]:
     """The metadata that are numbers, and the numbered lines after them, without comments."""
-    keys, lines, ended = {}, list[tuple[int, str]](), False
+    keys, lines, ended = dict[str, float](), list[tuple[int, str]](), False
     for number, line in enumerate(read_text(path).split("\n"), 1):
         line = line.partition("~")[0].strip()
         if found := _KEY.match(line):
@@ -89,7 +91,9 @@ def _number(path: Path, line: int, cell: str, name: str) -> float:
             return value
     except ValueError:
         pass
-    raise InputError(f"{path}, line {line}: the {name} '{cell}' is not a number from 0 up, with a decimal point.")
+    raise InputError(
+        f"{path}, line {line}: the {name} '{cell}' is not a number from 0 up, with a decimal point."
+    )
 
 
 def _demand(path: Path) -> dict[tuple[int, int], float]:
@@ -99,12 +103,18 @@ def _demand(path: Path) -> dict[tuple[int, int], float]:
             origin, line = int(found[1]), line[found.end() :]
         words = line.replace(";", " ").replace(":", " : ").split()
         if origin is None or words[1::3] != [":"] * len(words[::3]) or len(words) % 3:
-            raise InputError(f"{path}, line {number}: expected 'Origin 1', then entries such as '2 : 100.0;'.")
+            raise InputError(
+                f"{path}, line {number}: expected 'Origin 1', then entries such as '2 : 100.0;'."
+            )
         for node, amount in zip(words[::3], words[2::3], strict=True):
             if not node.isdecimal() or (pair := (origin, int(node))) in demand:
-                raise InputError(f"{path}, line {number}: '{node}' is no node, or is listed twice for its origin.")
+                raise InputError(
+                    f"{path}, line {number}: '{node}' is no node, or is listed twice for its origin."
+                )
             demand[pair] = _number(path, number, amount, "demand")
     total, stated = sum(demand.values()), keys.get("total od flow")
     if stated and abs(total - stated) > 1e-3 * stated + 0.5:
-        raise InputError(f"{path} lists {total:.8g} trips, but <TOTAL OD FLOW> is {stated:.8g}. Mend one of the two.")
+        raise InputError(
+            f"{path} lists {total:.8g} trips, but <TOTAL OD FLOW> is {stated:.8g}. Mend one of the two."
+        )
     return demand

@@ -36,10 +36,11 @@ class LinearNodes:
         self.norm: Norm | None = None
         # On a large set even the first program takes longer than a first call should.
         self.effort = 3e6 if np.count_nonzero(description.upper > description.lower) <= 5000 else -1.0
-        if structure and structure.norm and structure.norm.order == 2 and feasible.binary:
-            self.norm, structure = structure.norm, replace(structure, norm=None)
+        if structure and structure.root and feasible.binary:
+            self.norm, structure = structure.root, replace(structure, norm=None)
         self._bundle = Bundle(feasible, description, tangent, structure, start, clock)
         self._lower, self._upper = description.lower, description.upper
+        self._dear, self._solved = bool(structure and structure.parts), 0  # a guess costs as much as a node
         self._seen: set[bytes] = set()
         if self.norm:
             self._add_square(self.norm, start)
@@ -60,7 +61,7 @@ class LinearNodes:
         for done in range(_ROUNDS):
             step = bundle.step(ceiling=self._best.value)
             choices = fractional(step.point, description.integer)
-            if step.inside and not len(choices):
+            if step.inside and not len(choices) and step.bound + step.shortfall < self._best.value:
                 self._offer(tidy(step.point, description, integer=True)[:size])
                 cutoff = min(cutoff, self._best.value)
             # A fractional point will be branched on anyway, so its model need only be roughly right.
@@ -69,7 +70,9 @@ class LinearNodes:
                 break
             if len(choices) and done >= _FRACTIONAL_ROUNDS:
                 break
-        if step.bound < cutoff and (member := self._feasible.guess(step.point[:size])) is not None:
+        self._solved += 1
+        due = not self._dear or self._solved.bit_count() == 1
+        if due and step.bound < cutoff and (member := self._feasible.guess(step.point[:size])) is not None:
             self._offer(member)
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
         return Relaxed(self._tightened(node, step), step.point, choices, root)
@@ -89,7 +92,9 @@ class LinearNodes:
         self._square, self._low_rank = program.add_columns(0.0, 0.0, np.inf), None
         terms = [(0, np.arange(len(start)), norm.diagonal / self._size), (0, self._square, -1)]
         if norm.factor.size:
-            self._low_rank = Tangents(program, norm.low_rank, self._size, start, price=0.0)
+            self._low_rank = Tangents(
+                program, norm.low_rank, self._size, start, np.arange(len(start)), price=0.0
+            )
             program.set_bounds(self._low_rank.column, [0.0], [np.inf])
             self._bundle.terms.append(self._low_rank)
             terms.append((0, self._low_rank.column, 1))

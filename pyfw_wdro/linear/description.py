@@ -46,6 +46,18 @@ class Rows:
     def activity(self, point: Array) -> Array:
         return np.bincount(self.row, self.value * point[self.column], len(self.lower)).astype(float)
 
+    def priced(self, duals: Array, width: int) -> Array:
+        """`Aᵀ·duals`."""
+        return np.bincount(self.column, self.value * duals[self.row], width).astype(float)
+
+    def subset(self, chosen: Indices) -> "Rows":
+        place = np.full(len(self.lower), -1)
+        place[chosen] = np.arange(len(chosen))
+        kept = place[self.row] >= 0
+        return Rows(
+            place[self.row[kept]], self.column[kept], self.value[kept], self.lower[chosen], self.upper[chosen]
+        )
+
     def excess(self, point: Array) -> Array:
         """By how much `point` breaks each row, over the row's largest coefficient."""
         activity = self.activity(point)

@@ -114,8 +114,26 @@ class Program:
         ends = np.asarray(lower, float)[live], np.asarray(upper, float)[live]
         self._highs.changeColsBounds(live.sum(), self._slots[columns][live], *ends)
 
+    def set_row_bounds(self, lower: Array, upper: Array) -> None:
+        """Of all rows, as they were scaled."""
+        self._highs.changeRowsBounds(len(lower), np.arange(len(lower), dtype=np.int32), lower, upper)
+
     def solve(self, seconds: float = math.inf, ceiling: float = math.inf) -> Solution:
         """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
+        self._run(seconds, ceiling)
+        found = self._highs.getSolution()
+        duals = np.array(found.row_dual)
+        if not self._integer:
+            self._idle = np.where((duals != 0) & (self._idle >= 0), 0, self._idle + 1)
+        point, reduced = (np.array([*each, 0.0])[self._slots] for each in (found.col_value, found.col_dual))
+        return Solution(self._highs.getObjectiveValue(), point, reduced, duals)
+
+    def solve_for_duals(self) -> tuple[float, Array]:
+        """The value and the rows' prices alone; fetching the columns of a wide program takes as long as solving it."""
+        self._run(math.inf, math.inf)
+        return self._highs.getObjectiveValue(), np.array(self._highs.getSolution().row_dual)
+
+    def _run(self, seconds: float, ceiling: float) -> None:
         highs = self._highs
         highs.setOptionValue("objective_bound", ceiling)
         highs.setOptionValue("time_limit", highs.getRunTime() + max(seconds, 0.0))
@@ -138,9 +156,3 @@ class Program:
             raise SolverError(
                 f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?"
             )
-        found = highs.getSolution()
-        duals = np.array(found.row_dual)
-        if not self._integer:
-            self._idle = np.where((duals != 0) & (self._idle >= 0), 0, self._idle + 1)
-        point, reduced = (np.array([*each, 0.0])[self._slots] for each in (found.col_value, found.col_dual))
-        return Solution(highs.getObjectiveValue(), point, reduced, duals)

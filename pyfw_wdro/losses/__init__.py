@@ -3,10 +3,25 @@
 from pyfw_wdro.losses.base import Loss
 from pyfw_wdro.losses.custom import Custom
 from pyfw_wdro.losses.cvar import MeanCVaR
+from pyfw_wdro.losses.facility import Facility
 from pyfw_wdro.losses.linear import Linear
 from pyfw_wdro.losses.max_affine import MaxAffine, Piece
 from pyfw_wdro.losses.newsvendor import Newsvendor
 from pyfw_wdro.losses.quadratic import Quadratic
+from pyfw_wdro.losses.recourse import Recourse
 from pyfw_wdro.losses.traffic import Traffic, TrafficCapacities
 
-__all__ = ["Traffic", "TrafficCapacities", "Custom", "Linear", "Loss", "MaxAffine", "MeanCVaR", "Newsvendor", "Piece", "Quadratic"]
+__all__ = [
+    "Custom",
+    "Facility",
+    "Linear",
+    "Loss",
+    "MaxAffine",
+    "MeanCVaR",
+    "Newsvendor",
+    "Piece",
+    "Quadratic",
+    "Recourse",
+    "Traffic",
+    "TrafficCapacities",
+]

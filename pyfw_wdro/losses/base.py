@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class FlatLoss(ABC):
     has_slopes = True
     rising = False  # it rises with each number of a scenario, and is convex only while none is negative
     positive = False  # it is defined only for scenarios above 0
-    costly = False  # each scenario is a linear program, so the loss has corners and is dear
+    costly = 0.0  # where each scenario is a linear program, roughly its microseconds
     tail: Tail | None = None
     groups = 1  # terms of a sum, each of which sees its own `width / groups` numbers
 
@@ -125,6 +126,14 @@ class AffineLoss(PiecewiseLoss):
 
     def slopes(self, z: Array, points: Array) -> Array:
         return np.broadcast_to(self.features(z), points.shape)
+
+
+@runtime_checkable
+class HasPlanes(Protocol):
+    """An affine loss whose features are convex and piecewise linear."""
+
+    def planes(self, z: Array) -> tuple[Array, Array]:
+        """Each feature's tangent at `z`: offsets (width,) and slopes (width, n)."""
 
 
 class Loss(ABC):

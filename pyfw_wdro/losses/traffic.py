@@ -29,11 +29,17 @@ class Traffic(Loss):
     def flatten(self, decision: Shape, scenario: Shape) -> "_FlatTraffic":
         check_choice("objective", self.objective, OBJECTIVES)
         if len(decision) != 1 or scenario != (2, *decision):
-            raise InputError(f"The Traffic loss needs scenarios of shape (N, 2, {decision[0]}), not {scenario} each.")
-        capacity, power, fixed = (filled(name, getattr(self, name), decision[0]) for name in ("capacity", "power", "fixed"))
+            raise InputError(
+                f"The Traffic loss needs scenarios of shape (N, 2, {decision[0]}), not {scenario} each."
+            )
+        capacity, power, fixed = (
+            filled(name, getattr(self, name), decision[0]) for name in ("capacity", "power", "fixed")
+        )
         if capacity.min() <= 0 or min(power.min(), fixed.min()) < 0:
             raise InputError("Each capacity must be above 0, and no power or fixed cost below 0.")
-        return _FlatTraffic(capacity, power, fixed, power + 1 if self.objective == "system" else np.ones(decision))
+        return _FlatTraffic(
+            capacity, power, fixed, power + 1 if self.objective == "system" else np.ones(decision)
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,7 +56,10 @@ class TrafficCapacities(Loss):
         if scenario != decision:
             raise InputError(f"Each scenario must hold {decision[0]} capacities, not shape {scenario}.")
         unit = Traffic(capacity=1.0, power=self.power, fixed=self.fixed, objective=self.objective)
-        times, b = filled("free_flow_time", self.free_flow_time, decision[0]), filled("b", self.b, decision[0])
+        times, b = (
+            filled("free_flow_time", self.free_flow_time, decision[0]),
+            filled("b", self.b, decision[0]),
+        )
         if min(times.min(), b.min()) < 0:
             raise InputError("free_flow_time and b must not be negative.")
         return _FlatCapacities(unit.flatten(decision, (2, *decision)), times, times * b)

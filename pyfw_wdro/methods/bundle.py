@@ -14,7 +14,7 @@ from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.minimizer import tidy
 from pyfw_wdro.linear.program import TOLERANCE, Program, Solution
-from pyfw_wdro.methods.cuts import Tangent, Tangents, Term, Top, add_polyhedral_norm
+from pyfw_wdro.methods.cuts import PartCuts, Tangent, Tangents, Term, Top, add_polyhedral_norm
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.methods.structure import Structure
 from pyfw_wdro.result import Status
@@ -46,26 +46,40 @@ class Bundle:
     ) -> None:
         size = feasible.dimension
         self._feasible, self._clock, self._generates = feasible, clock, described is None
-        self.unit = float(np.abs(tangent(start)[1]).max()) or 1.0  # of the master's objective
+        slopes = structure.linear if structure and structure.parts else tangent(start)[1]
+        self.unit = float(np.abs(slopes).max()) or 1.0  # of the master's objective
         self.offset = 0.0
         self.description = described or _mixtures(size)
         self.program = Program(self.description)
         if self._generates:
             self._add_vertex(start)
         self.terms: list[Term] = []
+        self._columns = np.arange(size)  # on which the terms act
         if structure is None:
-            self.terms.append(Tangents(self.program, tangent, self.unit, start))
-            return
-        columns = np.arange(size)
+            self.terms.append(Tangents(self.program, tangent, self.unit, start, self._columns))
+        else:
+            self._model(structure, start)
+
+    def _model(self, structure: Structure, start: Array) -> None:
+        program, unit, columns, size = self.program, self.unit, self._columns, len(start)
         if lifted := structure.lifted:
-            columns = np.r_[columns, self.program.add_columns(0.0, lifted.lower[size:], lifted.upper[size:])]
+            columns = self._columns = np.r_[
+                columns, program.add_columns(0.0, lifted.lower[size:], lifted.upper[size:])
+            ]
             for rows in lifted.rows:
-                self.program.add_rows(rows.on(columns))
-        self.program.set_costs(columns, structure.linear / self.unit)
+                program.add_rows(rows.on(columns))
+        program.set_costs(columns, structure.linear / unit)
+        if structure.parts:
+            parts = PartCuts(program, structure.parts, start, columns, structure.linear / unit)
+            self.terms.append(parts)
+            start = parts.start
+        start = np.pad(start, (0, len(columns) - len(start)))
         if structure.top:
-            self.terms.append(Top(self.program, structure.top, self.unit, start, columns))
+            self.terms.append(Top(program, structure.top, unit, start, columns))
         if structure.norm and structure.norm.order != 2:
-            add_polyhedral_norm(self.program, structure.norm, self.unit, self.description)
+            add_polyhedral_norm(
+                program, structure.norm, unit, columns, self.description.lower[:size].min() < 0
+            )
         elif norm := structure.norm:
 
             def length(z: Array) -> tuple[float, Array]:
@@ -73,7 +87,7 @@ class Bundle:
                 root = float(np.sqrt(value + norm.diagonal @ z**2))
                 return norm.weight * root, norm.weight * (gradient / 2 + norm.diagonal * z) / (root or 1.0)
 
-            self.terms.append(Tangents(self.program, length, self.unit, start))
+            self.terms.append(Tangents(program, length, unit, start, columns))
 
     def step(self, centre: Array | None = None, ceiling: float = np.inf) -> Step:
         """Solve the master, then improve it. Raises `EmptySetError` where no point is below `ceiling`."""
@@ -93,8 +107,8 @@ class Bundle:
         broken = self.description.broken(point)
         for rows in broken:
             self.program.add_rows(rows)
-        z = point[:size]
-        query = z if centre is None else centre + _OUTWARDS * (z - centre)
+        z = np.r_[point[:size], solution.point[self._columns[size:]]]
+        query = z if centre is None or len(z) > size else centre + _OUTWARDS * (z - centre)
         shortfall += sum(term.cut(z, solution.point, query) for term in self.terms)
         return Step(bound * self.unit + self.offset, point, not broken, shortfall * self.unit, solution)
 

@@ -6,11 +6,13 @@ from typing import Protocol
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.description import Rows
 from pyfw_wdro.linear.program import TOLERANCE, Program
-from pyfw_wdro.methods.structure import Norm, TopSum
+from pyfw_wdro.methods.structure import Norm, Parts, TopSum
 
 Tangent = Callable[[Array], tuple[float, Array]]
+
+_PULL, _OUT = 0.3, 0.3
 
 
 class Term(Protocol):
@@ -22,8 +24,15 @@ class Tangents:
     """Any convex function, as the largest of the tangents seen. Its column counts in `unit`s."""
 
     def __init__(
-        self, program: Program, function: Tangent, unit: float, start: Array, price: float = 1.0
+        self,
+        program: Program,
+        function: Tangent,
+        unit: float,
+        start: Array,
+        columns: Indices,
+        price: float = 1.0,
     ) -> None:
+        self._columns = columns
         self._program, self._function, self._unit, self.price = program, function, unit, price
         self.column: Indices = program.add_columns(price, -np.inf, np.inf)
         program.add_rows(self._tangent(start))
@@ -39,7 +48,7 @@ class Tangents:
 
     def _tangent(self, point: Array) -> Rows:
         value, gradient = self._function(point)
-        terms = [(0, np.arange(len(point)), gradient / self._unit), (0, self.column, -1)]
+        terms = [(0, self._columns, gradient / self._unit), (0, self.column, -1)]
         return Rows.sparse(1, terms, -np.inf, (gradient @ point - value) / self._unit)
 
 
@@ -52,14 +61,11 @@ class Top:
         self._excesses = program.add_columns(top.weight, np.zeros(len(top.points)), np.inf)
         self._sizes = np.maximum(top.points.max(axis=1), -top.points.min(axis=1)).clip(unit) / unit
         # More than `mass` rows keep τ bounded, so these stay.
-        self._add(
-            np.argsort(-(top.points[:, : len(start)] @ start))[: int(1.3 * top.mass) + 2], removable=False
-        )
+        self._add(np.argsort(-(top.points @ start))[: int(1.3 * top.mass) + 2], removable=False)
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
-        top, point = self._top, solution[self._columns]
-        query = query if len(point) == len(z) else point
-        excess = top.points @ point / self._unit - solution[self._threshold] - solution[self._excesses]
+        top = self._top
+        excess = top.points @ z / self._unit - solution[self._threshold] - solution[self._excesses]
         broken = np.flatnonzero(excess > 2 * TOLERANCE * self._sizes)
         if len(broken):
             self._add(
@@ -74,14 +80,51 @@ class Top:
         self._program.add_rows(Rows.sparse(len(rows), terms, -np.inf, 0), removable)
 
 
-def add_polyhedral_norm(program: Program, norm: Norm, unit: float, description: Description) -> None:
+class PartCuts:
+    """A column above each part. It keeps a centre of its own, near which fractional points are cut."""
+
+    def __init__(self, program: Program, parts: Parts, start: Array, columns: Indices, prices: Array) -> None:
+        self._program, self._parts, self._centre = program, parts, np.r_[start, parts.guesses[-1]]
+        self._inputs, self._own = np.split(columns, [len(self._centre)])
+        self._prices, self._size = np.maximum(prices[len(self._centre) :], TOLERANCE), len(start)
+        for guess in parts.guesses:
+            program.add_rows(rows := self._rows(np.r_[start, guess]))
+        self.start = np.r_[self._centre, np.zeros(len(self._own))]
+        solution = np.zeros(columns.max() + 1)
+        solution[columns] = self.start
+        self.start[len(self._centre) :] = rows.activity(solution) - rows.upper
+
+    def cut(self, z: Array, solution: Array, query: Array) -> float:
+        x = z[: len(self._centre)]
+        whole = np.allclose(x[: self._size], np.rint(x[: self._size]), rtol=0, atol=1e-9)
+        self._centre += _PULL * (x - self._centre)
+        for point in (x,) if whole else (self._centre + _OUT * (x - self._centre), x):
+            rows = self._rows(point)
+            excess = rows.excess(solution)
+            broken = np.flatnonzero(excess > 2 * TOLERANCE)
+            if len(broken):
+                self._program.add_rows(rows.subset(broken), removable=True)
+                return float(self._prices[broken] @ (excess * rows.sizes())[broken])
+        return 0.0
+
+    def _rows(self, point: Array) -> Rows:
+        self._program.work += self._parts.cost
+        (offsets, slopes), each = self._parts.planes(point), np.arange(len(self._own))
+        return Rows.sparse(
+            len(each), [(each[:, None], self._inputs, slopes), (each, self._own, -1)], -np.inf, -offsets
+        )
+
+
+def add_polyhedral_norm(program: Program, norm: Norm, unit: float, columns: Indices, signed: bool) -> None:
     """The 1-norm or the ∞-norm, in full."""
     scales, each = np.sqrt(norm.diagonal), np.arange(len(norm.diagonal))
     largest = scales.max()
     lengths = program.add_columns(
         norm.weight * largest / unit, np.zeros(len(each) if norm.order == 1 else 1), np.inf
     )
-    for sign in (1, -1) if description.lower[each].min() < 0 else (1,):
+    for sign in (1, -1) if signed else (1,):
         program.add_rows(
-            Rows.sparse(len(each), [(each, each, sign * scales / largest), (each, lengths, -1)], -np.inf, 0)
+            Rows.sparse(
+                len(each), [(each, columns, sign * scales / largest), (each, lengths, -1)], -np.inf, 0
+            )
         )

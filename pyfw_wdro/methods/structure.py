@@ -1,6 +1,7 @@
 """What a convex function may reveal about itself, for tighter models than its tangents give."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyfw_wdro.arrays import Array
@@ -45,13 +46,32 @@ class Norm:
 
 
 @dataclass(frozen=True)
+class Parts:
+    """Convex functions of `z` and the first helpers. Each remaining helper must lie above one of them."""
+
+    planes: Callable[
+        [Array], tuple[Array, Array]
+    ]  # offsets and slopes that lie below them, and touch near a point
+    guesses: (
+        Array  # rows of those first helpers, whose planes together keep the model bounded; the likeliest last
+    )
+    cost: float  # of one call, roughly in microseconds
+
+
+@dataclass(frozen=True)
 class Structure:
     """`linear·z`, plus either term that is given.
 
-    With `lifted`, `linear` and `top` also span its helper columns, and the function is their minimum over those.
+    With `lifted`, the terms also span its helper columns, and the function is their minimum over those.
     """
 
     linear: Array
     top: TopSum | None
     norm: Norm | None
     lifted: Description | None = None
+    parts: Parts | None = None
+
+    @property
+    def root(self) -> Norm | None:
+        """A 2-norm of `z` itself, which a 0/1 search can tighten."""
+        return self.norm if self.norm and self.norm.order == 2 and not self.lifted else None

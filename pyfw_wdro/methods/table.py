@@ -80,7 +80,9 @@ def choose_method(
             f"method='bundle' needs a convex objective, and {nonconvex} is not declared convex."
         )
     if name == "blockwise" and not isinstance(feasible, HasSummands):
-        raise UnsupportedError("method='blockwise' needs a set made of blocks, such as sets.Product or sets.Flows.")
+        raise UnsupportedError(
+            "method='blockwise' needs a set made of blocks, such as sets.Product or sets.Flows."
+        )
     if noise and not method.stochastic:
         raise UnsupportedError(
             f"method={name!r} needs gradients free of noise, which {noise} rules out. Use 'momentum'."

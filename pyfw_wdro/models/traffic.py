@@ -34,7 +34,10 @@ class Roads:
         return Flows(self.links, self.demand, self.closed)
 
     def problem(
-        self, scenarios: ArrayLike | None = None, ambiguity: Wasserstein | None = None, objective: str = "equilibrium"
+        self,
+        scenarios: ArrayLike | None = None,
+        ambiguity: Wasserstein | None = None,
+        objective: str = "equilibrium",
     ) -> Problem:
         """`scenarios` come from the methods below; without them the network is solved as it stands."""
         loss = Traffic(capacity=self.capacity, power=self.power, fixed=self.fixed, objective=objective)
@@ -45,7 +48,11 @@ class Roads:
     ) -> Problem:
         """`capacities` has one scenario a row, and `ambiguity` a support above 0."""
         loss = TrafficCapacities(
-            free_flow_time=self.free_flow_time, b=self.b, power=self.power, fixed=self.fixed, objective=objective
+            free_flow_time=self.free_flow_time,
+            b=self.b,
+            power=self.power,
+            fixed=self.fixed,
+            objective=objective,
         )
         return Problem(loss, self.flows, capacities, ambiguity)
 
@@ -53,9 +60,12 @@ class Roads:
         """Rows of `t₀`, of `b` or of both, as the coefficients (N, 2, links) in which the loss is affine."""
         given = {"free_flow_time": free_flow_time, "b": b}
         times, factors = (
-            np.atleast_2d(as_numbers(name, getattr(self, name) if rows is None else rows)) for name, rows in given.items()
+            np.atleast_2d(as_numbers(name, getattr(self, name) if rows is None else rows))
+            for name, rows in given.items()
         )
-        if {times.shape[1:], factors.shape[1:]} != {(len(self.links),)} or len({1, len(times), len(factors)}) > 2:
+        if {times.shape[1:], factors.shape[1:]} != {(len(self.links),)} or len(
+            {1, len(times), len(factors)}
+        ) > 2:
             raise InputError(f"free_flow_time and b need one scenario a row, and {len(self.links)} columns.")
         return np.stack(np.broadcast_arrays(times * 1.0, times * factors), axis=1)
 

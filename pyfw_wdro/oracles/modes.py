@@ -18,6 +18,10 @@ class Modes:
     heights: Array  # (k, M)
     escaped: bool
 
+    @property
+    def highest(self) -> Array:
+        return self.moves[np.arange(len(self.moves)), self.heights.argmax(axis=1)]
+
 
 def find_modes(surface: Surface, points: Array, u: float, rivals: Array, epsilon: float) -> Modes:
     """Climb from each scenario, and again from wherever a rival slope points towards another mode."""

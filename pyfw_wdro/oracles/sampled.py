@@ -83,8 +83,8 @@ class SampledOracle(Oracle):
         if repeatable and self._latest and np.array_equal(z, self._latest[0]):
             return self._latest[1]
         respond, guess = self._adversary(self._surface(z), rows, False)
-        # At order 1 the adversary may go so far that its value keeps fewer digits.
-        tolerance = 1e-11 if self.geometry.order == 2 else 1e-7
+        # At order 1 the adversary may go so far that its value keeps fewer digits. A dear loss settles for those.
+        tolerance = 1e-11 if self.geometry.order == 2 and not self.loss.costly else 1e-7
         response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
         if repeatable:
             self._latest = z.copy(), response

@@ -38,9 +38,12 @@ class TiltedOracle(SampledOracle):
                 if self.draws:
                     totals += self._scatter(surface, points, modes, u, generator)
                     continue
-                moves = modes.moves[np.arange(len(points)), modes.heights.argmax(axis=1)]
-                moved = surface.move(points, moves)
-                totals[:3] += modes.heights.max(axis=1).sum(), self.geometry.cost(moves).sum(), math.nan
+                moved = surface.move(points, modes.highest)
+                totals[:3] += (
+                    modes.heights.max(axis=1).sum(),
+                    self.geometry.cost(modes.highest).sum(),
+                    math.nan,
+                )
                 totals[3:] += surface.gradients(moved).sum(axis=0)
                 lowest = min(lowest, moved.min())
             soft, cost, effective = (totals[:3] / count).tolist()
@@ -51,6 +54,17 @@ class TiltedOracle(SampledOracle):
         return respond, seen.steepness / (
             2 * surface.radius if self.geometry.order == 2 else 1
         ) + noise or 1.0
+
+    def moved(self, z: Array, u: float) -> tuple[Array, Array, Array]:
+        """Each scenario after its best move at the price `u`: the loss, its gradient, and the cost of the move."""
+        surface, found = self._surface(z), []
+        rivals = self._survey(surface, None).rivals
+        for points in self.data.chunks():
+            moves = find_modes(surface, points, u, rivals, 0.0).highest
+            moved = surface.move(points, moves)
+            found.append((surface.values(moved), surface.gradients(moved), self.geometry.cost(moves)))
+        values, gradients, costs = (np.concatenate(each) for each in zip(*found, strict=True))
+        return values, gradients, costs
 
     def _survey(self, surface: Surface, rows: Rows) -> Survey:
         if isinstance(self.loss, AffineLoss):

@@ -23,7 +23,8 @@ def relaxation_for(
     `start` is any point near which the objective may be asked. `below` is an offset and a slope that stay under it.
     """
     feasible, tangent, structure = task.feasible, task.objective.tangent, task.objective.structure
-    if tangent is None or not task.exact:
+    by_parts = bool(structure and structure.parts)  # its cuts hold even where the objective is an estimate
+    if tangent is None or not (task.exact or by_parts):
         return None
     if task.pair_costs:
         base = feasible.base if isinstance(feasible, Constrained) else feasible
@@ -33,11 +34,11 @@ def relaxation_for(
         return PairNodes(base, task.pair_costs(best.decision), admits, best, clock)
     if not task.convex:
         return None
-    if feasible.fixable:
-        norm = structure.norm if structure and structure.norm and structure.norm.order == 2 else None
+    description = feasible.describe() if by_parts or not feasible.fixable else None
+    if feasible.fixable and task.exact and not description:
+        norm = structure.root if structure else None
         soft = task.soft or (lambda z, _: (*tangent(z), 0.0))
         return FrankWolfeNodes(feasible, soft, task.temperature, norm, plan, best, clock, task.cost)
-    description = feasible.describe()
     if description is None:
         return None
     if below and isinstance(feasible, HasProbes):

@@ -14,7 +14,7 @@ from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.pipeline.notes import problem_notes
 from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE, Stages
-from pyfw_wdro.pipeline.structure import structure_of, terms_of
+from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Result
@@ -85,7 +85,11 @@ def _task(
     batch: GrowingBatch | None,
     ceiling: float | None,
 ) -> Task:
-    feasible, loss, structure = problem.domain, problem.data.loss, structure_of(problem)
+    feasible, loss, structure = (
+        problem.domain,
+        problem.data.loss,
+        structure_of(problem) or parts_of(problem, judge),
+    )
     descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
     if judge.kinked:  # a small share of how much the loss varies
         losses = problem.losses(np.full(feasible.dimension, 1 / feasible.dimension))
@@ -93,7 +97,7 @@ def _task(
     # Blind steps cannot tell when to sharpen, and do as well on the corners themselves.
     softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
     softened = Softened(descended.soft, temperature) if softens else None
-    apart = structure and structure.norm and structure.norm.order == 2
+    apart = structure and structure.root
     return Task(
         feasible=feasible,
         searched=Product(feasible, Box(0.0, ceiling)) if ceiling else feasible,

@@ -52,11 +52,11 @@ class Stages:
 
     def _work(self, start: ActiveSet | None) -> None:
         task, plan, feasible = self._task, self._plan, self._task.feasible
-        if plan.method.name == "bundle" and feasible.costly and task.exact and plan.prove is not False:
-            # Each call of the LMO would be a search of its own, so branch on the linear program at once.
+        if plan.method.name == "bundle" and self._branches_at_once:
             description = feasible.describe()
             assert description
-            self._prove(np.clip(0, description.lower, description.upper)[: feasible.dimension])
+            lower, upper = description.lower[: feasible.dimension], description.upper[: feasible.dimension]
+            self._prove(np.clip(0.5 * feasible.binary, lower, upper))
             return
         relaxed = self._descend(start)
         self._best.hold(rounded(task, relaxed) if self._pool else relaxed)
@@ -67,6 +67,16 @@ class Stages:
             proved = relative_gap(self._best.value, self._bound) <= plan.tolerance
             if plan.prove is not False and not proved and self._status not in CUT_SHORT:
                 self._prove(self._best.decision, self._below(relaxed))
+
+    @property
+    def _branches_at_once(self) -> bool:
+        """On the linear program, where each call of the LMO would be a search of its own or each tangent is dear."""
+        task, structure = self._task, self._task.objective.structure
+        if self._plan.prove is False or not self._pool:
+            return False
+        if structure and structure.parts:
+            return task.feasible.describe() is not None
+        return task.feasible.costly and task.exact
 
     def _descend(self, start: ActiveSet | None) -> Array:
         task, run, clock = self._task, self._run, self._clock

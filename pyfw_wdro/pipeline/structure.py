@@ -5,8 +5,10 @@ import numpy as np
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.integer.tabu import Terms
 from pyfw_wdro.linear.description import Description, Rows
-from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.losses.base import AffineLoss, HasPlanes
 from pyfw_wdro.methods.structure import Norm, Structure, TopSum
+from pyfw_wdro.oracles.base import Oracle
+from pyfw_wdro.pipeline.parts import by_feature, by_scenario
 from pyfw_wdro.problem import Problem
 
 _DUAL = {1: np.inf, 2: 2, np.inf: 1}
@@ -14,11 +16,24 @@ _DUAL = {1: np.inf, 2: 2, np.inf: 1}
 
 def structure_of(problem: Problem) -> Structure | None:
     """For a loss that is linear in both the decision and the scenario."""
-    loss, geometry, data = problem.data.loss, problem.binding_geometry, problem.data
+    loss, geometry = problem.data.loss, problem.binding_geometry
     if not isinstance(loss, AffineLoss) or not loss.linear:
         return None
     if geometry and geometry.support:
         return _within_walls(problem, geometry) if geometry.order == geometry.norm == 1 else None
+    return _over_features(problem)
+
+
+def parts_of(problem: Problem, judge: Oracle) -> Structure | None:
+    """For a loss with corners of its own in the decision."""
+    loss, geometry = problem.data.loss, problem.binding_geometry
+    if isinstance(loss, AffineLoss) and isinstance(loss, HasPlanes) and not (geometry and geometry.support):
+        return by_feature(loss, problem.domain.dimension, _over_features(problem))
+    return by_scenario(problem, judge) if loss.costly else None
+
+
+def _over_features(problem: Problem) -> Structure:
+    loss, geometry, data = problem.data.loss, problem.binding_geometry, problem.data
     top = norm = None
     if loss.tail:
         top = TopSum(data.all_points, (1 - loss.tail.level) * data.count, loss.tail.boost / data.count)

@@ -8,6 +8,7 @@ from pyfw_wdro.sets.flows import Flows
 from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
 from pyfw_wdro.sets.simple import Ball, Box, Simplex
+from pyfw_wdro.sets.splits import Splits
 from pyfw_wdro.sets.trees import SpanningTrees
 
 __all__ = [
@@ -25,4 +26,5 @@ __all__ = [
     "Product",
     "Simplex",
     "SpanningTrees",
+    "Splits",
 ]

@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices, Sparse, as_vector, blocks
+from pyfw_wdro.arrays import Array, Sparse, as_vector, blocks
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.graphs import GraphSet
 
 T = TypeVar("T")
-_ARCS_A_TASK = 100_000  # summed over its origins. Tasks do not depend on the cores, so neither does the answer.
+_ARCS_A_TASK = (
+    100_000  # summed over its origins. Tasks do not depend on the cores, so neither does the answer.
+)
 
 
 class Flows(GraphSet):
@@ -28,7 +30,7 @@ class Flows(GraphSet):
     spread_out = True
 
     def __init__(
-        self, graph: Any, demand: Mapping[tuple[Hashable, Hashable], float], closed: Collection[Hashable] = ()
+        self, graph: Any, demand: Mapping[tuple[Any, Any], float], closed: Collection[Hashable] = ()
     ) -> None:
         if hasattr(graph, "is_directed") and not graph.is_directed():
             raise InputError("Flows needs a directed graph; graph.to_directed() makes each street two links.")
@@ -40,7 +42,9 @@ class Flows(GraphSet):
         if (amounts < 0).any():
             raise InputError(f"The demand for {pairs[amounts.argmin()]} is negative.")
         used = [index for index in np.flatnonzero(amounts).tolist() if pairs[index][0] != pairs[index][1]]
-        ends = np.array([position.get(node, -1) for index in used for node in pairs[index]], int).reshape(-1, 2)
+        ends = np.array([position.get(node, -1) for index in used for node in pairs[index]], int).reshape(
+            -1, 2
+        )
         if not used:
             raise InputError("No trip leaves its own node, so there is nothing to assign.")
         if ends.min() < 0:
@@ -53,7 +57,11 @@ class Flows(GraphSet):
         self._tail, self._head = exits[self.tails][self._link], self.heads[self._link]
         self._starts = np.searchsorted(self._tail, np.arange(len(position) + len(shut) + 1))
         order = np.argsort(ends[:, 0], kind="stable")
-        self._origins, self._targets, self._trips = exits[ends[order, 0]], ends[order, 1], amounts[used][order]
+        self._origins, self._targets, self._trips = (
+            exits[ends[order, 0]],
+            ends[order, 1],
+            amounts[used][order],
+        )
         firsts = np.append(np.flatnonzero(np.diff(self._origins, prepend=-1)), len(order))
         tasks = blocks(len(firsts) - 1, self.dimension, _ARCS_A_TASK)
         self._tasks = [slice(firsts[task.start], firsts[task.stop]) for task in tasks]
@@ -62,7 +70,9 @@ class Flows(GraphSet):
             raise _apart(pairs[used[order[lengths.argmin()]]])
 
     def vertex(self, direction: Array) -> Array:
-        return np.sum(self._each_task(direction, lambda paths: np.bincount(*paths[1:], self.dimension)), axis=0)
+        return np.sum(
+            self._each_task(direction, lambda paths: np.bincount(*paths[1:], self.dimension)), axis=0
+        )
 
     def nearest(self, point: Array) -> Array:
         return self.vertex(point.max() - point)
@@ -80,7 +90,10 @@ class Flows(GraphSet):
         np.add.at(supply, (which, self._origins), self._trips)
         np.add.at(supply, (which, self._targets), -self._trips)
         each = np.arange(len(origins))[:, None]
-        flow, total = size * (1 + each) + np.arange(size), np.full(size * (1 + len(origins)), self._trips.sum())
+        flow, total = (
+            size * (1 + each) + np.arange(size),
+            np.full(size * (1 + len(origins)), self._trips.sum()),
+        )
         moves = 1.0 * (self._tail != self._head)
         balance = [(nodes * each + self._tail, flow, moves), (nodes * each + self._head, flow, -moves)]
         rows = [
@@ -93,7 +106,9 @@ class Flows(GraphSet):
         from pyfw_wdro.sets.path_kernels import loaded_paths
 
         if direction.min() < 0:
-            raise InputError(f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one.")
+            raise InputError(
+                f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one."
+            )
         graph = self._starts, self._tail, self._head, direction[self._link], self._link
 
         def run(task: slice) -> T:
@@ -106,4 +121,6 @@ class Flows(GraphSet):
 
 
 def _apart(pair: tuple[Hashable, Hashable]) -> EmptySetError:
-    return EmptySetError(f"There are trips from node {pair[0]!r} to node {pair[1]!r}, but no path between them.")
+    return EmptySetError(
+        f"There are trips from node {pair[0]!r} to node {pair[1]!r}, but no path between them."
+    )

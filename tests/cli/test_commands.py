@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from conic import worst_case
 from matplotlib.image import imread
-from support import QMST
+from support import NET, QMST, SITES, TRIPS
 
 import pyfw_wdro as fw
 from pyfw_wdro.cli import main
@@ -16,7 +16,8 @@ from pyfw_wdro.cli import main
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "q.txt").write_text(QMST)
+    for name, text in {"q.txt": QMST, "net.tntp": NET, "trips.tntp": TRIPS, "sites.txt": SITES}.items():
+        (tmp_path / name).write_text(text)
     (tmp_path / "edges.csv").write_text("from,to\nLyon,Paris\nLyon,[b]Nice\nParis,[b]Nice\n")
     # The last edge is the cheapest on average, and by far the most erratic.
     np.savetxt(tmp_path / "costs.csv", [[2, 3, 2 + swing] for swing in (-2, 2, -2, 2, -2, 1)], delimiter=",")
@@ -64,6 +65,39 @@ def test_portfolio_matches_the_conic_model_from_returns_or_prices(run, engine):
     assert "weights      2\n" in run(f"portfolio returns.csv --max-assets 2 --engine {engine}")
 
 
+def test_traffic_shows_braesss_paradox_and_writes_the_flows(run, engine):
+    line = f"traffic net.tntp trips.tntp --engine {engine}"
+    assert "optimal" in run(f"{line} --flows flows.tntp")
+    written = np.loadtxt("flows.tntp", skiprows=1)
+    assert written[:, 2] == pytest.approx([4, 2, 2, 2, 4], abs=1e-3)
+    assert written[0, 3] + written[2, 3] == pytest.approx(92, abs=1e-2)
+    for change in ("--objective system", "--toll-weight 1"):
+        assert json.loads(run(f"{line} {change} --json"))["decision"] == pytest.approx(
+            [3, 3, 3, 0, 3], abs=1e-3
+        )
+
+
+@pytest.mark.parametrize("uncertain", ["times", "capacities"])
+def test_traffic_takes_scenarios_from_a_file_or_from_noise(run, engine, uncertain):
+    np.savetxt("rows.csv", np.random.default_rng(0).uniform(1, 2, (6, 5)), delimiter=",")
+    for source in ("--scenarios rows.csv --test rows.csv", "--noise 0.1 --count 8"):
+        line = f"traffic net.tntp trips.tntp --uncertain {uncertain} {source} --engine {engine} --json"
+        answer = json.loads(run(line))
+        assert answer["objective"] > answer["empirical"]
+        assert answer["objective_is_exact"] == (uncertain == "times")
+        assert not answer["test"] or answer["test"]["mean"] == pytest.approx(answer["empirical"])
+
+
+def test_facility_respects_capacities_unless_told_not_to(run, engine):
+    line = f"facility sites.txt --engine {engine}"
+    answers = [json.loads(run(f"{line} {more} --json")) for more in ("", "--uncapacitated", "--capacity 6")]
+    assert [answer["sites"] for answer in answers] == [[1, 2], [2], [2]]
+    assert [answer["objective"] for answer in answers] == pytest.approx([26, 24, 24])
+    robust = run(f"{line} --noise 0.2 --count 6")
+    assert "(estimated)" in robust
+    assert "Unmet demand costs 16 a unit" in robust
+
+
 def test_qmst_is_solved_as_it_stands_unless_noise_is_described(run, engine):
     nominal = json.loads(run(f"qmst q.txt --test q.txt --json --engine {engine}"))
     assert (nominal["objective"], nominal["radius"], nominal["test"]["mean"]) == (5, 0, 5)
@@ -95,6 +129,11 @@ def test_the_demo_shows_three_answers_and_saves_the_histograms(run, engine):
         ("portfolio prices.csv", "--prices"),
         ("portfolio returns.csv --max-weight 0.4 --max-assets 2", "cannot add up to 1"),
         ("portfolio returns.csv --cvar 95", "such as 0.95"),
+        ("traffic trips.tntp net.tntp", "Is this the net file?"),
+        ("traffic net.tntp trips.tntp --flows net.tntp", "overwrite"),
+        ("traffic net.tntp trips.tntp --objective sytem", "Did you mean 'system'"),
+        ("traffic net.tntp trips.tntp --radius 1", "--noise"),
+        ("facility sites.txt --scenarios costs.csv", "3 columns of numbers for 2 customers"),
         ("demo --engine embedded --output absent/x.png", "Cannot save"),
     ],
 )

@@ -1,0 +1,128 @@
+"""Two-stage problems: the cost of a decision includes that of the best reaction to the scenario."""
+
+import math
+import threading
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector
+from pyfw_wdro.constraints import Linear
+from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
+from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.program import Program
+from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.max_affine import filled
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Recourse(Loss):
+    """`first_stage·z + min cost·w`, over `w ≥ 0` with `matrix·w + decision·z ≥ scenario·ξ + constant`.
+
+    Matrices may be sparse. Rows where `equal` is true hold with equality. Some `w` must exist for every
+    decision and every scenario that the ball can reach, so give each shortfall a column with a price.
+    """
+
+    cost: ArrayLike
+    matrix: Any
+    decision: Any
+    scenario: Any
+    constant: ArrayLike = 0.0
+    equal: ArrayLike = False
+    first_stage: ArrayLike = 0.0
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        return FlatRecourse(self, math.prod(decision), math.prod(scenario))
+
+
+class FlatRecourse(FlatLoss):
+    """Values and both gradients come from one solve, so the latest batch is remembered."""
+
+    name = "The Recourse loss"
+    convex = True
+
+    def __init__(self, loss: Recourse, size: int, width: int) -> None:
+        cost = as_vector("cost", loss.cost, (as_numbers("cost", loss.cost).size,))
+        given = {"matrix": len(cost), "decision": size, "scenario": width}
+        matrices = [_matrix(name, getattr(loss, name), columns) for name, columns in given.items()]
+        count, sizes = len(matrices[0].lower), matrices[0].sizes()
+        if any(len(each.lower) != count for each in matrices):
+            raise InputError("matrix, decision and scenario must have the same number of rows.")
+        self._matrix, self._decision, self._scenario = (
+            replace(each, value=each.value / sizes[each.row]) for each in matrices
+        )
+        self._constant = filled("constant", loss.constant, count) / sizes
+        self._slack = np.where(filled("equal", loss.equal, count), 0, np.inf)
+        self._first, self.width = filled("first_stage", loss.first_stage, size), width
+        self.costly = 150 + len(self._matrix.value) / 10
+        self._unit = float(np.abs(cost).max()) or 1.0
+        self._cost, self._latest = cost / self._unit, (b"", np.zeros(0))
+
+    def values(self, z: Array, points: Array) -> Array:
+        return self._solved(z, points)[:, 0].copy()
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return self._solved(z, points)[:, 1 : 1 + len(z)].copy()
+
+    def slopes(self, z: Array, points: Array) -> Array:
+        return self._solved(z, points)[:, 1 + len(z) :].copy()
+
+    def _solved(self, z: Array, points: Array) -> Array:
+        key, latest = z.tobytes() + points.tobytes(), self._latest
+        if key != latest[0]:
+            with self._warm[1]:
+                rows = self._unit * np.array([self._react(z, point) for point in points])
+            rows[:, 0] += self._first @ z
+            rows[:, 1 : 1 + len(z)] += self._first
+            latest = self._latest = key, rows
+        return latest[1]
+
+    def _react(self, z: Array, point: Array) -> Array:
+        """The value, then the gradients in `z` and in the point."""
+        program, right = (
+            self._warm[0],
+            self._constant + self._scenario.activity(point) - self._decision.activity(z),
+        )
+        size = float(np.abs(right).max()) or 1.0  # the program is homogeneous, so tolerances can ignore units
+        program.set_row_bounds(right / size, right / size + self._slack)
+        self._limit(program, z, point, size)
+        try:
+            value, duals = program.solve_for_duals()
+        except EmptySetError:
+            raise InputError(
+                "The recourse program has no solution for some decision and scenario. Give each shortfall a "
+                "column with a price, or keep the scenarios within a support."
+            ) from None
+        except UnboundedError:
+            raise UnboundedError("The recourse program is unbounded below.") from None
+        gradient, slope = -self._decision.priced(duals, len(z)), self._scenario.priced(duals, len(point))
+        self._price_limits(duals, z, point, gradient, slope)
+        return np.concatenate([[value * size], gradient, slope])
+
+    def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
+        """Upper bounds on `w` that change nothing for a member, but raise the loss between members."""
+
+    def _price_limits(self, duals: Array, z: Array, point: Array, gradient: Array, slope: Array) -> None:
+        """Add what those bounds contribute to `gradient` and `slope`."""
+
+    @cached_property
+    def _warm(self) -> tuple[Program, threading.Lock]:
+        count = len(self._cost)
+        program = Program(
+            Description(np.zeros(count), np.full(count, np.inf), np.zeros(count, bool), [self._matrix])
+        )
+        program.set_costs(np.arange(count), self._cost)
+        return program, threading.Lock()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_warm"}
+
+
+def _matrix(name: str, given: Any, columns: int) -> Rows:
+    try:
+        return Linear(given).rows((columns,))
+    except InputError as error:
+        raise InputError(str(error).replace("coefficients", f"Recourse's {name}")) from None

@@ -1,0 +1,85 @@
+"""Objectives that are built from many convex parts. A cut for each part does the work of many cuts for their sum."""
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.linear.description import Description
+from pyfw_wdro.losses.base import AffineLoss, HasPlanes
+from pyfw_wdro.methods.structure import Norm, Parts, Structure, TopSum
+from pyfw_wdro.oracles.base import Oracle
+from pyfw_wdro.oracles.tilted import TiltedOracle
+from pyfw_wdro.problem import Problem
+
+_MOST_PARTS = 200
+_CALLS = 12  # of the loss, in the search for one move
+
+
+def by_feature(loss: AffineLoss, size: int, over_features: Structure) -> Structure:
+    """For convex features: `over_features` rises with each, so a helper above a feature may stand for it."""
+    assert isinstance(loss, HasPlanes)
+    unit = float(np.abs(loss.features(np.full(size, 0.5))).mean()) or 1.0
+
+    def planes(z: Array) -> tuple[Array, Array]:
+        offsets, slopes = loss.planes(z)
+        return offsets / unit, slopes / unit
+
+    top, norm = over_features.top, over_features.norm
+    if top:
+        top = TopSum(np.pad(top.points * unit, ((0, 0), (size, 0))), top.mass, top.weight)
+    if norm:
+        padded = np.pad(norm.diagonal, (size, 0)), np.pad(norm.factor, ((size, 0), (0, 0)))
+        norm = Norm(norm.weight * unit, norm.order, *padded)
+    certain = (
+        np.zeros(size) if loss.offset is None else loss.offset * (1 + loss.tail.weight if loss.tail else 1)
+    )
+    lifted = _helpers(size, np.zeros(loss.width))
+    return Structure(
+        np.r_[certain, over_features.linear * unit],
+        top,
+        norm,
+        lifted,
+        Parts(planes, np.zeros((1, 0)), size * loss.width / 30),
+    )
+
+
+def by_scenario(problem: Problem, judge: Oracle) -> Structure:
+    """The dual `uρ + mean_k max_δ f(z, ξ_k + δ) − u·c(δ)` is convex in `(z, u)`, and any move `δ` gives a cut."""
+    data, size, geometry = problem.data, problem.domain.dimension, problem.binding_geometry
+    firsts = np.unique(np.linspace(0, data.count, _MOST_PARTS, endpoint=False).astype(int))
+    shares = np.diff(firsts, append=data.count) / data.count
+    typical = problem.domain.nearest(np.ones(size))
+    first = data.points(slice(1))
+    unit = float(np.abs(data.loss.values(typical, first)).max()) or 1.0
+    # The helper for u counts in the best u of a loss that is as steep everywhere as this one is here.
+    price = 0.0
+    if geometry:
+        slope = float(np.linalg.norm(geometry.metric.whiten(data.loss.slopes(typical, first))))
+        price = (slope or unit / geometry.radius) / (2 * geometry.radius if geometry.order == 2 else 1)
+
+    def planes(x: Array) -> tuple[Array, Array]:
+        z = x[:size]
+        if isinstance(judge, TiltedOracle):
+            values, gradients, costs = judge.moved(z, price * max(x[size], 1e-3))
+            costs = -price * costs[:, None]
+        else:
+            found = [
+                (data.loss.values(z, points), data.loss.gradients(z, points)) for points in data.chunks()
+            ]
+            values, gradients = (np.concatenate(each) for each in zip(*found, strict=True))
+            costs = np.zeros((data.count, 0))
+        rows = np.column_stack([values - gradients @ z, gradients, costs])
+        rows = np.add.reduceat(rows, firsts) / (unit * data.count * shares[:, None])
+        return rows[:, 0], rows[:, 1:]
+
+    free = np.full(len(firsts), -np.inf)
+    if geometry is None:
+        parts = Parts(planes, np.zeros((1, 0)), data.count * data.loss.costly)
+        return Structure(np.r_[np.zeros(size), unit * shares], None, None, _helpers(size, free), parts)
+    parts = Parts(planes, np.array([[1e6], [1.0]]), _CALLS * data.count * data.loss.costly)
+    linear = np.r_[np.zeros(size), price * geometry.budget, unit * shares]
+    return Structure(linear, None, None, _helpers(size, np.r_[0, free]), parts)
+
+
+def _helpers(size: int, lower: Array) -> Description:
+    lower = np.r_[np.zeros(size), lower]
+    return Description(lower, np.full(len(lower), np.inf), np.zeros(len(lower), bool))
