@@ -52,3 +52,9 @@ def seattle():
         [np.loadtxt(DATA / "scenarios" / "seattle_rtt" / f"SeattleData_{t}") for t in range(1, 101)]
     )
     return graph, (times[:, tails, heads] + times[:, heads, tails]) / 2
+
+
+def roads_of(name):
+    folder = DATA / "tntp" / name
+    weights = {"toll_weight": 0.02, "distance_weight": 0.04} if name == "Chicago-Sketch" else {}
+    return fw.read_tntp(*folder.glob("*_net.tntp"), *folder.glob("*_trips.tntp"), **weights)

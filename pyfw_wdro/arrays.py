@@ -13,7 +13,7 @@ from pyfw_wdro.errors import InputError, NonFiniteError
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Shape = tuple[int, ...]
-Columns = NDArray[np.int32]
+Columns = NDArray[np.uint32]
 Sparse = tuple[Indices, Columns, Array]  # vector i has the columns and values from starts[i] to starts[i + 1]
 
 # Numbers in one working block: small enough to stay in cache, large enough to hide Python's overhead.

@@ -2,78 +2,88 @@
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices, Sparse
+from pyfw_wdro.arrays import Array, Columns, Indices, Sparse
 from pyfw_wdro.jit import compiled
+
+# Where each atom's entries begin and end, and the entries. Those of dropped atoms stay until room runs out.
+Atoms = tuple[Indices, Indices, Columns, Array]
 
 
 @compiled
-def _score(atoms: Sparse, atom: int, gradient: Array) -> float:
-    starts, columns, values = atoms
+def _score(begin: int, end: int, columns: Columns, values: Array, gradient: Array) -> float:
     total = 0.0
-    for entry in range(starts[atom], starts[atom + 1]):
+    for entry in range(begin, end):
         total += values[entry] * gradient[columns[entry]]
     return total
 
 
 @compiled
-def _append(source: Sparse, atom: int, target: Sparse, slot: int) -> None:
-    place = target[0][slot]
-    for entry in range(source[0][atom], source[0][atom + 1]):
-        target[1][place], target[2][place] = source[1][entry], source[2][entry]
-        place += 1
-    target[0][slot + 1] = place
+def least_scores(firsts: Indices, atoms: Atoms, weights: Array, gradient: Array) -> Array:
+    begins, ends, columns, values = atoms
+    least = np.full(len(firsts) - 1, np.inf)
+    for block in range(len(least)):
+        for atom in range(firsts[block], firsts[block + 1]):
+            if weights[atom] > 0:
+                least[block] = min(least[block], _score(begins[atom], ends[atom], columns, values, gradient))
+    return least
 
 
 @compiled
-def renew(
-    firsts: Indices, atoms: Sparse, weights: Array, fresh: Sparse, gradient: Array
-) -> tuple[Indices, Sparse, Array]:
-    """Drop the atoms without weight, and admit each block's fresh vertex if it beats the rest."""
-    most, room = len(weights) + len(firsts), len(atoms[1]) + len(fresh[1])
-    kept = np.zeros(most, np.int64), np.empty(room, np.int32), np.empty(room)
-    new_firsts, new_weights, count = np.zeros_like(firsts), np.zeros(most), 0
+def renew(firsts: Indices, atoms: Atoms, weights: Array, fresh: Sparse, better: Indices) -> tuple[Indices, Atoms, Array]:
+    """Drop the atoms without weight, and give each block in `better` its fresh vertex."""
+    begins, ends, columns, values = atoms
+    top, most = ends.max(), len(weights) + len(better)
+    if top + len(fresh[1]) > len(columns):
+        room = 2 * ((ends - begins).sum() + len(fresh[1]))
+        old_columns, old_values, columns, values, top = columns, values, np.empty(room, np.uint32), np.empty(room), 0
+        for atom in range(len(weights)):
+            length = ends[atom] - begins[atom]
+            for entry in range(length):
+                columns[top + entry] = old_columns[begins[atom] + entry]
+                values[top + entry] = old_values[begins[atom] + entry]
+            begins[atom], ends[atom], top = top, top + length, top + length
+    for entry in range(len(fresh[1])):
+        columns[top + entry], values[top + entry] = fresh[1][entry], fresh[2][entry]
+    new_firsts, spans, new_weights = np.zeros_like(firsts), np.empty((2, most), np.int64), np.zeros(most)
+    count = admitted = 0
     for block in range(len(firsts) - 1):
-        least = np.inf
         for atom in range(firsts[block], firsts[block + 1]):
             if weights[atom] > 0:
-                least = min(least, _score(atoms, atom, gradient))
-                _append(atoms, atom, kept, count)
-                new_weights[count] = weights[atom]
+                spans[0, count], spans[1, count], new_weights[count] = begins[atom], ends[atom], weights[atom]
                 count += 1
-        if _score(fresh, block, gradient) < least - 1e-14 * abs(least):
-            _append(fresh, block, kept, count)
-            count += 1
+        if admitted < len(better) and better[admitted] == block:
+            spans[0, count], spans[1, count] = top + fresh[0][block], top + fresh[0][block + 1]
+            count, admitted = count + 1, admitted + 1
         new_firsts[block + 1] = count
-    end = kept[0][count]
-    return new_firsts, (kept[0][: count + 1], kept[1][:end], kept[2][:end]), new_weights[:count]
+    return new_firsts, (spans[0, :count], spans[1, :count], columns, values), new_weights[:count]
 
 
 @compiled
 def sweep(
-    blocks: Indices, firsts: Indices, atoms: Sparse, weights: Array, gradient: Array, curvature: Array
+    blocks: Indices, firsts: Indices, atoms: Atoms, weights: Array, gradient: Array, curvature: Array
 ) -> tuple[Array, float]:
     """Pairwise steps in each of `blocks` in turn, on the model with this gradient and diagonal Hessian.
 
     Changes `weights` and `gradient`. Returns the change of the point, and the gap among the atoms that it met.
     """
-    starts, columns, values = atoms
+    begins, ends, columns, values = atoms
     shift, change, gap = np.zeros(len(gradient)), np.zeros(len(gradient)), 0.0
     for block in blocks:
         best, least = 0, np.inf
         for atom in range(firsts[block], firsts[block + 1]):
-            score = _score(atoms, atom, gradient)
+            score = _score(begins[atom], ends[atom], columns, values, gradient)
             if score < least:
                 best, least = atom, score
         for atom in range(firsts[block], firsts[block + 1]):
             if atom == best or weights[atom] <= 0:
                 continue
-            for entry in range(starts[best], starts[best + 1]):
+            for entry in range(begins[best], ends[best]):
                 change[columns[entry]] = values[entry]
-            for entry in range(starts[atom], starts[atom + 1]):
+            for entry in range(begins[atom], ends[atom]):
                 change[columns[entry]] -= values[entry]
             slope, bend = 0.0, 0.0
             for own, sign in ((best, 1.0), (atom, -1.0)):
-                for entry in range(starts[own], starts[own + 1]):
+                for entry in range(begins[own], ends[own]):
                     column = columns[entry]
                     slope += sign * values[entry] * gradient[column]
                     bend += sign * values[entry] * change[column] * curvature[column]
@@ -82,7 +92,7 @@ def sweep(
             weights[atom] -= step
             weights[best] += step
             for own in (best, atom):
-                for entry in range(starts[own], starts[own + 1]):
+                for entry in range(begins[own], ends[own]):
                     column = columns[entry]
                     shift[column] += step * change[column]
                     gradient[column] += step * change[column] * curvature[column]
@@ -91,10 +101,10 @@ def sweep(
 
 
 @compiled
-def combine(atoms: Sparse, weights: Array, size: int) -> Array:
-    starts, columns, values = atoms
+def combine(atoms: Atoms, weights: Array, size: int) -> Array:
+    begins, ends, columns, values = atoms
     point = np.zeros(size)
     for atom in range(len(weights)):
-        for entry in range(starts[atom], starts[atom + 1]):
+        for entry in range(begins[atom], ends[atom]):
             point[columns[entry]] += weights[atom] * values[entry]
     return point

@@ -17,26 +17,28 @@ _PROBE = 1e-2  # of each coordinate
 
 
 class BlockwiseEngine:
-    """`start` only chooses each block's first vertex, since a sum does not say what its parts are."""
+    """Each block starts from its vertex for `direction`, since a sum such as `start` does not say what its parts are."""
 
-    def __init__(self, run: Run, feasible: HasSummands, start: Array) -> None:
-        self._run, self._feasible, self.x = run, feasible, start
+    def __init__(self, run: Run, feasible: HasSummands, start: Array, direction: Array) -> None:
+        self._run, self._feasible, self.x, self._direction = run, feasible, start, direction
 
     def descend(self) -> None:
         from pyfw_wdro.methods import block_kernels as kernels
 
         run, size, search = self._run, len(self.x), Searcher(self._run)
-        atoms = self._feasible.summands(run.evaluate(self.x)[1])
-        firsts, ones = np.arange(len(atoms[0])), np.ones(len(atoms[0]) - 1)
-        weights = ones.copy()
+        starts, columns, values = self._feasible.summands(self._direction, None)[1]
+        atoms = starts[:-1].copy(), starts[1:].copy(), columns, values
+        firsts, weights = np.arange(len(starts)), np.ones(len(starts) - 1)
         while True:
             self.x = kernels.combine(atoms, weights, size)
             here = Probe(0.0, self.x, *run.evaluate(self.x))
-            fresh = self._feasible.summands(here.gradient)
-            vertex = kernels.combine(fresh, ones, size)
-            gap = float(here.gradient @ (self.x - vertex))
-            run.observe(self.x, here.value, gap, vertex)
-            firsts, atoms, weights = kernels.renew(firsts, atoms, weights, fresh, here.gradient)
+            bars = kernels.least_scores(firsts, atoms, weights, here.gradient)
+            bars -= 1e-14 * np.abs(bars)
+            scores, fresh = self._feasible.summands(here.gradient, bars)
+            gap = float(here.gradient @ self.x - scores.sum())
+            run.scale = run.scale if run.iteration else gap or 1.0
+            run.observe(self.x, here.value, gap, None)
+            firsts, atoms, weights = kernels.renew(firsts, atoms, weights, fresh, np.flatnonzero(scores < bars))
             mixed = np.flatnonzero(np.diff(firsts) > 1)
             for _ in range(_SWEEPS):
                 target, curvature = weights.copy(), self._curvature(here)

@@ -29,17 +29,19 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
 
     A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
     """
-    begin = start if start and trusted else ActiveSet.at(feasible.vertex(_first_direction(run, feasible)))
+    direction, blockwise = _first_direction(run, feasible), run.plan.method.name == "blockwise"
+    begin = start if start and trusted else ActiveSet.at(feasible.vertex(direction))
     first, begin = begin.point.reshape(-1), start or begin
     engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | None = None
     try:
-        if not trusted:
+        if not trusted and (start or not blockwise):
             _prepare(run, feasible, first, start)
         if run.plan.method.name == "bundle":
             engine = BundleEngine(run, feasible, begin.point.reshape(-1))
-        elif run.plan.method.name == "blockwise":
+        elif blockwise:
             assert isinstance(feasible, HasSummands)
-            engine = BlockwiseEngine(run, feasible, begin.point.reshape(-1))
+            direction = run.evaluate(start.point.reshape(-1))[1] if start else direction
+            engine = BlockwiseEngine(run, feasible, begin.point.reshape(-1), direction)
         else:
             engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
         engine.descend()

@@ -72,12 +72,12 @@ class Run:
         self.iteration += 1
         return gradient
 
-    def observe(self, x: Array, value: float, gap: float, vertex: Array) -> None:
+    def observe(self, x: Array, value: float, gap: float, vertex: Array | None) -> None:
         """A deterministic iteration: `vertex` has just been found from the gradient at `x`.
 
         A lazy step, which asks no LMO, has a NaN gap.
         """
-        if self.visit:
+        if self.visit and vertex is not None:
             self.visit(vertex)
         if not math.isnan(gap):
             if self.objective.widen:

@@ -101,8 +101,8 @@ class HasProbes(Protocol):
 class HasSummands(Protocol):
     """A set whose members are sums of one member from each of many small sets."""
 
-    def summands(self, direction: Array) -> Sparse:
-        """The LMO's answer in each of them, always in the same order."""
+    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+        """The least score in each of them, and its vertex. That may be left empty unless the score is below its bar."""
 
 
 @runtime_checkable

@@ -65,22 +65,24 @@ class Flows(GraphSet):
         firsts = np.append(np.flatnonzero(np.diff(self._origins, prepend=-1)), len(order))
         tasks = blocks(len(firsts) - 1, self.dimension, _ARCS_A_TASK)
         self._tasks = [slice(firsts[task.start], firsts[task.stop]) for task in tasks]
-        lengths = np.concatenate(self._each_task(np.ones(self.dimension), lambda paths: np.diff(paths[0])))
-        if not lengths.all():
-            raise _apart(pairs[used[order[lengths.argmin()]]])
+        hops = self.summands(np.ones(self.dimension), np.zeros(len(order)))[0]
+        if hops.max() == np.inf:
+            raise _apart(pairs[used[order[hops.argmax()]]])
 
     def vertex(self, direction: Array) -> Array:
-        return np.sum(
-            self._each_task(direction, lambda paths: np.bincount(*paths[1:], self.dimension)), axis=0
-        )
+        from pyfw_wdro.sets.path_kernels import loaded_links
+
+        return np.sum(self._each_task(loaded_links, direction), axis=0)
 
     def nearest(self, point: Array) -> Array:
         return self.vertex(point.max() - point)
 
-    def summands(self, direction: Array) -> Sparse:
-        starts, columns, values = zip(*self._each_task(direction, lambda paths: paths), strict=True)
-        ends = np.concatenate([[0], *map(np.diff, starts)]).cumsum()
-        return ends, np.concatenate(columns), np.concatenate(values)
+    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+        from pyfw_wdro.sets.path_kernels import loaded_paths
+
+        bars = np.full(len(self._trips), np.inf) if bars is None else bars
+        scores, lengths, columns = map(np.concatenate, zip(*self._each_task(loaded_paths, direction, bars), strict=True))
+        return scores, (np.append(0, lengths.cumsum()), columns, np.repeat(self._trips, lengths))
 
     def describe(self) -> Description:
         """A helper for each origin's flow on each link."""
@@ -102,9 +104,7 @@ class Flows(GraphSet):
         ]
         return Description(0 * total, total, np.zeros(len(total), bool), rows)
 
-    def _each_task(self, direction: Array, use: Callable[[Sparse], T]) -> list[T]:
-        from pyfw_wdro.sets.path_kernels import loaded_paths
-
+    def _each_task(self, kernel: Callable[..., T], direction: Array, *more: Array) -> list[T]:
         if direction.min() < 0:
             raise InputError(
                 f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one."
@@ -112,7 +112,7 @@ class Flows(GraphSet):
         graph = self._starts, self._tail, self._head, direction[self._link], self._link
 
         def run(task: slice) -> T:
-            return use(loaded_paths(*graph, self._origins[task], self._targets[task], self._trips[task]))
+            return kernel(*graph, *(each[task] for each in (self._origins, self._targets, self._trips, *more)))
 
         if len(self._tasks) == 1:
             return [run(self._tasks[0])]

@@ -1,10 +1,8 @@
 """The compiled shortest paths."""
 
-import heapq
-
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Columns, Indices, Sparse
+from pyfw_wdro.arrays import Array, Columns, Indices
 from pyfw_wdro.jit import compiled
 
 _REVISITS = 30  # of a node, on average, before a negative cycle is assumed
@@ -24,21 +22,36 @@ def distances(
     for cost in costs:
         negative |= cost < 0
     distance[source] = 0.0
-    heap, visits = [(0.0, source)], 0
-    while heap:
-        reached, node = heapq.heappop(heap)
-        if reached > distance[node]:
-            continue
+    heap, keys, place = np.full(nodes, source), np.zeros(nodes), np.full(nodes, -1)  # four children a slot
+    size, visits = 1, 0
+    while size:
+        node, reached = heap[0], keys[0]
         if node == target and not negative:
             break
         visits += 1
         if visits > _REVISITS * nodes:
             return np.full(nodes, -np.inf), np.full(nodes, -1)
+        size -= 1
+        slot, last, key = 0, heap[size], keys[size]
+        while 4 * slot + 1 < size:
+            child = 4 * slot + 1
+            for other in range(child + 1, min(child + 4, size)):
+                child = other if keys[other] < keys[child] else child
+            if keys[child] >= key:
+                break
+            heap[slot], keys[slot], place[heap[child]], slot = heap[child], keys[child], slot, child
+        heap[slot], keys[slot], place[last] = last, key, slot
+        place[node] = -1
         for arc in range(starts[node], starts[node + 1]):
-            further = reached + costs[arc]
-            if further < distance[heads[arc]]:
-                distance[heads[arc]], entry[heads[arc]] = further, arc
-                heapq.heappush(heap, (further, heads[arc]))
+            head, further = heads[arc], reached + costs[arc]
+            if further < distance[head]:
+                distance[head], entry[head], slot = further, arc, place[head]
+                if slot < 0:
+                    slot, size = size, size + 1
+                while slot and keys[(slot - 1) >> 2] > further:
+                    parent = (slot - 1) >> 2
+                    heap[slot], keys[slot], place[heap[parent]], slot = heap[parent], keys[parent], slot, parent
+                heap[slot], keys[slot], place[head] = head, further, slot
     return distance, entry
 
 
@@ -56,35 +69,43 @@ def shortest_path(
 
 
 @compiled
-def loaded_paths(
-    starts: Indices,
-    tails: Indices,
-    heads: Indices,
-    costs: Array,
-    links: Indices,
-    origins: Indices,
-    targets: Indices,
-    trips: Array,
-) -> Sparse:
-    """Each pair's trips on the links of a cheapest path; none if there is none. One origin's pairs are adjacent."""
-    ends, columns = np.zeros(len(trips) + 1, np.int64), np.empty(16 * len(trips) + len(starts), np.int32)
-    entry = heads
+def loaded_links(
+    starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
+    origins: Indices, targets: Indices, trips: Array,
+) -> Array:  # fmt: skip
+    """The flow on each link when all trips take a cheapest path. One origin's pairs are adjacent."""
+    flows, entry = np.zeros(len(links)), heads
     for pair in range(len(trips)):
         if not pair or origins[pair] != origins[pair - 1]:
             entry = distances(starts, heads, costs, origins[pair], -1)[1]
-        if ends[pair] + len(starts) > len(columns):
-            columns = np.concatenate((columns, columns))
-        ends[pair + 1] = _walk(tails, links, entry, targets[pair], columns, ends[pair])
-    values = np.empty(ends[-1])
-    for pair in range(len(trips)):
-        for place in range(ends[pair], ends[pair + 1]):
-            values[place] = trips[pair]
-    return ends, columns[: ends[-1]], values
+        arc = entry[targets[pair]]
+        while arc >= 0:
+            flows[links[arc]] += trips[pair]
+            arc = entry[tails[arc]]
+    return flows
 
 
 @compiled
-def _walk(tails: Indices, links: Indices, entry: Indices, node: int, columns: Columns, place: int) -> int:
-    while entry[node] >= 0:
-        columns[place] = links[entry[node]]
-        node, place = tails[entry[node]], place + 1
-    return place
+def loaded_paths(
+    starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
+    origins: Indices, targets: Indices, trips: Array, bars: Array,
+) -> tuple[Array, Indices, Columns]:  # fmt: skip
+    """The least cost of each pair's trips and, where that is below its bar, the length and links of the path."""
+    scores, lengths = np.empty(len(trips)), np.zeros(len(trips), np.int64)
+    columns, end, first = np.empty(0, np.uint32), 0, 0
+    while first < len(trips):
+        distance, entry = distances(starts, heads, costs, origins[first], -1)
+        last, needed = first, end
+        while last < len(trips) and origins[last] == origins[first]:
+            scores[last], arc = trips[last] * distance[targets[last]], entry[targets[last]]
+            while arc >= 0 and scores[last] < bars[last]:
+                lengths[last], arc = lengths[last] + 1, entry[tails[arc]]
+            last, needed = last + 1, needed + lengths[last]
+        if needed > len(columns):
+            columns = np.concatenate((columns[:end], np.empty(2 * needed - end, np.uint32)))
+        for pair in range(first, last):
+            arc = entry[targets[pair]]
+            for _ in range(lengths[pair]):
+                columns[end], arc, end = links[arc], entry[tails[arc]], end + 1
+        first = last
+    return scores, lengths, columns[:end]

@@ -39,11 +39,12 @@ class Product(FeasibleSet):
         pairs = zip(self.parts, self.spans, strict=True)
         return np.concatenate([part.vertex(direction[span]) for part, span in pairs])
 
-    def summands(self, direction: Array) -> Sparse:
+    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
         vertex = self.vertex(direction)
         used = np.flatnonzero(vertex)
-        starts = np.searchsorted(used, [*(span.start for span in self.spans), len(vertex)])
-        return starts, used.astype(np.int32), vertex[used]
+        firsts = [span.start for span in self.spans]
+        starts = np.searchsorted(used, [*firsts, len(vertex)])
+        return np.add.reduceat(direction * vertex, firsts), (starts, used.astype(np.uint32), vertex[used])
 
     def nearest(self, point: Array) -> Array:
         return np.concatenate(

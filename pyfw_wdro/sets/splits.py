@@ -27,9 +27,9 @@ class Splits(FeasibleSet):
         shares[self._cheapest(direction)] = 1.0
         return shares
 
-    def summands(self, direction: Array) -> Sparse:
-        count = len(self.firsts)
-        return np.arange(count + 1), self._cheapest(direction).astype(np.int32), np.ones(count)
+    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+        least = self._cheapest(direction)
+        return direction[least], (np.arange(len(least) + 1), least.astype(np.uint32), np.ones(len(least)))
 
     def describe(self) -> Description:
         whole = Rows.sparse(len(self.firsts), [(self.owners, np.arange(self.dimension), 1)], 1, 1)
