@@ -34,7 +34,11 @@ def with_aequilibrae(gap):
     demand = AequilibraeMatrix(index=zones, index_name="zones")
     demand["car"] = trips
     cars = TrafficClass(
-        mode="c", cost="time", demand=demand, fixed_cost_field="fixed", graph_options={"block_centroid_flows": False}
+        mode="c",
+        cost="time",
+        demand=demand,
+        fixed_cost_field="fixed",
+        graph_options={"block_centroid_flows": False},
     )
     assignment = TrafficAssignment(
         network=Network(links, centroids=zones),
@@ -45,14 +49,20 @@ def with_aequilibrae(gap):
         name_mapping={"alpha": "b", "beta": "power"},
         algorithm="bfw",
     )
-    return assignment.execute(max_iterations=5000, rgap=gap, cores=os.cpu_count())["PCE_tot"].sort_index().to_numpy()
+    return (
+        assignment.execute(max_iterations=5000, rgap=gap, cores=os.cpu_count())["PCE_tot"]
+        .sort_index()
+        .to_numpy()
+    )
 
 
 def ours(gap, scenarios=None, **options):
     """Building the set is timed too, as building the graph is for the peer."""
     loss = fw.losses.Traffic(capacity=roads.capacity, power=roads.power, fixed=roads.fixed)
     given = (roads.scenarios(),) if scenarios is None else (scenarios, fw.Wasserstein(1))
-    return fw.solve(fw.Problem(loss, fw.sets.Flows(roads.links, roads.demand), *given), tolerance=gap, **options)
+    return fw.solve(
+        fw.Problem(loss, fw.sets.Flows(roads.links, roads.demand), *given), tolerance=gap, **options
+    )
 
 
 beckmann, noisy = roads.problem().oracle(), roads.noisy_scenarios(0.2, 100)
@@ -62,4 +72,6 @@ for gap in 1e-4, 1e-6:
     excess = beckmann(flows).value / result.objective - 1
     row(gap, peer, seconds, peer / seconds, excess, timed(lambda: ours(gap, noisy))[0] / seconds)
 for engine in ENGINES:
-    row(1e-4, "", timed(lambda: ours(1e-4, engine=engine, method="corrective"), 1)[0], f"corrective, {engine}")
+    row(
+        1e-4, "", timed(lambda: ours(1e-4, engine=engine, method="corrective"), 1)[0], f"corrective, {engine}"
+    )

@@ -29,13 +29,21 @@ def least_scores(firsts: Indices, atoms: Atoms, weights: Array, gradient: Array)
 
 
 @compiled
-def renew(firsts: Indices, atoms: Atoms, weights: Array, fresh: Sparse, better: Indices) -> tuple[Indices, Atoms, Array]:
+def renew(
+    firsts: Indices, atoms: Atoms, weights: Array, fresh: Sparse, better: Indices
+) -> tuple[Indices, Atoms, Array]:
     """Drop the atoms without weight, and give each block in `better` its fresh vertex."""
     begins, ends, columns, values = atoms
     top, most = ends.max(), len(weights) + len(better)
     if top + len(fresh[1]) > len(columns):
         room = 2 * ((ends - begins).sum() + len(fresh[1]))
-        old_columns, old_values, columns, values, top = columns, values, np.empty(room, np.uint32), np.empty(room), 0
+        old_columns, old_values, columns, values, top = (
+            columns,
+            values,
+            np.empty(room, np.uint32),
+            np.empty(room),
+            0,
+        )
         for atom in range(len(weights)):
             length = ends[atom] - begins[atom]
             for entry in range(length):

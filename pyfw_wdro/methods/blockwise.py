@@ -17,7 +17,7 @@ _PROBE = 1e-2  # of each coordinate
 
 
 class BlockwiseEngine:
-    """Each block starts from its vertex for `direction`, since a sum such as `start` does not say what its parts are."""
+    """Each block starts from its vertex for `direction`: a sum such as `start` does not say what its parts are."""
 
     def __init__(self, run: Run, feasible: HasSummands, start: Array, direction: Array) -> None:
         self._run, self._feasible, self.x, self._direction = run, feasible, start, direction
@@ -38,7 +38,9 @@ class BlockwiseEngine:
             gap = float(here.gradient @ self.x - scores.sum())
             run.scale = run.scale if run.iteration else gap or 1.0
             run.observe(self.x, here.value, gap, None)
-            firsts, atoms, weights = kernels.renew(firsts, atoms, weights, fresh, np.flatnonzero(scores < bars))
+            firsts, atoms, weights = kernels.renew(
+                firsts, atoms, weights, fresh, np.flatnonzero(scores < bars)
+            )
             mixed = np.flatnonzero(np.diff(firsts) > 1)
             for _ in range(_SWEEPS):
                 target, curvature = weights.copy(), self._curvature(here)

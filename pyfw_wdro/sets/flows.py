@@ -81,7 +81,9 @@ class Flows(GraphSet):
         from pyfw_wdro.sets.path_kernels import loaded_paths
 
         bars = np.full(len(self._trips), np.inf) if bars is None else bars
-        scores, lengths, columns = map(np.concatenate, zip(*self._each_task(loaded_paths, direction, bars), strict=True))
+        scores, lengths, columns = map(
+            np.concatenate, zip(*self._each_task(loaded_paths, direction, bars), strict=True)
+        )
         return scores, (np.append(0, lengths.cumsum()), columns, np.repeat(self._trips, lengths))
 
     def describe(self) -> Description:
@@ -112,7 +114,9 @@ class Flows(GraphSet):
         graph = self._starts, self._tail, self._head, direction[self._link], self._link
 
         def run(task: slice) -> T:
-            return kernel(*graph, *(each[task] for each in (self._origins, self._targets, self._trips, *more)))
+            return kernel(
+                *graph, *(each[task] for each in (self._origins, self._targets, self._trips, *more))
+            )
 
         if len(self._tasks) == 1:
             return [run(self._tasks[0])]

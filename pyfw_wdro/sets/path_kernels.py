@@ -50,7 +50,12 @@ def distances(
                     slot, size = size, size + 1
                 while slot and keys[(slot - 1) >> 2] > further:
                     parent = (slot - 1) >> 2
-                    heap[slot], keys[slot], place[heap[parent]], slot = heap[parent], keys[parent], slot, parent
+                    heap[slot], keys[slot], place[heap[parent]], slot = (
+                        heap[parent],
+                        keys[parent],
+                        slot,
+                        parent,
+                    )
                 heap[slot], keys[slot], place[head] = head, further, slot
     return distance, entry
 
