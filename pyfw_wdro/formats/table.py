@@ -17,6 +17,7 @@ _INDEX = re.compile(
     r"|#|unnamed: \d+|date|datetime|time|timestamp|day|week|month|year|index|id|scenario|period"
 )
 _PAGE = re.compile(r"\b(page|continued)\b", re.IGNORECASE)
+_UNIT = re.compile(r"\W*|[(\[].*[)\]]")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg)\W*")
 
 
@@ -124,12 +125,23 @@ def _find_start(rows: Rows, said: bool | None, known: Collection[str]) -> tuple[
     # A row with a few numbers among gaps is a damaged scenario, and is reported as one later.
     while first and counts[first - 1] and len(top[first - 1].cells) >= len(top[first].cells):
         first -= 1
-    row, above = top[first], top[first - 1] if first else None
+    row, named = top[first], first - 1
+    while (
+        named > 0 and _is_subheading(top[named]) and len(top[named - 1].cells) >= max(2, len(row.cells) - 1)
+    ):
+        named -= 1
+    above = top[named] if first else None
     if above and 2 * sum(map(bool, above.cells)) > sum(map(bool, row.cells)):
         return (above if said is not False else None), first
     if said is None:
         said = _is_numeric_header(rows.path, row, top[first + 1 :], known)
     return (row, first + 1) if said else (None, first)
+
+
+def _is_subheading(row: Row) -> bool:
+    """Units, or the name of the index alone, between the header and the numbers."""
+    cells = row.cells[1:]
+    return len(set(cells)) < len(cells) or all(_UNIT.fullmatch(cell) for cell in cells)
 
 
 def _is_numeric_header(path: Path, row: Row, below: list[Row], known: Collection[str]) -> bool:

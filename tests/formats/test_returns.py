@@ -77,6 +77,12 @@ def test_stacked_tables_are_never_joined_but_pages_are(read):
     assert [len(read(stacked.format(title)).values) for title in ("Monthly", "Page 2", "")] == [3, 3, 3]
 
 
+@pytest.mark.parametrize("between", ["-,%,%", ",USD,USD", "(day),[EUR],[USD]", "Date,,"])
+def test_a_row_under_the_header_does_not_replace_it(read, between):
+    table = read(f"Ticker,A,B\n{between}\n2024-01-02,0.1,-0.2\n2024-01-03,0.3,0.1")
+    assert (table.names, table.values.shape) == (["A", "B"], (2, 2))
+
+
 def test_a_test_file_is_matched_by_name(read, tmp_path):
     first = read("A,B\n0.1,-0.2")
     assert in_order_of(first, read("b ,C,a\n-1.5,2.5,3.5"), tmp_path).tolist() == [[3.5, -1.5]]
