@@ -8,7 +8,8 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.integer.incumbent import Incumbent
-from pyfw_wdro.integer.search import Node, Relaxed, fractional
+from pyfw_wdro.integer.search import Node, Relaxed
+from pyfw_wdro.linear.description import fractional
 from pyfw_wdro.methods.descent import descend
 from pyfw_wdro.methods.run import Objective, Run
 from pyfw_wdro.methods.softened import Soft, Softened

@@ -8,14 +8,15 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.integer.incumbent import Incumbent
-from pyfw_wdro.integer.search import Node, Relaxed, fractional
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.integer.search import Node, Relaxed
+from pyfw_wdro.linear.description import Description, Rows, fractional
 from pyfw_wdro.linear.minimizer import tidy
 from pyfw_wdro.methods.bundle import Bundle, Step
 from pyfw_wdro.methods.cuts import Tangent, Tangents
 from pyfw_wdro.methods.structure import Norm, Structure
 from pyfw_wdro.sets.base import FeasibleSet
 
+_PASSES = 40  # over dear parts, by default
 _ROUNDS, _FRACTIONAL_ROUNDS = 5000, 25  # of cuts at one node, and at one that can be branched on
 
 
@@ -36,11 +37,15 @@ class LinearNodes:
         self.norm: Norm | None = None
         # On a large set even the first program takes longer than a first call should.
         self.effort = 3e6 if np.count_nonzero(description.upper > description.lower) <= 5000 else -1.0
+        # Where the objective is a plain sum of dear parts, the cuts at a point have already measured it.
+        parts = structure and not structure.top and not structure.norm and structure.parts
+        self._scored, self._mean = bool(parts), start
+        if parts:
+            self.effort = max(self.effort, _PASSES * parts.cost)
         if structure and structure.root and feasible.binary:
             self.norm, structure = structure.root, replace(structure, norm=None)
         self._bundle = Bundle(feasible, description, tangent, structure, start, clock)
         self._lower, self._upper = description.lower, description.upper
-        self._dear, self._solved = bool(structure and structure.parts), 0  # a guess costs as much as a node
         self._seen: set[bytes] = set()
         if self.norm:
             self._add_square(self.norm, start)
@@ -61,23 +66,36 @@ class LinearNodes:
         for done in range(_ROUNDS):
             step = bundle.step(ceiling=self._best.value)
             choices = fractional(step.point, description.integer)
-            if step.inside and not len(choices) and step.bound + step.shortfall < self._best.value:
-                self._offer(tidy(step.point, description, integer=True)[:size])
-                cutoff = min(cutoff, self._best.value)
+            self._consider(step, whole=not len(choices))
+            cutoff = min(cutoff, self._best.value)
             # A fractional point will be branched on anyway, so its model need only be roughly right.
             room = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
             if step.bound >= cutoff or (step.inside and step.shortfall <= 0.1 * room):
                 break
             if len(choices) and done >= _FRACTIONAL_ROUNDS:
                 break
-        self._solved += 1
-        due = not self._dear or self._solved.bit_count() == 1
-        if due and step.bound < cutoff and (member := self._feasible.guess(step.point[:size])) is not None:
-            self._offer(member)
+        if step.bound < cutoff and not self._scored:
+            self._offer(self._feasible.guess(step.point[:size]))
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
         return Relaxed(self._tightened(node, step), step.point, choices, root)
 
-    def _offer(self, member: Array) -> None:
+    def _consider(self, step: Step, whole: bool) -> None:
+        best, size = self._best, self._feasible.dimension
+        if step.inside and whole and step.bound + step.shortfall < best.value:
+            member = tidy(step.point, self._description, integer=True)[:size]
+            if self._scored:
+                best.accept(member, step.bound + step.shortfall)
+            else:
+                self._offer(member)
+        elif self._scored and best.value == math.inf:
+            # For an early stop. The first points swing, and too little of a first stage costs more than too much.
+            self._mean = self._mean + 0.1 * (step.point[:size] - self._mean)
+            guessed = self._feasible.guess(self._mean + 0.25 * self._description.integer[:size])
+            best.hold(best.decision if guessed is None else guessed)
+
+    def _offer(self, member: Array | None) -> None:
+        if member is None:
+            return
         key = member.tobytes()
         if key not in self._seen:
             self._seen = {key} if len(self._seen) > 1000 else self._seen | {key}

@@ -179,7 +179,3 @@ class Search:
         if not usual.all():
             return np.ones((2, len(choices)))
         return (self._gains[:, choices] + 0.3 * usual) / (self._trials[:, choices] + 0.3)
-
-
-def fractional(point: Array, integer: NDArray[Any] | bool = True) -> Indices:
-    return np.flatnonzero(integer & (np.abs(point - np.rint(point)) > 1e-7))

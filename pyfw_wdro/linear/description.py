@@ -123,3 +123,7 @@ def side_by_side(parts: Sequence[Description], sizes: Sequence[int]) -> Descript
             [rows.on(columns) for rows in part.rows], [separate] if part.separators else []
         )
     return joined
+
+
+def fractional(point: Array, integer: NDArray[Any] | bool = True) -> Indices:
+    return np.flatnonzero(integer & (np.abs(point - np.rint(point)) > 1e-7))

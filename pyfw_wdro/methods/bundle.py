@@ -70,7 +70,14 @@ class Bundle:
                 program.add_rows(rows.on(columns))
         program.set_costs(columns, structure.linear / unit)
         if structure.parts:
-            parts = PartCuts(program, structure.parts, start, columns, structure.linear / unit)
+            parts = PartCuts(
+                program,
+                structure.parts,
+                start,
+                columns,
+                structure.linear / unit,
+                self.description.integer,
+            )
             self.terms.append(parts)
             start = parts.start
         start = np.pad(start, (0, len(columns) - len(start)))

@@ -1,12 +1,13 @@
 """The terms of a cutting-plane model. Each keeps columns in a linear program, and cuts where it is too low."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.linear.description import Rows
+from pyfw_wdro.linear.description import Rows, fractional
 from pyfw_wdro.linear.program import TOLERANCE, Program
 from pyfw_wdro.methods.structure import Norm, Parts, TopSum
 
@@ -81,12 +82,21 @@ class Top:
 
 
 class PartCuts:
-    """A column above each part. It keeps a centre of its own, near which fractional points are cut."""
+    """A column above each part. Fractional points are cut near a running centre, and whole ones where they are."""
 
-    def __init__(self, program: Program, parts: Parts, start: Array, columns: Indices, prices: Array) -> None:
+    def __init__(
+        self,
+        program: Program,
+        parts: Parts,
+        start: Array,
+        columns: Indices,
+        prices: Array,
+        integer: NDArray[Any],
+    ) -> None:
         self._program, self._parts, self._centre = program, parts, np.r_[start, parts.guesses[-1]]
         self._inputs, self._own = np.split(columns, [len(self._centre)])
         self._prices, self._size = np.maximum(prices[len(self._centre) :], TOLERANCE), len(start)
+        self._integer = integer
         for guess in parts.guesses:
             program.add_rows(rows := self._rows(np.r_[start, guess]))
         self.start = np.r_[self._centre, np.zeros(len(self._own))]
@@ -96,9 +106,9 @@ class PartCuts:
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         x = z[: len(self._centre)]
-        whole = np.allclose(x[: self._size], np.rint(x[: self._size]), rtol=0, atol=1e-9)
+        exact = self._integer.any() and not len(fractional(x[: self._size], self._integer[: self._size]))
         self._centre += _PULL * (x - self._centre)
-        for point in (x,) if whole else (self._centre + _OUT * (x - self._centre), x):
+        for point in (x,) if exact else (self._centre + _OUT * (x - self._centre), x):
             rows = self._rows(point)
             excess = rows.excess(solution)
             broken = np.flatnonzero(excess > 2 * TOLERANCE)

@@ -132,7 +132,7 @@ class Stages:
                 self._notes.append("No proof is possible for this loss and set; see docs/proofs.md.")
             return
         self._search = Search(relaxation, self._best, self._bound, plan.tolerance)
-        if not self._best.held and not self._search.run(
+        if self._best.value == math.inf and not self._search.run(
             clock, -1.0
         ):  # a first member, to improve by exchanges
             exchange(self._task, self._best, clock, self._generator)
@@ -156,8 +156,9 @@ class Stages:
             self._notes.append(
                 "There was no time to find the worst case: the objective is a rough underestimate."
             )
-        else:  # incremental updates gather rounding errors
-            objective = task.measure(best.decision) if task.terms or best.value == math.inf else best.value
+        else:  # incremental updates and cuts gather rounding errors
+            again = best.value == math.inf or (task.exact and (task.terms or self._search))
+            objective = task.measure(best.decision) if again else best.value
         bound = min(objective, max(self._bound, self._search.bound if self._search else -math.inf))
         proved = task.exact and relative_gap(objective, bound) <= plan.tolerance
         if self._pool and feasible.convex is None:

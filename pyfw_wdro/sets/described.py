@@ -83,6 +83,17 @@ class Polytope(Described):
             for sign in (1.0, -1.0):
                 relaxation(sign * (np.arange(self.dimension) == free))
 
+    def guess(self, point: Array) -> Array | None:
+        described = self._description
+        for rounding in (np.rint, np.floor, np.ceil):
+            member = (
+                np.where(described.integer, rounding(point), point).clip(described.lower, described.upper)
+                + 0.0
+            )
+            if all(rows.excess(member).max(initial=0) <= FEASIBILITY for rows in described.rows):
+                return member
+        return None
+
     def describe(self) -> Description:
         return self._description
 

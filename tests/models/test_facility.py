@@ -91,6 +91,18 @@ def test_a_newsvendor_written_as_recourse_has_its_exact_answer(engine, radius, u
     assert exact.objective * (1 - 1e-4) <= found.lower_bound <= exact.objective * (1 + 1e-9)
 
 
+def test_sites_can_be_counted_or_chosen_by_other_sets(engine):
+    sites = region(np.random.default_rng(1), np.full(4, 6.0))
+    rows, loss = sites.noisy_scenarios(0.4, 4), sites.problem(unmet_price=5).loss
+    least = min(np.mean([served(sites, z, row, 5) for row in rows]) for z in cube(4) if z.sum() == 2)
+    result = fw.solve(fw.Problem(loss, fw.sets.ChooseK(4, 2), rows), engine=engine)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(least))
+    few = fw.Problem(loss, fw.sets.Box(np.zeros(4), 1), rows, constraints=[fw.constraints.Cardinality(2)])
+    boxes = [fw.sets.Box(0, z) for z in cube(4) if z.sum() == 2]
+    least = min(fw.solve(fw.Problem(loss, box, rows), engine=engine).objective for box in boxes)
+    assert fw.solve(few, engine=engine).objective == pytest.approx(least, rel=1e-6)
+
+
 def test_a_used_recourse_problem_pickles():
     problem = region(np.random.default_rng(0), np.full(4, 5.0)).problem()
     first = fw.solve(problem)
