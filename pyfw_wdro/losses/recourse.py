@@ -73,8 +73,10 @@ class FlatRecourse(FlatLoss):
     def _solved(self, z: Array, points: Array) -> Array:
         key, latest = z.tobytes() + points.tobytes(), self._latest
         if key != latest[0]:
+            rows = np.empty((len(points), 1 + len(z) + self.width))
             with self._warm[1]:
-                rows = self._unit * np.array([self._react(z, point) for point in points])
+                for index in np.argsort(points.sum(axis=1)):  # like follows like, so the basis stays warm
+                    rows[index] = self._unit * self._react(z, points[index])
             rows[:, 0] += self._first @ z
             rows[:, 1 : 1 + len(z)] += self._first
             latest = self._latest = key, rows
