@@ -59,7 +59,8 @@ class FlatRecourse(FlatLoss):
         self._first, self.width = filled("first_stage", loss.first_stage, size), width
         self.costly = 150 + len(self._matrix.value) / 10
         self._unit = float(np.abs(cost).max()) or 1.0
-        self._cost, self._latest = cost / self._unit, (b"", np.zeros(0))
+        self._cost = cost / self._unit
+        self._latest: tuple[bytes, Array] = b"", np.zeros(0)
 
     def values(self, z: Array, points: Array) -> Array:
         return self._solved(z, points)[:, 0].copy()

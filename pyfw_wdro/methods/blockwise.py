@@ -9,7 +9,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.methods.line_search import Probe, Searcher
 from pyfw_wdro.methods.run import Run
-from pyfw_wdro.sets.base import HasSummands
+from pyfw_wdro.sets.base import FeasibleSet
 
 _SWEEPS = 25  # between two calls of the LMO
 _ENOUGH = 0.05  # of the gap, left among the known atoms
@@ -17,16 +17,20 @@ _PROBE = 1e-2  # of each coordinate
 
 
 class BlockwiseEngine:
-    """Each block starts from its vertex for `direction`: a sum such as `start` does not say what its parts are."""
+    """Where `start` does not tell its pieces, each block starts from its vertex for `direction` or the gradient."""
 
-    def __init__(self, run: Run, feasible: HasSummands, start: Array, direction: Array) -> None:
+    def __init__(self, run: Run, feasible: FeasibleSet, start: Array, direction: Array | None) -> None:
         self._run, self._feasible, self.x, self._direction = run, feasible, start, direction
 
     def descend(self) -> None:
         from pyfw_wdro.methods import block_kernels as kernels
 
         run, size, search = self._run, len(self.x), Searcher(self._run)
-        starts, columns, values = self._feasible.summands(self._direction, None)[1]
+        pieces = self._feasible.pieces(self.x)
+        if pieces is None:
+            direction = run.evaluate(self.x)[1] if self._direction is None else self._direction
+            pieces = self._feasible.summands(direction, None)[1]
+        starts, columns, values = pieces
         atoms = starts[:-1].copy(), starts[1:].copy(), columns, values
         firsts, weights = np.arange(len(starts)), np.ones(len(starts) - 1)
         while True:
@@ -36,7 +40,7 @@ class BlockwiseEngine:
             bars -= 1e-14 * np.abs(bars)
             scores, fresh = self._feasible.summands(here.gradient, bars)
             gap = float(here.gradient @ self.x - scores.sum())
-            run.scale = run.scale if run.iteration else gap or 1.0
+            run.scale = run.scale if run.iteration or self._direction is None else gap or 1.0
             run.observe(self.x, here.value, gap, None)
             firsts, atoms, weights = kernels.renew(
                 firsts, atoms, weights, fresh, np.flatnonzero(scores < bars)

@@ -14,7 +14,7 @@ from pyfw_wdro.methods.embedded import EmbeddedEngine
 from pyfw_wdro.methods.julia import JuliaEngine
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.result import ActiveSet, Status
-from pyfw_wdro.sets.base import FeasibleSet, HasSummands
+from pyfw_wdro.sets.base import FeasibleSet
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,7 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
         if run.plan.method.name == "bundle":
             engine = BundleEngine(run, feasible, begin.point.reshape(-1))
         elif blockwise:
-            assert isinstance(feasible, HasSummands)
-            direction = run.evaluate(start.point.reshape(-1))[1] if start else direction
-            engine = BlockwiseEngine(run, feasible, begin.point.reshape(-1), direction)
+            engine = BlockwiseEngine(run, feasible, begin.point.reshape(-1), None if start else direction)
         else:
             engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
         engine.descend()

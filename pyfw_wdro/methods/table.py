@@ -9,7 +9,7 @@ from pyfw_wdro.bridge import runtime
 from pyfw_wdro.errors import BridgeError, InputError, UnsupportedError, check_choice
 from pyfw_wdro.result import Progress
 from pyfw_wdro.schedules import Decay, LineSearch, StepRule
-from pyfw_wdro.sets.base import FeasibleSet, HasSummands
+from pyfw_wdro.sets.base import FeasibleSet
 
 ENGINES = ("julia", "embedded")
 
@@ -78,10 +78,6 @@ def choose_method(
     if name == "bundle" and nonconvex:
         raise UnsupportedError(
             f"method='bundle' needs a convex objective, and {nonconvex} is not declared convex."
-        )
-    if name == "blockwise" and not isinstance(feasible, HasSummands):
-        raise UnsupportedError(
-            "method='blockwise' needs a set made of blocks, such as sets.Product or sets.Flows."
         )
     if noise and not method.stochastic:
         raise UnsupportedError(

@@ -26,7 +26,8 @@ class FeasibleSet(ABC):
     costly = False  # the LMO is an integer program
     overshoots = False  # `vertex` may answer from a larger set; `nearest` then finds a member
     rising = False  # the LMO takes no negative cost, so the function must rise from 0 in every coordinate
-    spread_out = False  # a sum of so many small sets that each needs steps of its own; see `HasSummands`
+    spread_out = False  # a sum of so many small sets that each needs steps of its own; see `summands`
+    firsts: Indices = np.zeros(1, np.int64)  # where each block of coordinates begins, if the set is a product
     cardinality: int | None = None  # where every member is a 0/1 vector with this many ones
 
     @property
@@ -44,6 +45,18 @@ class FeasibleSet(ABC):
     def nearest(self, point: Array) -> Array:
         """A member that resembles `point`."""
         return self.vertex(1 - 2 * point if self.binary else -point)
+
+    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+        """The least score in each block, and its vertex. That may be left empty unless the score is below its bar."""
+        vertex = self.vertex(direction)
+        pieces = self.pieces(vertex)
+        assert pieces
+        return np.add.reduceat(direction * vertex, self.firsts), pieces
+
+    def pieces(self, point: Array) -> Sparse | None:
+        """Each block's share of `point`; None where blocks overlap, so that their sum does not tell."""
+        used = np.flatnonzero(point)
+        return np.searchsorted(used, np.append(self.firsts, len(point))), used.astype(np.uint32), point[used]
 
     def guess(self, point: Array) -> Array | None:
         """Like `nearest`, but None where that would take an integer program."""
@@ -95,14 +108,6 @@ class HasProbes(Protocol):
 
     def least_with_each(self, direction: Array) -> Array:
         """For each element, at most the least `direction·z` among the members that hold it."""
-
-
-@runtime_checkable
-class HasSummands(Protocol):
-    """A set whose members are sums of one member from each of many small sets."""
-
-    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
-        """The least score in each of them, and its vertex. That may be left empty unless the score is below its bar."""
 
 
 @runtime_checkable

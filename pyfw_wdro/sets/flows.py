@@ -86,6 +86,9 @@ class Flows(GraphSet):
         )
         return scores, (np.append(0, lengths.cumsum()), columns, np.repeat(self._trips, lengths))
 
+    def pieces(self, point: Array) -> None:
+        return None
+
     def describe(self) -> Description:
         """A helper for each origin's flow on each link."""
         size, nodes = self.dimension, len(self._starts) - 1

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Sparse, as_vector
+from pyfw_wdro.arrays import Array, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.description import Description, side_by_side
 from pyfw_wdro.sets.base import FeasibleSet, HasBlocks, check_set
@@ -23,7 +23,7 @@ class Product(FeasibleSet):
             self.parts += part.parts if isinstance(part, HasBlocks) else [part]
         ends = [0, *accumulate(part.dimension for part in self.parts)]
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
-        self.shape = (ends[-1],)
+        self.shape, self.firsts = (ends[-1],), np.array(ends[:-1])
         declared = {part.convex for part in self.parts}
         self.convex = False if False in declared else None if None in declared else True
         self.binary = all(part.binary for part in self.parts)
@@ -38,13 +38,6 @@ class Product(FeasibleSet):
     def vertex(self, direction: Array) -> Array:
         pairs = zip(self.parts, self.spans, strict=True)
         return np.concatenate([part.vertex(direction[span]) for part, span in pairs])
-
-    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
-        vertex = self.vertex(direction)
-        used = np.flatnonzero(vertex)
-        firsts = [span.start for span in self.spans]
-        starts = np.searchsorted(used, [*firsts, len(vertex)])
-        return np.add.reduceat(direction * vertex, firsts), (starts, used.astype(np.uint32), vertex[used])
 
     def nearest(self, point: Array) -> Array:
         return np.concatenate(

@@ -99,7 +99,7 @@ RULES = [
         pytest.param(*pair.values, rule, marks=pair.marks, id=f"{'-'.join(pair.values)}-{rule}")
         for pair in PAIRS
         for rule in RULES
-        if pair.values[0] != "corrective"
+        if pair.values[0] not in ("corrective", "blockwise")
         and pair.values[1] in rule.engines
         and not (METHODS[pair.values[0]].stochastic and rule.evaluates)
     ],

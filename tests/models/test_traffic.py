@@ -179,5 +179,3 @@ def test_blockwise_projects_onto_a_product():
     least = cp.Problem(cp.Minimize(cp.sum_squares(x - target)), [*sums, x <= 1]).solve(cp.CLARABEL)
     result = fw.minimize(*arguments, method="blockwise", convex=True)
     assert (result.status, result.objective) == ("optimal", pytest.approx(least, rel=1e-6))
-    with pytest.raises(fw.errors.UnsupportedError, match="made of blocks"):
-        fw.minimize(*arguments[:2], fw.sets.Simplex(12), method="blockwise")
