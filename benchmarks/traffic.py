@@ -68,7 +68,7 @@ def ours(gap, scenarios=None, **options):
 beckmann, noisy = roads.problem().oracle(), roads.noisy_scenarios(0.2, 100)
 row("gap", "AequilibraE, s", "ours, s", "ratio", "their objective / ours − 1", "100 scenarios / nominal")
 for gap in 1e-4, 1e-6:
-    (peer, flows), (seconds, result) = timed(lambda: with_aequilibrae(gap)), timed(lambda: ours(gap))
+    (peer, flows), (seconds, result) = timed(lambda: with_aequilibrae(gap), 5), timed(lambda: ours(gap), 5)
     excess = beckmann(flows).value / result.objective - 1
     row(gap, peer, seconds, peer / seconds, excess, timed(lambda: ours(gap, noisy))[0] / seconds)
 for engine in ENGINES:

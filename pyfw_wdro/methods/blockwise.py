@@ -11,39 +11,45 @@ from pyfw_wdro.methods.line_search import Probe, Searcher
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.sets.base import FeasibleSet
 
-_SWEEPS = 25  # between two calls of the LMO
-_ENOUGH = 0.05  # of the gap, left among the known atoms
+_SWEEPS = 12  # between two calls of the LMO
+_ENOUGH = 0.1  # of the gap, left among the known atoms
 _PROBE = 1e-2  # of each coordinate
 
 
 class BlockwiseEngine:
-    """Where `start` does not tell its pieces, each block starts from its vertex for `direction` or the gradient."""
+    """A block starts from its piece of `start` if the set can tell it, and else from its vertex for `direction`."""
 
-    def __init__(self, run: Run, feasible: FeasibleSet, start: Array, direction: Array | None) -> None:
-        self._run, self._feasible, self.x, self._direction = run, feasible, start, direction
+    def __init__(self, run: Run, feasible: FeasibleSet, start: Array | None, direction: Array) -> None:
+        self._run, self._feasible, self._cold = run, feasible, start is None
+        pieces = None if start is None else feasible.pieces(start)
+        if pieces is None:
+            pieces = feasible.summands(direction if start is None else run.evaluate(start)[1], None)[1]
+        starts, columns, values = pieces
+        atoms = starts[:-1].copy(), starts[1:].copy(), columns, values
+        self._state = np.arange(len(starts)), atoms, np.ones(len(starts) - 1)  # firsts, atoms, weights
+
+    @property
+    def x(self) -> Array:
+        """Summed afresh, so that it has no drift."""
+        from pyfw_wdro.methods.block_kernels import combine
+
+        return combine(*self._state[1:], self._feasible.dimension)
 
     def descend(self) -> None:
         from pyfw_wdro.methods import block_kernels as kernels
 
-        run, size, search = self._run, len(self.x), Searcher(self._run)
-        pieces = self._feasible.pieces(self.x)
-        if pieces is None:
-            direction = run.evaluate(self.x)[1] if self._direction is None else self._direction
-            pieces = self._feasible.summands(direction, None)[1]
-        starts, columns, values = pieces
-        atoms = starts[:-1].copy(), starts[1:].copy(), columns, values
-        firsts, weights = np.arange(len(starts)), np.ones(len(starts) - 1)
+        run, search, x = self._run, Searcher(self._run), self.x
+        here = Probe(0.0, x, *run.evaluate(x))
         while True:
-            self.x = kernels.combine(atoms, weights, size)
-            here = Probe(0.0, self.x, *run.evaluate(self.x))
-            bars = kernels.least_scores(firsts, atoms, weights, here.gradient)
+            bars = kernels.least_scores(*self._state, here.gradient)
             bars -= 1e-14 * np.abs(bars)
             scores, fresh = self._feasible.summands(here.gradient, bars)
-            gap = float(here.gradient @ self.x - scores.sum())
-            run.scale = run.scale if run.iteration or self._direction is None else gap or 1.0
-            run.observe(self.x, here.value, gap, None)
-            firsts, atoms, weights = kernels.renew(
-                firsts, atoms, weights, fresh, np.flatnonzero(scores < bars)
+            gap = float(here.gradient @ here.point - scores.sum())
+            if self._cold and not run.iteration:
+                run.scale = gap or 1.0
+            run.observe(here.point, here.value, gap, None)
+            firsts, atoms, weights = self._state = kernels.renew(
+                *self._state, fresh, np.flatnonzero(scores < bars)
             )
             mixed = np.flatnonzero(np.diff(firsts) > 1)
             for _ in range(_SWEEPS):
@@ -51,6 +57,7 @@ class BlockwiseEngine:
                 shift, left = kernels.sweep(mixed, firsts, atoms, target, here.gradient.copy(), curvature)
                 here = search(here, shift, 1.0, 1.0)
                 weights = target if here.step == 1 else weights + here.step * (target - weights)
+                self._state = firsts, atoms, weights
                 if left <= _ENOUGH * gap:
                     break
 

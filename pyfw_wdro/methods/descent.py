@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -29,19 +30,24 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
 
     A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
     """
-    direction, blockwise = _first_direction(run, feasible), run.plan.method.name == "blockwise"
-    begin = start if start and trusted else ActiveSet.at(feasible.vertex(direction))
-    first, begin = begin.point.reshape(-1), start or begin
+    direction = _first_direction(run, feasible)
+
+    @cache
+    def cold() -> ActiveSet:
+        return ActiveSet.at(feasible.vertex(direction))
+
     engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | None = None
     try:
-        if not trusted and (start or not blockwise):
-            _prepare(run, feasible, first, start)
-        if run.plan.method.name == "bundle":
-            engine = BundleEngine(run, feasible, begin.point.reshape(-1))
-        elif blockwise:
-            engine = BlockwiseEngine(run, feasible, begin.point.reshape(-1), None if start else direction)
+        if not trusted and (start or run.plan.method.name != "blockwise"):
+            _prepare(run, feasible, cold().point.reshape(-1), start)
+        if run.plan.method.name == "blockwise":
+            engine = BlockwiseEngine(run, feasible, start.point.reshape(-1) if start else None, direction)
+        elif run.plan.method.name == "bundle":
+            engine = BundleEngine(run, feasible, (start or cold()).point.reshape(-1))
         else:
-            engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, begin)
+            engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(
+                run, feasible, start or cold()
+            )
         engine.descend()
         status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
     except Stop as stop:
@@ -49,7 +55,7 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
     if engine is None:
-        return Descent(begin.point.reshape(-1), None, status)
+        return Descent((start or cold()).point.reshape(-1), None, status)
     point, active = engine.x.copy(), engine.active_set()
     if active:
         # The mixture has no drift, unless Ctrl-C fell in the middle of an update.

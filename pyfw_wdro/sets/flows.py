@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,11 +42,16 @@ class Flows(GraphSet):
         pairs, position = list(demand), self.position
         if (amounts < 0).any():
             raise InputError(f"The demand for {pairs[amounts.argmin()]} is negative.")
-        used = [index for index in np.flatnonzero(amounts).tolist() if pairs[index][0] != pairs[index][1]]
-        ends = np.array([position.get(node, -1) for index in used for node in pairs[index]], int).reshape(
-            -1, 2
-        )
-        if not used:
+        ends = np.fromiter(map(position.get, chain.from_iterable(pairs), repeat(-1)), np.int64)
+        if len(ends) != 2 * len(pairs):
+            raise InputError("Each key of demand must be a pair (origin, destination).")
+        ends = ends.reshape(-1, 2)
+        moving = ends[:, 0] != ends[:, 1]
+        for index in np.flatnonzero((ends.max(axis=1) < 0) & (amounts > 0)):  # neither node has a link
+            moving[index] = pairs[index][0] != pairs[index][1]
+        used = np.flatnonzero(moving & (amounts > 0))
+        ends = ends[used]
+        if not len(used):
             raise InputError("No trip leaves its own node, so there is nothing to assign.")
         if ends.min() < 0:
             raise _apart(pairs[used[ends.min(axis=1).argmin()]])

@@ -5,6 +5,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Columns, Indices
 from pyfw_wdro.jit import compiled
 
+_ZERO, _ONE, _TWO, _FOUR, _OUT = np.array([0, 1, 2, 4, 2**63], np.uint64)
 _REVISITS = 30  # of a node, on average, before a negative cycle is assumed
 
 
@@ -22,8 +23,9 @@ def distances(
     for cost in costs:
         negative |= cost < 0
     distance[source] = 0.0
-    heap, keys, place = np.full(nodes, source), np.zeros(nodes), np.full(nodes, -1)  # four children a slot
-    size, visits = 1, 0
+    # A heap with four children a slot, in which each node knows its place. Unsigned indices need no check.
+    heap, keys, place = np.full(nodes, source, np.uint64), np.full(nodes + 4, np.inf), np.full(nodes, _OUT)
+    size, visits, keys[0] = _ONE, 0, 0.0
     while size:
         node, reached = heap[0], keys[0]
         if node == target and not negative:
@@ -31,32 +33,40 @@ def distances(
         visits += 1
         if visits > _REVISITS * nodes:
             return np.full(nodes, -np.inf), np.full(nodes, -1)
-        size -= 1
-        slot, last, key = 0, heap[size], keys[size]
-        while 4 * slot + 1 < size:
-            child = 4 * slot + 1
-            for other in range(child + 1, min(child + 4, size)):
-                child = other if keys[other] < keys[child] else child
-            if keys[child] >= key:
+        size -= _ONE
+        slot, last, key = _ZERO, heap[size], keys[size]
+        keys[size] = np.inf
+        while _FOUR * slot + _ONE < size:
+            first = _FOUR * slot + _ONE
+            left = first + np.uint64(keys[first + _ONE] < keys[first])
+            right = first + _TWO + np.uint64(keys[first + _TWO + _ONE] < keys[first + _TWO])
+            child = right if keys[right] < keys[left] else left
+            least = keys[child]
+            if least >= key:
                 break
-            heap[slot], keys[slot], place[heap[child]], slot = heap[child], keys[child], slot, child
-        heap[slot], keys[slot], place[last] = last, key, slot
-        place[node] = -1
-        for arc in range(starts[node], starts[node + 1]):
-            head, further = heads[arc], reached + costs[arc]
-            if further < distance[head]:
-                distance[head], entry[head], slot = further, arc, place[head]
-                if slot < 0:
-                    slot, size = size, size + 1
-                while slot and keys[(slot - 1) >> 2] > further:
-                    parent = (slot - 1) >> 2
-                    heap[slot], keys[slot], place[heap[parent]], slot = (
-                        heap[parent],
-                        keys[parent],
-                        slot,
-                        parent,
-                    )
-                heap[slot], keys[slot], place[head] = head, further, slot
+            heap[slot], keys[slot] = heap[child], least
+            place[heap[child]], slot = slot, child
+        if size:
+            heap[slot], keys[slot], place[last] = last, key, slot
+        place[node] = _OUT
+        for arc in range(np.uint64(starts[node]), np.uint64(starts[node + _ONE])):
+            head, further = np.uint64(heads[arc]), reached + costs[arc]
+            if further >= distance[head]:
+                continue
+            distance[head], entry[head], slot = further, arc, place[head]
+            if slot == _OUT:
+                exits = starts[head + _ONE] - starts[head]
+                dead_end = not exits or (exits == 1 and heads[starts[head]] == node)  # as most zones are
+                if dead_end and not negative and head != target:
+                    continue
+                slot, size = size, size + _ONE
+            while slot:
+                parent = (slot - _ONE) // _FOUR
+                if keys[parent] <= further:
+                    break
+                heap[slot], keys[slot] = heap[parent], keys[parent]
+                place[heap[parent]], slot = slot, parent
+            heap[slot], keys[slot], place[head] = head, further, slot
     return distance, entry
 
 
