@@ -30,6 +30,8 @@ def check_lmo(
     faults: dict[str, str] = {}
     kinds, directions, answers = [], [], []
     for kind, direction in _directions(lmo.dimension, trials, np.random.default_rng(seed)):
+        if lmo.rising and direction.min() < 0:
+            continue
         try:
             answers.append(lmo.minimize(direction))
         except Exception as error:

@@ -145,6 +145,13 @@ def test_the_lmo_matches_networkx_and_the_description_in_any_number_of_tasks(gen
         assert minimize(costs) @ costs == pytest.approx(least)
 
 
+def test_flows_pass_the_check_of_an_lmo_and_refuse_a_negative_cost():
+    feasible = town(np.random.default_rng(0)).flows
+    fw.check_lmo(feasible)
+    with pytest.raises(fw.errors.InputError, match=r"negative cost, but edge \(0, 1\)"):
+        feasible.minimize(np.arange(16) - 1)
+
+
 def test_no_path_passes_through_a_zone():
     links = [(1, 2), (2, 4), (1, 3), (3, 4)]
     assert fw.sets.Flows(links, {(1, 4): 5}).minimize([1, 1, 9, 9]).tolist() == [5, 5, 0, 0]
