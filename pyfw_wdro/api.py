@@ -62,7 +62,7 @@ def solve(
     feasible, loss, geometry = problem.domain, problem.data.loss, problem.binding_geometry
     batch, begin = _batch(batch_size), _start(start, feasible)
     joint = multiplier == "joint" and geometry is not None
-    smooth = joint or estimator == "plain" or bool(problem.ambiguity and problem.ambiguity.epsilon)
+    smooth = joint or problem.smooths(estimator)
     oracle = problem.build_oracle(
         problem.geometry if smooth else geometry, estimator, samples, seed, smooth=smooth
     )

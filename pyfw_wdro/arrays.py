@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyfw_wdro.errors import InputError, NonFiniteError
 
@@ -53,6 +53,11 @@ def as_vector(what: str, given: object, shape: Shape) -> Array:
         index = int(finite.argmin())
         raise NonFiniteError(f"{what} holds {flat[index]} at position {index}.")
     return flat
+
+
+def filled(what: str, given: ArrayLike, size: int) -> Array:
+    """A vector of `size` numbers, from as many or from one."""
+    return as_vector(what, given if np.ndim(given) else [given] * size, (size,))
 
 
 def check_number(what: str, given: object, *, zero: bool = False) -> None:

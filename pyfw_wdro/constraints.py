@@ -17,6 +17,10 @@ __all__ = ["Cardinality", "Constraint", "Lazy", "Linear"]
 FEASIBILITY = 1e-8  # by how much a row, scaled to a largest coefficient of 1, may be broken
 
 
+def holds(rows: Rows, point: Array) -> bool:
+    return bool(rows.excess(point).max(initial=0) <= FEASIBILITY)
+
+
 class Constraint(ABC):
     @abstractmethod
     def impose(self, description: Description, shape: Shape) -> Description:
@@ -76,7 +80,7 @@ class Lazy(Constraint):
                 if not isinstance(cut, Linear):
                     raise InputError(f"{name_of(self.separate)} must return constraints.Linear, not {cut!r}.")
                 rows = cut.rows(shape)
-                if rows.excess(point).max(initial=0) > FEASIBILITY:
+                if not holds(rows, point):
                     yield rows
 
         return description.having(separators=[separate])

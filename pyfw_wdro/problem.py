@@ -84,6 +84,10 @@ class Problem:
         data = self.data if scenarios is None else self._read(scenarios)
         return np.concatenate([data.loss.values(z, points) for points in data.chunks()])
 
+    def smooths(self, estimator: str) -> bool:
+        """Whether the user's `epsilon`, or the estimator, asks for `ε > 0`."""
+        return estimator == "plain" or bool(self.ambiguity and self.ambiguity.epsilon)
+
     def build_oracle(
         self,
         geometry: Geometry | None,
@@ -99,7 +103,7 @@ class Problem:
                 check_count(name, count, least=least)
         ball, dual = self.ambiguity, NO_DUAL
         if smooth is None:
-            smooth = estimator == "plain" or bool(ball and ball.epsilon)
+            smooth = self.smooths(estimator)
         estimator = choose_estimator(estimator, self.data.loss, geometry, smooth)
         if ball and geometry:
             sigma = ball.sigma or default_sigma(geometry)
@@ -139,7 +143,7 @@ class Problem:
     def multiplier_bound(self) -> float:
         """The default upper end for a joint `λ`: four times the best `λ` of an affine loss this steep."""
         assert self.geometry
-        return 4 * self.steepness / (2 * self.radius if self.geometry.order == 2 else 1)
+        return 4 * self.geometry.price(self.steepness)
 
     @cached_property
     def steepness(self) -> float:

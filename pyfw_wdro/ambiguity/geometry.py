@@ -55,6 +55,10 @@ class Geometry:
             return 1 + tail.boost
         return math.sqrt(1 + 2 * tail.weight + tail.weight * tail.boost)
 
+    def price(self, slope: float) -> float:
+        """The best `u` for an affine loss this steep."""
+        return slope / (2 * self.radius if self.order == 2 else 1)
+
     def size(self, features: Array) -> float:
         """The dual norm `‖φ‖_*`."""
         if self.norm == 2:

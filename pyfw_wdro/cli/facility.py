@@ -1,6 +1,7 @@
 """`pyfw-wdro facility`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -56,13 +57,8 @@ def facility(
             )
         return rows
 
-    rows = (
-        read(scenarios)
-        if scenarios
-        else sites.noisy_scenarios(noise, count, seed)
-        if noise
-        else sites.demand[None]
-    )
+    draw = partial(sites.noisy_scenarios, count=count, seed=seed)
+    rows = options.scenario_rows(scenarios, noise, read, draw, sites.demand[None])
     later, ball, notes = read(test) if test else None, options.ambiguity(rows, radius, metric, None), []
     if unmet_price is None and sites.capacity is not None and (len(rows) > 1 or ball.radius or test):
         unmet_price = 2 * float(sites.serving.max())

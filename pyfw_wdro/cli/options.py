@@ -1,5 +1,6 @@
 """Options that the solving commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -71,6 +72,18 @@ Count = Annotated[int, Option(min=5, max=100_000, help="How many scenarios --noi
 def one_source(scenarios: Path | None, noise: float | None) -> None:
     if scenarios and noise is not None:
         raise InputError("Pass --scenarios or --noise, not both.")
+
+
+def scenario_rows(
+    file: Path | None,
+    noise: float | None,
+    read: Callable[[Path], Array],
+    draw: Callable[[float], Array],
+    nominal: Array,
+) -> Array:
+    if file:
+        return read(file)
+    return draw(noise) if noise else nominal
 
 
 def linear_loss(level: float | None, weight: float | None) -> Loss:

@@ -1,6 +1,7 @@
 """`pyfw-wdro traffic`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -63,22 +64,12 @@ def traffic(
         return roads.scenarios(rows) if uncertain == "times" else rows
 
     if uncertain == "times":
-        rows = (
-            read(scenarios)
-            if scenarios
-            else roads.noisy_scenarios(noise, count, seed)
-            if noise
-            else roads.scenarios()
-        )
+        draw = partial(roads.noisy_scenarios, count=count, seed=seed)
+        rows = options.scenario_rows(scenarios, noise, read, draw, roads.scenarios())
         problem = roads.problem(rows, options.ambiguity(rows, radius, metric, None), objective)
     else:
-        rows = (
-            read(scenarios)
-            if scenarios
-            else noisy(roads.capacity, noise, count, seed)
-            if noise
-            else roads.capacity[None]
-        )
+        draw = partial(noisy, roads.capacity, count=count, seed=seed)
+        rows = options.scenario_rows(scenarios, noise, read, draw, roads.capacity[None])
         ball = replace(options.ambiguity(rows, radius, metric, None), support=(rows.min(axis=0), np.inf))
         problem = roads.capacity_problem(rows, ball, objective)
     later = read(test) if test else None

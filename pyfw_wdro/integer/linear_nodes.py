@@ -98,7 +98,9 @@ class LinearNodes:
             return
         key = member.tobytes()
         if key not in self._seen:
-            self._seen = {key} if len(self._seen) > 1000 else self._seen | {key}
+            if len(self._seen) > 1000:
+                self._seen.clear()
+            self._seen.add(key)
             self._best.offer(member)
 
     def _add_square(self, norm: Norm, start: Array) -> None:

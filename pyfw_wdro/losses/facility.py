@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_vector, check_number
+from pyfw_wdro.arrays import Array, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Loss
-from pyfw_wdro.losses.max_affine import filled
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
 
 

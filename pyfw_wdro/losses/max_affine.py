@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_vector
+from pyfw_wdro.arrays import Array, Shape, as_vector, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss
 
@@ -38,11 +38,6 @@ class MaxAffine(Loss):
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         return _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario))
-
-
-def filled(what: str, given: ArrayLike, size: int) -> Array:
-    """A vector of `size` numbers, from as many or from one."""
-    return as_vector(what, given if np.ndim(given) else [given] * size, (size,))
 
 
 class _FlatMaxAffine(PiecewiseLoss):

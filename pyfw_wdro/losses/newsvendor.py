@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.arrays import Array, Shape, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss
-from pyfw_wdro.losses.max_affine import filled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector
+from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector, filled
 from pyfw_wdro.constraints import Linear
 from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.losses.base import FlatLoss, Loss
-from pyfw_wdro.losses.max_affine import filled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.arrays import Array, Shape, filled
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
-from pyfw_wdro.losses.max_affine import filled
 
 OBJECTIVES = ("equilibrium", "system")
 

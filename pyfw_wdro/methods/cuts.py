@@ -13,7 +13,7 @@ from pyfw_wdro.methods.structure import Norm, Parts, TopSum
 
 Tangent = Callable[[Array], tuple[float, Array]]
 
-_PULL, _OUT = 0.3, 0.3
+_PULL, _OUT = 0.3, 0.3  # shares of the way to the master's point: that the centre moves, and to the cut
 
 
 class Term(Protocol):

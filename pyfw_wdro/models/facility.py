@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import Wasserstein
-from pyfw_wdro.arrays import Array, as_numbers
+from pyfw_wdro.arrays import Array, as_numbers, filled
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Facility
-from pyfw_wdro.losses.max_affine import filled
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import Polytope

@@ -83,7 +83,7 @@ class PiecewiseOracle(Oracle):
             return respond(multiplier + dual.floor), floor, escape
         steepness = geometry.size(np.abs(slopes).max(axis=1).reshape(-1)) * geometry.leverage(self.loss.tail)
         if geometry.order == 2:
-            guess = steepness / (2 * geometry.radius) + dual.epsilon * dual.dimension / (2 * dual.budget)
+            guess = geometry.price(steepness) + dual.epsilon * dual.dimension / (2 * dual.budget)
         else:
             guess = floor or steepness
         return best_response(respond, dual.budget, floor, guess or 1.0), floor, escape

@@ -38,12 +38,9 @@ class TiltedOracle(SampledOracle):
                 if self.draws:
                     totals += self._scatter(surface, points, modes, u, generator)
                     continue
-                moved = surface.move(points, modes.highest)
-                totals[:3] += (
-                    modes.heights.max(axis=1).sum(),
-                    self.geometry.cost(modes.highest).sum(),
-                    math.nan,
-                )
+                moves = modes.highest
+                moved = surface.move(points, moves)
+                totals[:3] += modes.heights.max(axis=1).sum(), self.geometry.cost(moves).sum(), math.nan
                 totals[3:] += surface.gradients(moved).sum(axis=0)
                 lowest = min(lowest, moved.min())
             soft, cost, effective = (totals[:3] / count).tolist()
@@ -51,9 +48,7 @@ class TiltedOracle(SampledOracle):
             return Response(u, gain, cost, totals[3:] / count, effective, lowest, escaped)
 
         noise = dual.epsilon * dual.dimension / (2 * dual.budget)
-        return respond, seen.steepness / (
-            2 * surface.radius if self.geometry.order == 2 else 1
-        ) + noise or 1.0
+        return respond, self.geometry.price(seen.steepness) + noise or 1.0
 
     def moved(self, z: Array, u: float) -> tuple[Array, Array, Array]:
         """Each scenario after its best move at the price `u`: the loss, its gradient, and the cost of the move."""

@@ -54,7 +54,7 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
     price = 0.0
     if geometry:
         slope = float(np.linalg.norm(geometry.metric.whiten(data.loss.slopes(typical, first))))
-        price = (slope or unit / geometry.radius) / (2 * geometry.radius if geometry.order == 2 else 1)
+        price = geometry.price(slope or unit / geometry.radius)
 
     def planes(x: Array) -> tuple[Array, Array]:
         z = x[:size]

@@ -17,6 +17,7 @@ from pyfw_wdro.pipeline.decision import decide, exchange, rounded
 from pyfw_wdro.pipeline.proof import relaxation_for
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.result import ActiveSet, Lottery, Result, Status, relative_gap
+from pyfw_wdro.sets.base import HasProbes
 
 GRACE = 0.2  # seconds in which a stopped run may still pick and score its decision
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
@@ -118,6 +119,8 @@ class Stages:
     def _below(self, relaxed: Array) -> tuple[float, Array] | None:
         """A linear function under the objective. A softened tangent, less its slack, beats one from a corner."""
         objective = self._run.objective
+        if not isinstance(self._task.feasible, HasProbes):  # nothing else has a use for it
+            return None
         if not objective.convex or self._plan.method.stochastic:
             return None
         value, gradient = objective.evaluate(relaxed)

@@ -77,10 +77,12 @@ def _within_walls(problem: Problem, geometry: Geometry) -> Structure:
 
 def is_linear_program(problem: Problem) -> bool:
     """Whether the objective has corners and nothing but corners."""
-    structure = structure_of(problem)
-    return bool(
-        structure and (structure.norm.order != 2 if structure.norm else structure.top or structure.lifted)
-    )
+    loss, geometry = problem.data.loss, problem.binding_geometry
+    if not isinstance(loss, AffineLoss) or not loss.linear:
+        return False
+    if geometry is None:
+        return loss.tail is not None
+    return geometry.order == geometry.norm == 1 if geometry.support else geometry.norm != 2
 
 
 def terms_of(problem: Problem) -> Terms | None:

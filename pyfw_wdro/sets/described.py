@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
-from pyfw_wdro.constraints import FEASIBILITY, Constraint, Linear
+from pyfw_wdro.constraints import FEASIBILITY, Constraint, Linear, holds
 from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.linear.description import Description
 from pyfw_wdro.linear.minimizer import Minimizer
@@ -90,7 +90,7 @@ class Polytope(Described):
                 np.where(described.integer, rounding(point), point).clip(described.lower, described.upper)
                 + 0.0
             )
-            if all(rows.excess(member).max(initial=0) <= FEASIBILITY for rows in described.rows):
+            if all(holds(rows, member) for rows in described.rows):
                 return member
         return None
 
@@ -147,7 +147,7 @@ class Constrained(Described):
 
     def admits(self, member: Array) -> bool:
         """Whether a member of `base` meets the constraints."""
-        within = all(rows.excess(member).max(initial=0) <= FEASIBILITY for rows in self._extra.rows)
+        within = all(holds(rows, member) for rows in self._extra.rows)
         return within and not self._extra.broken(member)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Simple paths between two nodes."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -128,10 +129,7 @@ class Paths(EdgeSet):
 
     @cached_property
     def _flows(self) -> Minimizer:
-        description = self.describe()
-        return Minimizer(
-            Description(description.lower, description.upper, description.integer, description.rows), False
-        )
+        return Minimizer(replace(self.describe(), separators=()), integer=False)
 
     @cached_property
     def _exact(self) -> Minimizer:
