@@ -1,34 +1,54 @@
 """Wasserstein distributionally robust decisions over any set with a linear minimisation oracle."""
 
 from pyfw_wdro import bridge, constraints, errors, losses, models, schedules, sets
-from pyfw_wdro.ambiguity import Wasserstein
-from pyfw_wdro.api import minimize, solve
+from pyfw_wdro.ambiguity import Confidence, CrossValidation, Wasserstein
+from pyfw_wdro.api import compare, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
+from pyfw_wdro.data.shards import Shards
+from pyfw_wdro.formats.export import export
 from pyfw_wdro.formats.orlib import read_orlib
+from pyfw_wdro.formats.table import read_table
 from pyfw_wdro.formats.tntp import read_tntp, write_flows
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import ActiveSet, Lottery, Progress, Result, Status
+from pyfw_wdro.report import plots
+from pyfw_wdro.report.page import write_report
+from pyfw_wdro.result import ActiveSet, HeldOut, Lottery, Progress, Result, Status, load
+from pyfw_wdro.validation.comparison import Comparison
+from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 
 __all__ = [
     "ActiveSet",
+    "Comparison",
+    "Confidence",
+    "CrossValidation",
+    "HeldOut",
     "Lottery",
     "Problem",
     "Progress",
     "Result",
+    "Shards",
     "Status",
     "Wasserstein",
+    "WorstCase",
     "bridge",
     "check_lmo",
     "check_loss",
+    "compare",
     "constraints",
     "errors",
+    "export",
+    "load",
     "losses",
     "minimize",
     "models",
+    "plots",
     "read_orlib",
+    "read_table",
     "read_tntp",
     "schedules",
     "sets",
     "solve",
+    "worst_case",
     "write_flows",
+    "write_report",
 ]

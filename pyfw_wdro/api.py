@@ -1,27 +1,35 @@
-"""The two verbs: `solve` a robust problem, `minimize` any function."""
+"""The verbs: `solve` a robust problem, `compare` its answer with ERM's, `minimize` any function."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_vector, check_callable, check_count, check_number
+from pyfw_wdro.arrays import (
+    Array,
+    as_vector,
+    check_callable,
+    check_count,
+    check_number,
+    check_share,
+    check_switch,
+)
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
-from pyfw_wdro.methods.table import choose_method, make_plan
+from pyfw_wdro.memory import check_memory
+from pyfw_wdro.methods.table import Settings, choose_method, make_plan
 from pyfw_wdro.pipeline.function import Function
-from pyfw_wdro.pipeline.robust import solve_problem
+from pyfw_wdro.pipeline.solver import Options
 from pyfw_wdro.pipeline.stages import Stages
-from pyfw_wdro.pipeline.structure import is_linear_program
-from pyfw_wdro.problem import Problem
+from pyfw_wdro.problem import VECTORS, Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet, check_set
-
-_DEFAULT_BATCH = 128  # scenarios, where a stochastic method meets a sampled oracle
+from pyfw_wdro.validation.comparison import SHIFTS, Comparison, compared
+from pyfw_wdro.validation.solving import Solver
 
 
 def solve(
@@ -43,6 +51,10 @@ def solve(
     start: Result | ActiveSet | ArrayLike | None = None,
     callback: Callable[[Progress], object] | None = None,
     prove: bool | None = None,
+    held_out: bool | None = None,
+    restarts: int = 1,
+    workers: int | None = None,
+    progress: bool | None = None,
     **unknown: object,
 ) -> Result:
     """The decision with the least worst-case loss. `docs/reference.md` describes every option.
@@ -51,49 +63,60 @@ def solve(
     and Malick. A time limit, Ctrl-C or a `callback` that returns False all keep the best decision so far.
     """
     _refuse(unknown, solve)
-    if not isinstance(problem, Problem):
-        raise InputError(f"solve takes a Problem, not {type(problem).__name__}.")
-    check_choice("multiplier", multiplier, ("eliminated", "joint"))
-    _check_limit(time_limit)
-    if multiplier_bound is not None:
-        check_number("multiplier_bound", multiplier_bound)
-        if multiplier != "joint":
-            raise InputError("multiplier_bound applies only to multiplier='joint'.")
-    feasible, loss, geometry = problem.domain, problem.data.loss, problem.binding_geometry
-    batch, begin = _batch(batch_size), _start(start, feasible)
-    joint = multiplier == "joint" and geometry is not None
-    smooth = joint or problem.smooths(estimator)
-    oracle = problem.build_oracle(
-        problem.geometry if smooth else geometry, estimator, samples, seed, smooth=smooth
+    check_count("restarts", restarts)
+    check_switch("held_out", held_out)
+    options = Options(
+        engine=engine,
+        method=method,
+        estimator=estimator,
+        multiplier=multiplier,
+        multiplier_bound=multiplier_bound,
+        seed=seed,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+        samples=samples,
+        batch=_batch(batch_size),
+        step=step,
+        momentum=momentum,
+        callback=callback,
+        prove=prove,
+        progress=progress,
     )
-    oracle.check_budget()
-    if batch and (batch.start >= problem.data.count or not oracle.splits):
-        batch = None
-    noise = "batch_size" if batch else f"sampling (estimator={oracle.estimator!r})" if oracle.draws else None
-    if method == "bundle" and oracle.smooths:
-        raise UnsupportedError(
-            "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
-        )
-    linear = bool(feasible.convex) and is_linear_program(problem) and feasible.describe() is not None
-    cornered = not oracle.smooths and (loss.costly > 0 or (oracle.exact and (feasible.costly or linear)))
-    free = engine != "julia" and step is None and not joint
-    chosen = choose_method(method, feasible, noise, None if loss.convex else loss.name, free, cornered)
-    if chosen.stochastic and batch_size is None and not oracle.exact:
-        batch = _batch(_DEFAULT_BATCH)
-    ceiling = (multiplier_bound or problem.multiplier_bound) if joint else None
-    plan = make_plan(
-        chosen,
-        engine,
-        step,
-        momentum,
-        max_iterations,
-        tolerance,
-        callback,
-        prove,
-        bool(begin),
-        feasible.costly,
-    )
-    return solve_problem(problem, oracle, plan, batch, ceiling, begin, time_limit, seed)
+    solver = _solver(problem, options, time_limit, workers)
+    return solver.solve(problem, _start(start, problem.domain), restarts, held_out)
+
+
+def compare(
+    problem: Problem,
+    result: Result | None = None,
+    *,
+    test: Any = None,
+    shifts: Sequence[float] = SHIFTS,
+    level: float = 0.9,
+    engine: str = "auto",
+    seed: int | None = 0,
+    time_limit: float | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **unknown: object,
+) -> Comparison:
+    """ERM against `result` (by default, `solve(problem)`) on the training data, held-out folds, `test` and shifts.
+
+    `shifts` are in standard deviations, and `level` is that of the quantile and the CVaR.
+    `time_limit` is for each solve.
+    """
+    _refuse(unknown, compare)
+    check_share("level", level, "0.9")
+    for size in shifts:
+        check_number("Each shift", size)
+    solver = _solver(problem, Options(engine=engine, seed=seed, progress=progress), time_limit, workers)
+    if test is not None:
+        test = problem.read(test).scenarios
+    robust = result or solver.solve(problem, None, 1, held_out=False)
+    problem = problem.as_solved(robust)
+    erm = solver.solve(problem.at(0), None, 1, held_out=False) if problem.radius else robust
+    path = robust.held_out if robust.has_path else solver.path(problem)
+    return compared(problem, erm, robust, path, test, shifts, level, seed)
 
 
 def minimize(
@@ -113,6 +136,7 @@ def minimize(
     start: Result | ActiveSet | ArrayLike | None = None,
     callback: Callable[[Progress], object] | None = None,
     prove: bool | None = None,
+    progress: bool | None = None,
     **unknown: object,
 ) -> Result:
     """Minimise `value(x)` over `feasible` by Frank-Wolfe.
@@ -127,30 +151,42 @@ def minimize(
         check_callable("gradient", gradient)
     check_set(feasible)
     _check_limit(time_limit)
+    check_memory(
+        f"A set of dimension {feasible.dimension:,}", VECTORS * feasible.dimension, "Use a smaller one."
+    )
     batch, begin = _batch(batch_size), _start(start, feasible)
     if batch and gradient is None:
         raise UnsupportedError("batch_size needs a separate gradient(x, size).")
+    asked = Settings(
+        engine=engine,
+        method=method,
+        tolerance=tolerance,
+        max_iterations=max_iterations,
+        step=step,
+        momentum=momentum,
+        callback=callback,
+        prove=prove,
+        progress=progress,
+    )
     noise, nonconvex = "batch_size" if batch else None, None if convex else "the function"
-    chosen = choose_method(
-        method, feasible, noise, nonconvex, engine != "julia" and step is None, feasible.costly
-    )
-    plan = make_plan(
-        chosen,
-        engine,
-        step,
-        momentum,
-        max_iterations,
-        tolerance,
-        callback,
-        prove,
-        bool(begin),
-        feasible.costly,
-    )
+    chosen = choose_method(method, feasible, noise, nonconvex, asked.free, feasible.costly)
+    plan = make_plan(chosen, asked, bool(begin), feasible.costly)
     task = Function(value, gradient, feasible, batch, callback is not None).task(convex, chosen.stochastic)
-    return Stages(task, plan, Clock(time_limit), 0).result(begin)
+    return replace(
+        Stages(task, plan, Clock(time_limit), 0).result(begin), labels=tuple(feasible.labels or ()) or None
+    )
 
 
-def _refuse(unknown: dict[str, object], function: Callable[..., Result]) -> None:
+def _solver(problem: Problem, options: Options, time_limit: float | None, workers: int | None) -> Solver:
+    if not isinstance(problem, Problem):
+        raise InputError(f"Expected a Problem, not {type(problem).__name__}.")
+    _check_limit(time_limit)
+    if workers not in (None, -1):
+        check_count("workers", workers)
+    return Solver(options, None if time_limit == np.inf else time_limit, workers)
+
+
+def _refuse(unknown: dict[str, object], function: Callable[..., object]) -> None:
     for name in unknown:
         parameters = inspect.signature(function).parameters.values()
         check_choice("option", name, [each.name for each in parameters if each.kind == each.KEYWORD_ONLY])

@@ -67,10 +67,22 @@ def check_number(what: str, given: object, *, zero: bool = False) -> None:
         raise InputError(f"{what} must be a finite number {'≥' if zero else '>'} 0, not {given!r}.")
 
 
+def check_share(what: str, given: object, example: str) -> None:
+    """Refuse anything but a number from 0 up to, and not including, 1."""
+    check_number(what, given, zero=True)
+    if isinstance(given, Real) and float(given) >= 1:
+        raise InputError(f"{what} must be below 1, such as {example}, not {given}.")
+
+
 def check_count(what: str, given: object, *, least: int = 1) -> None:
     """Refuse anything but a whole number from `least` up."""
     if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < least:
         raise InputError(f"{what} must be a whole number ≥ {least}, not {given!r}.")
+
+
+def check_switch(what: str, given: object) -> None:
+    if given not in (None, True, False):
+        raise InputError(f"{what} must be True, False or None, not {given!r}.")
 
 
 def name_of(function: object) -> str:

@@ -3,6 +3,7 @@
 import math
 from time import perf_counter
 
+from pyfw_wdro import progress
 from pyfw_wdro.result import Status
 
 
@@ -24,6 +25,8 @@ class Clock:
         now = perf_counter()
         if now >= self._deadline:
             raise Stop(Status.TIME_LIMIT)
+        if bar := progress.current.get():
+            bar.pulse()
         return now - self._started
 
     @property

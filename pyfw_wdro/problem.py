@@ -1,25 +1,34 @@
 """What is solved."""
 
-from collections.abc import Sequence
+import copy
+import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Wasserstein
-from pyfw_wdro.ambiguity.fitting import fit_geometry
+from pyfw_wdro.ambiguity import Ambiguity, Wasserstein
+from pyfw_wdro.ambiguity.fitting import fit_geometry, metric_name, resized
 from pyfw_wdro.ambiguity.geometry import Geometry
-from pyfw_wdro.arrays import Array, as_numbers, as_vector, blocks, check_count
+from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
 from pyfw_wdro.constraints import Constraint
-from pyfw_wdro.errors import InputError, NonFiniteError
+from pyfw_wdro.data.reading import arranged, check_values
+from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses import Loss
-from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.losses.base import AffineLoss, PiecewiseLoss
+from pyfw_wdro.memory import check_memory
 from pyfw_wdro.oracles.base import Dual, Oracle
-from pyfw_wdro.oracles.data import Data
 from pyfw_wdro.oracles.factory import NO_DUAL, build_oracle, choose_estimator, default_sigma, steepness
+from pyfw_wdro.result import Result
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
+
+VECTORS = 16  # as long as the decision or a scenario, that a solve holds at least
 
 # The default ε, as a share of how much the loss varies over the draws around one scenario.
 _SMOOTHING = 0.1
@@ -29,18 +38,21 @@ _SMOOTHING = 0.1
 class Problem:
     """Minimise the worst mean of `loss` over `feasible`, among the distributions that `ambiguity` allows.
 
-    `scenarios` has one scenario on each index of its first axis. It is read, never changed, and not
-    copied, so do not change it afterwards. No ambiguity, or radius 0, is empirical risk minimisation.
+    `scenarios` has one scenario on each index of its first axis: an array, a pandas frame, a table from
+    `read_table`, `Shards`, or the name of an edge attribute. It is read, never changed, and not copied, so do
+    not change it afterwards. No ambiguity, or radius 0, is empirical risk minimisation.
     """
 
     loss: Loss
     feasible: FeasibleSet
-    scenarios: ArrayLike = field(repr=False)
-    ambiguity: Wasserstein | None = None
+    scenarios: Any = field(repr=False)
+    ambiguity: Ambiguity | None = None
     constraints: Sequence[Constraint] = ()
     domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
     data: Data = field(init=False, repr=False)
     geometry: Geometry | None = field(init=False, repr=False)  # None where nothing can move
+    columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
+    time_order: Indices | None = field(init=False, repr=False)  # of the rows, if they are not oldest first
 
     def __post_init__(self) -> None:
         if not isinstance(self.loss, Loss):
@@ -48,21 +60,98 @@ class Problem:
                 f"loss must be a value such as losses.Linear() or losses.Custom(…), not {self.loss!r}."
             )
         check_set(self.feasible)
-        if not isinstance(self.ambiguity, Wasserstein | None):
+        if not isinstance(self.ambiguity, Ambiguity | None):
             raise InputError(f"ambiguity must be Wasserstein(radius) or None, not {self.ambiguity!r}.")
-        data = self._read(self.scenarios)
-        derived = {
-            "data": data,
-            "domain": Constrained(self.feasible, self.constraints) if self.constraints else self.feasible,
-            "geometry": self.ambiguity
-            and fit_geometry(self.ambiguity, data.loss, data.scenarios, data.table),
-        }
-        for name, value in derived.items():
-            object.__setattr__(self, name, value)
+        scenarios, table = arranged(self.scenarios, self.feasible)
+        data = Data(scenarios, self.loss.flatten(self.feasible.shape, scenarios.shape[1:]))
+        self._check_memory(data)
+        check_values(data, self.feasible)
+        vars(self).update(
+            data=data,
+            domain=Constrained(self.feasible, self.constraints) if self.constraints else self.feasible,
+            columns=tuple(table.names) if table is not None and table.names else None,
+            time_order=None if table is None else table.order,
+        )
+        self._fit(None)
+
+    def _fit(self, known: Geometry | None) -> None:
+        ball, geometry = self.ambiguity, None
+        if isinstance(ball, Wasserstein) and ball.size:
+            geometry = resized(known, ball.size, self.data) if known else fit_geometry(ball, self.data)
+        elif isinstance(ball, Wasserstein) and not known:
+            fit_geometry(ball, self.data)  # checks the support
+        vars(self)["geometry"] = geometry
+
+    def _changed(self, known: Geometry | None, **changes: object) -> "Problem":
+        other = copy.copy(self)
+        for name in ("binding_geometry", "steepness", "usual_radius"):
+            vars(other).pop(name, None)
+        vars(other).update(changes)
+        other._fit(known)
+        return other
+
+    def at(self, radius: float) -> "Problem":
+        """The same problem at another radius. It shares the data and the metric."""
+        if self.ambiguity is None and radius == 0:
+            return self
+        return self._changed(self.geometry, ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
+
+    def on(self, rows: slice | Indices) -> "Problem":
+        """The same problem on some of its scenarios, with a metric of their own."""
+        data = Data(self.data.scenarios[rows], self.data.loss)
+        ambiguity = self.ambiguity and self.ambiguity.on(rows)
+        return self._changed(None, scenarios=data.scenarios, data=data, ambiguity=ambiguity, time_order=None)
+
+    def as_solved(self, result: Result) -> "Problem":
+        """This problem at the radius of `result`."""
+        if (
+            not isinstance(result, Result)
+            or result.radius is None
+            or result.decision.shape != self.feasible.shape
+        ):
+            raise InputError("Expected the result of solving this problem.")
+        return self.at(result.radius)
+
+    def require_radius(self) -> None:
+        if self.ambiguity and self.ambiguity.rule:
+            raise InputError(
+                "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
+            )
 
     @property
     def radius(self) -> float:
-        return float(self.ambiguity.radius) if self.ambiguity else 0.0
+        self.require_radius()
+        return self.ambiguity.size if self.ambiguity else 0.0
+
+    @cached_property
+    def usual_radius(self) -> float:
+        """The ambiguity set's own; under a metric that was given, a typical standard deviation in it."""
+        assert self.ambiguity
+        geometry = self.geometry or self.at(self.ambiguity.usual).geometry
+        if (
+            geometry is None
+            or geometry.metric.name not in ("given", "identity")
+            or self.data.count < FEWEST_TO_HOLD_OUT
+        ):
+            return self.ambiguity.usual
+        free = geometry.scales > 0
+        return (
+            float(f"{math.sqrt(np.mean((self.data.deviation[free] / geometry.scales[free]) ** 2)):.3g}")
+            or 1.0
+        )
+
+    @property
+    def labels(self) -> tuple[Hashable, ...] | None:
+        """The user's own name for each coordinate of the decision."""
+        return tuple(self.feasible.labels or ()) or (self.columns if self.data.loss.aligned else None)
+
+    def input_name(self, index: int) -> Hashable:
+        """The user's own name for one number of a flattened scenario."""
+        labels = self.labels
+        if self.columns or (labels and self.data.loss.aligned):
+            return (labels if labels and self.data.loss.aligned else self.columns or ())[index]
+        entry = tuple(int(each) for each in np.unravel_index(index, self.data.shape or (1,)))
+        return self.data.loss.label(entry, self.feasible.label)
 
     def oracle(
         self,
@@ -72,21 +161,33 @@ class Problem:
         seed: int | None = None,
     ) -> Oracle:
         """A function of `z` that gives the value and gradients of `F`, over all scenarios or a batch."""
+        self.require_radius()
         if batch_size is not None:
             check_count("batch_size", batch_size)
         oracle = self.build_oracle(self.geometry, estimator, samples, seed)
         oracle.batch_size = batch_size
         return oracle
 
-    def losses(self, decision: ArrayLike, scenarios: ArrayLike | None = None) -> Array:
+    def losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
         """The loss of `decision` in each scenario: the problem's own, or others of the same shape."""
         z = as_vector("The decision", decision, self.feasible.shape)
-        data = self.data if scenarios is None else self._read(scenarios)
-        return np.concatenate([data.loss.values(z, points) for points in data.chunks()])
+        return (self.data if scenarios is None else self.read(scenarios)).losses(z)
+
+    def read(self, given: Any) -> Data:
+        """Other scenarios, with their columns matched to the problem's own."""
+        scenarios, _ = arranged(given, self.feasible, self.columns)
+        same = scenarios.shape[1:] == self.data.shape
+        data = Data(
+            scenarios, self.data.loss if same else self.loss.flatten(self.feasible.shape, scenarios.shape[1:])
+        )
+        check_values(data, self.feasible)
+        return data
 
     def smooths(self, estimator: str) -> bool:
         """Whether the user's `epsilon`, or the estimator, asks for `ε > 0`."""
-        return estimator == "plain" or bool(self.ambiguity and self.ambiguity.epsilon)
+        return estimator == "plain" or (
+            isinstance(self.ambiguity, Wasserstein) and bool(self.ambiguity.epsilon)
+        )
 
     def build_oracle(
         self,
@@ -105,7 +206,7 @@ class Problem:
         if smooth is None:
             smooth = self.smooths(estimator)
         estimator = choose_estimator(estimator, self.data.loss, geometry, smooth)
-        if ball and geometry:
+        if isinstance(ball, Wasserstein) and geometry:
             sigma = ball.sigma or default_sigma(geometry)
             epsilon = (ball.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
             dual = Dual(geometry.budget, geometry.metric.dimension, epsilon, sigma)
@@ -153,22 +254,18 @@ class Problem:
         directions = np.abs(directions) if self.feasible.rising else directions
         return steepness(self.data, self.geometry, map(self.feasible.vertex, directions))
 
-    def _read(self, given: ArrayLike) -> Data:
-        scenarios = as_numbers("scenarios", given)
-        if scenarios.ndim == 0 or scenarios.size == 0:
-            raise InputError(f"scenarios must hold at least one scenario; its shape is {scenarios.shape}.")
-        loss = self.loss.flatten(self.feasible.shape, scenarios.shape[1:])
-        for rows in blocks(len(scenarios), scenarios[0].size):
-            valid = finite = np.isfinite(scenarios[rows])
-            if finite.all() and (loss.rising or loss.positive):
-                valid = scenarios[rows] > 0 if loss.positive else scenarios[rows] >= 0
-            if not valid.all():
-                row, *entry = (int(index) for index in np.argwhere(~valid)[0])
-                place = f" for {loss.label(tuple(entry), self.feasible.label)}" if entry else ""
-                found = f"Scenario {rows.start + row} holds {scenarios[rows][row, *entry]}{place}."
-                if finite.all():
-                    raise InputError(
-                        f"{found} {loss.name} needs numbers {'above 0' if loss.positive else 'from 0 up'}."
-                    )
-                raise NonFiniteError(f"{found} Fill it in, or drop the scenario.")
-        return Data(scenarios, loss)
+    def _check_memory(self, data: Data) -> None:
+        """What a solve must hold here beside the scenarios themselves, which may be mapped from a file."""
+        loss, ball = data.loss, self.ambiguity if isinstance(self.ambiguity, Wasserstein) else None
+        count, width = data.count, loss.width
+        numbers = VECTORS * (self.feasible.dimension + width) + 4 * count
+        if ball and ball.size and metric_name(ball, data) == "mahalanobis":
+            side = min(count, width) if data.local else width
+            numbers += side * width + 3 * side**2
+        if data.local and isinstance(loss, PiecewiseLoss):
+            walled = ball is not None and ball.support is not None
+            if walled or loss.tail or not isinstance(loss, AffineLoss):
+                in_place = data.raw(slice(1)).dtype == float and width == math.prod(data.shape)
+                numbers += count * width * ((not in_place) + 8 * walled) + 16 * count * loss.groups
+        remedy = "Use fewer scenarios, metric='scaled', or Shards on a cluster."
+        check_memory(f"A problem with {count:,} scenarios of {width:,} numbers", numbers, remedy)

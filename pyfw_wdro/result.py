@@ -1,11 +1,16 @@
 """What a solve returns: plain data that pickles."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from pyfw_wdro import storage
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.files import File
 
 
 class Status(StrEnum):
@@ -33,6 +38,12 @@ _MEANINGS = {
 }
 
 
+def label_text(label: Hashable) -> str:
+    """A label on one line for a person: the edge ("a", "b") is 'a - b'."""
+    text = " - ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+
+
 def relative_gap(objective: float, bound: float) -> float:
     """`objective − bound` over the larger of their sizes."""
     if objective <= bound:
@@ -44,29 +55,29 @@ def relative_gap(objective: float, bound: float) -> float:
 class ActiveSet:
     """A hull point as a mixture of vertices. Only the coordinates that some vertex uses are stored."""
 
-    weights: NDArray[np.float64]  # (k,), positive, summing to 1
-    columns: NDArray[np.int64]  # (c,)
-    entries: NDArray[np.float64]  # (k, c)
+    weights: Array  # (k,), positive, summing to 1
+    columns: Indices  # (c,)
+    entries: Array  # (k, c)
     shape: tuple[int, ...]  # of one vertex
 
     @classmethod
-    def at(cls, point: NDArray[np.float64]) -> "ActiveSet":
+    def at(cls, point: Array) -> "ActiveSet":
         columns = np.flatnonzero(point)
         return cls(np.ones(1), columns, point.reshape(1, -1)[:, columns], point.shape)
 
     @property
-    def vertices(self) -> NDArray[np.float64]:
+    def vertices(self) -> Array:
         """One vertex a row, in the order of `weights`."""
         return self._expand(self.entries)
 
-    def vertex(self, index: int) -> NDArray[np.float64]:
+    def vertex(self, index: int) -> Array:
         return self._expand(self.entries[index : index + 1])[0]
 
     @property
-    def point(self) -> NDArray[np.float64]:
+    def point(self) -> Array:
         return self._expand(self.weights[None] @ self.entries)[0]
 
-    def _expand(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _expand(self, rows: Array) -> Array:
         dense = np.zeros((len(rows), math.prod(self.shape)))
         dense[:, self.columns] = rows
         return dense.reshape(-1, *self.shape)
@@ -80,11 +91,11 @@ class Lottery:
     objective: float  # the worst case of the expected loss
 
     @property
-    def decisions(self) -> NDArray[np.float64]:
+    def decisions(self) -> Array:
         return self.mixture.vertices
 
     @property
-    def probabilities(self) -> NDArray[np.float64]:
+    def probabilities(self) -> Array:
         return self.mixture.weights
 
 
@@ -96,15 +107,51 @@ class Progress:
     seconds: float
     value: float
     gap: float
-    point: NDArray[np.float64]
+    point: Array
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """What decisions cost on scenarios that they were not solved on. Each array has one row for each of `radii`."""
+
+    radius: float  # the result's own
+    radii: Array = field(repr=False)
+    objectives: Array = field(repr=False)  # the folds' robust objective, on average
+    fitted: Array = field(repr=False)  # their objective at radius 0, on the rows that they saw
+    costs: Array = field(repr=False)  # the same figure on the rows that they did not see
+    errors: Array = field(repr=False)  # its standard error
+    losses: Array = field(repr=False)  # (radii, held-out scenarios)
+    measure: str  # what `costs` are, in words
+    folds: int
+    ordered: bool  # each fold was scored on later rows
+
+    @property
+    def place(self) -> int:
+        return int(np.abs(self.radii - self.radius).argmin())
+
+
+class _OnFirstUse:
+    """A field that may be given as a function, which is then called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        held = {} if instance is None else vars(instance)
+        if callable(held.get(self._name)):
+            held[self._name] = held[self._name]()
+        return held.get(self._name)
+
+    def __set__(self, instance: object, value: object) -> None:
+        vars(instance)[self._name] = None if value is self else value
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     """A decision, what it costs and what is known about it. `docs/reference.md` defines every field."""
 
-    decision: NDArray[np.float64]
-    relaxed: NDArray[np.float64] = field(repr=False)
+    decision: Array
+    relaxed: Array = field(repr=False)
     objective: float
     objective_is_exact: bool
     lower_bound: float | None
@@ -113,7 +160,7 @@ class Result:
     method: str
     iterations: int
     seconds: float
-    history: dict[str, NDArray[np.float64]] = field(repr=False)
+    history: dict[str, Array] = field(repr=False)
     nodes: int = 0
     lottery: Lottery | None = None
     frank_wolfe_gap: float | None = None
@@ -125,6 +172,46 @@ class Result:
     estimator: str | None = None
     metric: str | None = None
     notes: tuple[str, ...] = ()
+    labels: tuple[Hashable, ...] | None = field(default=None, repr=False)
+    search: dict[str, Array] | None = field(default=None, repr=False)
+    held_out: HeldOut | None = field(default=_OnFirstUse(), repr=False)  # type: ignore[assignment]
+
+    def __getstate__(self) -> dict[str, object]:
+        """With the folds' figures, and never the problem that they come from."""
+        return vars(self) | {"held_out": self.held_out}
+
+    @property
+    def expected(self) -> float | None:
+        """The cost to expect: the objective at radius 0, on held-out scenarios."""
+        return float(self.held_out.costs[self.held_out.place]) if self.held_out else None
+
+    @property
+    def has_path(self) -> bool:
+        """Whether folds have already been solved at radius 0 too."""
+        found = vars(self).get("held_out")
+        return isinstance(found, HeldOut) and len(found.radii) > 1 and found.radii[0] == 0
+
+    @property
+    def chosen(self) -> dict[Hashable, float]:
+        """The coordinates of the decision that are not 0, under the user's own labels."""
+        found: dict[Hashable, float] = {}
+        for name, value in zip(*(cells for _, cells in self.table()), strict=True):
+            found[name] = found.get(name, 0.0) + value
+        return found
+
+    def table(self) -> list[tuple[Hashable, Any]]:
+        """`chosen` as columns (heading, cells). Without labels, a coordinate is named by its index."""
+        flat = self.decision.reshape(-1)
+        used = np.flatnonzero(flat).tolist()
+        places = used if self.decision.ndim == 1 else list(map(tuple, np.argwhere(self.decision).tolist()))
+        return [
+            ("name", [self.labels[at] for at in used] if self.labels else places),
+            ("value", flat[used].tolist()),
+        ]
+
+    def save(self, path: File) -> None:
+        """Write versioned JSON for `load`. An existing file is replaced only once the new one is whole."""
+        storage.save(path, self)
 
     @property
     def gap(self) -> float | None:
@@ -135,16 +222,22 @@ class Result:
 
     def summary(self) -> str:
         """A few lines for a person to read."""
+        return "\n".join(f"{label:<12} {text}" for label, text in self.rows())
+
+    def rows(self) -> list[tuple[str, str]]:
+        """The summary as (label, text)."""
         objective = f"{self.objective:.8g}" + ("" if self.objective_is_exact else " (estimated)")
         rows = [("status", f"{self.status}: {self.status.meaning}")]
         if self.radius:
             rows += [
                 ("objective", f"{objective}, the worst case inside the ball (not a forecast)"),
+                ("expected", self._expectation()),
                 ("empirical", f"{self.empirical:.8g} on the scenarios as given"),
                 ("radius", f"{self.radius:g} ({self.metric} metric, {self.estimator} estimator)"),
             ]
         else:
             rows.append(("objective", objective))
+            rows += [("expected", self._expectation())] if self.held_out else []
         if self.lower_bound is not None:
             gap = "" if self.gap is None else f" (gap {self.gap:.3%})"
             rows.append(("lower bound", f"{self.lower_bound:.8g}{gap}"))
@@ -154,5 +247,20 @@ class Result:
         nodes = f"{self.nodes} nodes, " if self.nodes else ""
         effort = f"{self.iterations} iterations, {nodes}{self.seconds:.3g} s"
         rows.append(("solved by", f"{self.method} on the {self.engine} engine, {effort}"))
-        rows += [("note", note) for note in self.notes]
-        return "\n".join(f"{label:<12} {text}" for label, text in rows)
+        return rows + [("note", note) for note in self.notes]
+
+    def _expectation(self) -> str:
+        found = self.held_out
+        if found is None:
+            return "not estimated: that takes 10 scenarios, and the time to solve folds of them"
+        cost, error = found.costs[found.place], found.errors[found.place]
+        text = f"{cost:.5g} ± {error:.2g} on {found.losses.shape[1]} held-out scenarios"
+        if found.measure != "mean":
+            text += f" ({found.measure}; the mean alone is {found.losses[found.place].mean():.5g})"
+        higher = cost > self.objective + 1e-9 * abs(self.objective)
+        return text + ("; this is higher than the objective, so plan for this figure" if higher else "")
+
+
+def load(path: File) -> Result:
+    """A result that `Result.save` wrote."""
+    return storage.load(path, Result)

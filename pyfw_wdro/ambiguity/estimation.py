@@ -3,55 +3,64 @@
 import numpy as np
 
 from pyfw_wdro.ambiguity.metric import Metric
-from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.arrays import BLOCK, Array, blocks
+from pyfw_wdro.data.scenarios import Data
 
 FEWEST_SCENARIOS = 5
 
 
-def estimate_metric(name: str, table: Array) -> Metric:
-    """The "scaled" or "mahalanobis" metric of `table` (width, N), whose memory it takes over."""
-    width, count = table.shape
-    deviation = _standardise(table)
-    shrinkage = 1.0 if name == "scaled" else _shrinkage(table)
+def estimate_metric(name: str, data: Data) -> Metric:
+    """The "scaled" or "mahalanobis" metric. Wide data is its own factor; any other is read in blocks, for its sums."""
+    width, count, deviation = data.loss.width, data.count, data.deviation
+    diagonal = Metric(name, deviation**2, np.zeros((width, 0)))
+    if name == "scaled":
+        return diagonal
+    mean, inverse = data.mean_of(None), np.divide(1, deviation, out=np.zeros(width), where=deviation > 0)
+    factor = None
+    if data.local and count <= width:
+        factor = data.table()
+        factor -= mean[:, None]
+        factor *= inverse[:, None]
+        gram, fourths = factor.T @ factor, _fourths(factor)
+    else:
+        grams, sums = zip(*data.each(_moments, mean, inverse), strict=True)
+        gram, fourths = np.sum(grams, axis=0), sum(sums)
+    shrinkage = _shrinkage(float(np.vdot(gram, gram)), fourths, count, int(np.count_nonzero(deviation)))
     if shrinkage == 1:
-        return Metric(name, deviation**2, np.zeros((width, 0)))
-    if count > width:  # a square factor has the same product, and costs the same at any N
-        values, vectors = np.linalg.eigh(table @ table.T)
-        table = np.ascontiguousarray(vectors * np.sqrt(values.clip(0)))
-    table *= (deviation * np.sqrt((1 - shrinkage) / (count - 1)))[:, None]
-    return Metric(name, shrinkage * deviation**2, table)
+        return diagonal
+    if factor is None:
+        values, vectors = np.linalg.eigh(gram)
+        factor = np.ascontiguousarray(vectors * np.sqrt(values.clip(0)))
+    factor *= (deviation * np.sqrt((1 - shrinkage) / (count - 1)))[:, None]
+    return Metric(name, shrinkage * deviation**2, factor)
 
 
-def _standardise(table: Array) -> Array:
-    """Give each row mean 0 and deviation 1 in place, and return the deviations. Constant rows get 0."""
-    deviation = np.zeros(len(table))
+def _moments(part: Data, mean: Array, inverse: Array) -> tuple[Array, float]:
+    gram, fourths = np.zeros((len(mean),) * 2), 0.0
+    for chunk in part.chunks(size=max(BLOCK, 500 * len(mean))):
+        standard = (chunk - mean) * inverse
+        gram += standard.T @ standard
+        fourths += _fourths(standard.T)
+    return gram, fourths
+
+
+def _fourths(table: Array) -> float:
+    """`Σ_{i≠j} Σ_k (x_ki·x_kj)²`, for a table (width, N)."""
+    lengths, own = np.zeros(table.shape[1]), 0.0
     for rows in blocks(*table.shape):
-        block = table[rows]
-        first = block[:, :1].copy()
-        block -= first
-        block -= block.mean(axis=1, keepdims=True)
-        spread = np.sqrt(np.einsum("ij,ij->i", block, block) / (table.shape[1] - 1))
-        spread[spread <= 4 * np.finfo(float).eps * np.abs(first[:, 0])] = 0  # rounding is not variation
-        block *= np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)[:, None]
-        deviation[rows] = spread
-    return deviation
-
-
-def _shrinkage(table: Array) -> float:
-    """The Schäfer-Strimmer weight of the diagonal, `Σ Var(r_ij) / Σ r_ij²` over pairs i ≠ j, at least 1/N.
-
-    Both sums come from the smaller Gram matrix, so no width × width matrix is formed for wide data.
-    """
-    width, count = table.shape
-    gram = table @ table.T if count > width else table.T @ table
-    lengths, own_products, own_fourths = np.zeros(count), 0.0, 0.0
-    for rows in blocks(width, count):
         squares = table[rows] ** 2
         lengths += squares.sum(axis=0)
-        own_products += float((squares.sum(axis=1) ** 2).sum())
-        own_fourths += float(np.vdot(squares, squares))
-    products = float(np.vdot(gram, gram)) - own_products  # Σ_{i≠j} (Σ_k x_ki·x_kj)²
-    if products <= 1e-12 * own_products:
+        own += float(np.einsum("ij,ij->", squares, squares))
+    return float(lengths @ lengths) - own
+
+
+def _shrinkage(squares: float, fourths: float, count: int, moving: int) -> float:
+    """The Schäfer-Strimmer weight of the diagonal, `Σ Var(r_ij) / Σ r_ij²` over pairs i ≠ j, at least 1/N.
+
+    `squares` is the sum of squares of the standardised data's Gram matrix, which is the same for either of the two.
+    """
+    own = moving * (count - 1) ** 2
+    products = squares - own  # Σ_{i≠j} (Σ_k x_ki·x_kj)²
+    if products <= 1e-9 * own:
         return 1.0
-    fourths = float(lengths @ lengths) - own_fourths  # Σ_{i≠j} Σ_k (x_ki·x_kj)²
     return min(1.0, max(1 / count, (count * fourths - products) / ((count - 1) * products)))

@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfw_wdro.ambiguity.base import Ambiguity
+from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.arrays import as_numbers, check_number
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 
@@ -12,17 +14,18 @@ METRICS = ("auto", "mahalanobis", "scaled", "identity")
 
 
 @dataclass(frozen=True, eq=False)
-class Wasserstein:
+class Wasserstein(Ambiguity):
     """All distributions within Wasserstein distance `radius` of the scenarios.
 
     Moving a scenario by `δ` costs `‖Σ^(−1/2) δ‖^order`, in `norm`. `metric` names `Σ`: "mahalanobis" (the
     scenarios' shrunk covariance), "scaled" (its diagonal), "identity", or your own variances or matrix.
-    Under the first two, `radius` is in standard deviations. `support=(lower, upper)` bounds every scenario.
+    Under the first two, `radius` is in standard deviations; "auto" cross-validates it.
+    `support=(lower, upper)` bounds every scenario.
     `epsilon` and `sigma` ask for the entropic smoothing of Azizian, Iutzeler and Malick (2023); without
     them the Wasserstein problem itself is solved.
     """
 
-    radius: float
+    radius: Radius
     _: KW_ONLY
     order: int = 2
     norm: float = 2
@@ -32,7 +35,7 @@ class Wasserstein:
     sigma: float | None = None
 
     def __post_init__(self) -> None:
-        check_number("radius", self.radius, zero=True)
+        check_radius(self.radius)
         if isinstance(self.metric, str):
             check_choice("metric", self.metric, METRICS)
         for name in ("epsilon", "sigma"):

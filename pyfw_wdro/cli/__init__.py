@@ -7,6 +7,7 @@ from io import TextIOWrapper
 import typer
 
 from pyfw_wdro.cli import demo, facility, julia, path, portfolio, qmst, traffic, tree
+from pyfw_wdro.cli.groups import with_groups
 from pyfw_wdro.errors import Error
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ for command in (
     traffic.traffic,
     facility.facility,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 app.add_typer(julia.app, name="julia")
 
 

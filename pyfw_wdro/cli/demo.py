@@ -11,11 +11,11 @@ from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import print_json, statistics
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.models.quadratic_tree import SHIFT, Answer, compare_methods
-from pyfw_wdro.report.histograms import plot_losses
+from pyfw_wdro.report import plots
 
 
 def demo(
-    radius: options.Radius = None,
+    radius: Annotated[float, Option(min=0, help="In standard deviations.")] = 1.0,
     engine: options.Engine = "auto",
     seed: options.Seed = 0,
     time_limit: options.TimeLimit = None,
@@ -23,7 +23,7 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """ERM, the published method and our default on a generated quadratic spanning tree. Needs no file."""
-    answers = compare_methods(seed, 1.0 if radius is None else radius, engine, time_limit)
+    answers = compare_methods(seed, radius, engine, time_limit)
     if as_json:
         print_json(
             {
@@ -69,7 +69,7 @@ def _save_histograms(answers: dict[str, Answer], output: Path) -> None:
         (("training", "Training loss"), ("shifted", "Shifted test loss")), 1
     ):
         ax = figure.add_subplot(1, 2, place, title=title)
-        plot_losses({label: answer.losses[name] for label, answer in answers.items()}, ax)
+        plots.losses({label: answer.losses[name] for label, answer in answers.items()}, ax)
     try:
         figure.savefig(output)
     except (OSError, ValueError) as error:

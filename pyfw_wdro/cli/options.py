@@ -1,63 +1,39 @@
-"""Options that the solving commands share."""
+"""Options that the solving commands share, in groups."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
 
-from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.ambiguity import Confidence, CrossValidation, Wasserstein
 from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
+from pyfw_wdro.ambiguity.radius import Radius
 from pyfw_wdro.arrays import Array, check_number
-from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.data.table import Table
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.formats.export import check_suffix
 from pyfw_wdro.formats.table import Layout
 from pyfw_wdro.losses import Linear, Loss, MeanCVaR
 
-Radius = Annotated[
-    float | None,
-    Option(help="How far the data may move, in standard deviations. 0 is ERM.", show_default="1"),
-]
-Metric = Annotated[
-    str, Option(help="mahalanobis, scaled, or identity (the radius is then in the data's units).")
-]
+
+def _in(panel: str) -> Callable[..., Any]:
+    return lambda *names, **settings: Option(*names, rich_help_panel=panel, **settings)
+
+
+_ball, _search, _file, _output = map(_in, ("Robustness", "Search", "Reading files", "Output"))
+
+Engine = Annotated[str, _search(help="julia, embedded, or auto (Julia where it is installed).")]
+Seed = Annotated[int, _search(min=0, help="Fixes every random choice.")]
+TimeLimit = Annotated[float | None, _search(help="Seconds; the best decision so far is returned.")]
+Json = Annotated[bool, _output("--json", help="Print one JSON object.")]
 Noise = Annotated[
     float | None,
-    Option(
+    _ball(
         help="Describe the uncertainty yourself: each cost's standard deviation over its size, such as 0.1."
     ),
-]
-Engine = Annotated[str, Option(help="julia, embedded, or auto (Julia where it is installed).")]
-Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
-TimeLimit = Annotated[float | None, Option(help="Seconds; the best decision so far is returned.")]
-Tolerance = Annotated[float, Option(min=0, help="The relative gap to reach.")]
-Test = Annotated[
-    Path | None, Option(metavar="FILE", help="Score the decision on other data in the same form.")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a first row of numbers names the columns.")
-]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, . or , where a file leaves it open.")
-]
-Table = Annotated[int | None, Option(min=1, metavar="NUMBER", help="Which of several tables in one file.")]
-Prove = Annotated[
-    bool | None,
-    Option(
-        "--prove/--no-prove",
-        help="Search until the decision is proved best, or not at all. By default, for a moment.",
-        show_default=False,
-    ),
-]
-Order = Annotated[int, Option(help="Of the Wasserstein distance: 1 or 2.")]
-Norm = Annotated[float, Option(help="Of a move: 1, 2 or inf.")]
-CVaR = Annotated[
-    float | None,
-    Option("--cvar", metavar="LEVEL", help="Add the mean of the worst outcomes; 0.95 is the worst 5%."),
-]
-CVaRWeight = Annotated[
-    float | None, Option("--cvar-weight", help="How much they count beside the mean.", show_default="1")
 ]
 Scenarios = Annotated[Path | None, Option(metavar="FILE", help="One scenario a row.")]
 Draws = Annotated[
@@ -67,6 +43,179 @@ Draws = Annotated[
     ),
 ]
 Count = Annotated[int, Option(min=5, max=100_000, help="How many scenarios --noise draws.")]
+
+
+@dataclass(frozen=True)
+class Ball:
+    radius: Annotated[
+        str | None,
+        _ball(
+            metavar="NUMBER",
+            help="How far the data may move, in standard deviations. 0 is ERM.",
+            show_default="auto",
+        ),
+    ] = None
+    metric: Annotated[
+        str, _ball(help="mahalanobis, scaled, or identity (the radius is then in the data's units).")
+    ] = "auto"
+    confidence: Annotated[
+        float | None,
+        _ball(
+            metavar="LEVEL",
+            help="Take the radius at which the objective covers the future cost, such as 0.9.",
+        ),
+    ] = None
+    tune_tail: Annotated[
+        float | None,
+        _ball(metavar="LEVEL", help="Choose the radius for the CVaR at this level, such as 0.9."),
+    ] = None
+    folds: Annotated[int | None, _ball(min=1, help="For choosing the radius.", show_default="3")] = None
+    shuffle: Annotated[bool, _ball("--shuffle", help="The rows are not in time order.")] = False
+
+    def ambiguity(
+        self, scenarios: Array | Table, noise: float | None = None, order: int = 2, norm: float = 2
+    ) -> Wasserstein:
+        """A single scenario is solved as it stands, unless the user describes the uncertainty."""
+        metric, radius, count = self.metric.lower(), self._radius(), len(scenarios)
+        if count == 1 and radius == "auto" and not self.radius:
+            radius = 0.0 if noise is None and metric == "auto" else 1.0
+        if noise is not None:
+            check_number("--noise", noise)
+            if metric != "auto":
+                raise InputError("--noise is a metric of its own; leave out --metric.")
+            variances = (noise * np.asarray(scenarios).mean(axis=0)) ** 2
+            return Wasserstein(
+                radius,
+                order=order,
+                norm=norm,
+                metric=variances,
+            )
+        ball = Wasserstein(radius, order=order, norm=norm, metric=metric)
+        if radius and metric != "identity" and count < FEWEST_SCENARIOS:
+            raise InputError(
+                f"{count} scenario(s) cannot show how the costs vary; that takes {FEWEST_SCENARIOS}. "
+                "Say so with --noise 0.1 (10% of each cost), or pass --radius 0."
+            )
+        return ball
+
+    def _radius(self) -> Radius:
+        tuned = self.tune_tail is not None or self.folds is not None
+        if self.radius is not None and self.radius.lower() != "auto":
+            if tuned or self.shuffle or self.confidence is not None:
+                raise InputError(
+                    "--confidence, --tune-tail, --folds and --shuffle choose the radius; leave out --radius."
+                )
+            try:
+                return float(self.radius)
+            except ValueError:
+                raise InputError(
+                    f"--radius must be a number such as 0.5, or auto; not {self.radius!r}."
+                ) from None
+        if self.confidence is not None:
+            if tuned:
+                raise InputError("--confidence is a rule of its own; leave out --tune-tail and --folds.")
+            return Confidence(self.confidence, shuffle=self.shuffle)
+        if tuned or self.shuffle:
+            return CrossValidation(
+                folds=self.folds or CrossValidation.folds, tail=self.tune_tail, shuffle=self.shuffle
+            )
+        return "auto"
+
+
+@dataclass(frozen=True)
+class Costs:
+    """For a linear loss."""
+
+    noise: Noise = None
+    order: Annotated[int, _ball(help="Of the Wasserstein distance: 1 or 2.")] = 2
+    norm: Annotated[float, _ball(help="Of a move: 1, 2 or inf.")] = 2
+    cvar: Annotated[
+        float | None,
+        _ball("--cvar", metavar="LEVEL", help="Add the mean of the worst outcomes; 0.95 is the worst 5%."),
+    ] = None
+    cvar_weight: Annotated[
+        float | None, _ball("--cvar-weight", help="How much they count beside the mean.", show_default="1")
+    ] = None
+
+    def loss(self, tail: bool = False) -> Loss:
+        if self.cvar is None and self.cvar_weight is None and not tail:
+            return Linear()
+        level = MeanCVaR.level if self.cvar is None else self.cvar
+        return MeanCVaR(Linear(), level, 1.0 if self.cvar_weight is None else self.cvar_weight)
+
+    def ambiguity(self, ball: Ball, scenarios: Table) -> Wasserstein:
+        return ball.ambiguity(scenarios, self.noise, self.order, self.norm)
+
+
+@dataclass(frozen=True)
+class Search:
+    engine: Engine = "auto"
+    seed: Seed = 0
+    time_limit: TimeLimit = None
+    tolerance: Annotated[float, _search(min=0, help="The relative gap to reach.")] = 1e-6
+    prove: Annotated[
+        bool | None,
+        _search(
+            "--prove/--no-prove",
+            help="Search until the decision is proved best, or not at all. By default, for a moment.",
+            show_default=False,
+        ),
+    ] = None
+    restarts: Annotated[int, _search(min=1, help="Solve from this many starts, and keep the best.")] = 1
+    workers: Annotated[
+        int | None, _search(min=1, help="Processes for folds, radii and restarts.", show_default="1")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Files:
+    header: Annotated[
+        bool | None, _file("--header/--no-header", help="Whether a first row of numbers names the columns.")
+    ] = None
+    decimal: Annotated[
+        str | None, _file(metavar="MARK", help="The decimal mark, . or , where a file leaves it open.")
+    ] = None
+    table: Annotated[
+        int | None, _file(min=1, metavar="NUMBER", help="Which of several tables or sheets in one file.")
+    ] = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.header, self.decimal, self.table)
+
+
+@dataclass(frozen=True)
+class Output:
+    test: Annotated[
+        Path | None, _output(metavar="FILE", help="Score the decision on other data in the same form.")
+    ] = None
+    compare: Annotated[bool, _output("--compare", help="Set the decision against ERM's, with intervals.")] = (
+        False
+    )
+    report: Annotated[Path | None, _output(metavar="FILE.html", help="Write one page with the evidence.")] = (
+        None
+    )
+    export: Annotated[
+        Path | None, _output(metavar="FILE", help="Write the decision: .csv, .xlsx or .parquet.")
+    ] = None
+    worst_case: Annotated[
+        Path | None, _output(metavar="FILE", help="Write the worst case as weighted scenarios.")
+    ] = None
+    save: Annotated[
+        Path | None, _output(metavar="FILE.json", help="Write the result, for pyfw_wdro.load.")
+    ] = None
+    as_json: Json = False
+
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.export, self.worst_case)):
+            check_suffix(path)
+        if self.report and self.report.suffix.lower() not in (
+            ".html",
+            ".htm",
+        ):  # it may be the name of an input
+            raise InputError(f"--report writes a page, so its file must end in .html; got {self.report}.")
+        if self.save and self.save.suffix.lower() != ".json":
+            raise InputError(f"--save writes JSON, so its file must end in .json; got {self.save}.")
 
 
 def one_source(scenarios: Path | None, noise: float | None) -> None:
@@ -84,36 +233,3 @@ def scenario_rows(
     if file:
         return read(file)
     return draw(noise) if noise else nominal
-
-
-def linear_loss(level: float | None, weight: float | None) -> Loss:
-    if level is None and weight is None:
-        return Linear()
-    return MeanCVaR(Linear(), MeanCVaR.level if level is None else level, 1.0 if weight is None else weight)
-
-
-def layout(header: bool | None, decimal: str | None, table: int | None) -> Layout:
-    if decimal is not None:
-        check_choice("decimal mark", decimal, ".,")
-    return Layout(header, decimal, table)
-
-
-def ambiguity(
-    scenarios: Array, radius: float | None, metric: str, noise: float | None, order: int = 2, norm: float = 2
-) -> Wasserstein:
-    """A single scenario is solved as it stands, unless the user describes the uncertainty."""
-    metric = metric.lower()
-    if radius is None:
-        radius = 0.0 if len(scenarios) == 1 and noise is None and metric == "auto" else 1.0
-    if noise is not None:
-        check_number("--noise", noise)
-        if metric != "auto":
-            raise InputError("--noise is a metric of its own; leave out --metric.")
-        return Wasserstein(radius, order=order, norm=norm, metric=(noise * np.mean(scenarios, axis=0)) ** 2)
-    ball = Wasserstein(radius, order=order, norm=norm, metric=metric)
-    if radius and metric != "identity" and len(scenarios) < FEWEST_SCENARIOS:
-        raise InputError(
-            f"{len(scenarios)} scenario(s) cannot show how the costs vary; that takes {FEWEST_SCENARIOS}. "
-            "Say so with --noise 0.1 (10% of each cost), or pass --radius 0."
-        )
-    return ball

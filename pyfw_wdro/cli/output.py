@@ -1,16 +1,25 @@
-"""What the solving commands print."""
+"""What the solving commands do with a problem: solve it, print the answer, and write what was asked for."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, is_dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, fields, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from pyfw_wdro.api import compare, solve
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.cli.options import Output, Search
+from pyfw_wdro.formats.export import export
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import Result
+from pyfw_wdro.report.page import write_report
+from pyfw_wdro.result import Result, Status
 from pyfw_wdro.sets.graphs import EdgeSet
+from pyfw_wdro.validation.worst_case import worst_case
+
+# The decision under the user's labels, and its first entry as lines for a person.
+Described = tuple[Mapping[str, object], Sequence[str]]
 
 
 def statistics(losses: Array) -> dict[str, float]:
@@ -22,50 +31,88 @@ def statistics(losses: Array) -> dict[str, float]:
     }
 
 
-def print_json(fields: Mapping[str, object]) -> None:
-    print(json.dumps(_plain(fields), allow_nan=False))
+def print_json(entries: Mapping[str, object]) -> None:
+    print(json.dumps(_plain(entries), allow_nan=False))
 
 
-def show(
+def answer(
     problem: Problem,
-    result: Result,
-    test: Array | None,
-    as_json: bool,
-    chosen: Mapping[str, object],
-    lines: Sequence[str],
-) -> None:
-    """`chosen` is the decision under the user's labels, and `lines` its first entry for a person."""
-    scored = None if test is None else statistics(problem.losses(result.decision, test))
-    if as_json:
-        print_json({**asdict(result), "gap": result.gap, **chosen, "test": scored})
-        return
+    search: Search,
+    output: Output,
+    test: Any,
+    describe: Callable[[Array], Described],
+    title: str,
+    notes: Sequence[str] = (),
+    labels: Sequence[str] | None = None,
+) -> Result:
+    """The decision is printed and saved before the slower evidence is gathered, so that a stop there loses nothing."""
+    later = None if test is None else problem.read(test)
+    result = solve(problem, held_out=True, **asdict(search))
+    result = replace(result, notes=(*result.notes, *notes), labels=tuple(labels) if labels else result.labels)
+    (chosen, lines), comparison = describe(result.decision), None
+    scored = statistics(later.losses(result.decision.reshape(-1))) if later else None
+    try:
+        if not output.as_json:
+            _print(result, scored, next(iter(chosen)), lines)
+        if output.save:
+            result.save(output.save)
+        if output.export:
+            export(output.export, result)
+        if output.worst_case:
+            export(output.worst_case, worst_case(problem, result))
+        if output.compare or output.report:
+            limit = 1.0 if result.status == Status.INTERRUPTED else search.time_limit
+            settings: dict[str, Any] = {
+                "engine": search.engine,
+                "seed": search.seed,
+                "workers": search.workers,
+            }
+            comparison = compare(problem, result, test=test, time_limit=limit, **settings)
+            if not output.as_json:
+                print(f"\n{comparison.summary() if output.compare else comparison.verdict}")
+        if comparison and output.report:
+            write_report(output.report, problem, comparison, title=title)
+            if not output.as_json:
+                print(f"Wrote {output.report}")
+    finally:
+        if output.as_json:
+            rows = comparison and [asdict(row) | {"verdict": row.verdict} for row in comparison.differences]
+            more = {"gap": result.gap, "expected": result.expected, **chosen, "test": scored}
+            more["comparison"] = comparison and {"verdict": comparison.verdict, "differences": rows}
+            print_json(_fields(result) | more)
+    return result
+
+
+def _print(result: Result, scored: Mapping[str, float] | None, heading: str, lines: Sequence[str]) -> None:
     print(result.summary())
     if scored:
         figures = (
             "mean {mean:.8g}, 95% quantile {quantile_95:.8g}, worst {worst:.8g} over {scenarios} scenario(s)"
         )
         print(f"{'test':<12} {figures.format_map(scored)}")
-    print(
-        f"{next(iter(chosen)):<12} {len(lines)}",
-        *(f"  {line if line.isprintable() else repr(line)}" for line in lines),
-        sep="\n",
-    )
+    shown = (f"  {line if line.isprintable() else repr(line)}" for line in lines)
+    print(f"{heading:<12} {len(lines)}", *shown, sep="\n", flush=True)
 
 
-def show_edges(
-    problem: Problem, result: Result, test: Array | None, as_json: bool, names: Sequence[str] | None = None
-) -> None:
-    assert isinstance(problem.feasible, EdgeSet)
-    edges, used = problem.feasible.selected(result.decision), np.flatnonzero(result.decision)
-    labels = [f" ({names[index]})" if names else "" for index in used.tolist()]
-    lines = [f"{tail} - {head}{label}" for (tail, head), label in zip(edges, labels, strict=True)]
-    show(problem, result, test, as_json, {"edges": edges}, lines)
+def edges_of(graph: EdgeSet) -> Callable[[Array], Described]:
+    def describe(decision: Array) -> Described:
+        edges, names = graph.selected(decision), graph.edge_names
+        labels = [f" ({names[index]})" if names else "" for index in np.flatnonzero(decision)]
+        return {"edges": edges}, [
+            f"{tail} - {head}{label}" for (tail, head), label in zip(edges, labels, strict=True)
+        ]
+
+    return describe
+
+
+def _fields(record: Any) -> dict[str, object]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
 def _plain(value: object) -> object:
     """JSON has no NaN, so it becomes null."""
-    if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
+    if is_dataclass(value):
+        value = _fields(value)
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pyfw_wdro.api import solve
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import show
+from pyfw_wdro.cli.output import Described, answer
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.formats.network import read_network
 from pyfw_wdro.problem import Problem
@@ -22,39 +22,28 @@ def path(
     directed: Annotated[
         bool, Option("--directed/--undirected", help="Whether a row of EDGES is one-way.")
     ] = True,
-    radius: options.Radius = None,
-    metric: options.Metric = "auto",
-    noise: options.Noise = None,
-    order: options.Order = 2,
-    norm: options.Norm = 2,
-    cvar: options.CVaR = None,
-    cvar_weight: options.CVaRWeight = None,
-    engine: options.Engine = "auto",
-    seed: options.Seed = 0,
-    time_limit: options.TimeLimit = None,
-    prove: options.Prove = None,
-    test: options.Test = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    table: options.Table = None,
-    as_json: options.Json = False,
+    *,
+    ball: options.Ball,
+    costs: options.Costs,
+    search: options.Search,
+    files: options.Files,
+    output: options.Output,
 ) -> None:
     """The route whose cost holds up best, from past costs of each arc."""
-    layout = options.layout(header, decimal, table)
-    network, costs = read_network(edges, scenarios, layout)
-    later = network.read_scenarios(test, layout) if test else None
+    network, past = read_network(edges, scenarios, files.layout)
+    later = output.test and network.read_scenarios(output.test, files.layout)
     try:
-        paths = Paths(network.edges, network.node(source), network.node(target), directed=directed)
+        paths = Paths(network.named_edges, network.node(source), network.node(target), directed=directed)
     except EmptySetError as error:
         raise EmptySetError(f"{error}{' If edges are two-way, pass --undirected.' * directed}") from None
-    ambiguity = options.ambiguity(costs, radius, metric, noise, order, norm)
-    problem = Problem(options.linear_loss(cvar, cvar_weight), paths, costs, ambiguity)
-    result = solve(problem, engine=engine, seed=seed, time_limit=time_limit, prove=prove)
 
-    route, legs = paths.route(result.decision), paths.legs(result.decision)
-    lines = [
-        f"{route[step]} -> {route[step + 1]}" + (f" ({network.names[edge]})" if network.names else "")
-        for step, edge in enumerate(legs)
-    ]
-    chosen = {"edges": [network.edges[edge] for edge in legs], "route": route}
-    show(problem, result, later, as_json, chosen, lines)
+    def describe(decision: Array) -> Described:
+        route, legs = paths.route(decision), paths.legs(decision)
+        lines = [
+            f"{route[step]} -> {route[step + 1]}" + (f" ({network.names[edge]})" if network.names else "")
+            for step, edge in enumerate(legs)
+        ]
+        return {"edges": [network.edges[edge] for edge in legs], "route": route}, lines
+
+    problem = Problem(costs.loss(), paths, past, costs.ambiguity(ball, past))
+    answer(problem, search, output, later, describe, f"A route from {paths.source} to {paths.target}")

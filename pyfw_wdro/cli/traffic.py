@@ -8,11 +8,10 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from pyfw_wdro.api import solve
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import show
-from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.cli.output import Described, answer
+from pyfw_wdro.errors import check_choice
 from pyfw_wdro.formats.network import Network
 from pyfw_wdro.formats.tntp import read_tntp, write_flows
 from pyfw_wdro.models.noise import noisy
@@ -39,59 +38,39 @@ def traffic(
     scenarios: options.Scenarios = None,
     noise: options.Draws = None,
     count: options.Count = 100,
-    radius: options.Radius = None,
-    metric: options.Metric = "auto",
-    engine: options.Engine = "auto",
-    seed: options.Seed = 0,
-    time_limit: options.TimeLimit = None,
-    tolerance: options.Tolerance = 1e-6,
-    test: options.Test = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    table: options.Table = None,
-    as_json: options.Json = False,
+    *,
+    ball: options.Ball,
+    search: options.Search,
+    files: options.Files,
+    output: options.Output,
 ) -> None:
     """Link flows on a road network: as it stands, or robust once --scenarios or --noise is given."""
     options.one_source(scenarios, noise)
     check_choice("--uncertain", uncertain, ("times", "capacities"))
-    if flows:
-        _check_target(flows, [net, trips, scenarios, test])
     roads = read_tntp(net, trips, toll_weight=toll_weight, distance_weight=distance_weight)
-    layout, network = options.layout(header, decimal, table), Network(list(roads.links), None)
+    network = Network(list(roads.links), None)
 
     def read(path: Path) -> Array:
-        rows = network.read_scenarios(path, layout)
+        rows = network.read_scenarios(path, files.layout).oldest_first
         return roads.scenarios(rows) if uncertain == "times" else rows
 
     if uncertain == "times":
-        draw = partial(roads.noisy_scenarios, count=count, seed=seed)
+        draw = partial(roads.noisy_scenarios, count=count, seed=search.seed)
         rows = options.scenario_rows(scenarios, noise, read, draw, roads.scenarios())
-        problem = roads.problem(rows, options.ambiguity(rows, radius, metric, None), objective)
+        problem = roads.problem(rows, ball.ambiguity(rows), objective)
     else:
-        draw = partial(noisy, roads.capacity, count=count, seed=seed)
+        draw = partial(noisy, roads.capacity, count=count, seed=search.seed)
         rows = options.scenario_rows(scenarios, noise, read, draw, roads.capacity[None])
-        ball = replace(options.ambiguity(rows, radius, metric, None), support=(rows.min(axis=0), np.inf))
-        problem = roads.capacity_problem(rows, ball, objective)
-    later = read(test) if test else None
-    result = solve(problem, engine=engine, seed=seed, time_limit=time_limit, tolerance=tolerance)
+        ambiguity = replace(ball.ambiguity(rows), support=(rows.min(axis=0), np.inf))
+        problem = roads.capacity_problem(rows, ambiguity, objective)
 
-    loads = result.decision / roads.capacity * (roads.b > 0)
-    busiest = np.argsort(-loads, kind="stable")[:_BUSIEST].tolist()
-    lines = ["{} -> {}: ".format(*roads.links[link]) + f"{result.decision[link]:.6g}" for link in busiest]
-    show(
-        problem,
-        result,
-        later,
-        as_json,
-        {"busiest": [roads.links[link] for link in busiest], "links": roads.links},
-        lines,
+    def describe(decision: Array) -> Described:
+        busiest = np.argsort(-decision / roads.capacity * (roads.b > 0), kind="stable")[:_BUSIEST].tolist()
+        lines = ["{} -> {}: ".format(*roads.links[link]) + f"{decision[link]:.6g}" for link in busiest]
+        return {"busiest": [roads.links[link] for link in busiest], "links": roads.links}, lines
+
+    result = answer(
+        problem, search, output, output.test and read(output.test), describe, f"Traffic on {net.name}"
     )
     if flows:
         write_flows(flows, roads, result.decision)
-
-
-def _check_target(target: Path, inputs: list[Path | None]) -> None:
-    if target.is_dir() or not target.parent.is_dir():
-        raise InputError(f"Cannot write {target}: it must be a file in a folder that exists.")
-    if target.exists() and any(path and path.exists() and path.samefile(target) for path in inputs):
-        raise InputError(f"--flows would overwrite the input {target}.")

@@ -2,13 +2,35 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pyfw_wdro.data.table import Table, unsorted
 from pyfw_wdro.errors import InputError
 
 _COUNTED = re.compile(r"(\D*)(\d+)(?:\.0*)?(?:\W?[qwm](\d+))?", re.IGNORECASE)  # 202401, week 7, 2024-Q1
+_DATED = re.compile(r"\d{4}|\d+[-/. ]\w+[-/. ]\d|[a-z]{3}\W\d\d", re.IGNORECASE)
+
+
+def dated(table: Table) -> Table:
+    """`table`, with the order of its rows where its labels plainly give one. Otherwise they count as oldest first."""
+    labels = table.labels
+    if table.order is not None or labels is None or len(labels) < 2:
+        return table
+    texts = list(labels)
+    if not all(_DATED.search(text) for text in texts):
+        return table
+    try:
+        few = texts[:: 1 + len(texts) // 200]  # most files are in order, and parsing dates is slow
+        return (
+            table
+            if unsorted(time_order(Path(), few)) is None
+            else replace(table, order=unsorted(time_order(Path(), texts)))
+        )
+    except InputError:
+        return table
 
 
 def time_order(path: Path, labels: list[str]) -> list[int]:

@@ -1,16 +1,18 @@
 """An edge list, and a table of scenarios whose columns are matched to its edges."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.data.names import columns_for_edges, name_key
+from pyfw_wdro.data.table import Table
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.formats.numbers import is_missing
-from pyfw_wdro.formats.rows import Row, Rows
-from pyfw_wdro.formats.table import Layout, Table, read_table
-from pyfw_wdro.formats.text import name_key
+from pyfw_wdro.formats.rows import Row, sheets_in
+from pyfw_wdro.formats.table import Layout, table_in
 
 Node = int | str
 
@@ -29,44 +31,30 @@ class Network:
         nodes = {name_key(str(node)): node for edge in self.edges for node in edge}
         return nodes.get(name_key(str(_label(text))), text)
 
-    def read_scenarios(self, path: Path, layout: Layout) -> Array:
-        return self.arrange(path, read_table(path, layout, self.names or ()))
+    @property
+    def named_edges(self) -> list[Any]:
+        if self.names is None:
+            return self.edges
+        return [(*edge, {"name": name}) for edge, name in zip(self.edges, self.names, strict=True)]
 
-    def arrange(self, path: Path, table: Table) -> Array:
+    def read_scenarios(self, path: Path, layout: Layout) -> Table:
+        return self.arrange(path, table_in(path, layout, self.names or ()))
+
+    def arrange(self, path: Path, table: Table) -> Table:
         """Columns in the order of the edges: by name where the header names edges, else by position."""
         if table.values.shape[1] != len(self.edges):
             raise InputError(
                 f"{path} has {table.values.shape[1]} columns of numbers, but there are {len(self.edges)} edges."
             )
-        spellings: defaultdict[str, list[int]] = defaultdict(list)
-        for index, name in enumerate(self.names or ()):
-            spellings[name_key(name)].append(index)
-        for joint in ("-", ""):
-            for step in (1, -1):
-                for index, edge in enumerate(self.edges):
-                    spellings[_pair_key(joint.join(map(str, edge[::step])))].append(index)
-        columns: dict[int, int] = {}
-        for column, name in enumerate(table.names or ()):
-            free = [
-                index
-                for key in (name_key(name), _pair_key(name))
-                for index in spellings[key]
-                if index not in columns
-            ]
-            if free and (not name.isdigit() or name in (self.names or ())):
-                columns[free[0]] = column
-        if len(columns) == len(self.edges):
-            return table.values[:, [columns[index] for index in range(len(self.edges))]]
-        if table.names and any(index != column for index, column in columns.items()):
-            stray = next(name for column, name in enumerate(table.names) if column not in columns.values())
-            raise InputError(
-                f"{path}: the header names edges, but column '{stray}' matches none that is left."
-            )
-        return table.values
+        if table.names:
+            table = table.columns(columns_for_edges(str(path), table.names, self.edges, self.names))
+        return table
 
 
-def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network, Array]:
-    rows = list(Rows(edges))
+def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network, Table]:
+    """In a workbook, the edges are on the first sheet with their header, or else on the first sheet."""
+    sheets = list(sheets_in(edges).values())
+    rows = list(next((sheet for sheet in sheets if any(map(_columns, islice(sheet, 20)))), sheets[0]))
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     if width < 2:
         raise InputError(f"{edges} must have one edge a row, with its two nodes in two columns.")
@@ -78,7 +66,7 @@ def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network,
             raise InputError(
                 f"{edges} has {width} columns. Add a header that calls two of them 'from' and 'to'."
             )
-        table = read_table(scenarios, layout)
+        table = table_in(scenarios, layout)
         # Under other headings, a header shows as one row too many whose cells are no nodes.
         others = {cell for row in rows[1:] for cell in row.cells}
         if others.isdisjoint(rows[0].cells) and len(rows) == table.values.shape[1] + 1:
@@ -129,9 +117,4 @@ def _label(text: str) -> Node:
         return int(re.split("[.,]", text)[0])
     if re.fullmatch(r"\d(\.\d+)?[eE]\+\d\d", text) and float(text).is_integer():
         return int(float(text))
-    return text
-
-
-def _pair_key(text: str) -> str:
-    """'a-b', 'A → B', 'a_b' and '(a, b)' all read alike."""
-    return "-".join(word for word in re.split(r"[\W_]+", text.casefold()) if word and word != "to")
+    return str(text)

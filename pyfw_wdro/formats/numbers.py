@@ -10,8 +10,14 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mar
 _OTHER = {".": ",", ",": "."}
 
 
+class Exact(str):
+    """A number that a file stores as one, so that no decimal mark applies to it."""
+
+
 def parse(cell: str, decimal: str) -> float | None:
     """None if `cell` is not a number with this decimal mark."""
+    if isinstance(cell, Exact):
+        return float(cell)
     text = unicodedata.normalize("NFKC", cell).translate(_PLAIN)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.data.names import name_key
+from pyfw_wdro.data.table import Table
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.dates import time_order
-from pyfw_wdro.formats.table import Layout, Table, read_table
-from pyfw_wdro.formats.text import name_key
+from pyfw_wdro.formats.dates import dated, time_order
+from pyfw_wdro.formats.table import Layout, table_in
 
 _CALENDAR = re.compile(r"(19|20)\d\d([01]\d([0-3]\d)?)?")
 _MISSING = (-99.99, -999, -9999)  # how data vendors mark a gap
@@ -18,7 +18,7 @@ _MISSING = (-99.99, -999, -9999)  # how data vendors mark a gap
 
 def read_returns(path: Path, layout: Layout, prices: bool | None) -> Table:
     """`prices=None` expects returns, and refuses a table that looks like prices."""
-    table = _without_counter(path, read_table(path, layout), prices)
+    table = _without_counter(path, table_in(path, layout), prices)
     values, names = table.values, table.names
     if names and (repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]):
         raise InputError(f"{path} has more than one column called '{repeated[0]}'.")
@@ -38,20 +38,8 @@ def read_returns(path: Path, layout: Layout, prices: bool | None) -> Table:
     if len(values) < 2:
         raise InputError(f"{path} has one row of prices, and a return takes two.")
     if table.labels:
-        values = values[time_order(path, table.labels)]
+        values = values[time_order(path, list(table.labels))]
     return Table(values[1:] / values[:-1] - 1, names)
-
-
-def in_order_of(first: Table, other: Table, path: Path) -> Array:
-    """The values of `other`, with its assets matched to those of `first`: by name where both have names."""
-    if not (first.names and other.names):
-        if other.values.shape[1] != first.values.shape[1]:
-            raise InputError(f"{path} has {other.values.shape[1]} assets, not {first.values.shape[1]}.")
-        return other.values
-    columns = {name_key(name): column for column, name in enumerate(other.names)}
-    if absent := [name for name in first.names if name_key(name) not in columns]:
-        raise InputError(f"{path} has no column '{absent[0]}'.")
-    return other.values[:, [columns[name_key(name)] for name in first.names]]
 
 
 def _without_counter(path: Path, table: Table, prices: bool | None) -> Table:
@@ -66,4 +54,4 @@ def _without_counter(path: Path, table: Table, prices: bool | None) -> Table:
             f"{path}: the first column ({labels[0]}, {labels[1]}, …) could count periods or hold prices. "
             "Head it 'date', or move it behind another asset."
         )
-    return Table(table.values[:, 1:], table.names and table.names[1:], labels)
+    return dated(Table(table.values[:, 1:], table.names and table.names[1:], labels))

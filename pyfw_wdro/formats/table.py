@@ -2,30 +2,25 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, as_numbers
-from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.numbers import decimal_mark, is_missing, is_number, parse
-from pyfw_wdro.formats.rows import Row, Rows
+from pyfw_wdro.arrays import Array, as_numbers, check_count
+from pyfw_wdro.data.names import INDEX, name_key
+from pyfw_wdro.data.table import Table, from_frame
+from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.files import File
+from pyfw_wdro.formats.dates import dated
+from pyfw_wdro.formats.numbers import Exact, decimal_mark, is_missing, is_number, parse
+from pyfw_wdro.formats.rows import Row, Rows, sheets_in
+from pyfw_wdro.formats.sheets import PARQUET, read_parquet
 
-_INDEX = re.compile(
-    r"|#|unnamed: \d+|date|datetime|time|timestamp|day|week|month|year|index|id|scenario|period"
-)
 _PAGE = re.compile(r"\b(page|continued)\b", re.IGNORECASE)
 _UNIT = re.compile(r"\W*|[(\[].*[)\]]")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg)\W*")
-
-
-@dataclass(frozen=True)
-class Table:
-    values: Array  # (N, columns)
-    names: list[str] | None
-    labels: list[str] | None = None  # the first column that holds no costs, such as dates
 
 
 @dataclass(frozen=True)
@@ -36,12 +31,49 @@ class Layout:
     decimal: str | None = None
     table: int | None = None  # which of several in one file, from 1
 
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice("decimal mark", self.decimal, ".,")
+        if self.table is not None:
+            check_count("table", self.table)
 
-def read_table(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
+
+def read_table(
+    file: File, *, header: bool | None = None, decimal: str | None = None, table: int | None = None
+) -> Table:
+    """Scenarios from CSV or other delimited text, xlsx, Parquet or `.npy`, with their names, for `Problem`.
+
+    The options are needed only where the file reads two ways, and the message then asks for them.
+    """
+    return table_in(Path(file), Layout(header, decimal, table))
+
+
+def table_in(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
     """`known` are column names to expect, which tell a header of numbers from a scenario."""
     if path.suffix.lower() == ".npy":
-        return Table(_read_array(path), None)
-    rows = Rows(path)
+        return Table(_read_array(path))
+    if path.suffix.lower() in PARQUET:
+        frame = read_parquet(path)
+        try:
+            return dated(
+                from_frame(frame, sum(not INDEX.fullmatch(name_key(name)) or name in known for name in frame))
+            )
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    sheets = sheets_in(path)
+    filled = [name for name, rows in sheets.items() if not all(map(_is_text, islice(rows, 60)))] or list(
+        sheets
+    )[:1]
+    if len(filled) > 1:
+        filled, layout = (
+            [filled[_pick(path, filled, layout.table, "sheets of numbers.")]],
+            replace(layout, table=None),
+        )
+    return dated(_read_rows(sheets[filled[0]], layout, known))
+
+
+def _read_rows(rows: Rows, layout: Layout, known: Collection[str]) -> Table:
+    path = rows.path
     header, first = _find_start(rows, layout.header, known)
     if header and len(titles := _titles(rows, header)) > 1:
         rows.keep(*_lines_of_table(path, titles, layout.table))
@@ -85,12 +117,20 @@ def _titles(rows: Rows, header: Row) -> list[Row]:
 
 
 def _lines_of_table(path: Path, titles: list[Row], table: int | None) -> tuple[int, int | None]:
+    at = _pick(
+        path,
+        [title.cells[0] for title in titles],
+        table,
+        "tables; without their titles they would be joined.",
+    )
+    return titles[at].line, titles[at + 1].line if at + 1 < len(titles) else None
+
+
+def _pick(path: Path, titles: list[str], table: int | None, what: str) -> int:
     if table is None or table > len(titles):
-        listed = "".join(f"\n  {number}: {title.cells[0]!r}" for number, title in enumerate(titles, 1))
-        raise InputError(
-            f"{path} holds {len(titles)} tables. Remove the titles to join them, or pass --table NUMBER:{listed}"
-        )
-    return titles[table - 1].line, titles[table].line if table < len(titles) else None
+        listed = "".join(f"\n  {number}: {title!r}" for number, title in enumerate(titles, 1))
+        raise InputError(f"{path} holds {len(titles)} {what} Choose one with --table NUMBER:{listed}")
+    return table - 1
 
 
 def _read_array(path: Path) -> Array:
@@ -148,7 +188,7 @@ def _is_numeric_header(path: Path, row: Row, below: list[Row], known: Collection
     cells = row.cells
     if not below:
         return False
-    cornered = _INDEX.fullmatch(cells[0].lower()) and all(other.cells[0] for other in below)
+    cornered = INDEX.fullmatch(cells[0].lower()) and all(other.cells[0] for other in below)
     names = cells[1:] if cornered else cells
     counting = any(names == [str(start + index) for index in range(len(names))] for start in (0, 1))
     named = len(known) > 0 and sorted(names) == sorted(known)
@@ -171,7 +211,7 @@ def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Co
     if name is not None and name in known:
         return False
     cells = [row.cells[column] for row in sample if column < len(row.cells) and row.cells[column]]
-    if name is not None and _INDEX.fullmatch(name.lower()) and (name or column == 0 or not cells):
+    if name is not None and INDEX.fullmatch(name.lower()) and (name or column == 0 or not cells):
         return True
     missing = all(is_missing(cell) or cell == "NA" for cell in cells)
     return not any(map(is_number, cells)) and (not missing or (name is None and column == 0 and not cells))
@@ -179,7 +219,9 @@ def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Co
 
 def _decimal(rows: Rows, body: Iterator[Row], kept: list[int]) -> str:
     cells = (row.cells[column] for row in body for column in kept if column < len(row.cells))
-    marked = (cell for cell in cells if rows.separator == ";" or not cell.isdigit())
+    marked = (
+        cell for cell in cells if rows.separator == ";" or not (cell.isdigit() or isinstance(cell, Exact))
+    )
     mark, doubtful = decimal_mark(marked, rows.separator)
     if doubtful:
         raise InputError(

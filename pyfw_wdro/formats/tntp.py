@@ -8,6 +8,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, check_number
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.files import replacing
 from pyfw_wdro.formats.numbers import parse
 from pyfw_wdro.formats.text import read_text
 from pyfw_wdro.models.traffic import Roads
@@ -52,10 +53,8 @@ def write_flows(path: str | os.PathLike[str], roads: Roads, flows: Array) -> Non
     """One row a link, in the order of the net file."""
     rows = zip(roads.links, flows.tolist(), roads.link_costs(flows).tolist(), strict=True)
     lines = [f"{tail}\t{head}\t{flow!r}\t{cost!r}\n" for (tail, head), flow, cost in rows]
-    try:
-        Path(path).write_text("From\tTo\tVolume\tCost\n" + "".join(lines), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with replacing(path) as scratch:
+        scratch.write_text("From\tTo\tVolume\tCost\n" + "".join(lines), encoding="utf-8")
 
 
 def _split(path: Path) -> tuple[dict[str, float], list[tuple[int, str]]]:

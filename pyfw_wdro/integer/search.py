@@ -68,6 +68,7 @@ class Search:
         self._closed = math.inf  # the least bound of a node that was dropped
         self._gains, self._trials = np.zeros((2, len(first.lower))), np.zeros((2, len(first.lower)))
         self.nodes = self._narrowed = 0
+        self._trace: list[tuple[float, ...]] = []
 
     @property
     def bound(self) -> float:
@@ -79,7 +80,9 @@ class Search:
         while self._dive or self._waiting:
             if self._relaxation.work > effort and self._best.value < math.inf and self.bound < self._cutoff:
                 return False
-            clock.check()
+            seconds = clock.check()
+            if not self._trace or self.nodes > 1.05 * self._trace[-1][0]:
+                self._trace.append((self.nodes, seconds, self._best.value, self.bound))
             if self.nodes >= 1.3 * self._narrowed:
                 self._narrow()
             if not self._dive:
@@ -100,6 +103,10 @@ class Search:
         if self._best.value == math.inf:
             raise EmptySetError("The set is empty: no whole-numbered decision meets all of its constraints.")
         return True
+
+    def history(self, seconds: float) -> dict[str, Array]:
+        rows = np.array([*self._trace, (self.nodes, seconds, self._best.value, self.bound)])
+        return dict(zip(("nodes", "seconds", "value", "bound"), rows.T.copy(), strict=True))
 
     @property
     def _cutoff(self) -> float:

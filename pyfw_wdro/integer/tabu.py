@@ -26,7 +26,12 @@ class Terms:
 
 
 def tabu_search(
-    feasible: HasExchanges, terms: Terms, best: Incumbent, generator: np.random.Generator, clock: Clock
+    feasible: HasExchanges,
+    terms: Terms,
+    best: Incumbent,
+    generator: np.random.Generator,
+    clock: Clock,
+    effort: float,
 ) -> None:
     """Walk from the incumbent, kick the walk when it goes stale, and stop when the record stands."""
     from pyfw_wdro.integer import tabu_kernels as kernels
@@ -37,6 +42,7 @@ def tabu_search(
     # A convex objective leaves little to find near the rounded relaxation; pair costs leave a lot.
     patience = size * min(80, 1 + size**2 // 50) if terms.pairwise else 300 + 2 * ones
     budget = min(2e5 * ones**2, 6e8) if terms.pairwise else 3e7
+    patience, budget = int(effort * patience), effort * budget
     step = improved = kicks = 0
     while True:
         member, banned = best.decision.copy(), np.zeros(size, np.int64)

@@ -32,6 +32,7 @@ class FlatLoss(ABC):
     width: int
     convex: bool  # in z, for every scenario
     has_slopes = True
+    aligned = False  # each number of a scenario belongs to the decision's coordinate in the same place
     rising = False  # it rises with each number of a scenario, and is convex only while none is negative
     positive = False  # it is defined only for scenarios above 0
     costly = 0.0  # where each scenario is a linear program, roughly its microseconds
@@ -45,6 +46,10 @@ class FlatLoss(ABC):
     def fold_largest(self, scenario: Array) -> Array:
         """One scenario as a point (width,), taking the largest of the entries that `fold` adds up."""
         return scenario.reshape(-1)
+
+    def unfold(self, shifts: Array, shares: Array) -> Array:
+        """Moves (B, width) as moves of scenarios. Entries that `fold` adds up divide theirs by `shares`."""
+        return shifts.reshape(len(shifts), *shares.shape)
 
     @abstractmethod
     def values(self, z: Array, points: Array) -> Array:
@@ -60,6 +65,8 @@ class FlatLoss(ABC):
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         """What to call one entry of a scenario in a message."""
+        if self.aligned and len(entry) == 1:
+            return decision_label(entry[0])
         return f"entry {entry[0] if len(entry) == 1 else entry}"
 
 

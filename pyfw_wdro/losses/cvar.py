@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pyfw_wdro.arrays import Shape, check_number
+from pyfw_wdro.arrays import Shape, check_number, check_share
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss, Tail
 
@@ -22,9 +22,7 @@ class MeanCVaR(Loss):
         if not isinstance(self.loss, Loss):
             raise InputError(f"MeanCVaR takes a loss such as losses.Linear(), not {self.loss!r}.")
         check_number("weight", self.weight, zero=True)
-        check_number("level", self.level, zero=True)
-        if self.level >= 1:
-            raise InputError(f"level must be below 1, such as 0.95, not {self.level}.")
+        check_share("level", self.level, "0.95")
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         flat = self.loss.flatten(decision, scenario)

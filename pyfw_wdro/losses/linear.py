@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
+from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Loss
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Linear(Loss):
 class _FlatLinear(AffineLoss):
     name = "The Linear loss"
     convex = True
-    linear = True
+    linear = aligned = True
 
     def __init__(self, size: int) -> None:
         self.width = size
@@ -40,6 +40,3 @@ class _FlatLinear(AffineLoss):
 
     def is_even(self, variances: Array) -> bool:
         return bool(np.ptp(variances) == 0)
-
-    def label(self, entry: Shape, decision_label: Labeller) -> str:
-        return decision_label(entry[0]) if len(entry) == 1 else super().label(entry, decision_label)

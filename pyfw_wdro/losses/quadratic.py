@@ -46,6 +46,12 @@ class _FlatQuadratic(AffineLoss):
     def fold_largest(self, scenario: Array) -> Array:
         return self.fold(np.tril(np.maximum(scenario, scenario.T))[None])[0]
 
+    def unfold(self, shifts: Array, shares: Array) -> Array:
+        each = np.arange(self.size)
+        high, low = np.maximum.outer(each, each), np.minimum.outer(each, each)
+        pair, totals = high * (high + 1) // 2 + low, self.fold(shares[None])[0]
+        return shifts[:, pair] * (shares / np.where(totals > 0, totals, 1)[pair])
+
     def features(self, z: Array) -> Array:
         from pyfw_wdro.losses import pair_kernels
 

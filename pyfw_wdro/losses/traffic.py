@@ -84,13 +84,13 @@ class _FlatTraffic(AffineLoss):
         return self.marginal * (np.maximum(z, 0) / self._capacity) ** self.power
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
-        return decision_label(entry[-1])
+        return f"the {('free-flow time', 'congestion')[entry[0]]} of {decision_label(entry[1])}"
 
 
 class _FlatCapacities(FlatLoss):
     name = "The TrafficCapacities loss"
     convex = True
-    positive = True
+    positive = aligned = True
 
     def __init__(self, unit: _FlatTraffic, times: Array, delays: Array) -> None:
         self._free, self._power, self.width = times + unit.offset, unit.power, len(times)
@@ -107,6 +107,3 @@ class _FlatCapacities(FlatLoss):
 
     def _congestion(self, z: Array, capacities: Array) -> Array:
         return self._delays * (np.maximum(z, 0) / capacities) ** self._power
-
-    def label(self, entry: Shape, decision_label: Labeller) -> str:
-        return decision_label(entry[-1])

@@ -77,7 +77,7 @@ def _prepare(run: Run, feasible: FeasibleSet, first: Array, start: ActiveSet | N
     points = [first, start.point.reshape(-1)] if start else [first]
     if run.visit:
         run.visit(first)
-    if start:
+    if start and not run.plan.trusted:
         _check_inside(feasible, points[1], first)
     if not run.plan.method.stochastic:
         run.scale = max(_gap(run, feasible, point) for point in points) or 1.0

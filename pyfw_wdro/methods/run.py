@@ -111,12 +111,23 @@ class Run:
         size = min(abs(value) if abs(value) > gap else 1e-3 * self.scale, self.scale, self.objective.unit)
         return gap <= max(self.plan.tolerance * size, _ROUNDING * self.scale)
 
+    def state(self) -> tuple[float, str]:
+        """For a progress bar: the share of the iterations, or of the digits of the gap, that is done."""
+        share, words = self.iteration / max(1, self.plan.max_iterations), f"iteration {self.iteration}"
+        if not 0 < self._best_gap < math.inf:
+            return share, words
+        digits = math.log(self._best_gap / self.scale) / math.log(
+            min(0.5, max(self.plan.tolerance, _ROUNDING))
+        )
+        return max(share, digits), f"{words}, value {self._best_value:.6g}"
+
     def history(self) -> dict[str, Array]:
-        names = ("iteration", "seconds", "value", "gap", *self.objective.columns)
+        names = ("iteration", "seconds", "value", "gap", "bound", *self.objective.columns)
         return dict(zip(names, np.array(self._rows).reshape(-1, len(names)).T.copy(), strict=True))
 
     def _record(self, x: Array, seconds: float, value: float, gap: float) -> None:
-        self._rows.append((self.iteration, seconds, value, gap, *self.objective.details()))
+        bound = self.bound if self.bound > -math.inf else math.nan
+        self._rows.append((self.iteration, seconds, value, gap, bound, *self.objective.details()))
         if self.plan.callback:
             point = x[: math.prod(self.shape)].reshape(self.shape).copy()
             answer = self.plan.callback(Progress(self.iteration, seconds, value, gap, point))

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pyfw_wdro.arrays import check_callable, check_count, check_number
+from pyfw_wdro.arrays import check_callable, check_count, check_number, check_switch
 from pyfw_wdro.bridge import runtime
 from pyfw_wdro.errors import BridgeError, InputError, UnsupportedError, check_choice
 from pyfw_wdro.result import Progress
-from pyfw_wdro.schedules import Decay, LineSearch, StepRule
+from pyfw_wdro.schedules import Decay, GrowingBatch, LineSearch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet
 
 ENGINES = ("julia", "embedded")
@@ -43,6 +43,48 @@ METHODS = {
 _COLD_STEP, _WARM_STEP, _MOMENTUM = Decay(2, 8), Decay(2, 200), Decay(4, 8, 2 / 3)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What the user asked of a run, checked as far as that can be done without the problem."""
+
+    engine: str = "auto"
+    method: str = "auto"
+    tolerance: float = 1e-6
+    max_iterations: int | None = None
+    batch: GrowingBatch | None = None
+    step: StepRule | None = None
+    momentum: Decay | None = None
+    callback: Callable[[Progress], object] | None = None
+    prove: bool | None = None
+    progress: bool | None = None
+    effort: float = 1.0
+    trusted: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("engine", self.engine, ("auto", *ENGINES))
+        check_choice("method", self.method, ("auto", *METHODS))
+        check_number("tolerance", self.tolerance, zero=True)
+        for name in ("prove", "progress"):
+            check_switch(name, getattr(self, name))
+        if self.max_iterations is not None:
+            check_count("max_iterations", self.max_iterations, least=0)
+        if self.callback is not None:
+            check_callable("callback", self.callback)
+        if not isinstance(self.step, StepRule | None):
+            raise InputError(
+                f"step must come from pyfw_wdro.schedules, such as agnostic(); got {self.step!r}."
+            )
+        if not isinstance(self.momentum, Decay | None):
+            raise InputError(
+                f"momentum must be a Decay, such as schedules.constant(0.1); got {self.momentum!r}."
+            )
+
+    @property
+    def free(self) -> bool:
+        """Whether a method that only the embedded engine has may be chosen."""
+        return self.engine != "julia" and self.step is None
+
+
 @dataclass(frozen=True)
 class Plan:
     method: Method
@@ -53,6 +95,9 @@ class Plan:
     tolerance: float
     callback: Callable[[Progress], object] | None
     prove: bool | None  # branch and bound: to the end, not at all, or for a bounded effort
+    progress: bool | None
+    effort: float  # as a share of the default, for the searches among members
+    trusted: bool  # a start is known to lie in the hull
 
     def corrective(self, max_iterations: int) -> "Plan":
         """For the runs inside a solve, which the user does not watch."""
@@ -69,7 +114,6 @@ def choose_method(
 
     `free` allows a method that only the embedded engine has. `cornered` says that cuts suit the function best.
     """
-    check_choice("method", name, ("auto", *METHODS))
     if name == "auto":
         name = "momentum" if noise else "corrective"
         if free and not noise:
@@ -86,46 +130,31 @@ def choose_method(
     return method
 
 
-def make_plan(
-    method: Method,
-    engine: str,
-    step: StepRule | None,
-    momentum: Decay | None,
-    max_iterations: int | None,
-    tolerance: float,
-    callback: Callable[[Progress], object] | None,
-    prove: bool | None,
-    warm: bool,
-    costly: bool,
-) -> Plan:
-    """Check every option, and only then start Julia if it is to be used."""
-    check_choice("engine", engine, ("auto", *ENGINES))
-    check_number("tolerance", tolerance, zero=True)
-    if max_iterations is None:
-        max_iterations = 1_000 if method.stochastic else 30 if costly else 10_000
-    if prove not in (None, True, False):
-        raise InputError(f"prove must be True, False or None, not {prove!r}.")
-    check_count("max_iterations", max_iterations, least=0)
-    if callback is not None:
-        check_callable("callback", callback)
+def make_plan(method: Method, asked: Settings, warm: bool, costly: bool) -> Plan:
+    """Check that the options fit the method, and only then start Julia if it is to be used."""
+    iterations, step, momentum = asked.max_iterations, asked.step, asked.momentum
+    if iterations is None:
+        iterations = 1_000 if method.stochastic else 30 if costly else 10_000
     if step is None:
         step = (_WARM_STEP if warm else _COLD_STEP) if method.stochastic else LineSearch()
     _check_schedules(method, step, momentum)
     if method.name == "momentum":
         momentum = momentum or _MOMENTUM
-    engine = _choose_engine(engine, {f"method={method.name!r}": method.engines, f"step={step}": step.engines})
-    return Plan(method, engine, step, momentum, int(max_iterations), tolerance, callback, prove)
+    engine = _choose_engine(
+        asked.engine, {f"method={method.name!r}": method.engines, f"step={step}": step.engines}
+    )
+    passed = {
+        name: getattr(asked, name)
+        for name in ("tolerance", "callback", "prove", "progress", "effort", "trusted")
+    }
+    return Plan(method, engine, step, momentum, int(iterations), **passed)
 
 
-def _check_schedules(method: Method, step: object, momentum: object) -> None:
-    if not isinstance(step, StepRule):
-        raise InputError(f"step must come from pyfw_wdro.schedules, such as agnostic(); got {step!r}.")
+def _check_schedules(method: Method, step: StepRule, momentum: Decay | None) -> None:
     if method.stochastic and step.evaluates:
         raise UnsupportedError(f"method={method.name!r} cannot search along a line; use a Decay as its step.")
     if method.name in ("corrective", "blockwise", "bundle") and step != LineSearch():
         raise UnsupportedError(f"method={method.name!r} picks its own steps. Name another method.")
-    if momentum is not None and not isinstance(momentum, Decay):
-        raise InputError(f"momentum must be a Decay, such as schedules.constant(0.1); got {momentum!r}.")
     if momentum is not None and method.name != "momentum":
         raise UnsupportedError(f"method={method.name!r} has no momentum. Use method='momentum'.")
 

@@ -79,7 +79,9 @@ def compare_methods(
     def answer(ambiguity: Wasserstein | None, published: bool = False) -> Answer:
         problem = Problem(Quadratic(), trees, scenarios, ambiguity)
         options = _PUBLISHED if published else {}
-        result = solve(problem, engine=engine, seed=seed, time_limit=time_limit, prove=False, **options)
+        result = solve(
+            problem, engine=engine, seed=seed, time_limit=time_limit, prove=False, held_out=False, **options
+        )
         return Answer(result, {name: model.costs(result.decision, rows) for name, rows in loads.items()})
 
     # The identity metric measures in the costs' own units, so it gets the radius in typical deviations.

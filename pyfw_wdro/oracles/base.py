@@ -1,15 +1,21 @@
 """What the three estimators share."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_vector, check_number
+from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_number
 from pyfw_wdro.clock import Clock
-from pyfw_wdro.oracles.data import Data, Rows
+from pyfw_wdro.data.scenarios import Data, Rows
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -22,6 +28,20 @@ class Evaluation:
     grad_multiplier: float = math.nan
     effective_samples: float = math.nan  # of the draws around one scenario, on average
     slack: float = 0.0  # what softening has added to the value; see `softening`
+
+
+class Moved(NamedTuple):
+    """A distribution: each atom is a scenario, moved."""
+
+    origins: Indices
+    weights: Array
+    shifts: Array  # (atoms, width)
+
+    @classmethod
+    def mixed(cls, parts: Sequence[tuple[float, "Moved"]]) -> "Moved":
+        origins, _, shifts = (np.concatenate(each) for each in zip(*(part for _, part in parts), strict=True))
+        weights = np.concatenate([share * part.weights for share, part in parts])
+        return cls(origins[weights > 0], weights[weights > 0], shifts[weights > 0])
 
 
 @dataclass(frozen=True)
@@ -63,6 +83,7 @@ class Oracle(ABC):
         self.data, self.loss, self.shape, self.generator = data, data.loss, shape, generator
         self.batch_size: int | None = None
         self.clock = Clock()
+        self.splits &= data.local
 
     def __call__(self, z: ArrayLike, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
@@ -75,6 +96,21 @@ class Oracle(ABC):
         if batch_size is None or not self.splits or batch_size >= self.data.count:
             return None
         return self.generator.choice(self.data.count, batch_size, replace=False)
+
+    def over_parts(self, method: Callable[..., T], *arguments: Any, split: Any = None) -> list[T]:
+        """`method` of this oracle, on each part of the data and where that lies. See `Data.each`."""
+        if self.data.local:
+            return [method(self, *arguments, *(() if split is None else (split,)))]
+        return self.data.each(
+            _as_part, self._sent, self.temperature, method, *arguments, split=split, clock=self.clock
+        )
+
+    @cached_property
+    def _sent(self) -> object:
+        bare = copy.copy(self)
+        del bare.data, bare.loss
+        bare.clock = Clock()
+        return self.data.send(bare)
 
     @abstractmethod
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
@@ -95,6 +131,11 @@ class Oracle(ABC):
         """For an affine loss: the worst case for `z` as one scenario `A`. `⟨φ, A⟩` is a lower bound at any `z`."""
         raise NotImplementedError
 
+    def worst_case(self, z: Array) -> Moved:
+        """A distribution in the ambiguity set at which the unsmoothed objective is reached."""
+        count = self.data.count
+        return Moved(np.arange(count), np.full(count, 1 / count), np.zeros((count, self.loss.width)))
+
     def rough_value(self, z: Array) -> float:
         """At most `value(z)`, from a few calls of the loss."""
         return self.value(z)
@@ -105,3 +146,9 @@ class Oracle(ABC):
     def turns_negative(self, z: Array) -> bool:
         """Whether the worst case for `z` holds a negative number though the data holds none."""
         return False
+
+
+def _as_part(part: Data, bare: Oracle, temperature: float, method: Callable[..., T], *arguments: Any) -> T:
+    oracle = copy.copy(bare)
+    oracle.data, oracle.loss, oracle.temperature = part, part.loss, temperature
+    return method(oracle, *arguments)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
+from pyfw_wdro.data.scenarios import Rows
 from pyfw_wdro.oracles.base import Evaluation, Oracle
-from pyfw_wdro.oracles.data import Rows
 from pyfw_wdro.oracles.surface import finite
 
 
@@ -13,9 +13,13 @@ class EmpiricalOracle(Oracle):
     exact = True
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
-        loss, total, gradient = self.loss, 0.0, np.zeros(len(z))
+        sums = np.sum(self.over_parts(EmpiricalOracle._sums, z, rows), axis=0) / self.data.size(rows)
+        return Evaluation(float(sums[0]), sums[1:])
+
+    def _sums(self, z: Array, rows: Rows) -> Array:
+        loss, sums = self.loss, np.zeros(1 + len(z))
         for points in self.data.chunks(rows, 4 * BLOCK * loss.width // max(loss.width, len(z))):
             self.clock.check()
-            total += finite(loss, "value", loss.values(z, points)).sum()
-            gradient += finite(loss, "grad_z", loss.gradients(z, points)).sum(axis=0)
-        return Evaluation(float(total) / self.data.size(rows), gradient / self.data.size(rows))
+            sums[0] += finite(loss, "value", loss.values(z, points)).sum()
+            sums[1:] += finite(loss, "grad_z", loss.gradients(z, points)).sum(axis=0)
+        return sums

@@ -9,10 +9,10 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.data.scenarios import Data, Rows
 from pyfw_wdro.errors import UnboundedError
-from pyfw_wdro.losses.base import AffineLoss
-from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
-from pyfw_wdro.oracles.data import Data, Rows
+from pyfw_wdro.losses.base import AffineLoss, Tail
+from pyfw_wdro.oracles.base import Dual, Evaluation, Moved, Oracle
 from pyfw_wdro.softening import top_weights
 
 
@@ -31,7 +31,7 @@ class AffineOracle(Oracle):
         self.smooths = dual.epsilon > 0
         self.kinked = bool(self.loss.tail) or (geometry is not None and geometry.norm != 2)
         self._mass = np.full((1, 1, 1), 1 + self.loss.tail.weight if self.loss.tail else 1.0)
-        self.splits = not self.loss.tail
+        self.splits &= not self.loss.tail
         self._leverage = geometry.leverage(self.loss.tail) if geometry else 0.0
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
@@ -65,6 +65,29 @@ class AffineOracle(Oracle):
         )
         return float(features @ centre) + slack + self._mass.item() * self.loss.certain(z) + robust
 
+    def worst_case(self, z: Array) -> Moved:
+        """All move one way. The tail, which counts for more, goes further; at order 1 it alone moves."""
+        still, geometry, tail = super().worst_case(z), self.geometry, self.loss.tail
+        if geometry is None:
+            return still
+        features = self.loss.features(z)
+        step = geometry.radius * geometry.steepest(features)[0]
+        if tail is None:
+            return still._replace(shifts=still.shifts + step)
+        inside = self._in_tail(features, tail)[0]
+        lengths = (
+            np.array([1, 1 + tail.boost]) / self._leverage
+            if geometry.order == 2
+            else [0, 1 / (1 - tail.level)]
+        )
+        roles = zip((1 - inside, inside), lengths, strict=True)
+        return Moved.mixed(
+            [
+                (1, Moved(still.origins, share * still.weights, still.shifts + length * step))
+                for share, length in roles
+            ]
+        )
+
     def turns_negative(self, z: Array) -> bool:
         if self.geometry is None or self.data.lowest.min() < 0:
             return False
@@ -76,10 +99,12 @@ class AffineOracle(Oracle):
         tail, mean = self.loss.tail, self.data.mean_of(rows)
         if tail is None:
             return mean, 0.0
-        points, share = self.data.all_points, tail.boost / self.data.count
-        weights, slack = top_weights(points @ features, (1 - tail.level) * len(points), self.temperature)
-        used = np.flatnonzero(weights)
-        return mean + share * (weights[used] @ points[used]), share * slack
+        share = tail.boost / self.data.count
+        weights, slack = self._in_tail(features, tail)
+        return mean + share * self.data.combine(weights), share * slack
+
+    def _in_tail(self, features: Array, tail: Tail) -> tuple[Array, float]:
+        return top_weights(self.data.project(features), (1 - tail.level) * self.data.count, self.temperature)
 
     def _robust(self, size: float, multiplier: float | None) -> tuple[float, float, float, float]:
         """The robust part, its derivative in `size`, `u`, and the transport cost."""

@@ -8,10 +8,10 @@ import numpy as np
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import Clock
+from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import UnsupportedError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
-from pyfw_wdro.oracles.data import Data
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
 from pyfw_wdro.oracles.exact import AffineOracle
 from pyfw_wdro.oracles.piecewise import PiecewiseOracle
@@ -90,6 +90,10 @@ def default_sigma(geometry: Geometry) -> float:
 
 def steepness(data: Data, geometry: Geometry, decisions: Iterable[Array]) -> float:
     """About the largest `‖∇_ξ f‖` at these decisions, from values alone. It sets the scale of `ε` and `λ`."""
+    return (max(data.each(_steepness, geometry, list(decisions))) or 1.0) * geometry.leverage(data.loss.tail)
+
+
+def _steepness(data: Data, geometry: Geometry, decisions: list[Array]) -> float:
     generator, largest, rank = np.random.default_rng(0), 0.0, geometry.metric.rank
     points = data.points(np.linspace(0, data.count - 1, 16).astype(np.int64))
     step = geometry.radius / math.sqrt(rank)
@@ -100,4 +104,4 @@ def steepness(data: Data, geometry: Geometry, decisions: Iterable[Array]) -> flo
         )
         change = surface.values(moved) - surface.values(points)
         largest = max(largest, math.sqrt(change @ change / len(change)) / step)
-    return (largest or 1.0) * geometry.leverage(data.loss.tail)
+    return largest

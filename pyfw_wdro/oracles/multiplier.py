@@ -1,10 +1,12 @@
 """Elimination of `λ`: find the price of transport at which the adversary spends exactly the budget."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pyfw_wdro.arrays import Array
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual
 
@@ -22,9 +24,24 @@ class Response:
     effective_samples: float
     lowest: float = math.inf  # the least number in any moved scenario
     escaped: bool = False  # it would have gone on without end
+    sides: tuple[tuple[float, float], ...] = ()  # where it mixes the responses to two prices: (share, price)
+
+    @property
+    def prices(self) -> tuple[tuple[float, float], ...]:
+        return self.sides or ((1.0, self.u),)
 
     def value(self, budget: float, floor: float) -> float:
         return self.gain + (self.u - floor) * (budget - self.cost)
+
+
+def pooled(parts: Sequence[Response], counts: Indices) -> Response:
+    """The response over all scenarios, from those over parts with `counts` of them."""
+    if len(parts) == 1:
+        return parts[0]
+    means = (counts / counts.sum()) @ [np.r_[p.gain, p.cost, p.effective_samples, p.gradient] for p in parts]
+    gain, cost, effective = means[:3].tolist()
+    lowest, escaped = min(part.lowest for part in parts), any(part.escaped for part in parts)
+    return Response(parts[0].u, gain, cost, means[3:], effective, lowest, escaped)
 
 
 def best_response(
@@ -91,4 +108,5 @@ def _mix(over: Response, under: Response, budget: float, floor: float) -> Respon
         gradient=under.gradient + share * (over.gradient - under.gradient),
         effective_samples=under.effective_samples,
         lowest=min(over.lowest, under.lowest),
+        sides=((share, over.u), (1 - share, under.u)),
     )

@@ -5,17 +5,21 @@ goes to the scenarios that gain most by joining it. `best_response` then finds t
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.data.scenarios import Data, Rows
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.base import PiecewiseLoss
-from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
-from pyfw_wdro.oracles.data import Data, Rows
-from pyfw_wdro.oracles.multiplier import Response, best_response
+from pyfw_wdro.oracles.base import Dual, Evaluation, Moved, Oracle
+from pyfw_wdro.oracles.multiplier import Response, best_response, pooled
 from pyfw_wdro.softening import top_weights
+
+Role = tuple[Array, Array, Array, Array, Array]
+_SPECK = 1e-7  # of an atom's weight, sent far away where no distribution attains the supremum
 
 
 class PiecewiseOracle(Oracle):
@@ -34,6 +38,8 @@ class PiecewiseOracle(Oracle):
         self.geometry, self.dual = geometry, dual
         self.smooths = dual.epsilon > 0
         self._factors = (1.0, 1 + self.loss.tail.boost) if self.loss.tail else (1.0,)
+        self._values: Array | None = None  # of the pieces at the latest z
+        self._latest: tuple[float, list[Role]] | None = None  # the roles there, at the latest price
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
         found, masses = self._attack(z, multiplier)
@@ -45,6 +51,23 @@ class PiecewiseOracle(Oracle):
 
     def turns_negative(self, z: Array) -> bool:
         return self.data.lowest.min() >= 0 and self._best(z, None)[0].lowest < 0
+
+    def worst_case(self, z: Array) -> Moved:
+        (response, _, escape), slopes, count = self._best(z, None), self.loss.pieces(z)[0], self.data.count
+        parts, each = [], np.arange(count)
+        for share, u in response.prices:
+            inside = self._in_tail(z, slopes, u)[0]
+            for held, role in zip(_shares(inside, count), self._roles(z, slopes, u), strict=True):
+                pieces, shifts = role[2].argmax(axis=2), np.broadcast_to(role[3], (count, *slopes.shape))
+                chosen = shifts[each[:, None], np.arange(len(slopes)), pieces].reshape(count, -1)
+                parts.append((share, Moved(each, held / count, chosen)))
+        moved, left = Moved.mixed(parts), self.dual.budget - response.cost
+        if not (left > 0 and escape.any()):
+            return moved
+        far = escape.sum(axis=1).reshape(1, -1) * (left / (self._factors[-1] * _SPECK * moved.weights[0]))
+        speck = Moved(moved.origins[:1], _SPECK * moved.weights[:1], moved.shifts[:1] + far)
+        moved.weights[0] *= 1 - _SPECK
+        return Moved.mixed([(1, moved), (1, speck)])
 
     def _attack(self, z: Array, multiplier: float | None) -> tuple[Evaluation, Array]:
         """The evaluation with the moments (G, J, d) as its gradient, and the masses (G, J)."""
@@ -66,12 +89,15 @@ class PiecewiseOracle(Oracle):
         """The response, the least `u` at which `F` is finite, and where unspent budget goes at that `u`."""
         geometry, dual = self.geometry, self.dual
         slopes = self.loss.pieces(z)[0]
-        # The pieces are few, so reductions over them are quick only if they lie far apart in memory.
-        values = np.asfortranarray(self.loss.piece_values(z, self.data.all_points))
+        self._values = self._latest = None
         floor, escape = self._escape(slopes) if geometry and geometry.order == 1 else (dual.floor, 0 * slopes)
 
         def respond(u: float) -> Response:
-            return self._respond(slopes, values, u, floor)
+            inside, slack = self._in_tail(z, slopes, u)
+            parts = self.over_parts(PiecewiseOracle._respond, z, slopes, u, floor, split=inside)
+            found = pooled(parts, self.data.counts)
+            found.gradient[0] += slack
+            return replace(found, gain=found.gain + slack) if slack else found
 
         if geometry is None:
             return respond(0.0), 0.0, escape
@@ -101,16 +127,39 @@ class PiecewiseOracle(Oracle):
         escape[groups, pieces] = direction.reshape(len(slopes), -1)
         return float(steepest @ direction), escape
 
-    def _respond(self, slopes: Array, values: Array, u: float, floor: float) -> Response:
+    def _in_tail(self, z: Array, slopes: Array, u: float) -> tuple[Array | None, float]:
+        """Each scenario's share in the tail, and the mean slack of that choice."""
+        tail, count = self.loss.tail, self.data.count
+        if tail is None:
+            return None, 0.0
+        gains = np.concatenate(self.over_parts(PiecewiseOracle._gains, z, slopes, u))
+        weights, slack = top_weights(gains, (1 - tail.level) * count, self.dual.epsilon or self.temperature)
+        return weights, slack / count
+
+    def _gains(self, z: Array, slopes: Array, u: float) -> Array:
+        body, tail = self._roles(z, slopes, u)
+        return tail[0] - body[0]
+
+    def _roles(self, z: Array, slopes: Array, u: float) -> list[Role]:
+        if (
+            self._values is None
+        ):  # the pieces are few, so reductions over them are quick only if they lie far apart
+            self._values = np.asfortranarray(self.loss.piece_values(z, self.data.all_points))
+        if self._latest is None or self._latest[0] != u:
+            heat = self.dual.epsilon or self.temperature
+            self._latest = (
+                u,
+                [self._role(each * slopes, each * self._values, u, heat) for each in self._factors],
+            )
+        return self._latest[1]
+
+    def _respond(
+        self, z: Array, slopes: Array, u: float, floor: float, inside: Array | None = None
+    ) -> Response:
         """Its `gradient` holds the slack, the masses and the moments, all of which mix linearly."""
-        points, tail, count = self.data.all_points, self.loss.tail, self.data.count
-        heat = self.dual.epsilon or self.temperature
-        roles = [self._role(factor * slopes, factor * values, u, heat) for factor in self._factors]
-        shares, slack = [np.ones(count)], 0.0
-        if tail:
-            weights, slack = top_weights(roles[1][0] - roles[0][0], (1 - tail.level) * count, heat)
-            shares = [1 - weights, weights]
-        soft, cost, lowest = slack, 0.0, math.inf
+        points, count = self.data.all_points, self.data.count
+        roles, shares = self._roles(z, slopes, u), _shares(inside, count)
+        soft, slack, cost, lowest = 0.0, 0.0, 0.0, math.inf
         masses, moments = np.zeros(slopes.shape[:2]), np.zeros(slopes.shape)
         grouped = points.reshape(count, len(slopes), -1)
         for factor, share, (height, blur, choice, shifts, costs) in zip(
@@ -133,9 +182,7 @@ class PiecewiseOracle(Oracle):
         gradient = np.concatenate([[slack], masses.reshape(-1), moments.reshape(-1)]) / count
         return Response(u, gain - (u - floor) * (self.dual.budget - cost), cost, gradient, math.nan, lowest)
 
-    def _role(
-        self, slopes: Array, values: Array, u: float, heat: float
-    ) -> tuple[Array, Array, Array, Array, Array]:
+    def _role(self, slopes: Array, values: Array, u: float, heat: float) -> Role:
         """In the body or the tail: each scenario's height and slack (N,), its choice of pieces, and their moves."""
         if self.geometry:
             # Just above the price at which a move to infinity breaks even, so that rounding cannot start one.
@@ -156,3 +203,7 @@ class PiecewiseOracle(Oracle):
             shifts,
             costs,
         )
+
+
+def _shares(inside: Array | None, count: int) -> list[Array]:
+    return [np.ones(count)] if inside is None else [1 - inside, inside]

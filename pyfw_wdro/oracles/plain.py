@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, blocks
+from pyfw_wdro.data.scenarios import Rows
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Evaluation
 from pyfw_wdro.oracles.cloud import Cloud
-from pyfw_wdro.oracles.data import Rows
 from pyfw_wdro.oracles.multiplier import Response
 from pyfw_wdro.oracles.sampled import Respond, SampledOracle
 from pyfw_wdro.oracles.surface import Surface
@@ -36,25 +36,31 @@ class PlainOracle(SampledOracle):
                 f"{self.dual.sigma * (budget / noise) ** 0.5:.4g}, or the exact or tilted estimator."
             )
 
-    def _adversary(self, surface: Surface, rows: Rows, once: bool) -> tuple[Respond, float]:
-        dual, count, size = self.dual, self.data.size(rows), len(surface.z)
-        seed = int(self.generator.integers(2**63))
+    def _adversary(self, z: Array, rows: Rows, once: bool) -> tuple[Respond, float]:
+        dual, count, seed = self.dual, self.data.size(rows), int(self.generator.integers(2**63))
         kept = None
-        if not once and count * self.samples * (size + 2) <= _KEPT:
-            groups = [_join(group, axis=1) for _, group in self._groups(surface, rows, seed)]
+        if not once and self.data.local and count * self.samples * (len(z) + 2) <= _KEPT:
+            groups = [_join(group, axis=1) for _, group in self._groups(self._surface(z), rows, seed)]
             kept = [(count, [_join(groups, axis=0)])]
 
         def respond(u: float) -> Response:
-            price, totals = u - dual.floor, np.zeros(size + 3)
-            for scenarios, group in kept or self._groups(surface, rows, seed):
-                cloud = Cloud(scenarios, size, dual.epsilon)
-                for values, costs, gradients in group:
-                    cloud.add(values - price * costs, costs, gradients)
-                totals += cloud.totals()
+            price = u - dual.floor
+            totals = np.sum(self.over_parts(PlainOracle._totals, z, rows, seed, price, kept), axis=0)
             soft, cost, effective = (totals[:3] / count).tolist()
             return Response(u, soft + price * cost, cost, totals[3:] / count, effective)
 
         return respond, dual.floor + dual.epsilon * dual.dimension / dual.budget
+
+    def _totals(
+        self, z: Array, rows: Rows, seed: int, price: float, kept: list[tuple[int, list[Draws]]] | None
+    ) -> Array:
+        totals = np.zeros(len(z) + 3)
+        for scenarios, group in kept or self._groups(self._surface(z), rows, seed):
+            cloud = Cloud(scenarios, len(z), self.dual.epsilon)
+            for values, costs, gradients in group:
+                cloud.add(values - price * costs, costs, gradients)
+            totals += cloud.totals()
+        return totals
 
     def _groups(self, surface: Surface, rows: Rows, seed: int) -> Iterator[tuple[int, Iterable[Draws]]]:
         """For each few scenarios, their draws in blocks."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.data.scenarios import Data, Rows
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
-from pyfw_wdro.oracles.data import Data, Rows
 from pyfw_wdro.oracles.multiplier import Response, best_response, steer
 from pyfw_wdro.oracles.surface import Surface
 
@@ -37,7 +37,7 @@ class SampledOracle(Oracle):
         self._latest: tuple[Array, Response] | None = None
 
     @abstractmethod
-    def _adversary(self, surface: Surface, rows: Rows, once: bool) -> tuple[Respond, float]:
+    def _adversary(self, z: Array, rows: Rows, once: bool) -> tuple[Respond, float]:
         """Its response to each price, always from the same draws, and a guess at the best price."""
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
@@ -45,7 +45,7 @@ class SampledOracle(Oracle):
             best = self._best(z, rows)
             return self._report(best, best.gain)
         u = multiplier + self.dual.floor
-        response = self._adversary(self._surface(z), rows, True)[0](u) if u else None
+        response = self._adversary(z, rows, True)[0](u) if u else None
         if response is None or response.escaped:
             raise UnboundedError(
                 f"F is infinite at multiplier={multiplier:g}: the loss grows faster than the price of "
@@ -58,7 +58,7 @@ class SampledOracle(Oracle):
             return self.evaluate(z, rows)
         # A batch's own best λ would give each batch the whole budget, so one λ is steered across batches.
         if self._steered is not None:
-            response = self._adversary(self._surface(z), rows, True)[0](self._steered)
+            response = self._adversary(z, rows, True)[0](self._steered)
         if self._steered is None or response.escaped:
             response = self._best(z, rows)
         self._steered = steer(response.u, response.cost, self.dual, iteration)
@@ -66,6 +66,9 @@ class SampledOracle(Oracle):
 
     def rough_value(self, z: Array) -> float:
         """Each block of scenarios spends its share of the budget straight up its slopes."""
+        return sum(self.over_parts(SampledOracle._rough_total, z)) / self.data.count
+
+    def _rough_total(self, z: Array) -> float:
         surface, total = self._surface(z), 0.0
         for points in self.data.chunks():
             slopes = surface.slopes(points)
@@ -73,7 +76,7 @@ class SampledOracle(Oracle):
             total += float(
                 surface.values(surface.move(points, slopes * (surface.radius / (length or 1.0)))).sum()
             )
-        return total / self.data.count
+        return total
 
     def turns_negative(self, z: Array) -> bool:
         return bool(self.data.lowest.min() >= 0 and self._best(z, None).lowest < 0)
@@ -82,7 +85,7 @@ class SampledOracle(Oracle):
         repeatable = rows is None and not self.draws
         if repeatable and self._latest and np.array_equal(z, self._latest[0]):
             return self._latest[1]
-        respond, guess = self._adversary(self._surface(z), rows, False)
+        respond, guess = self._adversary(z, rows, False)
         # At order 1 the adversary may go so far that its value keeps fewer digits. A dear loss settles for those.
         tolerance = 1e-11 if self.geometry.order == 2 and not self.loss.costly else 1e-7
         response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)

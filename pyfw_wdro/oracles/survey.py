@@ -50,6 +50,13 @@ def survey(surface: Surface, points: Array) -> Survey:
     return Survey(steepness, _spread_out(np.concatenate([slopes, distant])))
 
 
+def joined(parts: list[Survey]) -> Survey:
+    if len(parts) == 1:
+        return parts[0]
+    steepness = float(np.sqrt(np.mean([part.steepness**2 for part in parts])))
+    return Survey(steepness, _spread_out(np.concatenate([part.rivals for part in parts])))
+
+
 def _check_growth(surface: Surface, heights: Array) -> None:
     """A polynomial of the cost's order has one top divided difference at every distance; faster growth raises it.
 

@@ -4,18 +4,21 @@ At `ε = 0` the draws shrink onto the modes, and the estimate has no noise at al
 """
 
 import math
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, blocks
+from pyfw_wdro.data.scenarios import Rows
 from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.oracles.base import Moved
 from pyfw_wdro.oracles.cloud import Cloud
-from pyfw_wdro.oracles.data import Rows
 from pyfw_wdro.oracles.modes import Modes, find_modes
-from pyfw_wdro.oracles.multiplier import Response
+from pyfw_wdro.oracles.multiplier import Response, pooled
 from pyfw_wdro.oracles.sampled import Respond, SampledOracle
 from pyfw_wdro.oracles.surface import Surface
-from pyfw_wdro.oracles.survey import Survey, survey
+from pyfw_wdro.oracles.survey import Survey, joined, survey
 
 _SURVEYED = 64  # scenarios
 
@@ -24,49 +27,79 @@ class TiltedOracle(SampledOracle):
     estimator = "tilted"
     default_samples = 8
 
-    def _adversary(self, surface: Surface, rows: Rows, once: bool) -> tuple[Respond, float]:
-        dual, count, size = self.dual, self.data.size(rows), len(surface.z)
+    def _adversary(self, z: Array, rows: Rows, once: bool) -> tuple[Respond, float]:
+        dual, seen = self.dual, self._surveyed(z, rows)
         seed = int(self.generator.integers(2**63)) if self.draws else 0
-        seen = self._survey(surface, rows)
 
         def respond(u: float) -> Response:
-            generator = np.random.default_rng(seed)
-            totals, lowest, escaped = np.zeros(size + 3), math.inf, False
-            for points in self.data.chunks(rows, BLOCK * self.loss.width // max(self.loss.width, size)):
-                modes = find_modes(surface, points, u, seen.rivals, dual.epsilon)
-                escaped |= modes.escaped
-                if self.draws:
-                    totals += self._scatter(surface, points, modes, u, generator)
-                    continue
-                moves = modes.highest
-                moved = surface.move(points, moves)
-                totals[:3] += modes.heights.max(axis=1).sum(), self.geometry.cost(moves).sum(), math.nan
-                totals[3:] += surface.gradients(moved).sum(axis=0)
-                lowest = min(lowest, moved.min())
-            soft, cost, effective = (totals[:3] / count).tolist()
-            gain = soft + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
-            return Response(u, gain, cost, totals[3:] / count, effective, lowest, escaped)
+            return pooled(
+                self.over_parts(TiltedOracle._respond, z, rows, u, seen.rivals, seed), self.data.counts
+            )
 
         noise = dual.epsilon * dual.dimension / (2 * dual.budget)
         return respond, self.geometry.price(seen.steepness) + noise or 1.0
 
+    def _respond(self, z: Array, rows: Rows, u: float, rivals: Array, seed: int) -> Response:
+        dual, count, size = self.dual, self.data.size(rows), len(z)
+        surface, generator = self._surface(z), np.random.default_rng(seed)
+        totals, lowest, escaped = np.zeros(size + 3), math.inf, False
+        for points in self.data.chunks(rows, BLOCK * self.loss.width // max(self.loss.width, size)):
+            modes = find_modes(surface, points, u, rivals, dual.epsilon)
+            escaped |= modes.escaped
+            if self.draws:
+                totals += self._scatter(surface, points, modes, u, generator)
+                continue
+            moves = modes.highest
+            moved = surface.move(points, moves)
+            totals[:3] += modes.heights.max(axis=1).sum(), self.geometry.cost(moves).sum(), math.nan
+            totals[3:] += surface.gradients(moved).sum(axis=0)
+            lowest = min(lowest, moved.min())
+        soft, cost, effective = (totals[:3] / count).tolist()
+        gain = soft + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
+        return Response(u, gain, cost, totals[3:] / count, effective, lowest, escaped)
+
     def moved(self, z: Array, u: float) -> tuple[Array, Array, Array]:
         """Each scenario after its best move at the price `u`: the loss, its gradient, and the cost of the move."""
-        surface, found = self._surface(z), []
-        rivals = self._survey(surface, None).rivals
-        for points in self.data.chunks():
-            moves = find_modes(surface, points, u, rivals, 0.0).highest
-            moved = surface.move(points, moves)
-            found.append((surface.values(moved), surface.gradients(moved), self.geometry.cost(moves)))
-        values, gradients, costs = (np.concatenate(each) for each in zip(*found, strict=True))
+        parts = self.over_parts(TiltedOracle._outcomes, z, u, self._surveyed(z, None).rivals)
+        values, gradients, costs = (np.concatenate(each) for each in zip(*chain(*parts), strict=True))
         return values, gradients, costs
 
-    def _survey(self, surface: Surface, rows: Rows) -> Survey:
+    def _outcomes(self, z: Array, u: float, rivals: Array) -> list[tuple[Array, Array, Array]]:
+        surface = self._surface(z)
+        return [
+            (surface.values(moved), surface.gradients(moved), self.geometry.cost(moves))
+            for _, moves, moved in self._best_moves(surface, u, rivals)
+        ]
+
+    def worst_case(self, z: Array) -> Moved:
+        still, surface, rivals, parts = (
+            super().worst_case(z),
+            self._surface(z),
+            self._surveyed(z, None).rivals,
+            [],
+        )
+        for share, u in self._best(z, None).prices:
+            shifts = [moved - points for points, _, moved in self._best_moves(surface, u, rivals)]
+            parts.append((share, still._replace(shifts=np.concatenate(shifts))))
+        return Moved.mixed(parts)
+
+    def _best_moves(self, surface: Surface, u: float, rivals: Array) -> Iterator[tuple[Array, Array, Array]]:
+        for points in self.data.chunks():
+            moves = find_modes(surface, points, u, rivals, 0.0).highest
+            yield points, moves, surface.move(points, moves)
+
+    def _surveyed(self, z: Array, rows: Rows) -> Survey:
+        return joined(
+            self.over_parts(TiltedOracle._survey, z, rows, max(8, _SURVEYED // len(self.data.counts)))
+        )
+
+    def _survey(self, z: Array, rows: Rows, most: int) -> Survey:
+        surface = self._surface(z)
         if isinstance(self.loss, AffineLoss):
             slope = surface.slopes(self.data.points(slice(1)))
             return Survey(float(np.linalg.norm(slope)), slope)
         count = self.data.size(rows)
-        spaced = np.linspace(0, count - 1, min(count, _SURVEYED)).astype(np.int64)
+        spaced = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
         return survey(surface, self.data.points(spaced if rows is None else rows[spaced]))
 
     def _scatter(

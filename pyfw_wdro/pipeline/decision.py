@@ -43,17 +43,19 @@ def decide(
             return
         clock.check()
         best.offer(_member(task, feasible.nearest(vertex) if feasible.overshoots else vertex, relaxed))
-    exchange(task, best, clock, generator)
+    exchange(task, best, clock, generator, plan.effort)
     if tangent and isinstance(feasible, HasBlocks) and any(map(task.mixes, feasible.parts)):
         _settle_convex_parts(task, tangent, feasible, plan, best, clock)
 
 
-def exchange(task: Task, best: Incumbent, clock: Clock, generator: np.random.Generator) -> None:
+def exchange(
+    task: Task, best: Incumbent, clock: Clock, generator: np.random.Generator, effort: float
+) -> None:
     """Local search from `best`, on a set whose members are joined by exchanges."""
     feasible, tangent = task.feasible, task.objective.tangent
     if isinstance(feasible, HasExchanges):
         if task.terms:
-            tabu_search(feasible, task.terms, best, generator, clock)
+            tabu_search(feasible, task.terms, best, generator, clock, effort)
         elif tangent:
             descend_by_exchange(feasible, best, lambda z: tangent(z)[1], task.convex)
 

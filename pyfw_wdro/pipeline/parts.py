@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.linear.description import Description
 from pyfw_wdro.losses.base import AffineLoss, HasPlanes
 from pyfw_wdro.methods.structure import Norm, Parts, Structure, TopSum
@@ -48,12 +49,12 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
     firsts = np.unique(np.linspace(0, data.count, _MOST_PARTS, endpoint=False).astype(int))
     shares = np.diff(firsts, append=data.count) / data.count
     typical = problem.domain.nearest(np.ones(size))
-    first = data.points(slice(1))
-    unit = float(np.abs(data.loss.values(typical, first)).max()) or 1.0
+    value, slopes = data.each(_first_scenario, typical)[0]
+    unit = abs(value) or 1.0
     # The helper for u counts in the best u of a loss that is as steep everywhere as this one is here.
     price = 0.0
     if geometry:
-        slope = float(np.linalg.norm(geometry.metric.whiten(data.loss.slopes(typical, first))))
+        slope = float(np.linalg.norm(geometry.metric.whiten(slopes)))
         price = geometry.price(slope or unit / geometry.radius)
 
     def planes(x: Array) -> tuple[Array, Array]:
@@ -62,10 +63,8 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
             values, gradients, costs = judge.moved(z, price * max(x[size], 1e-3))
             costs = -price * costs[:, None]
         else:
-            found = [
-                (data.loss.values(z, points), data.loss.gradients(z, points)) for points in data.chunks()
-            ]
-            values, gradients = (np.concatenate(each) for each in zip(*found, strict=True))
+            outcomes = data.joined(_outcomes, z)
+            values, gradients = outcomes[:, 0], outcomes[:, 1:]
             costs = np.zeros((data.count, 0))
         rows = np.column_stack([values - gradients @ z, gradients, costs])
         rows = np.add.reduceat(rows, firsts) / (unit * data.count * shares[:, None])
@@ -78,6 +77,18 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
     parts = Parts(planes, np.array([[1e6], [1.0]]), _CALLS * data.count * data.loss.costly)
     linear = np.r_[np.zeros(size), price * geometry.budget, unit * shares]
     return Structure(linear, None, None, _helpers(size, np.r_[0, free]), parts)
+
+
+def _first_scenario(part: Data, z: Array) -> tuple[float, Array]:
+    first = part.points(slice(1))
+    return float(part.loss.values(z, first)[0]), part.loss.slopes(z, first)
+
+
+def _outcomes(part: Data, z: Array) -> Array:
+    loss = part.loss
+    return np.vstack(
+        [np.column_stack([loss.values(z, rows), loss.gradients(z, rows)]) for rows in part.chunks()]
+    )
 
 
 def _helpers(size: int, lower: Array) -> Description:

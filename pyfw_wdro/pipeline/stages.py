@@ -16,6 +16,7 @@ from pyfw_wdro.methods.table import METHODS, Plan
 from pyfw_wdro.pipeline.decision import decide, exchange, rounded
 from pyfw_wdro.pipeline.proof import relaxation_for
 from pyfw_wdro.pipeline.task import Task
+from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Lottery, Result, Status, relative_gap
 from pyfw_wdro.sets.base import HasProbes
 
@@ -42,7 +43,8 @@ class Stages:
     def result(self, start: ActiveSet | None) -> Result:
         try:
             try:
-                self._work(start)
+                with Bar("solving", self._state, self._plan.progress):
+                    self._work(start)
             except Stop as stop:
                 self._status = self._status if self._status in CUT_SHORT else stop.status
             except KeyboardInterrupt:
@@ -50,6 +52,16 @@ class Stages:
             return self._report()
         except NonFiniteError as error:
             raise NonFiniteError(f"{str(error).rstrip('.')} at iteration {self._run.iteration}.") from None
+
+    def _state(self) -> tuple[float, str]:
+        clock, share = self._clock, 0.5 if self._pool else 1.0  # of the bar, for the descent
+        if self._search is None:
+            done, words = self._run.state()
+            return max(share * done, clock.elapsed / (clock.elapsed + clock.remaining)), words
+        gap = relative_gap(self._best.value, self._search.bound) if self._best.value < math.inf else 1.0
+        digits = math.log(min(1.0, max(gap, 1e-12))) / math.log(min(0.5, max(self._plan.tolerance, 1e-12)))
+        words = f"{self._search.nodes} nodes, best {self._best.value:.6g}, gap {gap:.2%}"
+        return max((1 + digits) / 2, clock.elapsed / (clock.elapsed + clock.remaining)), words
 
     def _work(self, start: ActiveSet | None) -> None:
         task, plan, feasible = self._task, self._plan, self._task.feasible
@@ -138,10 +150,9 @@ class Stages:
         if self._best.value == math.inf and not self._search.run(
             clock, -1.0
         ):  # a first member, to improve by exchanges
-            exchange(self._task, self._best, clock, self._generator)
-        finished = self._search.run(
-            clock, math.inf if plan.prove or clock.remaining < math.inf else relaxation.effort
-        )
+            exchange(self._task, self._best, clock, self._generator, plan.effort)
+        endless = plan.prove or (clock.remaining < math.inf and plan.effort == 1)
+        finished = self._search.run(clock, math.inf if endless else plan.effort * relaxation.effort)
         self._status = Status.CONVERGED if finished else Status.ITERATION_LIMIT
         if not finished:
             self._notes.append(
@@ -184,6 +195,7 @@ class Stages:
             seconds=self._clock.elapsed,
             history=self._run.history(),
             nodes=self._search.nodes if self._search else 0,
+            search=self._search.history(self._clock.elapsed) if self._search else None,
             frank_wolfe_gap=self._gap,
             active_set=active,
             lottery=self._lottery(active),

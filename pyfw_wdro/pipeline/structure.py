@@ -17,7 +17,7 @@ _DUAL = {1: np.inf, 2: 2, np.inf: 1}
 def structure_of(problem: Problem) -> Structure | None:
     """For a loss that is linear in both the decision and the scenario."""
     loss, geometry = problem.data.loss, problem.binding_geometry
-    if not isinstance(loss, AffineLoss) or not loss.linear:
+    if not isinstance(loss, AffineLoss) or not loss.linear or not _at_hand(problem):
         return None
     if geometry and geometry.support:
         return _within_walls(problem, geometry) if geometry.order == geometry.norm == 1 else None
@@ -27,9 +27,16 @@ def structure_of(problem: Problem) -> Structure | None:
 def parts_of(problem: Problem, judge: Oracle) -> Structure | None:
     """For a loss with corners of its own in the decision."""
     loss, geometry = problem.data.loss, problem.binding_geometry
-    if isinstance(loss, AffineLoss) and isinstance(loss, HasPlanes) and not (geometry and geometry.support):
+    planar = isinstance(loss, HasPlanes) and not (geometry and geometry.support) and _at_hand(problem)
+    if isinstance(loss, AffineLoss) and planar:
         return by_feature(loss, problem.domain.dimension, _over_features(problem))
     return by_scenario(problem, judge) if loss.costly else None
+
+
+def _at_hand(problem: Problem) -> bool:
+    """A tail or a support puts the rows themselves into the model, which sharded data keeps to itself."""
+    geometry = problem.binding_geometry
+    return problem.data.local or not (problem.data.loss.tail or (geometry and geometry.support))
 
 
 def _over_features(problem: Problem) -> Structure:

@@ -1,1 +1,1 @@
-"""Plots."""
+"""Plots, and the page that holds them."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Protocol, runtime_checkable
 
@@ -75,6 +75,11 @@ class FeasibleSet(ABC):
         """Solver models and Julia handles are cached properties, rebuilt after unpickling."""
         cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
         return {name: value for name, value in vars(self).items() if name not in cached}
+
+    @property
+    def labels(self) -> Sequence[Hashable] | None:
+        """The user's own name for each coordinate, if the set has them."""
+        return None
 
     def label(self, index: int) -> str:
         """What to call one coordinate in a message."""

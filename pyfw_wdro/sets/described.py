@@ -1,6 +1,6 @@
 """Sets whose LMO is a linear or integer program."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -132,6 +132,10 @@ class Constrained(Described):
         for constraint in self.constraints:
             description = constraint.impose(description, self.shape)
         return description
+
+    @property
+    def labels(self) -> Sequence[Hashable] | None:
+        return self.base.labels
 
     def label(self, index: int) -> str:
         return self.base.label(index)

@@ -1,14 +1,14 @@
 """What the sets on a graph share: one coordinate an edge, and the user's own labels."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_vector
+from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.constraints import Linear
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.linear.description import Rows
 from pyfw_wdro.sets.base import FeasibleSet
 
@@ -16,12 +16,13 @@ Edge = tuple[Hashable, ...]
 
 
 class GraphSet(FeasibleSet):
-    """Coordinates follow `graph.edges`, or the order of a list of pairs."""
+    """Coordinates follow `graph.edges`, or a list of pairs, each of which may end in a dict of attributes."""
 
     def __init__(self, graph: Any) -> None:
         is_graph = hasattr(graph, "edges") and hasattr(graph, "nodes")
         try:
-            self.edges: list[Edge] = [tuple(edge) for edge in (graph.edges if is_graph else graph)]
+            listed = [tuple(edge) for edge in (graph.edges if is_graph else graph)]
+            self.edges: list[Edge] = [edge[:-1] if isinstance(edge[-1], dict) else edge for edge in listed]
             pairs = [(edge[0], edge[1]) for edge in self.edges]
             self.nodes = list(graph.nodes if is_graph else dict.fromkeys(n for pair in pairs for n in pair))
         except (TypeError, IndexError):
@@ -32,6 +33,29 @@ class GraphSet(FeasibleSet):
         self.tails = np.array([self.position[tail] for tail, _ in pairs], dtype=np.int64)
         self.heads = np.array([self.position[head] for _, head in pairs], dtype=np.int64)
         self.shape = (len(pairs),)
+        lasts = (edge[-1] for edge in (graph.edges(data=True) if is_graph else listed))
+        self._attributes = [last if isinstance(last, dict) else {} for last in lasts]
+        self.places = dict(graph.nodes(data="pos")) if is_graph else {}  # where to draw each node
+        named = all("name" in attributes for attributes in self._attributes)
+        self.edge_names = [str(attributes["name"]) for attributes in self._attributes] if named else None
+
+    @property
+    def labels(self) -> Sequence[Hashable]:
+        distinct = self.edge_names and len(set(self.edge_names)) == len(self.edges)
+        return self.edge_names if self.edge_names and distinct else self.edges
+
+    def attribute(self, name: str) -> Array:
+        """Scenarios from an attribute that holds one number, or as many on each edge."""
+        check_choice("edge attribute", name, {str(key): 0 for each in self._attributes for key in each})
+        columns: list[Array] = []
+        for index, attributes in enumerate(self._attributes):
+            column = np.ravel(as_numbers(f"The {name!r} of {self.label(index)}", attributes.get(name)))
+            if columns and len(column) != len(columns[0]):
+                raise InputError(
+                    f"The {name!r} of {self.label(index)} has {len(column)} number(s), not {len(columns[0])}."
+                )
+            columns.append(column)
+        return np.column_stack(columns)
 
     def label(self, index: int) -> str:
         return f"edge {self.edges[index]!r}"

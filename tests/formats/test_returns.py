@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from support import published
 
+import pyfw_wdro as fw
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.returns import in_order_of, read_returns
+from pyfw_wdro.formats.returns import read_returns
 from pyfw_wdro.formats.table import Layout
 
 PRICES = ["100.0,50", "110.0,40", "99.0,50", "99.0,55", "198.0,11"]
@@ -83,11 +84,11 @@ def test_a_row_under_the_header_does_not_replace_it(read, between):
     assert (table.names, table.values.shape) == (["A", "B"], (2, 2))
 
 
-def test_a_test_file_is_matched_by_name(read, tmp_path):
-    first = read("A,B\n0.1,-0.2")
-    assert in_order_of(first, read("b ,C,a\n-1.5,2.5,3.5"), tmp_path).tolist() == [[3.5, -1.5]]
+def test_a_test_file_is_matched_by_name(read):
+    problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), read("A,B\n0.1,-0.2"))
+    assert problem.read(read("b ,C,a\n-1.5,2.5,3.5")).scenarios.tolist() == [[3.5, -1.5]]
     with pytest.raises(InputError, match="no column 'B'"):
-        in_order_of(first, read("A,C\n-1.5,2.5"), tmp_path)
+        problem.read(read("A,C\n-1.5,2.5"))
 
 
 def test_the_first_table_of_frenchs_file_is_read_whole():

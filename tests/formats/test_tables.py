@@ -16,7 +16,7 @@ def read(tmp_path):
         for name, text in (("edges.csv", edges), ("costs.csv", costs)):
             (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
         network, values = read_network(tmp_path / "edges.csv", tmp_path / "costs.csv", Layout(**layout))
-        return network.edges, values.tolist()
+        return network.edges, values.values.tolist()
 
     return read
 
@@ -100,4 +100,4 @@ def test_the_user_settles_what_a_file_leaves_open(read):
 def test_scenarios_may_be_a_numpy_file(tmp_path):
     (tmp_path / "edges.csv").write_text(EDGES)
     np.save(tmp_path / "costs.npy", VALUES)
-    assert read_network(tmp_path / "edges.csv", tmp_path / "costs.npy", Layout())[1].tolist() == VALUES
+    assert read_network(tmp_path / "edges.csv", tmp_path / "costs.npy", Layout())[1].values.tolist() == VALUES

@@ -1,0 +1,1 @@
+"""The scenarios: their labels, where they lie, and how they are read."""

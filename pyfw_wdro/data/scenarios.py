@@ -1,0 +1,154 @@
+"""The scenarios as the oracles read them: in blocks, in the loss's coordinates, never copied whole."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
+from pyfw_wdro.clock import Clock
+from pyfw_wdro.data.shards import Shards
+from pyfw_wdro.losses.base import FlatLoss
+
+T = TypeVar("T")
+Rows = Indices | None  # None is every scenario
+
+
+class Data:
+    """The rows are here (`local`), or in parts on other machines. Only a part's own code reads its points."""
+
+    def __init__(self, scenarios: NDArray[Any] | Shards, loss: FlatLoss) -> None:
+        self.scenarios, self.loss = scenarios, loss
+        self.count, self.shape = len(scenarios), scenarios.shape[1:]
+        self.local = not isinstance(scenarios, Shards)
+        self.counts = scenarios.counts if isinstance(scenarios, Shards) else np.array([self.count])
+
+    def each(
+        self, function: Callable[..., T], *arguments: Any, split: Any = None, clock: Clock | None = None
+    ) -> list[T]:
+        """`function(part, *arguments)` where each part lies. `split` adds its share of an array over the rows."""
+        if isinstance(self.scenarios, Shards):
+            return self.scenarios.run(_on_part, (self._sent_loss, function, *arguments), split, clock)
+        return [function(self, *arguments, *(() if split is None else (split,)))]
+
+    def total(self, function: Callable[..., Any], *arguments: Any, split: Any = None) -> Any:
+        first, *others = self.each(function, *arguments, split=split)
+        return sum(others, first)
+
+    def joined(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        return np.concatenate(self.each(function, *arguments))
+
+    def send(self, constant: object) -> object:
+        """What to pass to `each` for an argument that should travel only once."""
+        return self.scenarios.send(constant) if isinstance(self.scenarios, Shards) else constant
+
+    def losses(self, z: Array) -> Array:
+        if not self.local:
+            return self.joined(Data.losses, z)
+        return np.concatenate([self.loss.values(z, points) for points in self.chunks()])
+
+    def project(self, features: Array) -> Array:
+        return self.all_points @ features if self.local else self.joined(Data.project, features)
+
+    def combine(self, weights: Array) -> Array:
+        if not self.local:
+            return self.total(Data.combine, split=weights)
+        used = np.flatnonzero(weights)
+        return (
+            weights[used] @ self.all_points[used] if 3 * len(used) < self.count else weights @ self.all_points
+        )
+
+    def size(self, rows: Rows) -> int:
+        return self.count if rows is None else len(rows)
+
+    def raw(self, rows: slice | Indices) -> NDArray[Any]:
+        assert not isinstance(self.scenarios, Shards)
+        return self.scenarios[rows]
+
+    def points(self, rows: slice | Indices) -> Array:
+        return self.loss.fold(np.asarray(self.raw(rows), dtype=float))
+
+    def chunks(self, rows: Rows = None, size: int = BLOCK) -> Iterator[Array]:
+        """The points of `rows`, about `size` numbers at a time."""
+        for part in blocks(self.size(rows), self.loss.width, size):
+            yield self.points(part if rows is None else rows[part])
+
+    def first_fault(
+        self, test: Callable[..., NDArray[Any]], *arguments: Any
+    ) -> tuple[list[int], float] | None:
+        """The first place in the scenarios where `test(block, *arguments)` holds, and the number there."""
+        if not self.local:
+            starts = self.counts.cumsum() - self.counts
+            for start, found in zip(starts, self.each(Data.first_fault, test, *arguments), strict=True):
+                if found:
+                    return [int(start) + found[0][0], *found[0][1:]], found[1]
+            return None
+        for rows in blocks(self.count, int(np.prod(self.shape))):
+            faulty = test(self.raw(rows), *arguments)
+            if faulty.any():
+                row, *entry = np.argwhere(faulty)[0].tolist()
+                return [rows.start + row, *entry], self.raw(rows)[row, *entry]
+        return None
+
+    def mean_of(self, rows: Rows) -> Array:
+        if rows is None:
+            return self._summary[0]
+        return np.sum([chunk.sum(axis=0) for chunk in self.chunks(rows)], axis=0) / len(rows)
+
+    @property
+    def lowest(self) -> Array:
+        """Each coordinate's least value."""
+        return self._summary[1]
+
+    @property
+    def highest(self) -> Array:
+        return self._summary[2]
+
+    @cached_property
+    def deviation(self) -> Array:
+        """Each coordinate's sample deviation. Rounding is not variation."""
+        spread = np.sqrt(self.total(Data._squares, self.mean_of(None)) / max(1, self.count - 1))
+        return spread * (self.highest - self.lowest > 8 * np.finfo(float).eps * np.abs(self.highest))
+
+    @cached_property
+    def all_points(self) -> Array:
+        """(N, width), for objectives that weigh the scenarios against each other."""
+        return self.points(slice(None)) if self.loss.width == np.prod(self.shape) else self.table().T
+
+    def table(self) -> Array:
+        """A fresh array (width, N): one row a coordinate."""
+        table, done = np.empty((self.loss.width, self.count)), 0
+        for chunk in self.chunks():
+            table[:, done : done + len(chunk)] = chunk.T
+            done += len(chunk)
+        return table
+
+    def _squares(self, mean: Array) -> Array:
+        total = np.zeros(self.loss.width)
+        for chunk in self.chunks():
+            centred = chunk - mean
+            total += np.einsum("ij,ij->j", centred, centred)
+        return total
+
+    def _sums(self) -> tuple[Array, Array, Array]:
+        total, lowest, highest = (np.full(self.loss.width, start) for start in (0.0, np.inf, -np.inf))
+        for chunk in self.chunks():
+            total += chunk.sum(axis=0)
+            np.minimum(lowest, chunk.min(axis=0), out=lowest)
+            np.maximum(highest, chunk.max(axis=0), out=highest)
+        return total, lowest, highest
+
+    @cached_property
+    def _summary(self) -> tuple[Array, Array, Array]:
+        totals, lowest, highest = zip(*self.each(Data._sums), strict=True)
+        return np.sum(totals, axis=0) / self.count, np.min(lowest, axis=0), np.max(highest, axis=0)
+
+    @cached_property
+    def _sent_loss(self) -> object:
+        return self.send(self.loss)
+
+
+def _on_part(rows: NDArray[Any], loss: FlatLoss, function: Callable[..., T], *arguments: Any) -> T:
+    return function(Data(rows, loss), *arguments)

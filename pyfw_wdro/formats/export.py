@@ -1,0 +1,81 @@
+"""Tables for a spreadsheet. Text stays text, whatever it starts with."""
+
+import csv
+import math
+from collections.abc import Hashable
+from numbers import Real
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.files import File, replacing
+from pyfw_wdro.result import label_text
+
+SUFFIXES = (".csv", ".xlsx", ".parquet")
+_SHEET = 1_048_575, 16_384  # rows below the header, and columns
+
+Columns = list[tuple[str, list[Any]]]
+
+
+class Tabular(Protocol):
+    def table(self) -> list[tuple[Hashable, Any]]: ...
+
+
+def check_suffix(path: File) -> str:
+    if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
+        raise InputError(f"Cannot write {path}: a table must end in {', '.join(SUFFIXES)}.")
+    return suffix
+
+
+def export(path: File, source: Tabular) -> None:
+    """Write a `Result`'s decision, a `WorstCase` or a `Comparison` as CSV, xlsx or Parquet."""
+    write = {".csv": _csv, ".xlsx": _workbook, ".parquet": _parquet}[check_suffix(path)]
+    columns = [(label_text(name), _cells(cells)) for name, cells in source.table()]
+    with replacing(path) as scratch:
+        write(scratch, columns)
+
+
+def _cells(cells: Any) -> list[Any]:
+    if isinstance(cells, np.ndarray):
+        return cells.tolist()
+    if all(isinstance(cell, Real) for cell in cells):
+        return [None if math.isnan(cell) else cell for cell in cells]
+    return list(map(label_text, cells))
+
+
+def _csv(path: Path, columns: Columns) -> None:
+    def inert(cell: object) -> object:
+        """A spreadsheet would run these as formulas. It takes what follows an apostrophe as text."""
+        return (
+            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        )
+
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        # Quoting all text keeps a label in one cell where the spreadsheet's separator is a semicolon.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(
+            map(inert, row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)
+        )
+
+
+def _workbook(path: Path, columns: Columns) -> None:
+    from xlsxwriter import Workbook
+
+    if len(columns[0][1]) > _SHEET[0] or len(columns) > _SHEET[1]:
+        raise InputError(
+            f"A sheet holds {_SHEET[0]:,} rows of {_SHEET[1]:,} columns. Write .csv or .parquet."
+        )
+    with path.open("wb") as file, Workbook(file) as book:
+        sheet = book.add_worksheet()
+        for column, (name, cells) in enumerate(columns):
+            for row, cell in enumerate([name, *cells]):
+                if cell is not None:
+                    (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
+
+
+def _parquet(path: Path, columns: Columns) -> None:
+    from pyarrow import parquet, table
+
+    parquet.write_table(table([cells for _, cells in columns], names=[name for name, _ in columns]), path)

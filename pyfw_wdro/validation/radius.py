@@ -1,0 +1,50 @@
+"""The radius by cross-validation."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from pyfw_wdro.ambiguity import CrossValidation
+from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import HeldOut
+from pyfw_wdro.validation.folds import Folds
+from pyfw_wdro.validation.measures import excesses, standard_error, terms
+
+# Multiples of the usual radius. The outer ones are tried only once the choice has reached that end of the path.
+_PATH, _BELOW, _ABOVE = (0.1, 0.3, 1, 3), (0.01, 0.03), (10, 30)
+
+
+def default_path(problem: Problem, multiples: tuple[float, ...] = _PATH) -> list[float]:
+    """0, and those multiples of the usual radius that the problem allows."""
+    radii = [0.0]
+    for multiple in multiples:
+        with suppress(UnsupportedError):
+            radii.append(problem.at(float(f"{multiple * problem.usual_radius:.3g}")).radius)
+    return radii
+
+
+def cross_validated(problem: Problem, rule: CrossValidation, folds: Folds) -> float | None:
+    """None if no fold has finished."""
+    radii = default_path(problem) if rule.radii is None else [0.0, *map(float, rule.radii)]
+    folds.run(radii)
+    chosen = _stable(problem, rule, folds.evidence(0.0))
+    if chosen is not None and rule.radii is None and len(radii) > 1 and not radii[1] < chosen < radii[-1]:
+        folds.run(default_path(problem, _ABOVE if chosen == radii[-1] else _BELOW))
+        return _stable(problem, rule, folds.evidence(0.0))
+    return chosen
+
+
+def _stable(problem: Problem, rule: CrossValidation, found: HeldOut | None) -> float | None:
+    """Of the radii within 1.5 standard errors of the best, the nearest to the usual one.
+
+    The best alone is often a matter of luck. The error is that of the difference, on the same scenarios.
+    """
+    if found is None:
+        return None
+    losses = found.losses
+    scores = terms(losses, problem.data.loss.tail) if rule.tail is None else excesses(losses, rule.tail)
+    behind = scores - scores[scores.mean(axis=1).argmin()]
+    close = behind.mean(axis=1) <= 1.5 * standard_error(behind, found.ordered) + 1e-9 * np.abs(scores).mean()
+    radii = found.radii[close]
+    return float(radii[np.abs(np.log(radii / problem.usual_radius + 1e-9)).argmin()])

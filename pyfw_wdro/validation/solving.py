@@ -1,0 +1,149 @@
+"""A whole solve: choose the radius, solve from one start or several, and attach the held-out evidence."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pyfw_wdro.ambiguity import Confidence, CrossValidation
+from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.pipeline.solver import Options, solve_once
+from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
+from pyfw_wdro.validation.confidence import covering
+from pyfw_wdro.validation.folds import Folds
+from pyfw_wdro.validation.radius import cross_validated, default_path
+from pyfw_wdro.validation.workers import Trial, Workers
+
+_CHOOSING, _SCORING = 0.6, 0.25  # shares of a time limit: for the radius, or for the folds at a given one
+
+
+@dataclass(frozen=True)
+class Solver:
+    options: Options
+    time_limit: float | None = None
+    workers: int | None = None
+
+    def solve(
+        self, problem: Problem, start: ActiveSet | None, restarts: int, held_out: bool | None
+    ) -> Result:
+        clock, workers = Clock(self.time_limit), self._workers()
+        rule, evidence, notes = problem.ambiguity and problem.ambiguity.rule, None, list[str]()
+        if rule:
+            radius, evidence, notes = self._choose(problem, rule, workers)
+            problem = problem.at(radius)
+        elif held_out and self.time_limit is not None:
+            evidence, held_out = self._evidence(problem, workers), False
+            workers.stopped = workers.stopped if workers.stopped == Status.INTERRUPTED else None
+        spent = clock.elapsed
+        limit = None if self.time_limit is None else max(0.0, clock.remaining)
+        if workers.stopped == Status.INTERRUPTED:  # nobody is waiting for Julia, or for a proof
+            result = solve_once(
+                problem, replace(Trial.of(self.options, None).options, prove=False), start, 2 * GRACE
+            )
+        else:
+            result = self._restarted(problem, start, limit, restarts)
+        if not rule and held_out is not False and Status.INTERRUPTED not in (result.status, workers.stopped):
+            later = partial(self._evidence, problem, self._workers())
+            evidence = later() if held_out else later  # type: ignore[assignment]
+        return replace(
+            result,
+            status=workers.stopped or result.status,
+            seconds=spent + result.seconds,
+            held_out=evidence,
+            labels=problem.labels,
+            notes=(*notes, *result.notes),
+        )
+
+    def path(self, problem: Problem) -> HeldOut | None:
+        """The evidence at the problem's radius and along the default path."""
+        return self._evidence(problem, self._workers(), whole=True)
+
+    def _workers(self) -> Workers:
+        return Workers(self.workers, self.options.progress)
+
+    def _trial(self, share: float) -> Trial:
+        return Trial.of(self.options, None if self.time_limit is None else share * self.time_limit)
+
+    def _evidence(self, problem: Problem, workers: Workers, whole: bool = False) -> HeldOut | None:
+        if problem.data.count < FEWEST_TO_HOLD_OUT:
+            return None
+        folds = Folds(problem, CrossValidation(), self._trial(_SCORING), workers)
+        try:
+            folds.run([problem.radius, *(default_path(problem) if whole and problem.ambiguity else ())])
+        except InputError:  # a part of the data may not allow what the whole did; the decision stands
+            return None
+        return folds.evidence(problem.radius)
+
+    def _choose(
+        self, problem: Problem, rule: CrossValidation | Confidence, workers: Workers
+    ) -> tuple[float, HeldOut | None, list[str]]:
+        usual, trial = problem.usual_radius, self._trial(_CHOOSING)
+        if problem.data.count < FEWEST_TO_HOLD_OUT:
+            reason = (
+                f"Choosing a radius takes {FEWEST_TO_HOLD_OUT} scenarios, and there are {problem.data.count}"
+            )
+            if isinstance(rule, Confidence):
+                raise InputError(f"{reason}.")
+            return usual, None, [f"{reason}, so the usual {usual:.3g} is used."]
+        scheme = rule if isinstance(rule, CrossValidation) else CrossValidation(shuffle=rule.shuffle)
+        folds = Folds(problem, scheme, trial, workers)
+        if isinstance(rule, Confidence):
+            radius = covering(problem, rule, trial, workers, folds)
+            note = f"The radius is estimated to put the objective above the future cost {rule.level:.0%} of the time."
+        else:
+            radius = cross_validated(problem, rule, folds)
+            score = "" if rule.tail is None else f" on the CVaR at {rule.tail:g}"
+            note = f"The radius was chosen by cross-validation{score}."
+        if radius is None:
+            return usual, None, [f"The choice of the radius was cut short, so the usual {usual:.3g} is used."]
+        folds.run([radius])
+        found = folds.evidence(radius)
+        notes = [note, *(["That choice was cut short."] if workers.stopped else [])]
+        return radius, found if found and radius in found.radii else None, notes
+
+    def _restarted(
+        self, problem: Problem, start: ActiveSet | None, limit: float | None, restarts: int
+    ) -> Result:
+        """The first run is the plain one, so further starts can only help."""
+        clock = Clock(limit)
+        first = solve_once(problem, self.options, start, limit and limit / restarts)
+        if restarts == 1 or first.status in (Status.OPTIMAL, Status.INTERRUPTED):
+            return first
+        workers, trial = self._workers(), Trial.of(self.options, limit and clock.remaining)
+        seeds = np.random.default_rng(self.options.seed).integers(2**63, size=restarts - 1).tolist()
+        share = limit and limit / restarts
+        others = workers.map(
+            "restarting",
+            _restart,
+            len(seeds),
+            lambda job: (problem, trial, seeds[job], share),
+            problem.data.local,
+        )
+        runs = [first, *others.values()]
+        best = min(runs, key=lambda run: run.objective)
+        bounds = [run.lower_bound for run in runs if run.lower_bound is not None]
+        return replace(
+            best,
+            lower_bound=min(best.objective, max(bounds)) if bounds else None,
+            status=workers.stopped
+            or next((run.status for run in runs if run.status in CUT_SHORT), best.status),
+            seconds=clock.elapsed,
+            notes=(*best.notes, f"The best of {len(runs)} starts."),
+        )
+
+
+def _restart(problem: Problem, trial: Trial, seed: int, share: float | None) -> Result:
+    feasible, left = problem.domain, trial.remaining
+    if left == 0:
+        raise Stop(Status.TIME_LIMIT)
+    direction = np.random.default_rng(seed).standard_normal(feasible.dimension)
+    start = ActiveSet.at(feasible.vertex(np.abs(direction) if feasible.rising else direction))
+    limit = None if left is None or share is None else min(left, share)
+    result = solve_once(problem, replace(trial.options, seed=seed), start, limit)
+    if result.status == Status.INTERRUPTED:
+        raise Stop(result.status)
+    return result

@@ -1,0 +1,144 @@
+"""Independent solves, here or through joblib."""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.methods.table import METHODS
+from pyfw_wdro.pipeline.solver import Options, solve_once
+from pyfw_wdro.pipeline.stages import CUT_SHORT
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.progress import Bar
+from pyfw_wdro.result import Result, Status
+
+T = TypeVar("T")
+_ATTEMPTS = 3
+_TOLERANCE = 1e-3  # far below what held-out data can tell apart
+_TAIL_TOLERANCE = (
+    2e-2  # a tail is known from few rows, and its corners make the gap far larger than the true error
+)
+_EFFORT = 0.1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the many inner solves are done. It travels to the workers, so its deadline is in wall-clock time."""
+
+    options: Options
+    deadline: float
+
+    @classmethod
+    def of(cls, options: Options, seconds: float | None) -> "Trial":
+        """Workers cannot all start Julia, and must agree with a serial run. So "auto" takes the embedded engine."""
+        engines = [METHODS[options.method].engines] if options.method in METHODS else []
+        engines += [options.step.engines] if options.step else []
+        embedded = options.engine == "auto" and all("embedded" in each for each in engines)
+        inner = replace(
+            options,
+            engine="embedded" if embedded else options.engine,
+            callback=None,
+            progress=False,
+            trusted=True,
+        )
+        return cls(inner, math.inf if seconds is None else time.time() + seconds)
+
+    @property
+    def remaining(self) -> float | None:
+        return None if self.deadline == math.inf else max(0.0, self.deadline - time.time())
+
+    def roughly(self, problem: Problem, start: Result | None = None) -> Result:
+        """A good decision without its proof. Raises `Stop` rather than return one that was cut short."""
+        if self.remaining == 0:
+            raise Stop(Status.TIME_LIMIT)
+        branches = problem.domain.costly  # there the search is what finds the decision
+        tolerance = max(self.options.tolerance, _TAIL_TOLERANCE if problem.data.loss.tail else _TOLERANCE)
+        options = replace(
+            self.options, tolerance=tolerance, prove=None if branches else False, effort=_EFFORT
+        )
+        begin = start.active_set if start else None
+        result = solve_once(
+            problem, options, begin and replace(begin, shape=(begin.point.size,)), self.remaining
+        )
+        if result.status in CUT_SHORT:
+            raise Stop(result.status)
+        return result
+
+
+class Workers:
+    """Keeps what has finished when it is stopped, and does again what a lost worker held."""
+
+    def __init__(self, count: int | None, progress: bool | None) -> None:
+        self._count, self._progress = count, progress
+        self.stopped: Status | None = None
+
+    def map(
+        self,
+        label: str,
+        function: Callable[..., T],
+        jobs: int,
+        arguments: Callable[[int], tuple[Any, ...]],
+        local: bool,
+    ) -> dict[int, T]:
+        """`function(*arguments(job))` by job. Jobs on data that is not `local` already use the whole cluster."""
+        done: dict[int, T] = {}
+        with Bar(label, lambda: (len(done) / jobs, f"{len(done)} of {jobs}"), self._progress) as bar:
+            try:
+                if local and jobs > 1 and self._parallel:
+                    self._spread(function, jobs, arguments, done, bar)
+                for job in range(jobs):
+                    if job not in done and not self.stopped:
+                        self._keep(*_attempt(job, function, *arguments(job)), done)
+            except KeyboardInterrupt:
+                self.stopped = Status.INTERRUPTED
+        return dict(sorted(done.items()))
+
+    @property
+    def _parallel(self) -> bool:
+        if self._count is None and "joblib" not in sys.modules:  # then nobody has chosen a back end
+            return False
+        from joblib import effective_n_jobs
+
+        return effective_n_jobs(self._count) > 1
+
+    def _spread(
+        self,
+        function: Callable[..., T],
+        jobs: int,
+        arguments: Callable[[int], tuple[Any, ...]],
+        done: dict[int, T],
+        bar: Bar,
+    ) -> None:
+        from joblib import Parallel, delayed
+
+        for attempt in range(1, _ATTEMPTS + 1):
+            calls = [
+                delayed(_attempt)(job, function, *arguments(job)) for job in range(jobs) if job not in done
+            ]
+            try:
+                for job, answer in Parallel(self._count, batch_size=1, return_as="generator_unordered")(
+                    calls
+                ):
+                    self._keep(job, answer, done)
+                    bar.pulse()
+                return
+            except (BrokenExecutor, CancelledError):
+                if attempt == _ATTEMPTS:
+                    raise
+
+    def _keep(self, job: int, answer: T | Status, done: dict[int, T]) -> None:
+        if isinstance(answer, Status):
+            self.stopped = answer
+        else:
+            done[job] = answer
+
+
+def _attempt(job: int, function: Callable[..., T], *arguments: Any) -> tuple[int, T | Status]:
+    try:
+        return job, function(*arguments)
+    except Stop as stop:
+        return job, stop.status
