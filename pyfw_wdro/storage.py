@@ -70,9 +70,9 @@ def _read(value: Any, kind: Any) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
         return kind(**{name: _read(item, hints[name]) for name, item in _of(dict, value).items()})
-    if kind is Array:
+    if kind == Array:
         return np.array(value["values"], np.float64).reshape(value["shape"])
-    if kind is Indices:
+    if kind == Indices:
         return np.array(value["values"], np.int64).reshape(value["shape"])
     if origin is dict:
         return {name: _read(item, parts[1]) for name, item in _of(dict, value).items()}

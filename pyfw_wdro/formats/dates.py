@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pyfw_wdro.data.table import Table, unsorted
 from pyfw_wdro.errors import InputError
 
 _COUNTED = re.compile(r"(\D*)(\d+)(?:\.0*)?(?:\W?[qwm](\d+))?", re.IGNORECASE)  # 202401, week 7, 2024-Q1
+_NUMERIC = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d+)")
 _DATED = re.compile(r"\d{4}|\d+[-/. ]\w+[-/. ]\d|[a-z]{3}\W\d\d", re.IGNORECASE)
 
 
@@ -54,9 +56,17 @@ def _readings(path: Path, labels: list[str]) -> list[list[Any]]:
     counted = [found for label in labels if (found := _COUNTED.fullmatch(label))]
     if len(counted) == len(labels) and len({found[1].lower() for found in counted}) == 1:
         return [[(int(found[2]), int(found[3] or 0)) for found in counted]]
-    ways = (
-        [(False, False)] if re.match(r"\d{4}", labels[0]) else [(False, False), (True, False), (False, True)]
-    )
+    ways = [
+        (False, False),
+        (True, False),
+        (False, True),
+    ]  # whether the day comes first, and whether the year does
+    leading = [tuple(map(int, found.groups())) for label in labels if (found := _NUMERIC.match(label))]
+    if re.match(r"\d{4}", labels[0]):
+        ways = ways[:1]
+    elif leading:  # one 13th settles it for the whole column
+        first, second, third = map(max, zip(*leading, strict=True))
+        ways = list(compress(ways, (first <= 12, second <= 12, second <= 12 and third <= 31))) or ways
     return [[_date(path, label, *way) for label in labels] for way in ways]
 
 

@@ -26,7 +26,10 @@ def read_sheets(path: Path) -> dict[str, Grid]:
             names = [
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except (OSError, zipfile.BadZipFile, CalamineError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from None
     if not any(sheets.values()):

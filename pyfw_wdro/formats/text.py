@@ -1,5 +1,6 @@
 """Files as text."""
 
+import unicodedata
 from pathlib import Path
 
 from pyfw_wdro.errors import InputError
@@ -20,4 +21,4 @@ def read_text(path: Path) -> str:
         text = "\0"
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.")
-    return text
+    return unicodedata.normalize("NFC", text)

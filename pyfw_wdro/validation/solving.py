@@ -137,11 +137,17 @@ class Solver:
 
 
 def _restart(problem: Problem, trial: Trial, seed: int, share: float | None) -> Result:
+    """From a random point between two opposite vertices."""
     feasible, left = problem.domain, trial.remaining
     if left == 0:
         raise Stop(Status.TIME_LIMIT)
-    direction = np.random.default_rng(seed).standard_normal(feasible.dimension)
-    start = ActiveSet.at(feasible.vertex(np.abs(direction) if feasible.rising else direction))
+    generator = np.random.default_rng(seed)
+    direction, share = generator.standard_normal(feasible.dimension), generator.uniform()
+    ends = np.array(
+        [feasible.vertex(np.exp(way) if feasible.rising else way) for way in (direction, -direction)]
+    )
+    used = np.flatnonzero(ends.any(axis=0))
+    start = ActiveSet(np.array([share, 1 - share]), used, ends[:, used], (feasible.dimension,))
     limit = None if left is None or share is None else min(left, share)
     result = solve_once(problem, replace(trial.options, seed=seed), start, limit)
     if result.status == Status.INTERRUPTED:

@@ -1,6 +1,7 @@
 import json
 import sys
 from dataclasses import fields
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -106,6 +107,28 @@ def test_qmst_is_solved_as_it_stands_unless_noise_is_described(run, engine):
     assert robust["objective"] == pytest.approx(5 + 2 * np.hypot(0.2, 0.3))
 
 
+def test_a_csv_file_becomes_a_report_and_its_tables_in_one_command(run, engine):
+    files = "--report page.html --save result.json --export weights.xlsx --worst-case worst.csv"
+    text = run(f"portfolio returns.csv {files} --engine {engine}")
+    assert all(part in text for part in ("cross-validation", "held-out scenarios", "Robustness", "page.html"))
+    result = fw.load("result.json")
+    assert fw.read_table("weights.xlsx").labels == list(result.chosen)
+    assert fw.read_table("worst.csv").values[:, 0].sum() == pytest.approx(1)
+    assert Path("page.html").read_text(encoding="utf-8").count("<img") == 6
+
+
+@pytest.mark.parametrize("rule", ["--radius 0.5", "--confidence 0.9", "--tune-tail 0.8 --shuffle --folds 2"])
+def test_every_way_to_set_the_radius_gives_the_cost_to_expect(run, rule):
+    answer = json.loads(
+        run(f"portfolio returns.csv {rule} --compare --test returns.csv --engine embedded --json")
+    )
+    assert (
+        answer["expected"] == answer["held_out"]["costs"][answer["held_out"]["radii"].index(answer["radius"])]
+    )
+    mean = next(row for row in answer["comparison"]["differences"] if row["data"] == "test")
+    assert mean["robust"] == pytest.approx(answer["test"]["mean"])
+
+
 def test_the_demo_shows_three_answers_and_saves_the_histograms(run, engine):
     output = run(f"demo --engine {engine}")
     assert all(label in output for label in ("ERM", "published (identity metric)", "default", "shifted"))
@@ -129,6 +152,12 @@ def test_the_demo_shows_three_answers_and_saves_the_histograms(run, engine):
         ("portfolio prices.csv", "--prices"),
         ("portfolio returns.csv --max-weight 0.4 --max-assets 2", "cannot add up to 1"),
         ("portfolio returns.csv --cvar 95", "such as 0.95"),
+        ("portfolio returns.csv --export returns.csv", "overwrite"),
+        ("portfolio returns.csv --export a.csv --worst-case a.csv", "overwrite"),
+        ("portfolio returns.csv --report prices.csv", "must end in .html"),
+        ("portfolio returns.csv --radius 1 --confidence 0.9", "leave out --radius"),
+        ("portfolio returns.csv --radius big", "or auto"),
+        ("portfolio returns.csv --confidence 90", "such as 0.9"),
         ("traffic trips.tntp net.tntp", "Is this the net file?"),
         ("traffic net.tntp trips.tntp --flows net.tntp", "overwrite"),
         ("traffic net.tntp trips.tntp --objective sytem", "Did you mean 'system'"),
