@@ -130,7 +130,7 @@ def test_for_one_decision_confidence_is_the_textbook_bound_with_its_margin(level
     rows = np.random.default_rng(0).standard_normal((400, 1))
     ball = fw.Wasserstein(fw.Confidence(level, resamples=300, shuffle=True))
     result = fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(1), rows, ball), engine="embedded")
-    assert result.radius == pytest.approx(quantile / np.sqrt(0.7 * 400), rel=0.2)
+    assert result.radius == pytest.approx(quantile / np.sqrt(0.8 * 400), rel=0.2)
 
 
 def test_confidence_grows_to_cover_a_drift():
