@@ -28,8 +28,12 @@ def rate(z, batch):
 
 
 def solved(rows, radius, **options):
-    loss = fw.losses.Custom(value, lambda z, batch: rate(z, batch) * batch, lambda z, batch: rate(z, batch) * z, True)
-    return fw.solve(fw.Problem(loss, fw.sets.Simplex(4), rows, fw.Wasserstein(radius)), engine="embedded", **options)
+    loss = fw.losses.Custom(
+        value, lambda z, batch: rate(z, batch) * batch, lambda z, batch: rate(z, batch) * z, True
+    )
+    return fw.solve(
+        fw.Problem(loss, fw.sets.Simplex(4), rows, fw.Wasserstein(radius)), engine="embedded", **options
+    )
 
 
 def against(name, serial, spread):
@@ -41,7 +45,11 @@ if __name__ == "__main__":
     rows = np.random.default_rng(0).gamma(2, [0.4, 0.6, 0.8, 1], (1000, 4))
     row("work", "serial, s", "two workers, s", "ratio", "objectives differ by")
     solved(rows[:10], "auto", workers=2, max_iterations=0)  # starts the processes
-    against("auto, 20 rows, workers=2", lambda: solved(rows[:20], "auto"), lambda: solved(rows[:20], "auto", workers=2))
+    against(
+        "auto, 20 rows, workers=2",
+        lambda: solved(rows[:20], "auto"),
+        lambda: solved(rows[:20], "auto", workers=2),
+    )
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**settings) as cluster, Client(cluster):
         solved(fw.Shards(rows[:10]), 0)

@@ -45,9 +45,18 @@ if "real" not in sys.argv:
         row(model.__name__, rows.shape, f"{np.mean(covered):.1%}", float(np.median(seconds)))
 if "simulated" not in sys.argv:
     found = defaultdict(list)
+    row(
+        "set",
+        "problems",
+        "objective covers its own measure",
+        "covers the mean",
+        "no radius reaches 90%",
+        "seconds",
+    )
     for name, _, loss, feasible, past, future in splits(starts=5):
         result = solved(loss, feasible, past)
         cost = fw.Problem(loss, feasible, future).oracle()(result.decision).value
-        found[name].append((result.objective >= cost, result.objective >= (future @ result.decision).mean()))
+        covered = result.objective >= np.array([cost, (future @ result.decision).mean()])
+        found[name].append((*covered, "No radius" in result.summary(), result.seconds))
     for name, rows in found.items():
-        row(name, len(rows), *np.sum(rows, axis=0))
+        row(name, len(rows), *np.sum(rows, axis=0)[:3].astype(int), np.median(rows, axis=0)[3])

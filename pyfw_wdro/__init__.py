@@ -1,6 +1,6 @@
 """Wasserstein distributionally robust decisions over any set with a linear minimisation oracle."""
 
-from pyfw_wdro import bridge, constraints, errors, losses, models, schedules, sets
+from pyfw_wdro import bridge, constraints, errors, learn, losses, models, schedules, sets
 from pyfw_wdro.ambiguity import Confidence, CrossValidation, Wasserstein
 from pyfw_wdro.api import compare, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
@@ -37,6 +37,7 @@ __all__ = [
     "constraints",
     "errors",
     "export",
+    "learn",
     "load",
     "losses",
     "minimize",

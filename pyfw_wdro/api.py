@@ -170,7 +170,7 @@ def minimize(
     )
     noise, nonconvex = "batch_size" if batch else None, None if convex else "the function"
     chosen = choose_method(method, feasible, noise, nonconvex, asked.free, feasible.costly)
-    plan = make_plan(chosen, asked, bool(begin), feasible.costly)
+    plan = make_plan(chosen, asked, bool(begin), feasible)
     task = Function(value, gradient, feasible, batch, callback is not None).task(convex, chosen.stochastic)
     return replace(
         Stages(task, plan, Clock(time_limit), 0).result(begin), labels=tuple(feasible.labels or ()) or None

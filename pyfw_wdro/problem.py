@@ -125,20 +125,16 @@ class Problem:
 
     @cached_property
     def usual_radius(self) -> float:
-        """The ambiguity set's own; under a metric that was given, a typical standard deviation in it."""
+        """The loss's own, in standard deviations. A metric that was given has other units, which it is put into."""
         assert self.ambiguity
-        geometry = self.geometry or self.at(self.ambiguity.usual).geometry
-        if (
-            geometry is None
-            or geometry.metric.name not in ("given", "identity")
-            or self.data.count < FEWEST_TO_HOLD_OUT
-        ):
+        geometry, usual = self.geometry or self.at(self.ambiguity.usual).geometry, self.data.loss.usual
+        if geometry is None:
             return self.ambiguity.usual
+        if geometry.metric.name not in ("given", "identity") or self.data.count < FEWEST_TO_HOLD_OUT:
+            return usual
         free = geometry.scales > 0
-        return (
-            float(f"{math.sqrt(np.mean((self.data.deviation[free] / geometry.scales[free]) ** 2)):.3g}")
-            or 1.0
-        )
+        unit = math.sqrt(np.mean((self.data.deviation[free] / geometry.scales[free]) ** 2))
+        return float(f"{usual * unit:.3g}") or usual
 
     @property
     def labels(self) -> tuple[Hashable, ...] | None:
@@ -251,8 +247,7 @@ class Problem:
         """About the largest `‖∇_ξ f‖` over the set."""
         assert self.geometry
         directions = np.random.default_rng(0).standard_normal((4, self.feasible.dimension))
-        directions = np.abs(directions) if self.feasible.rising else directions
-        return steepness(self.data, self.geometry, map(self.feasible.vertex, directions))
+        return steepness(self.data, self.geometry, map(self.feasible.somewhere, directions))
 
     def _check_memory(self, data: Data) -> None:
         """What a solve must hold here beside the scenarios themselves, which may be mapped from a file."""

@@ -33,3 +33,11 @@ def top_weights(x: Array, mass: float, temperature: float) -> tuple[Array, float
     totals = np.concatenate([[0], np.cumsum(slopes[:-1] * (corners[:-1] - corners[1:]))])
     weights[near] = blurred = (scaled - np.interp(left, totals, corners)).clip(0, 1)
     return weights, temperature / 2 * float(blurred @ (1 - blurred))
+
+
+def larger(first: Array, second: Array, temperature: float) -> tuple[Array, Array, Array]:
+    """The softened maximum, entry by entry; the share of `second` in it; and the slack."""
+    lead = second - first
+    share = (lead / temperature + 0.5).clip(0, 1) if temperature else (lead > 0).astype(float)
+    slack = temperature / 2 * share * (1 - share)
+    return first + share * lead + slack, share, slack

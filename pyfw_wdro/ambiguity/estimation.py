@@ -11,11 +11,12 @@ FEWEST_SCENARIOS = 5
 
 def estimate_metric(name: str, data: Data) -> Metric:
     """The "scaled" or "mahalanobis" metric. Wide data is its own factor; any other is read in blocks, for its sums."""
-    width, count, deviation = data.loss.width, data.count, data.deviation
+    width, count, deviation = data.loss.width, data.count, data.deviation.copy()
+    deviation[-1] *= not data.loss.labelled
     diagonal = Metric(name, deviation**2, np.zeros((width, 0)))
     if name == "scaled":
         return diagonal
-    mean, inverse = data.mean_of(None), np.divide(1, deviation, out=np.zeros(width), where=deviation > 0)
+    mean, inverse = data.mean_of(None), _inverse(deviation)
     factor = None
     if data.local and count <= width:
         factor = data.table()
@@ -35,12 +36,21 @@ def estimate_metric(name: str, data: Data) -> Metric:
     return Metric(name, shrinkage * deviation**2, factor)
 
 
-def _moments(part: Data, mean: Array, inverse: Array) -> tuple[Array, float]:
+def correlations(data: Data) -> Array:
+    parts = data.each(_moments, data.mean_of(None), _inverse(data.deviation), False)
+    return np.sum([gram for gram, _ in parts], axis=0) / max(1, data.count - 1)
+
+
+def _inverse(deviation: Array) -> Array:
+    return np.divide(1, deviation, out=np.zeros(len(deviation)), where=deviation > 0)
+
+
+def _moments(part: Data, mean: Array, inverse: Array, higher: bool = True) -> tuple[Array, float]:
     gram, fourths = np.zeros((len(mean),) * 2), 0.0
     for chunk in part.chunks(size=max(BLOCK, 500 * len(mean))):
         standard = (chunk - mean) * inverse
         gram += standard.T @ standard
-        fourths += _fourths(standard.T)
+        fourths += _fourths(standard.T) if higher else 0.0
     return gram, fourths
 
 

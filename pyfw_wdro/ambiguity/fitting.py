@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS, estimate_metric
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.given import given_metric
+from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.ambiguity.wasserstein import Wasserstein
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.data.scenarios import Data
@@ -35,7 +36,13 @@ def fit_geometry(ball: Wasserstein, data: Data) -> Geometry | None:
             raise UnsupportedError(
                 f"{loss.name} with a support needs metric='scaled', which bounds each pair."
             )
-        metric = given_metric(ball.metric, data.shape, loss, ball.norm)
+        metric = given_metric(
+            ball.metric, (loss.width - 1,) if loss.labelled else data.shape, loss, ball.norm
+        )
+        if loss.labelled:
+            metric = replace(
+                metric, diagonal=np.append(metric.diagonal, 0), factor=np.pad(metric.factor, ((0, 1), (0, 0)))
+            )
     elif data.count < FEWEST_SCENARIOS:
         raise InputError(
             f"A metric cannot be estimated from {data.count} scenario(s); that takes {FEWEST_SCENARIOS}. "
@@ -47,10 +54,24 @@ def fit_geometry(ball: Wasserstein, data: Data) -> Geometry | None:
         raise UnsupportedError(
             f"With {diagonal} the metric must be diagonal: 'scaled', 'identity' or variances."
         )
-    geometry = Geometry(metric, ball.size, int(ball.order), ball.norm, support)
-    if not metric.rank:
+    flip = ball.label_cost**ball.order if ball.label_cost and loss.classes else 0.0
+    if ball.label_cost and not flip:
+        if not loss.labelled:
+            raise UnsupportedError(f"{loss.name} has no label, which label_cost needs.")
+        metric = _with_target(
+            metric, (1.0 if name in ("given", "identity") else data.deviation[-1]) / ball.label_cost
+        )
+    geometry = Geometry(metric, ball.size, int(ball.order), ball.norm, support, flip)
+    if not metric.rank and not flip:
         return None
     return geometry if ball.rule else resized(geometry, ball.size, data)
+
+
+def _with_target(metric: Metric, scale: float) -> Metric:
+    last = np.eye(1, len(metric.diagonal), len(metric.diagonal) - 1)[0] * scale
+    if metric.factor.size and not metric.diagonal.any():
+        return replace(metric, factor=np.column_stack([metric.factor, last]))
+    return replace(metric, diagonal=metric.diagonal + last**2)
 
 
 def resized(geometry: Geometry, radius: float, data: Data) -> Geometry:
@@ -72,7 +93,11 @@ def metric_name(ball: Wasserstein, data: Data) -> str:
     if name != "auto":
         return name
     too_wide = not data.local and data.loss.width > _WIDEST_SHARED
-    return "scaled" if _diagonal_reason(ball, data) or data.loss.rising or too_wide else "mahalanobis"
+    return (
+        "scaled"
+        if _diagonal_reason(ball, data) or data.loss.rising or data.loss.labelled or too_wide
+        else "mahalanobis"
+    )
 
 
 def _diagonal_reason(ball: Wasserstein, data: Data) -> str | None:

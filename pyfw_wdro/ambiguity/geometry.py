@@ -22,6 +22,7 @@ class Geometry:
     order: int
     norm: float
     support: tuple[Array, Array] | None  # each (width,)
+    flip: float = 0.0  # the cost of changing a class label; at 0 none changes
 
     @property
     def budget(self) -> float:

@@ -20,7 +20,8 @@ class Wasserstein(Ambiguity):
     Moving a scenario by `δ` costs `‖Σ^(−1/2) δ‖^order`, in `norm`. `metric` names `Σ`: "mahalanobis" (the
     scenarios' shrunk covariance), "scaled" (its diagonal), "identity", or your own variances or matrix.
     Under the first two, `radius` is in standard deviations; "auto" cross-validates it.
-    `support=(lower, upper)` bounds every scenario.
+    `support=(lower, upper)` bounds every scenario. Under a loss with labels, the metric is that of the
+    features, and labels stay fixed unless `label_cost` gives the distance of a flip, or of one unit of a target.
     `epsilon` and `sigma` ask for the entropic smoothing of Azizian, Iutzeler and Malick (2023); without
     them the Wasserstein problem itself is solved.
     """
@@ -31,6 +32,7 @@ class Wasserstein(Ambiguity):
     norm: float = 2
     metric: str | ArrayLike = "auto"
     support: tuple[ArrayLike, ArrayLike] | None = None
+    label_cost: float | None = None
     epsilon: float | None = None
     sigma: float | None = None
 
@@ -38,7 +40,7 @@ class Wasserstein(Ambiguity):
         check_radius(self.radius)
         if isinstance(self.metric, str):
             check_choice("metric", self.metric, METRICS)
-        for name in ("epsilon", "sigma"):
+        for name in ("label_cost", "epsilon", "sigma"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
         if self.order not in (1, 2) or self.norm not in (1, 2, np.inf):

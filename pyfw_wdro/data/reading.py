@@ -56,6 +56,17 @@ def check_values(data: Data, feasible: FeasibleSet) -> None:
                 f"{found} {loss.name} needs numbers {'above 0' if loss.positive else 'from 0 up'}."
             )
         raise NonFiniteError(f"{found} Fill it in, or drop the scenario.")
+    if loss.classes and (fault := data.first_fault(_unknown_class, loss.classes)):
+        known = "1, and 0 or −1" if loss.classes == 2 else f"0 to {loss.classes - 1}"
+        raise InputError(
+            f"Scenario {fault[0][0]} ends in the label {fault[1]}. {loss.name} takes the labels {known}."
+        )
+
+
+def _unknown_class(block: NDArray[Any], classes: int) -> NDArray[Any]:
+    labels, unknown = block[:, -1], np.zeros(block.shape, bool)
+    unknown[:, -1] = (labels % 1 != 0) | (labels >= classes) | (labels < (-1 if classes == 2 else 0))
+    return unknown
 
 
 def _invalid(block: NDArray[Any], positive: bool, rising: bool) -> NDArray[Any]:

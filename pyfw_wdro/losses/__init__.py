@@ -3,7 +3,9 @@
 from pyfw_wdro.losses.base import Loss
 from pyfw_wdro.losses.custom import Custom
 from pyfw_wdro.losses.cvar import MeanCVaR
+from pyfw_wdro.losses.distance import Distance
 from pyfw_wdro.losses.facility import Facility
+from pyfw_wdro.losses.learning import Hinge, Logistic, Quantile, Squared
 from pyfw_wdro.losses.linear import Linear
 from pyfw_wdro.losses.max_affine import MaxAffine, Piece
 from pyfw_wdro.losses.newsvendor import Newsvendor
@@ -13,15 +15,20 @@ from pyfw_wdro.losses.traffic import Traffic, TrafficCapacities
 
 __all__ = [
     "Custom",
+    "Distance",
     "Facility",
+    "Hinge",
     "Linear",
+    "Logistic",
     "Loss",
     "MaxAffine",
     "MeanCVaR",
     "Newsvendor",
     "Piece",
     "Quadratic",
+    "Quantile",
     "Recourse",
+    "Squared",
     "Traffic",
     "TrafficCapacities",
 ]

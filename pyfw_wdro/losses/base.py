@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.arrays import BLOCK, Array, Shape, blocks
 
 Labeller = Callable[[int], str]
 
@@ -25,6 +25,14 @@ class Tail:
         return self.weight / (1 - self.level)
 
 
+class Softened(NamedTuple):
+    """The losses of some scenarios with their corners rounded off; see `softening`."""
+
+    values: Array
+    slack: Array | float
+    pull: Callable[[Array], Array]  # from a weight for each scenario, the weighted sum of the gradients in z
+
+
 class FlatLoss(ABC):
     """A loss fitted to one problem's shapes: `z` is (n,), and a scenario is a point of `width` numbers."""
 
@@ -36,6 +44,10 @@ class FlatLoss(ABC):
     rising = False  # it rises with each number of a scenario, and is convex only while none is negative
     positive = False  # it is defined only for scenarios above 0
     costly = 0.0  # where each scenario is a linear program, roughly its microseconds
+    placed = False  # the decision is a point among the scenarios, in their units
+    labelled = False  # the last number of a scenario is a label, which the metric leaves out
+    classes = 0  # where that label is a class, how many there are
+    usual = 1.0  # the radius, in standard deviations, to take until the data speaks against it
     tail: Tail | None = None
     groups = 1  # terms of a sum, each of which sees its own `width / groups` numbers
 
@@ -62,6 +74,18 @@ class FlatLoss(ABC):
     @abstractmethod
     def slopes(self, z: Array, points: Array) -> Array:
         """In the point; shape (B, width)."""
+
+    def summed_gradient(self, z: Array, points: Array) -> Array:
+        return self.gradients(z, points).sum(axis=0)
+
+    def softened(self, z: Array, points: Array, heat: float) -> Softened:
+        return Softened(self.values(z, points), 0.0, lambda weights: self._weighted(z, points, weights))
+
+    def _weighted(self, z: Array, points: Array, weights: Array) -> Array:
+        used, total = np.flatnonzero(weights), np.zeros(len(z))
+        for part in blocks(len(used), max(self.width, len(z)), 4 * BLOCK):
+            total += weights[used[part]] @ self.gradients(z, points[used[part]])
+        return total
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         """What to call one entry of a scenario in a message."""

@@ -37,7 +37,8 @@ class _FlatNewsvendor(PiecewiseLoss):
     """For each item, the larger of `rate·(ξ − z)` over its two rates."""
 
     name = "The Newsvendor loss"
-    convex = aligned = True
+    convex = aligned = placed = True
+    usual = 0.1
 
     def __init__(self, rates: Array) -> None:
         self._rates, self.width, self.groups = rates, len(rates), len(rates)

@@ -13,6 +13,7 @@ from pyfw_wdro.methods.blockwise import BlockwiseEngine
 from pyfw_wdro.methods.bundle import BundleEngine
 from pyfw_wdro.methods.embedded import EmbeddedEngine
 from pyfw_wdro.methods.julia import JuliaEngine
+from pyfw_wdro.methods.lbfgs import LbfgsEngine
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.base import FeasibleSet
@@ -30,19 +31,22 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
 
     A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
     """
-    direction = _first_direction(run, feasible)
+    direction, name = _first_direction(run, feasible), run.plan.method.name
 
     @cache
     def cold() -> ActiveSet:
         return ActiveSet.at(feasible.vertex(direction))
 
-    engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | None = None
+    engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | LbfgsEngine | None = None
+    point = start.point.reshape(-1) if start else None
     try:
-        if not trusted and (start or run.plan.method.name != "blockwise"):
+        if not trusted and name != "lbfgs" and (start or name != "blockwise"):
             _prepare(run, feasible, cold().point.reshape(-1), start)
-        if run.plan.method.name == "blockwise":
-            engine = BlockwiseEngine(run, feasible, start.point.reshape(-1) if start else None, direction)
-        elif run.plan.method.name == "bundle":
+        if feasible.open_from is not None:
+            engine = LbfgsEngine(run, feasible.open_from, point)
+        elif name == "blockwise":
+            engine = BlockwiseEngine(run, feasible, point, direction)
+        elif name == "bundle":
             engine = BundleEngine(run, feasible, (start or cold()).point.reshape(-1))
         else:
             engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(

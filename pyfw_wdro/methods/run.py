@@ -9,7 +9,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.methods.cuts import Tangent
-from pyfw_wdro.methods.structure import Structure
+from pyfw_wdro.methods.structure import Frame, Structure
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.result import Progress, Status
 
@@ -26,6 +26,8 @@ class Objective:
         None  # at an iteration of a stochastic method
     )
     widen: Callable[[float, float], tuple[float, bool]] | None = None  # see `Softened.widen`
+    slack: Callable[[], float] | None = None  # of softening, at the latest call
+    frame: Frame | None = None
     convex: bool = False  # and is the true function, so that its gaps are bounds
     tangent: Tangent | None = None  # of the true function; None where only a noisy gradient is known
     structure: Structure | None = None  # of the true function
@@ -71,6 +73,13 @@ class Run:
         self._record(x, seconds, value, math.nan)  # a gap from a noisy gradient bounds nothing
         self.iteration += 1
         return gradient
+
+    def step(self, x: Array, value: float) -> None:
+        """An iteration of a method that has no gap, and so decides for itself when it has converged."""
+        self._record(x, self.clock.check(), value, math.nan)
+        if self.iteration >= self.plan.max_iterations:
+            raise Stop(Status.ITERATION_LIMIT)
+        self.iteration += 1
 
     def observe(self, x: Array, value: float, gap: float, vertex: Array | None) -> None:
         """A deterministic iteration: `vertex` has just been found from the gradient at `x`.

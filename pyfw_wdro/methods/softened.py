@@ -12,10 +12,11 @@ class Softened:
     def __init__(self, function: Soft, temperature: float) -> None:
         self._function, self.temperature = function, temperature
         self._slacks: dict[float, float] = {}
+        self.latest = 0.0  # slack
 
     def evaluate(self, x: Array) -> tuple[float, Array]:
         value, gradient, slack = self._function(x, self.temperature)
-        self._slacks[value] = slack
+        self._slacks[value] = self.latest = slack
         return value, gradient
 
     def widen(self, value: float, gap: float) -> tuple[float, bool]:

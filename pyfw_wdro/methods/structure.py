@@ -11,6 +11,22 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
+class Frame:
+    """Coordinates in which a function is well scaled: where to start, a linear map to `z`, and its transpose."""
+
+    origin: Array
+    forward: Callable[[Array], Array]
+    backward: Callable[[Array], Array]
+    mild: int = (
+        0  # last coordinates that a sharp corner in the others would hold back, unless they move alone
+    )
+
+    @classmethod
+    def plain(cls, origin: Array, scales: Array, mild: int = 0) -> "Frame":
+        return cls(origin, scales.__mul__, scales.__mul__, mild)
+
+
+@dataclass(frozen=True)
 class TopSum:
     """`weight` times the sum of the `mass` largest entries of `points·z`; `mass` may be fractional."""
 

@@ -36,6 +36,7 @@ METHODS = {
         Method("corrective", ENGINES, active_set=True),
         Method("blockwise", ("embedded",)),
         Method("bundle", ("embedded",), patience=2000),
+        Method("lbfgs", ("embedded",)),
     )
 }
 
@@ -114,6 +115,14 @@ def choose_method(
 
     `free` allows a method that only the embedded engine has. `cornered` says that cuts suit the function best.
     """
+    if feasible.open_from is not None:
+        if name not in ("auto", "lbfgs") or noise:
+            raise UnsupportedError(
+                f"{noise or f'method={name!r}'} needs a set with an LMO, which sets.Space lacks."
+            )
+        name = "lbfgs"
+    elif name == "lbfgs":
+        raise UnsupportedError("method='lbfgs' is for sets.Space; it cannot keep within another set.")
     if name == "auto":
         name = "momentum" if noise else "corrective"
         if free and not noise:
@@ -130,11 +139,12 @@ def choose_method(
     return method
 
 
-def make_plan(method: Method, asked: Settings, warm: bool, costly: bool) -> Plan:
+def make_plan(method: Method, asked: Settings, warm: bool, feasible: FeasibleSet) -> Plan:
     """Check that the options fit the method, and only then start Julia if it is to be used."""
     iterations, step, momentum = asked.max_iterations, asked.step, asked.momentum
     if iterations is None:
-        iterations = 1_000 if method.stochastic else 30 if costly else 10_000
+        rough = asked.effort < 1 and not feasible.convex  # the hull's last digits do not change the member
+        iterations = 1_000 if method.stochastic else 30 if feasible.costly else 50 if rough else 10_000
     if step is None:
         step = (_WARM_STEP if warm else _COLD_STEP) if method.stochastic else LineSearch()
     _check_schedules(method, step, momentum)
@@ -153,7 +163,7 @@ def make_plan(method: Method, asked: Settings, warm: bool, costly: bool) -> Plan
 def _check_schedules(method: Method, step: StepRule, momentum: Decay | None) -> None:
     if method.stochastic and step.evaluates:
         raise UnsupportedError(f"method={method.name!r} cannot search along a line; use a Decay as its step.")
-    if method.name in ("corrective", "blockwise", "bundle") and step != LineSearch():
+    if method.name in ("corrective", "blockwise", "bundle", "lbfgs") and step != LineSearch():
         raise UnsupportedError(f"method={method.name!r} picks its own steps. Name another method.")
     if momentum is not None and method.name != "momentum":
         raise UnsupportedError(f"method={method.name!r} has no momentum. Use method='momentum'.")

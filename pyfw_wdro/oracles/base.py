@@ -16,6 +16,7 @@ from pyfw_wdro.clock import Clock
 from pyfw_wdro.data.scenarios import Data, Rows
 
 T = TypeVar("T")
+_SPECK = 1e-7
 
 
 @dataclass(slots=True)
@@ -43,6 +44,13 @@ class Moved(NamedTuple):
         weights = np.concatenate([share * part.weights for share, part in parts])
         return cls(origins[weights > 0], weights[weights > 0], shifts[weights > 0])
 
+    def escaping(self, atom: int, move: Array) -> "Moved":
+        """At order 1 the supremum may send ever less mass ever further. A speck of `atom` carries the mean `move`."""
+        weights, speck = self.weights.copy(), _SPECK * self.weights[atom]
+        weights[atom] -= speck
+        shifts = np.vstack([self.shifts, self.shifts[atom] + move / speck])
+        return Moved(np.append(self.origins, self.origins[atom]), np.append(weights, speck), shifts)
+
 
 @dataclass(frozen=True)
 class Dual:
@@ -61,6 +69,11 @@ class Dual:
     def variance(self, u: float) -> float:
         """`s²`, the variance of the draws once `exp(−λc/ε)` has narrowed them."""
         return self.epsilon / (2 * u) if self.epsilon else 0.0
+
+    def best(self, size: float) -> float:
+        """The best `u` at order 2, for an affine loss this steep."""
+        half = self.epsilon * self.dimension / 2
+        return max(self.floor, (half + math.sqrt(half**2 + self.budget * size**2)) / (2 * self.budget))
 
     def constant(self, u: float) -> float:
         """The terms of `F` that hold no loss."""

@@ -21,5 +21,5 @@ class EmpiricalOracle(Oracle):
         for points in self.data.chunks(rows, 4 * BLOCK * loss.width // max(loss.width, len(z))):
             self.clock.check()
             sums[0] += finite(loss, "value", loss.values(z, points)).sum()
-            sums[1:] += finite(loss, "grad_z", loss.gradients(z, points)).sum(axis=0)
+            sums[1:] += finite(loss, "grad_z", loss.summed_gradient(z, points))
         return sums

@@ -3,8 +3,6 @@
 With `n = κ·‖φ‖_*`, the robust part of `F` is `constant(u) + n²/(4u)` at order 2, and `radius·n` at order 1.
 """
 
-import math
-
 import numpy as np
 
 from pyfw_wdro.ambiguity.geometry import Geometry
@@ -116,9 +114,7 @@ class AffineOracle(Oracle):
             if multiplier >= size:
                 return dual.budget * multiplier, 0.0, multiplier, 0.0
         else:
-            half = dual.epsilon * dual.dimension / 2
-            best = (half + math.sqrt(half**2 + dual.budget * size**2)) / (2 * dual.budget)
-            u = max(best, dual.floor) if multiplier is None else multiplier + dual.floor
+            u = dual.best(size) if multiplier is None else multiplier + dual.floor
             if u or not size:
                 reach = size / (2 * u) if u else 0.0
                 return (

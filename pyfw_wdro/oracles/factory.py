@@ -9,11 +9,13 @@ from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.data.scenarios import Data
-from pyfw_wdro.errors import UnsupportedError, check_choice
+from pyfw_wdro.errors import UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
+from pyfw_wdro.losses.inner import InnerLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
 from pyfw_wdro.oracles.exact import AffineOracle
+from pyfw_wdro.oracles.inner import InnerOracle
 from pyfw_wdro.oracles.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.plain import PlainOracle
 from pyfw_wdro.oracles.surface import MOST_DIFFERENCES, Surface
@@ -28,11 +30,18 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Geometry | None, 
     check_choice("estimator", estimator, ESTIMATORS)
     if geometry is None:
         return "exact"
+    scalar = isinstance(loss, InnerLoss) and not (smooth or geometry.support)
     if estimator == "auto":
-        estimator = "exact" if isinstance(loss, PiecewiseLoss) else "tilted"
-    if estimator == "exact" and not isinstance(loss, PiecewiseLoss):
+        estimator = "exact" if scalar or isinstance(loss, PiecewiseLoss) else "tilted"
+    if estimator == "exact" and isinstance(loss, InnerLoss):
+        _check_inner(loss, geometry, scalar)
+    elif estimator == "exact" and not isinstance(loss, PiecewiseLoss):
         raise UnsupportedError(
             f"{loss.name} is not affine in the scenario, which estimator='exact' needs. Use 'tilted'."
+        )
+    elif geometry.flip:
+        raise UnsupportedError(
+            "Only estimator='exact' flips labels, and it takes neither a support nor epsilon."
         )
     if estimator != "exact" and loss.tail:
         raise UnsupportedError(
@@ -56,6 +65,15 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Geometry | None, 
     return estimator
 
 
+def _check_inner(loss: InnerLoss, geometry: Geometry, scalar: bool) -> None:
+    if not scalar:
+        raise UnsupportedError(f"With a support or smoothing, {loss.name[4:]} needs estimator='tilted'.")
+    if geometry.order == 1 and loss.extremes is None:
+        raise UnboundedError(f"{loss.name} has an infinite worst case at order=1. Use order=2, or a support.")
+    if geometry.order == 2 and geometry.norm != 2 and loss.outputs > 1:
+        raise UnsupportedError(f"{loss.name} on more than two classes needs order=1 or norm=2.")
+
+
 def build_oracle(
     estimator: str,
     data: Data,
@@ -69,6 +87,8 @@ def build_oracle(
         return (TiltedOracle if estimator == "tilted" else PlainOracle)(
             data, shape, generator, geometry, dual, samples
         )
+    if isinstance(data.loss, InnerLoss):
+        return InnerOracle(data, shape, generator, geometry, dual)
     if not isinstance(data.loss, PiecewiseLoss):
         return EmpiricalOracle(data, shape, generator)
     closed = (

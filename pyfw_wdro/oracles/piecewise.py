@@ -19,7 +19,6 @@ from pyfw_wdro.oracles.multiplier import Response, best_response, pooled
 from pyfw_wdro.softening import top_weights
 
 Role = tuple[Array, Array, Array, Array, Array]
-_SPECK = 1e-7  # of an atom's weight, sent far away where no distribution attains the supremum
 
 
 class PiecewiseOracle(Oracle):
@@ -64,10 +63,7 @@ class PiecewiseOracle(Oracle):
         moved, left = Moved.mixed(parts), self.dual.budget - response.cost
         if not (left > 0 and escape.any()):
             return moved
-        far = escape.sum(axis=1).reshape(1, -1) * (left / (self._factors[-1] * _SPECK * moved.weights[0]))
-        speck = Moved(moved.origins[:1], _SPECK * moved.weights[:1], moved.shifts[:1] + far)
-        moved.weights[0] *= 1 - _SPECK
-        return Moved.mixed([(1, moved), (1, speck)])
+        return moved.escaping(0, escape.sum(axis=1).reshape(-1) * (left / self._factors[-1]))
 
     def _attack(self, z: Array, multiplier: float | None) -> tuple[Evaluation, Array]:
         """The evaluation with the moments (G, J, d) as its gradient, and the masses (G, J)."""

@@ -17,7 +17,7 @@ from pyfw_wdro.oracles.cloud import Cloud
 from pyfw_wdro.oracles.modes import Modes, find_modes
 from pyfw_wdro.oracles.multiplier import Response, pooled
 from pyfw_wdro.oracles.sampled import Respond, SampledOracle
-from pyfw_wdro.oracles.surface import Surface
+from pyfw_wdro.oracles.surface import Surface, finite
 from pyfw_wdro.oracles.survey import Survey, joined, survey
 
 _SURVEYED = 64  # scenarios
@@ -52,7 +52,7 @@ class TiltedOracle(SampledOracle):
             moves = modes.highest
             moved = surface.move(points, moves)
             totals[:3] += modes.heights.max(axis=1).sum(), self.geometry.cost(moves).sum(), math.nan
-            totals[3:] += surface.gradients(moved).sum(axis=0)
+            totals[3:] += finite(self.loss, "grad_z", self.loss.summed_gradient(z, moved))
             lowest = min(lowest, moved.min())
         soft, cost, effective = (totals[:3] / count).tolist()
         gain = soft + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)

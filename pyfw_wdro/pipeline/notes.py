@@ -13,7 +13,7 @@ def problem_notes(problem: Problem) -> list[str]:
     if geometry is None:
         return ["No number can move under this metric, so the robust problem equals ERM."]
     notes, metric = [], geometry.metric
-    if fixed := loss.width - np.count_nonzero(metric.variances):
+    if fixed := np.count_nonzero(metric.variances[: loss.width - loss.labelled] == 0):
         notes.append(f"{fixed} of the {loss.width} numbers in a scenario are constant, and stay fixed.")
     even = isinstance(loss, AffineLoss) and not metric.factor.size and loss.is_even(metric.diagonal)
     if even and not geometry.support and problem.feasible.cardinality is not None:

@@ -12,6 +12,7 @@ from pyfw_wdro.methods.run import Objective
 from pyfw_wdro.methods.softened import Softened
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.oracles.base import Evaluation, Oracle
+from pyfw_wdro.pipeline.frames import frame_of
 from pyfw_wdro.pipeline.notes import problem_notes
 from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE, Stages
 from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
@@ -91,8 +92,11 @@ def _task(
         structure_of(problem) or parts_of(problem, judge),
     )
     descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
+    frame = None if feasible.open_from is None else frame_of(problem)
     if judge.kinked:  # a small share of how much the loss varies
-        losses = problem.losses(np.full(feasible.dimension, 1 / feasible.dimension))
+        losses = problem.data.losses(
+            frame.origin if frame else np.full(feasible.dimension, (not loss.labelled) / feasible.dimension)
+        )
         temperature = 0.3 * float(losses.std() or np.abs(losses).max() or 1.0)
     # Blind steps cannot tell when to sharpen, and do as well on the corners themselves.
     softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
@@ -105,6 +109,8 @@ def _task(
             evaluate=softened.evaluate if softened else descended.sample,
             sample=descended.sample,
             widen=softened.widen if softened else None,
+            slack=(lambda: softened.latest) if softened else None,
+            frame=frame,
             convex=loss.convex and not oracle.smooths,
             tangent=judge.tangent,
             structure=structure,

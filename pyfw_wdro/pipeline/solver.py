@@ -64,5 +64,5 @@ def solve_once(
     if method.stochastic and options.batch is None and not oracle.exact:
         batch = _DEFAULT_BATCH
     ceiling = (options.multiplier_bound or problem.multiplier_bound) if joint else None
-    plan = make_plan(method, options, bool(start), feasible.costly)
+    plan = make_plan(method, options, bool(start), feasible)
     return solve_problem(problem, oracle, plan, batch, ceiling, start, time_limit, options.seed)

@@ -116,7 +116,7 @@ class Stages:
     def _certify(self, relaxed: Array) -> None:
         """The true gap at the last point, whatever the method believed."""
         task = self._task
-        if task.objective.tangent is None:
+        if task.objective.tangent is None or task.feasible.open_from is not None:
             return
         value, gradient = task.objective.tangent(relaxed)
         vertex = task.feasible.vertex(gradient)

@@ -7,7 +7,8 @@ from pyfw_wdro.sets.described import Constrained, Knapsack, Polytope
 from pyfw_wdro.sets.flows import Flows
 from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
-from pyfw_wdro.sets.simple import Ball, Box, Simplex
+from pyfw_wdro.sets.simple import Ball, Box, KSparse, Simplex
+from pyfw_wdro.sets.space import Space
 from pyfw_wdro.sets.splits import Splits
 from pyfw_wdro.sets.trees import SpanningTrees
 
@@ -20,11 +21,13 @@ __all__ = [
     "Constrained",
     "FeasibleSet",
     "Flows",
+    "KSparse",
     "Knapsack",
     "Paths",
     "Polytope",
     "Product",
     "Simplex",
+    "Space",
     "SpanningTrees",
     "Splits",
 ]

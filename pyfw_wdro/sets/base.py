@@ -28,6 +28,7 @@ class FeasibleSet(ABC):
     rising = False  # the LMO takes no negative cost, so the function must rise from 0 in every coordinate
     spread_out = False  # a sum of so many small sets that each needs steps of its own; see `summands`
     firsts: Indices = np.zeros(1, np.int64)  # where each block of coordinates begins, if the set is a product
+    open_from: Array | None = None  # for a set that is unbounded above and has no LMO: its lower bounds
     cardinality: int | None = None  # where every member is a 0/1 vector with this many ones
 
     @property
@@ -45,6 +46,12 @@ class FeasibleSet(ABC):
     def nearest(self, point: Array) -> Array:
         """A member that resembles `point`."""
         return self.vertex(1 - 2 * point if self.binary else -point)
+
+    def somewhere(self, direction: Array) -> Array:
+        """A member for a random direction, on any set."""
+        if self.open_from is not None:
+            return self.nearest(direction)
+        return self.vertex(np.abs(direction) if self.rising else direction)
 
     def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
         """The least score in each block, and its vertex. That may be left empty unless the score is below its bar."""

@@ -1,6 +1,7 @@
 """Convex sets whose LMO is a formula."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,6 +102,27 @@ class Ball(FeasibleSet):
             yield Rows.dense(
                 np.copysign(np.abs(point / length) ** (self.norm - 1), point)[None], -np.inf, self.radius
             )
+
+
+class KSparse(FeasibleSet):
+    """Mixtures of the vectors with `k` entries of `±radius`: `‖z‖_∞ ≤ radius` and `‖z‖₁ ≤ k·radius`."""
+
+    convex = True
+
+    def __init__(self, n: int, k: int, radius: float = 1.0) -> None:
+        check_count("n", n)
+        check_count("k", k)
+        check_number("radius", radius)
+        self.shape, self.k, self.radius = (int(n),), int(min(k, n)), float(radius)
+
+    def vertex(self, direction: Array) -> Array:
+        corner, largest = np.zeros(len(direction)), np.argpartition(-np.abs(direction), self.k - 1)[: self.k]
+        corner[largest] = np.where(direction[largest] < 0, self.radius, -self.radius)
+        return corner
+
+    def describe(self) -> Description:
+        wider = Ball(self.dimension, self.k * self.radius, norm=1).describe()
+        return replace(wider, lower=wider.lower.clip(-self.radius), upper=wider.upper.clip(max=self.radius))
 
 
 def _box(lower: Array, upper: Array) -> Description:

@@ -15,6 +15,7 @@ from pyfw_wdro.validation.workers import Trial, Workers
 _ROUNDS, _SETTLED = 6, 0.07
 # Of the rows, in one sample. Full samples understate how lucky a decision is, the more so on skewed data.
 _SHARE = 0.8
+LARGEST = 30  # times the usual radius. Where a decision can pick inputs that merely look steady, none may do.
 _DRIFT = 2.5  # standard errors by which later rows must cost more than was promised for them
 
 
@@ -35,6 +36,7 @@ def covering(
         rows = resample(count, not rule.shuffle, np.random.default_rng(seeds[job]), 1)[0]
         return sized, np.sort(order[rows[: math.ceil(_SHARE * count)]]), trial
 
+    largest = LARGEST * problem.usual_radius
     radius, settled = 2 * problem.usual_radius / math.sqrt(count), None
     for _ in range(_ROUNDS):
         done = workers.map(
@@ -42,11 +44,11 @@ def covering(
         )
         if len(done) < draws:
             return settled
-        settled = max(0.0, float(np.quantile(list(done.values()), rule.level, method="weibull")))
-        if abs(settled - radius) <= _SETTLED * radius or not settled:
+        settled = min(largest, float(np.quantile(list(done.values()), rule.level, method="weibull")))
+        if abs(settled - radius) <= _SETTLED * radius or settled in (0, largest):
             break
         radius = settled
-    return settled if rule.shuffle or not settled else _past_drift(settled, folds)
+    return settled if rule.shuffle or not settled else _past_drift(settled, largest, folds)
 
 
 def _needed(problem: Problem, rows: Indices, trial: Trial) -> float:
@@ -56,19 +58,20 @@ def _needed(problem: Problem, rows: Indices, trial: Trial) -> float:
     return _scaled(problem.radius, result.empirical, result.objective, cost)
 
 
-def _past_drift(radius: float, folds: Folds) -> float:
+def _past_drift(radius: float, largest: float, folds: Folds) -> float:
     """Resampling cannot see a drift. Where the folds show one beyond doubt, the radius grows until they are covered."""
     margin = _DRIFT
     for _ in range(_ROUNDS):
         folds.run([radius])
         found = folds.evidence(radius)
-        if found is None or radius not in found.radii:
+        if found is None or radius not in found.radii or radius == largest:
             break
         at = found.place
         if found.costs[at] - margin * found.errors[at] <= found.objectives[at] + 1e-9 * abs(found.costs[at]):
             break
         margin = 0.0
-        radius = 1.1 * max(radius, _scaled(radius, found.fitted[at], found.objectives[at], found.costs[at]))
+        needed = _scaled(radius, found.fitted[at], found.objectives[at], found.costs[at])
+        radius = min(largest, 1.1 * max(radius, needed))
     return radius
 
 

@@ -28,6 +28,7 @@ def shifted_losses(
     count = min(base.count, 5 * _DRAWS, max(10, _NUMBERS // loss.width))
     points = base.points(np.linspace(0, base.count - 1, count).astype(np.int64))
     step = data.deviation * _costly_way(problem, decisions, points)
+    step[-1] *= not loss.labelled
     lower, upper = (problem.geometry and problem.geometry.support) or (-np.inf, np.inf)
     lower = np.maximum(lower, np.where(data.lowest >= 0, data.lowest / 2 * loss.positive, -np.inf))
     losses = np.empty(

@@ -13,7 +13,7 @@ from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
-from pyfw_wdro.validation.confidence import covering
+from pyfw_wdro.validation.confidence import LARGEST, covering
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import cross_validated, default_path
 from pyfw_wdro.validation.workers import Trial, Workers
@@ -94,6 +94,8 @@ class Solver:
         if isinstance(rule, Confidence):
             radius = covering(problem, rule, trial, workers, folds)
             note = f"The radius is estimated to put the objective above the future cost {rule.level:.0%} of the time."
+            if radius == LARGEST * usual:
+                note = f"No radius up to {radius:g} reaches {rule.level:.0%} confidence. Go by the cost to expect."
         else:
             radius = cross_validated(problem, rule, folds)
             score = "" if rule.tail is None else f" on the CVaR at {rule.tail:g}"
@@ -143,9 +145,7 @@ def _restart(problem: Problem, trial: Trial, seed: int, share: float | None) -> 
         raise Stop(Status.TIME_LIMIT)
     generator = np.random.default_rng(seed)
     direction, share = generator.standard_normal(feasible.dimension), generator.uniform()
-    ends = np.array(
-        [feasible.vertex(np.exp(way) if feasible.rising else way) for way in (direction, -direction)]
-    )
+    ends = np.array([feasible.somewhere(way) for way in (direction, -direction)])
     used = np.flatnonzero(ends.any(axis=0))
     start = ActiveSet(np.array([share, 1 - share]), used, ends[:, used], (feasible.dimension,))
     limit = None if left is None or share is None else min(left, share)

@@ -14,7 +14,7 @@ from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
-from pyfw_wdro.result import Result, Status
+from pyfw_wdro.result import ActiveSet, Result, Status
 
 T = TypeVar("T")
 _ATTEMPTS = 3
@@ -60,7 +60,13 @@ class Trial:
         options = replace(
             self.options, tolerance=tolerance, prove=None if branches else False, effort=_EFFORT
         )
-        begin = start.active_set if start else None
+        begin = (
+            None
+            if start is None
+            else ActiveSet.at(start.decision)
+            if start.method == "lbfgs"
+            else start.active_set
+        )
         result = solve_once(
             problem, options, begin and replace(begin, shape=(begin.point.size,)), self.remaining
         )

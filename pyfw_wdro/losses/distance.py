@@ -1,0 +1,47 @@
+"""The loss of the Weber point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss, Loss
+
+
+@dataclass(frozen=True)
+class Distance(Loss):
+    """`weight·‖z − place‖`. A scenario is a place, and then its weight."""
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        if len(decision) != 1 or scenario != (decision[0] + 1,):
+            raise InputError(
+                f"The Distance loss needs rows of {decision[0]} coordinate(s) and a weight, not {scenario}."
+            )
+        return _FlatDistance(scenario[0])
+
+
+class _FlatDistance(FlatLoss):
+    name = "The Distance loss"
+    convex = labelled = placed = True
+    usual = 0.1
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def values(self, z: Array, points: Array) -> Array:
+        return points[:, -1].clip(0) * np.linalg.norm(z - points[:, :-1], axis=1)
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return -self.slopes(z, points)[:, :-1]
+
+    def slopes(self, z: Array, points: Array) -> Array:
+        offsets = points[:, :-1] - z
+        lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+        offsets[lengths[:, 0] == 0, 0] = 1  # from the point itself, any way leads away
+        return np.hstack(
+            [
+                offsets * (points[:, -1:].clip(0) / np.where(lengths > 0, lengths, 1)),
+                lengths * (points[:, -1:] >= 0),
+            ]
+        )

@@ -1,0 +1,123 @@
+"""SciPy's L-BFGS, for a set without an LMO. Corners are rounded off, and sharpened each time that it settles."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.methods.run import Run
+from pyfw_wdro.methods.structure import Frame
+from pyfw_wdro.result import Status
+
+_MEMORY = 30
+_WINDOW, _CORNERED_WINDOW = 3, 15  # iterations; among rounded corners, progress comes in fits
+_SETTLED = (
+    1e-3  # of the tolerance or of the slack: the most that a window of iterations gains once it has settled
+)
+_ASKED = 99  # SciPy's status after the callback has stopped it
+_HORIZON = 1e13
+
+
+class LbfgsEngine:
+    def __init__(self, run: Run, lower: Array, start: Array | None) -> None:
+        self._run, self._lower = run, lower
+        self._frame = run.objective.frame or Frame.plain(np.zeros(len(lower)), np.ones(len(lower)))
+        self._latest: tuple[Array, tuple[float, Array]] | None = None
+        self.x = np.maximum(self._frame.origin if start is None else start, lower)
+
+    def descend(self) -> None:
+        run, widen = self._run, self._run.objective.widen
+        run.scale = abs(self._evaluate(self.x)[0]) or 1.0
+        run.step(self.x, self._evaluate(self.x)[0])
+        while True:
+            with _their_threads().limit(limits=1):
+                stuck = False
+                while self._settle(0):  # afresh, without what it had learnt of the curvature
+                    stuck = True
+                    reached = self._evaluate(self.x)[0]
+                stuck = stuck and self._evaluate(self.x)[0] >= reached - self._enough(reached)
+                if self._frame.mild and run.objective.slack and run.objective.slack():
+                    self._settle(len(self.x) - self._frame.mild)
+            value = self._evaluate(self.x)[0]
+            if not widen or not widen(value, self._enough(value))[1]:
+                raise Stop(Status.STALLED if stuck else Status.CONVERGED)
+            widen(value, 0.0)  # a second step down in temperature
+            self._latest = None
+
+    def _enough(self, value: float) -> float:
+        return max(self._run.plan.tolerance, 1e-12) * max(abs(value), 1e-6 * self._run.scale)
+
+    def _evaluate(self, x: Array) -> tuple[float, Array]:
+        if self._latest is None or not np.array_equal(x, self._latest[0]):
+            self._latest = x, self._run.evaluate(x)
+        return self._latest[1]
+
+    def _settle(self, first: int) -> bool:
+        """One run from `x`, on the coordinates from `first` on. True if a corner ended it while it still gained."""
+        from scipy.optimize import Bounds, minimize
+
+        run, frame, start, values = self._run, self._frame, self.x, [self._evaluate(self.x)[0]]
+        slack = run.objective.slack
+
+        def function(y: Array) -> tuple[float, Array]:
+            value, gradient = self._evaluate(start + frame.forward(y))
+            gradient = frame.backward(gradient) / run.scale
+            gradient[:first] = 0
+            return value / run.scale, gradient
+
+        def observe(intermediate_result: Any) -> None:
+            self.x = np.maximum(start + frame.forward(intermediate_result.x), self._lower)
+            values.append(intermediate_result.fun * run.scale)
+            if values[-1] < -_HORIZON * run.scale:
+                raise UnboundedError("The objective falls without end. Give the decision a bounded set.")
+            run.step(self.x, values[-1])
+            blur = slack() if slack else 0.0
+            enough = max(self._enough(values[-1]), blur)
+            window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
+            if len(values) > window + 1 and values[-1 - window] - values[-1] <= _SETTLED * enough:
+                raise StopIteration
+
+        bounded = np.isfinite(self._lower).any()
+        bounds = (
+            Bounds((self._lower - start) / frame.forward(np.ones(len(start))), np.inf) if bounded else None
+        )
+        options = {
+            "maxcor": _MEMORY,
+            "ftol": 0.0,
+            "gtol": 1e-10,
+            "maxiter": 2**30,
+            "maxfun": 2**30,
+            "maxls": 40,
+        }
+        ended = minimize(
+            function,
+            np.zeros(len(start)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            callback=observe,
+            options=options,
+        )
+        return (
+            ended.status != _ASKED
+            and values[-_CORNERED_WINDOW:][0] - values[-1] > 10 * self._enough(values[-1])
+            and "GRADIENT" not in ended.message
+        )
+
+    def active_set(self) -> None:
+        return None
+
+
+@cache
+def _their_threads() -> Any:
+    """SciPy's own BLAS gains nothing on L-BFGS's small matrices, and its idle threads starve NumPy's, fivefold."""
+    import scipy.optimize  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    pools = ThreadpoolController()
+    return pools.select(
+        filepath=[pool["filepath"] for pool in pools.info() if "scipy.libs" in pool["filepath"]]
+    )
