@@ -1,7 +1,15 @@
 """Wasserstein distributionally robust decisions over any set with a linear minimisation oracle."""
 
 from pyfw_wdro import bridge, constraints, errors, learn, losses, models, schedules, sets
-from pyfw_wdro.ambiguity import Confidence, CrossValidation, Wasserstein
+from pyfw_wdro.ambiguity import (
+    MMD,
+    ChiSquared,
+    Confidence,
+    CrossValidation,
+    KullbackLeibler,
+    Superquantile,
+    Wasserstein,
+)
 from pyfw_wdro.api import compare, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
 from pyfw_wdro.data.shards import Shards
@@ -17,17 +25,21 @@ from pyfw_wdro.validation.comparison import Comparison
 from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 
 __all__ = [
+    "MMD",
     "ActiveSet",
+    "ChiSquared",
     "Comparison",
     "Confidence",
     "CrossValidation",
     "HeldOut",
+    "KullbackLeibler",
     "Lottery",
     "Problem",
     "Progress",
     "Result",
     "Shards",
     "Status",
+    "Superquantile",
     "Wasserstein",
     "WorstCase",
     "bridge",

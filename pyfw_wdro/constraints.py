@@ -1,109 +1,119 @@
-"""Extra constraints on a set with a linear description."""
+"""Constraints for `Problem`. The linear ones lie below the sets; a chance constraint holds a problem of its own."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, check_count, name_of
+from pyfw_wdro.ambiguity import MMD, Ambiguity, Wasserstein
+from pyfw_wdro.arrays import Array, Shape, as_numbers, check_share
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
 from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
+from pyfw_wdro.oracles.base import Oracle
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.sets import Box
 
-__all__ = ["Cardinality", "Constraint", "Lazy", "Linear"]
+__all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
 
-FEASIBILITY = 1e-8  # by how much a row, scaled to a largest coefficient of 1, may be broken
-
-
-def holds(rows: Rows, point: Array) -> bool:
-    return bool(rows.excess(point).max(initial=0) <= FEASIBILITY)
-
-
-class Constraint(ABC):
-    @abstractmethod
-    def impose(self, description: Description, shape: Shape) -> Description:
-        """`description` with this constraint on its decision, which has `shape`."""
+# A radius of 1/√N raises the CVaR of a linear function by about the standard error of a mean over its tail.
+_ERRORS = 0.7
+_DEFAULT = Wasserstein("auto")
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(Constraint):
-    """`lower ≤ coefficients · z ≤ upper`: one row in the decision's shape, or a dense or sparse matrix."""
+class Chance(Constraint):
+    """`P[g(z, ξ) ≤ 0] ≥ 1 − alpha` for every distribution that `ambiguity` allows around `scenarios`.
 
-    coefficients: Any
-    lower: ArrayLike = -np.inf
-    upper: ArrayLike = np.inf
-
-    def impose(self, description: Description, shape: Shape) -> Description:
-        return description.having([self.rows(shape)])
-
-    def rows(self, shape: Shape) -> Rows:
-        given, size = self.coefficients, int(np.prod(shape))
-        if hasattr(given, "tocsr"):
-            given = given.tocsr().tocoo()  # adds up repeated cells
-            triplet = [given.row, given.col, given.data]
-        else:
-            given = as_numbers("coefficients", given)
-            given = (
-                given.reshape(-1, size) if shape in (given.shape, given.shape[1:]) else np.atleast_2d(given)
-            )
-            triplet = [*np.nonzero(given), given[given != 0]]
-        if given.ndim != 2 or given.shape[1] != size:
-            raise InputError(f"coefficients has shape {given.shape}; expected {size} columns.")
-        ends = as_numbers("lower", self.lower), as_numbers("upper", self.upper)
-        if any(end.shape not in ((), (given.shape[0],)) or np.isnan(end).any() for end in ends):
-            raise InputError(
-                f"lower and upper must each be a number, or {given.shape[0]} of them, one a row."
-            )
-        if not np.isfinite(triplet[2]).all():
-            raise InputError("coefficients holds NaN or infinity.")
-        return Rows.sparse(given.shape[0], [triplet], *ends)
-
-
-@dataclass(frozen=True)
-class Lazy(Constraint):
-    """Rows too many to list. `separate(z)` returns the `Linear` constraints that `z` breaks, or none.
-
-    It also sees fractional points, for which it need find nothing. Every row must hold for all members.
+    `g` is any loss that is convex in `z`. What is enforced is that its worst CVaR at `1 − alpha` is at most 0, which
+    implies the above. `ambiguity=None` is the empirical CVaR, and `alpha=0` with it the scenario approach.
     """
 
-    separate: Callable[[Array], Iterable[Linear] | Linear | None]
+    g: Loss
+    scenarios: Any = field(repr=False)
+    _: KW_ONLY
+    alpha: float = 0.05
+    ambiguity: Ambiguity | None = _DEFAULT
+    _fitted: dict[Shape, tuple[Problem, Oracle]] = field(default_factory=dict, init=False, repr=False)
+
+    curved = True
 
     def __post_init__(self) -> None:
-        check_callable("separate", self.separate)
+        check_share("alpha", self.alpha, "0.05")
+        ambiguity = self.ambiguity
+        if not isinstance(self.g, Loss) or not isinstance(ambiguity, Ambiguity | None):
+            raise InputError("Chance takes a loss, such as losses.Custom(…), and an ambiguity set or None.")
+        if not self.alpha and ambiguity and (ambiguity.rule or ambiguity.size):
+            raise InputError("alpha=0 is the scenario approach, and needs ambiguity=None.")
+        if (
+            ambiguity
+            and ambiguity.rule
+            and not (isinstance(ambiguity, Wasserstein) and ambiguity.radius == "auto")
+        ):
+            raise UnsupportedError(
+                "A chance constraint needs a radius that is a number, or Wasserstein('auto')."
+            )
+        if isinstance(ambiguity, MMD) and ambiguity.support is None and not np.ndim(ambiguity.points):
+            raise InputError(
+                "On the data alone, MMD does no more than the scenario approach. State its support."
+            )
 
     def impose(self, description: Description, shape: Shape) -> Description:
+        oracle, size = self._fit(shape)[1], math.prod(shape)
+
         def separate(point: Array) -> Iterator[Rows]:
-            cuts = self.separate(point[: int(np.prod(shape))].reshape(shape).copy())
-            for cut in cuts if isinstance(cuts, Iterable) else () if cuts is None else (cuts,):
-                if not isinstance(cut, Linear):
-                    raise InputError(f"{name_of(self.separate)} must return constraints.Linear, not {cut!r}.")
-                rows = cut.rows(shape)
-                if not holds(rows, point):
-                    yield rows
+            value, gradient = oracle.tangent(point[:size].copy())
+            cut = Rows.dense(gradient[None], -np.inf, gradient @ point[:size] - value)
+            if not holds(cut, point):
+                yield cut
 
         return description.having(separators=[separate])
 
+    def is_exact(self, shape: Shape) -> bool:
+        return self._fit(shape)[1].exact
+
+    def worst(self, decision: ArrayLike) -> float:
+        """The worst CVaR of `g`. The constraint holds where it is at most 0."""
+        return self._fit(np.shape(decision))[1](decision).value
+
+    def violated(self, decision: ArrayLike, scenarios: Any = None) -> float:
+        """The share of `scenarios` (by default, its own) in which `g` is above 0."""
+        return float(np.mean(self._fit(np.shape(decision))[0].losses(decision, scenarios) > 0))
+
+    def _fit(self, shape: Shape) -> tuple[Problem, Oracle]:
+        if shape not in self._fitted:
+            count = (
+                len(self.scenarios)
+                if hasattr(self.scenarios, "__len__")
+                else as_numbers("scenarios", self.scenarios).size
+            )
+            loss = _TailOf(self.g, 1 - (self.alpha or 0.5 / max(count, 1)))
+            problem = Problem(loss, Box(-np.ones(shape), 1), self.scenarios, self.ambiguity)
+            if not problem.data.loss.convex:
+                raise UnsupportedError(
+                    f"{problem.data.loss.name} is not declared convex in the decision, which a chance constraint needs."
+                )
+            if isinstance(self.ambiguity, Wasserstein) and self.ambiguity.rule:
+                reach = _ERRORS * math.sqrt((self.alpha if self.ambiguity.order == 1 else 1) / count)
+                problem = problem.at(reach * problem.usual_radius / problem.data.loss.usual)
+            self._fitted[shape] = problem, problem.build_oracle(problem.adversary, smooth=False)
+        return self._fitted[shape]
+
 
 @dataclass(frozen=True)
-class Cardinality(Constraint):
-    """At most `most` coordinates are non-zero."""
+class _TailOf(Loss):
+    """The CVaR alone. Only oracles see it."""
 
-    most: int
+    loss: Loss
+    level: float
 
-    def __post_init__(self) -> None:
-        check_count("most", self.most, least=0)
-
-    def impose(self, description: Description, shape: Shape) -> Description:
-        each = np.arange(np.prod(shape))
-        lower, upper, switch = description.lower[each], description.upper[each], len(description.lower) + each
-        if not np.isfinite([lower, upper]).all():
-            raise UnsupportedError("Cardinality needs finite bounds on every coordinate.")
-        rows = [
-            Rows.sparse(len(each), [(each, each, 1), (each, switch, -upper)], -np.inf, 0),
-            Rows.sparse(1, [(0, switch, 1)], 0, self.most),
-        ]
-        if lower.min() < 0:
-            rows.append(Rows.sparse(len(each), [(each, each, 1), (each, switch, -lower)], 0, np.inf))
-        return description.widened(np.zeros(len(each)), np.ones(len(each)), integer=True).having(rows)
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        flat = self.loss.flatten(decision, scenario)
+        if flat.tail:
+            raise UnsupportedError("A chance constraint takes its own tail; leave out MeanCVaR.")
+        flat.tail = Tail(self.level, 1.0, mean=0.0)
+        return flat

@@ -14,16 +14,24 @@ from pyfw_wdro.ambiguity import Ambiguity, Wasserstein
 from pyfw_wdro.ambiguity.fitting import fit_geometry, metric_name, resized
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
 from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
-from pyfw_wdro.constraints import Constraint
 from pyfw_wdro.data.reading import arranged, check_values
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import AffineLoss, PiecewiseLoss
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.oracles.base import Dual, Oracle
-from pyfw_wdro.oracles.factory import NO_DUAL, build_oracle, choose_estimator, default_sigma, steepness
+from pyfw_wdro.oracles.factory import (
+    NO_DUAL,
+    Adversary,
+    build_oracle,
+    choose_estimator,
+    default_sigma,
+    steepness,
+)
 from pyfw_wdro.result import Result
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
@@ -51,6 +59,7 @@ class Problem:
     domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
     data: Data = field(init=False, repr=False)
     geometry: Geometry | None = field(init=False, repr=False)  # None where nothing can move
+    weigher: Weigher | None = field(init=False, repr=False)  # of a reweighting set
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
     time_order: Indices | None = field(init=False, repr=False)  # of the rows, if they are not oldest first
 
@@ -61,7 +70,9 @@ class Problem:
             )
         check_set(self.feasible)
         if not isinstance(self.ambiguity, Ambiguity | None):
-            raise InputError(f"ambiguity must be Wasserstein(radius) or None, not {self.ambiguity!r}.")
+            raise InputError(
+                f"ambiguity must be None or a set such as Wasserstein(radius), not {self.ambiguity!r}."
+            )
         scenarios, table = arranged(self.scenarios, self.feasible)
         data = Data(scenarios, self.loss.flatten(self.feasible.shape, scenarios.shape[1:]))
         self._check_memory(data)
@@ -80,7 +91,10 @@ class Problem:
             geometry = resized(known, ball.size, self.data) if known else fit_geometry(ball, self.data)
         elif isinstance(ball, Wasserstein) and not known:
             fit_geometry(ball, self.data)  # checks the support
-        vars(self)["geometry"] = geometry
+        weigher = ball.fit(self.data) if isinstance(ball, Reweighting) else None
+        if weigher and weigher.extra:
+            check_values(weigher.extra, self.feasible)
+        vars(self).update(geometry=geometry, weigher=weigher if weigher and weigher.radius else None)
 
     def _changed(self, known: Geometry | None, **changes: object) -> "Problem":
         other = copy.copy(self)
@@ -121,12 +135,25 @@ class Problem:
     @property
     def radius(self) -> float:
         self.require_radius()
-        return self.ambiguity.size if self.ambiguity else 0.0
+        return (
+            self.weigher.radius
+            if self.weigher
+            else self.ambiguity.size
+            if isinstance(self.ambiguity, Wasserstein)
+            else 0.0
+        )
+
+    @property
+    def adversary(self) -> Adversary:
+        """What the true objective is the worst case over; None for ERM."""
+        return self.weigher or self.binding_geometry
 
     @cached_property
     def usual_radius(self) -> float:
         """The loss's own, in standard deviations. A metric that was given has other units, which it is put into."""
         assert self.ambiguity
+        if not isinstance(self.ambiguity, Wasserstein):
+            return self.ambiguity.usual
         geometry, usual = self.geometry or self.at(self.ambiguity.usual).geometry, self.data.loss.usual
         if geometry is None:
             return self.ambiguity.usual
@@ -160,7 +187,7 @@ class Problem:
         self.require_radius()
         if batch_size is not None:
             check_count("batch_size", batch_size)
-        oracle = self.build_oracle(self.geometry, estimator, samples, seed)
+        oracle = self.build_oracle(self.weigher or self.geometry, estimator, samples, seed)
         oracle.batch_size = batch_size
         return oracle
 
@@ -187,7 +214,7 @@ class Problem:
 
     def build_oracle(
         self,
-        geometry: Geometry | None,
+        geometry: Adversary,
         estimator: str = "auto",
         samples: int | None = None,
         seed: int | None = None,
@@ -202,7 +229,7 @@ class Problem:
         if smooth is None:
             smooth = self.smooths(estimator)
         estimator = choose_estimator(estimator, self.data.loss, geometry, smooth)
-        if isinstance(ball, Wasserstein) and geometry:
+        if isinstance(ball, Wasserstein) and isinstance(geometry, Geometry):
             sigma = ball.sigma or default_sigma(geometry)
             epsilon = (ball.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
             dual = Dual(geometry.budget, geometry.metric.dimension, epsilon, sigma)
@@ -220,7 +247,7 @@ class Problem:
             reach *= (
                 1 / (1 - loss.tail.level)
                 if geometry.order == 1
-                else (1 + loss.tail.boost) / geometry.leverage(loss.tail)
+                else loss.tail.factors[1] / geometry.leverage(loss.tail)
             )
         room_above = (self.data.highest + reach <= geometry.support[1]).all()
         room_below = (

@@ -172,6 +172,7 @@ class Result:
     estimator: str | None = None
     metric: str | None = None
     notes: tuple[str, ...] = ()
+    ambiguity: str | None = None
     labels: tuple[Hashable, ...] | None = field(default=None, repr=False)
     search: dict[str, Array] | None = field(default=None, repr=False)
     held_out: HeldOut | None = field(default=_OnFirstUse(), repr=False)  # type: ignore[assignment]
@@ -229,11 +230,12 @@ class Result:
         objective = f"{self.objective:.8g}" + ("" if self.objective_is_exact else " (estimated)")
         rows = [("status", f"{self.status}: {self.status.meaning}")]
         if self.radius:
+            kind = f"{self.metric} metric, {self.estimator} estimator" if self.metric else self.ambiguity
             rows += [
                 ("objective", f"{objective}, the worst case inside the ball (not a forecast)"),
                 ("expected", self._expectation()),
                 ("empirical", f"{self.empirical:.8g} on the scenarios as given"),
-                ("radius", f"{self.radius:g} ({self.metric} metric, {self.estimator} estimator)"),
+                ("radius", f"{self.radius:g} ({kind})"),
             ]
         else:
             rows.append(("objective", objective))

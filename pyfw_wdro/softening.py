@@ -11,28 +11,36 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 
 
-def top_weights(x: Array, mass: float, temperature: float) -> tuple[Array, float]:
+def top_weights(x: Array, mass: float, temperature: float, sizes: Array | None = None) -> tuple[Array, float]:
     """The weights in [0, 1], summing to `mass`, that maximise `weights·x + slack`; and the slack.
 
-    The slack is `temperature/2 · Σ w(1 − w)`, so only entries near the threshold are blurred.
+    The slack is `temperature/2 · Σ w(1 − w)`, so only entries near the threshold are blurred. With `sizes`, each
+    entry stands for that many equal ones.
     """
-    if mass >= len(x):
+    if mass >= (len(x) if sizes is None else sizes.sum()):
         return np.ones(len(x)), 0.0
-    rank = len(x) - math.ceil(mass)
-    x = x - np.partition(x, rank)[rank]
+    if sizes is None:
+        rank = len(x) - math.ceil(mass)
+        x = x - np.partition(x, rank)[rank]
+    else:
+        order = np.argsort(-x)
+        x = x - x[order[np.searchsorted(sizes[order].cumsum(), mass)]]
     weights = (x > temperature) * 1.0
-    near, left = np.flatnonzero(np.abs(x) <= temperature), mass - weights.sum()
+    near = np.flatnonzero(np.abs(x) <= temperature)
+    counts, left = (
+        (np.ones(len(near)), mass - weights.sum()) if sizes is None else (sizes[near], mass - sizes @ weights)
+    )
     if not temperature:
-        weights[near] = left / len(near)
+        weights[near] = left / counts.sum()
         return weights, 0.0
     # Weight is clip(x/temperature − τ, 0, 1), and the total is piecewise linear in τ.
     scaled = x[near] / temperature
     corners = np.concatenate([scaled, scaled - 1])
     order = np.argsort(-corners)
-    corners, slopes = corners[order], np.cumsum(np.where(order < len(near), 1, -1))
+    corners, slopes = corners[order], np.cumsum(np.concatenate([counts, -counts])[order])
     totals = np.concatenate([[0], np.cumsum(slopes[:-1] * (corners[:-1] - corners[1:]))])
     weights[near] = blurred = (scaled - np.interp(left, totals, corners)).clip(0, 1)
-    return weights, temperature / 2 * float(blurred @ (1 - blurred))
+    return weights, temperature / 2 * float(counts * blurred @ (1 - blurred))
 
 
 def larger(first: Array, second: Array, temperature: float) -> tuple[Array, Array, Array]:
@@ -41,3 +49,13 @@ def larger(first: Array, second: Array, temperature: float) -> tuple[Array, Arra
     share = (lead / temperature + 0.5).clip(0, 1) if temperature else (lead > 0).astype(float)
     slack = temperature / 2 * share * (1 - share)
     return first + share * lead + slack, share, slack
+
+
+def highest(heights: Array, temperature: float) -> tuple[Array, Array, Array]:
+    """Of heights (N, G, J): the softened maximum over J, summed over G; its slack; and each height's share in it."""
+    top = heights.max(axis=2, keepdims=True)
+    choice = np.exp((heights - top) / temperature) if temperature else (heights == top).astype(float)
+    total = choice.sum(axis=2, keepdims=True)
+    choice /= total
+    excess = temperature * np.log(total).sum(axis=(1, 2))
+    return top.sum(axis=(1, 2)) + excess, excess - (choice * (heights - top)).sum(axis=(1, 2)), choice

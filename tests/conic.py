@@ -89,3 +89,43 @@ def some_ball(generator, rows, order, norm, boxed):
     return fw.Wasserstein(
         generator.choice([0.05, 0.5, 2.0]), order=order, norm=norm, support=support, metric=metric
     )
+
+
+KINDS = ["kl", "chi", "rows", "groups", "mmd"]
+
+
+def some_reweighting(kind, points, count):
+    """For the first `count` of `points`; the others are the kernel set's further points."""
+    return {
+        "kl": fw.KullbackLeibler(0.2),
+        "chi": fw.ChiSquared(0.8),
+        "rows": fw.Superquantile(0.65),
+        "groups": fw.Superquantile(0.65, [f"client {int(row**0.6)}" for row in range(count)]),
+        "mmd": fw.MMD(0.15, points=points[count:]),
+    }[kind]
+
+
+def kernel_matrix(rows, further):
+    points = np.concatenate([rows, further]) / np.where(rows.std(axis=0) > 0, rows.std(axis=0, ddof=1), 1)
+    squares = ((points[:, None] - points) ** 2).sum(axis=2)
+    own = squares[: len(rows), : len(rows)]
+    return np.exp(-squares / (2 * np.median(own[own > 0])))
+
+
+def reweighted(ambiguity, losses, rows):
+    """The dual of the worst mean of `losses`: an expression to minimise, and its constraints."""
+    count, level, radius = len(rows), cp.Variable(), ambiguity.radius
+    if isinstance(ambiguity, fw.KullbackLeibler):
+        price, above, terms = cp.Variable(nonneg=True), cp.Variable(count), cp.Variable(count)
+        cone = cp.constraints.ExpCone(above - level, price * np.ones(count), terms)
+        return level + price * radius, [above >= losses, cone, cp.mean(terms) <= price]
+    if isinstance(ambiguity, fw.ChiSquared):
+        return level + np.sqrt((1 + radius) / count) * cp.norm(cp.pos(losses - level)), []
+    if isinstance(ambiguity, fw.Superquantile):
+        groups = np.arange(count) if ambiguity.groups is None else np.array(ambiguity.groups)
+        same = groups[:, None] == groups
+        return level + cp.mean(cp.pos(same / same.sum(axis=1)[:, None] @ losses - level)) / (1 - radius), []
+    values, vectors = np.linalg.eigh(kernel_matrix(rows, ambiguity.points))
+    whitened = cp.Variable(len(values))  # K^(1/2)·γ
+    function = vectors * np.sqrt(values.clip(0)) @ whitened
+    return level + cp.mean(function[:count]) + radius * cp.norm(whitened), [losses <= level + function]

@@ -1,5 +1,6 @@
 """What every ambiguity set offers."""
 
+import math
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -12,6 +13,7 @@ class Ambiguity:
 
     radius: Radius
     usual: ClassVar[float] = 1.0  # the radius to take until the data speaks against it
+    largest: ClassVar[float] = math.inf
 
     @property
     def rule(self) -> CrossValidation | Confidence | None:

@@ -53,8 +53,8 @@ class Geometry:
         if tail is None:
             return 1.0
         if self.order == 1:
-            return 1 + tail.boost
-        return math.sqrt(1 + 2 * tail.weight + tail.weight * tail.boost)
+            return tail.factors[1]
+        return math.sqrt(tail.mean**2 + tail.weight * (2 * tail.mean + tail.boost))
 
     def price(self, slope: float) -> float:
         """The best `u` for an affine loss this steep."""

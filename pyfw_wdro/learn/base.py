@@ -22,6 +22,7 @@ class Robust(BaseEstimator):  # type: ignore[misc]
     radius: Any
     order: int
     metric: Any
+    ambiguity: Ambiguity | None
     constraint: Any
     options: dict[str, Any] | None
 
@@ -33,6 +34,14 @@ class Robust(BaseEstimator):  # type: ignore[misc]
 
     def _ball(self, X: Array, shuffle: bool, **more: Any) -> Ambiguity:
         """Rows for a model come in any order, often sorted by class, so their folds are shuffled."""
+        if isinstance(self.ambiguity, Ambiguity):
+            return (
+                self.ambiguity.at(CrossValidation(shuffle=shuffle))
+                if self.ambiguity.radius == "auto"
+                else self.ambiguity
+            )
+        if self.ambiguity is not None:
+            raise InputError(f"ambiguity must be a set such as KullbackLeibler(0.1), not {self.ambiguity!r}.")
         radius, metric = self.radius, self.metric
         if isinstance(radius, str) and radius == "auto":
             radius = CrossValidation(shuffle=shuffle)

@@ -50,6 +50,7 @@ class Portfolio(_Decision):
         order: int = 2,
         metric: Any = "auto",
         norm: float = 2,
+        ambiguity: Any = None,
         constraint: Any = None,
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -77,6 +78,7 @@ class Newsvendor(_Decision):
         underage: Any = 1.0,
         order: int = 2,
         metric: Any = "scaled",
+        ambiguity: Any = None,
         constraint: Any = None,
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -100,6 +102,7 @@ class Weber(_Decision):
         order: int = 2,
         metric: Any = "scaled",
         label_cost: float | None = None,
+        ambiguity: Any = None,
         constraint: Any = None,
         options: dict[str, Any] | None = None,
     ) -> None:

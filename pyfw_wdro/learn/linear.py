@@ -9,6 +9,7 @@ from sklearn.metrics import d2_pinball_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pyfw_wdro.ambiguity import MMD
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.base import Robust
@@ -29,6 +30,7 @@ class _Linear(Robust):
         metric: Any = "scaled",
         norm: float = 2,
         label_cost: float | None = None,
+        ambiguity: Any = None,
         constraint: Any = None,
         fit_intercept: bool = True,
         options: dict[str, Any] | None = None,
@@ -40,7 +42,9 @@ class _Linear(Robust):
         size, extra = outputs * X.shape[1], outputs * bool(self.fit_intercept)
         ball = self._ball(X, shuffle=True, norm=self.norm, label_cost=self.label_cost)
         # On centred features the intercept is small, and does not pull on the coefficients.
-        centre = X.mean(axis=0) * bool(extra)
+        centre = X.mean(axis=0) * (
+            bool(extra) and getattr(ball, "support", None) is None and not isinstance(ball, MMD)
+        )
         rows, feasible = np.empty((len(X), X.shape[1] + 1)), self._set(size)
         np.subtract(X, centre, out=rows[:, :-1])
         rows[:, -1] = y
@@ -97,6 +101,7 @@ class LinearRegression(_Regressor):
         metric: Any = "scaled",
         norm: float = 2,
         label_cost: float | None = None,
+        ambiguity: Any = None,
         constraint: Any = None,
         fit_intercept: bool = True,
         options: dict[str, Any] | None = None,
@@ -116,6 +121,7 @@ class QuantileRegression(_Regressor):
         metric: Any = "scaled",
         norm: float = 2,
         label_cost: float | None = None,
+        ambiguity: Any = None,
         constraint: Any = None,
         fit_intercept: bool = True,
         options: dict[str, Any] | None = None,

@@ -8,21 +8,28 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, Shape, blocks
+from pyfw_wdro.softening import highest
 
 Labeller = Callable[[int], str]
 
 
 @dataclass(frozen=True)
 class Tail:
-    """The objective is the mean plus `weight` times the mean of the worst `1 − level` of the distribution."""
+    """The objective is `mean` times the mean, plus `weight` times the mean of the worst `1 − level`."""
 
     level: float
     weight: float
+    mean: float = 1.0
 
     @property
     def boost(self) -> float:
         """How much more a scenario in the tail counts."""
         return self.weight / (1 - self.level)
+
+    @property
+    def factors(self) -> tuple[float, float]:
+        """How much a scenario counts in the body, and in the tail."""
+        return self.mean, self.mean + self.boost
 
 
 class Softened(NamedTuple):
@@ -44,6 +51,7 @@ class FlatLoss(ABC):
     rising = False  # it rises with each number of a scenario, and is convex only while none is negative
     positive = False  # it is defined only for scenarios above 0
     costly = 0.0  # where each scenario is a linear program, roughly its microseconds
+    cornered = False  # in z, with corners that `softened` rounds off
     placed = False  # the decision is a point among the scenarios, in their units
     labelled = False  # the last number of a scenario is a label, which the metric leaves out
     classes = 0  # where that label is a class, how many there are
@@ -97,6 +105,8 @@ class FlatLoss(ABC):
 class PiecewiseLoss(FlatLoss):
     """`Σ_g max_j ⟨φ_gj(z), ξ_g⟩ + b_gj(z)`, over G groups of d numbers and J pieces."""
 
+    cornered = True
+
     @abstractmethod
     def pieces(self, z: Array) -> tuple[Array, Array]:
         """`φ` (G, J, d) and `b` (G, J)."""
@@ -119,6 +129,18 @@ class PiecewiseLoss(FlatLoss):
         masses = np.eye(values.shape[2])[values.argmax(axis=2)]
         return self.pull_back(z, masses[..., None] * points.reshape(len(points), self.groups, 1, -1), masses)
 
+    def softened(self, z: Array, points: Array, heat: float) -> Softened:
+        pieces = self.piece_values(z, points)
+        values, slack, choice = highest(pieces, heat)
+
+        def pull(weights: Array) -> Array:
+            mass, grouped = weights[:, None, None] * choice, points.reshape(len(points), self.groups, -1)
+            return self.pull_back(
+                z, (mass.transpose(1, 2, 0) @ grouped.swapaxes(0, 1))[None], mass.sum(axis=0)[None]
+            )[0]
+
+        return Softened(values, slack, pull)
+
     def slopes(self, z: Array, points: Array) -> Array:
         active = self.piece_values(z, points).argmax(axis=2)
         return self.pieces(z)[0][np.arange(self.groups), active].reshape(points.shape)
@@ -127,6 +149,7 @@ class PiecewiseLoss(FlatLoss):
 class AffineLoss(PiecewiseLoss):
     """`⟨φ(z), ξ⟩ + offset·z`: a single piece, whose worst case has a formula."""
 
+    cornered = False
     linear = False  # φ(z) is z itself
     pairwise = False  # φ(z) is the products z_e·z_f, laid out as in `pair_kernels`
     offset: Array | None = None
@@ -154,6 +177,14 @@ class AffineLoss(PiecewiseLoss):
 
     def values(self, z: Array, points: Array) -> Array:
         return points @ self.features(z) + self.certain(z)
+
+    def softened(self, z: Array, points: Array, heat: float) -> Softened:
+        def pull(weights: Array) -> Array:
+            return self.pull_back(z, (weights @ points)[None, None, None], np.full((1, 1, 1), weights.sum()))[
+                0
+            ]
+
+        return Softened(self.values(z, points), 0.0, pull)
 
     def slopes(self, z: Array, points: Array) -> Array:
         return np.broadcast_to(self.features(z), points.shape)

@@ -11,7 +11,7 @@ from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss, Tail
 class MeanCVaR(Loss):
     """The mean of `loss` plus `weight` times its CVaR: the mean of its worst `1 − level` share.
 
-    One distribution attacks both terms. `loss` is any loss made of pieces that are affine in the scenario.
+    One distribution attacks both terms.
     """
 
     loss: Loss
@@ -26,10 +26,9 @@ class MeanCVaR(Loss):
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         flat = self.loss.flatten(decision, scenario)
-        if flat.tail or not isinstance(flat, PiecewiseLoss):
-            raise UnsupportedError(
-                f"{flat.name} is not made of pieces that are affine in the scenario, which MeanCVaR needs."
-            )
+        if flat.tail:
+            raise UnsupportedError("MeanCVaR needs a loss that has no tail of its own.")
         if self.weight:
-            flat.tail, flat.name = Tail(self.level, self.weight), "The MeanCVaR loss"
+            flat.tail = Tail(self.level, self.weight)
+            flat.name = "The MeanCVaR loss" if isinstance(flat, PiecewiseLoss) else flat.name
         return flat

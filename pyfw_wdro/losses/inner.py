@@ -26,7 +26,6 @@ class InnerLoss(FlatLoss):
     labelled = True
     usual = 0.1
     outputs = 1  # K
-    cornered = False
     extremes: Array | None = np.ones(
         (1, 1)
     )  # the steepest slopes in the scores, up to sign; None if there are none

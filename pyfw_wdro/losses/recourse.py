@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector, filled
-from pyfw_wdro.constraints import Linear
 from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
+from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.losses.base import FlatLoss, Loss

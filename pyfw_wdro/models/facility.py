@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.ambiguity import Ambiguity
 from pyfw_wdro.arrays import Array, as_numbers, filled
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Facility
@@ -24,7 +24,7 @@ class Facilities:
     def problem(
         self,
         scenarios: ArrayLike | None = None,
-        ambiguity: Wasserstein | None = None,
+        ambiguity: Ambiguity | None = None,
         unmet_price: float | None = None,
     ) -> Problem:
         """`scenarios` has one row of demands each. Without `unmet_price`, all the demand of each must be met."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyfw_wdro.constraints import Cardinality
+from pyfw_wdro.linear.constraints import Cardinality
 from pyfw_wdro.sets import Constrained, FeasibleSet, Polytope, Simplex
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.ambiguity import Ambiguity
 from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector, check_callable, check_count
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Custom, Loss
@@ -76,7 +76,7 @@ class Routing:
         return Custom(smooth.congestion, smooth.grad_z, smooth.grad_xi, convex)
 
     def problem(
-        self, demands: ArrayLike, ambiguity: Wasserstein | None = None, loss: Loss | None = None
+        self, demands: ArrayLike, ambiguity: Ambiguity | None = None, loss: Loss | None = None
     ) -> Problem:
         """`demands` has one scenario a row and one column for each of `pairs`. The default loss is `worst_load()`."""
         return Problem(loss or self.worst_load(), self.splits, self._checked(demands), ambiguity)

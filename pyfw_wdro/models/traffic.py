@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.ambiguity import Ambiguity
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses import Traffic, TrafficCapacities
@@ -36,7 +36,7 @@ class Roads:
     def problem(
         self,
         scenarios: ArrayLike | None = None,
-        ambiguity: Wasserstein | None = None,
+        ambiguity: Ambiguity | None = None,
         objective: str = "equilibrium",
     ) -> Problem:
         """`scenarios` come from the methods below; without them the network is solved as it stands."""
@@ -44,7 +44,7 @@ class Roads:
         return Problem(loss, self.flows, self.scenarios() if scenarios is None else scenarios, ambiguity)
 
     def capacity_problem(
-        self, capacities: ArrayLike, ambiguity: Wasserstein | None = None, objective: str = "equilibrium"
+        self, capacities: ArrayLike, ambiguity: Ambiguity | None = None, objective: str = "equilibrium"
     ) -> Problem:
         """`capacities` has one scenario a row, and `ambiguity` a support above 0."""
         loss = TrafficCapacities(

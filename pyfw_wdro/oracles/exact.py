@@ -28,7 +28,9 @@ class AffineOracle(Oracle):
         self.geometry, self.dual = geometry, dual
         self.smooths = dual.epsilon > 0
         self.kinked = bool(self.loss.tail) or (geometry is not None and geometry.norm != 2)
-        self._mass = np.full((1, 1, 1), 1 + self.loss.tail.weight if self.loss.tail else 1.0)
+        self._mass = np.full(
+            (1, 1, 1), self.loss.tail.mean + self.loss.tail.weight if self.loss.tail else 1.0
+        )
         self.splits &= not self.loss.tail
         self._leverage = geometry.leverage(self.loss.tail) if geometry else 0.0
 
@@ -74,9 +76,7 @@ class AffineOracle(Oracle):
             return still._replace(shifts=still.shifts + step)
         inside = self._in_tail(features, tail)[0]
         lengths = (
-            np.array([1, 1 + tail.boost]) / self._leverage
-            if geometry.order == 2
-            else [0, 1 / (1 - tail.level)]
+            np.array(tail.factors) / self._leverage if geometry.order == 2 else [0, 1 / (1 - tail.level)]
         )
         roles = zip((1 - inside, inside), lengths, strict=True)
         return Moved.mixed(
@@ -99,7 +99,7 @@ class AffineOracle(Oracle):
             return mean, 0.0
         share = tail.boost / self.data.count
         weights, slack = self._in_tail(features, tail)
-        return mean + share * self.data.combine(weights), share * slack
+        return tail.mean * mean + share * self.data.combine(weights), share * slack
 
     def _in_tail(self, features: Array, tail: Tail) -> tuple[Array, float]:
         return top_weights(self.data.project(features), (1 - tail.level) * self.data.count, self.temperature)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pyfw_wdro.ambiguity.geometry import Geometry
+from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.data.scenarios import Data
@@ -18,19 +19,23 @@ from pyfw_wdro.oracles.exact import AffineOracle
 from pyfw_wdro.oracles.inner import InnerOracle
 from pyfw_wdro.oracles.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.plain import PlainOracle
+from pyfw_wdro.oracles.reweighted import ReweightedOracle
 from pyfw_wdro.oracles.surface import MOST_DIFFERENCES, Surface
 from pyfw_wdro.oracles.tilted import TiltedOracle
 
+Adversary = Geometry | Weigher | None  # an ambiguity set, fitted to a problem
 ESTIMATORS = ("auto", "exact", "tilted", "plain")
 NO_DUAL = Dual(budget=0.0, dimension=0, epsilon=0.0, sigma=1.0)
 
 
-def choose_estimator(estimator: str, loss: FlatLoss, geometry: Geometry | None, smooth: bool) -> str:
+def choose_estimator(estimator: str, loss: FlatLoss, geometry: Adversary, smooth: bool) -> str:
     """Refuses, by name, a combination that would give a wrong answer."""
     check_choice("estimator", estimator, ESTIMATORS)
-    if geometry is None:
+    if isinstance(geometry, Weigher) and estimator not in ("auto", "exact"):
+        raise UnsupportedError(f"estimator={estimator!r} moves scenarios, so it needs a Wasserstein ball.")
+    if not isinstance(geometry, Geometry):
         return "exact"
-    scalar = isinstance(loss, InnerLoss) and not (smooth or geometry.support)
+    scalar = isinstance(loss, InnerLoss) and not (smooth or geometry.support or loss.tail)
     if estimator == "auto":
         estimator = "exact" if scalar or isinstance(loss, PiecewiseLoss) else "tilted"
     if estimator == "exact" and isinstance(loss, InnerLoss):
@@ -43,9 +48,10 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Geometry | None, 
         raise UnsupportedError(
             "Only estimator='exact' flips labels, and it takes neither a support nor epsilon."
         )
-    if estimator != "exact" and loss.tail:
+    if estimator != "exact" and loss.tail and (smooth or isinstance(loss, PiecewiseLoss)):
+        remedy = "estimator='exact'" if isinstance(loss, PiecewiseLoss) else "no smoothing"
         raise UnsupportedError(
-            f"{loss.name} needs estimator='exact': its threshold cannot come from samples."
+            f"{loss.name} needs {remedy}: the threshold of its tail cannot come from samples."
         )
     if estimator != "plain" and smooth and not geometry.gaussian:
         raise UnsupportedError(
@@ -67,7 +73,9 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Geometry | None, 
 
 def _check_inner(loss: InnerLoss, geometry: Geometry, scalar: bool) -> None:
     if not scalar:
-        raise UnsupportedError(f"With a support or smoothing, {loss.name[4:]} needs estimator='tilted'.")
+        raise UnsupportedError(
+            f"With a support, a tail or smoothing, {loss.name[4:]} needs estimator='tilted'."
+        )
     if geometry.order == 1 and loss.extremes is None:
         raise UnboundedError(f"{loss.name} has an infinite worst case at order=1. Use order=2, or a support.")
     if geometry.order == 2 and geometry.norm != 2 and loss.outputs > 1:
@@ -79,10 +87,14 @@ def build_oracle(
     data: Data,
     shape: Shape,
     generator: np.random.Generator,
-    geometry: Geometry | None,
+    geometry: Adversary,
     dual: Dual,
     samples: int | None,
 ) -> Oracle:
+    if isinstance(geometry, Weigher):
+        return ReweightedOracle(data, shape, generator, geometry)
+    if not geometry and data.loss.tail and not isinstance(data.loss, PiecewiseLoss):
+        return ReweightedOracle(data, shape, generator, Weigher())
     if geometry and estimator != "exact":
         return (TiltedOracle if estimator == "tilted" else PlainOracle)(
             data, shape, generator, geometry, dual, samples

@@ -16,7 +16,7 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.base import PiecewiseLoss
 from pyfw_wdro.oracles.base import Dual, Evaluation, Moved, Oracle
 from pyfw_wdro.oracles.multiplier import Response, best_response, pooled
-from pyfw_wdro.softening import top_weights
+from pyfw_wdro.softening import highest, top_weights
 
 Role = tuple[Array, Array, Array, Array, Array]
 
@@ -36,7 +36,7 @@ class PiecewiseOracle(Oracle):
         super().__init__(data, shape, generator)
         self.geometry, self.dual = geometry, dual
         self.smooths = dual.epsilon > 0
-        self._factors = (1.0, 1 + self.loss.tail.boost) if self.loss.tail else (1.0,)
+        self._factors = self.loss.tail.factors if self.loss.tail else (1.0,)
         self._values: Array | None = None  # of the pieces at the latest z
         self._latest: tuple[float, list[Role]] | None = None  # the roles there, at the latest price
 
@@ -186,19 +186,7 @@ class PiecewiseOracle(Oracle):
             shifts, costs = self.geometry.best_moves(slopes, self.data.all_points, price)
         else:
             shifts, costs = np.zeros((1, *slopes.shape)), np.zeros((1, *slopes.shape[:2]))
-        heights = values + (np.vecdot(shifts, slopes) - u * costs)
-        top = heights.max(axis=2, keepdims=True)
-        choice = np.exp((heights - top) / heat) if heat else (heights == top) * 1.0
-        total = choice.sum(axis=2, keepdims=True)
-        choice /= total
-        excess = heat * np.log(total).sum(axis=(1, 2))
-        return (
-            top.sum(axis=(1, 2)) + excess,
-            excess - (choice * (heights - top)).sum(axis=(1, 2)),
-            choice,
-            shifts,
-            costs,
-        )
+        return *highest(values + (np.vecdot(shifts, slopes) - u * costs), heat), shifts, costs
 
 
 def _shares(inside: Array | None, count: int) -> list[Array]:

@@ -33,6 +33,7 @@ class SampledOracle(Oracle):
         self.geometry, self.metric, self.dual = geometry, geometry.metric, dual
         self.samples = samples or self.default_samples
         self.smooths = self.draws = dual.epsilon > 0
+        self.splits &= not self.loss.tail
         self._steered: float | None = None
         self._latest: tuple[Array, Response] | None = None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, blocks
 from pyfw_wdro.data.scenarios import Rows
-from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.losses.base import AffineLoss, Tail
 from pyfw_wdro.oracles.base import Moved
 from pyfw_wdro.oracles.cloud import Cloud
 from pyfw_wdro.oracles.modes import Modes, find_modes
@@ -19,6 +19,7 @@ from pyfw_wdro.oracles.multiplier import Response, pooled
 from pyfw_wdro.oracles.sampled import Respond, SampledOracle
 from pyfw_wdro.oracles.surface import Surface, finite
 from pyfw_wdro.oracles.survey import Survey, joined, survey
+from pyfw_wdro.softening import top_weights
 
 _SURVEYED = 64  # scenarios
 
@@ -32,12 +33,16 @@ class TiltedOracle(SampledOracle):
         seed = int(self.generator.integers(2**63)) if self.draws else 0
 
         def respond(u: float) -> Response:
+            if self.loss.tail:
+                return self._with_tail(z, u, seen.rivals, self.loss.tail)[0]
             return pooled(
                 self.over_parts(TiltedOracle._respond, z, rows, u, seen.rivals, seed), self.data.counts
             )
 
         noise = dual.epsilon * dual.dimension / (2 * dual.budget)
-        return respond, self.geometry.price(seen.steepness) + noise or 1.0
+        return respond, self.geometry.price(
+            seen.steepness * self.geometry.leverage(self.loss.tail)
+        ) + noise or 1.0
 
     def _respond(self, z: Array, rows: Rows, u: float, rivals: Array, seed: int) -> Response:
         dual, count, size = self.dual, self.data.size(rows), len(z)
@@ -58,9 +63,27 @@ class TiltedOracle(SampledOracle):
         gain = soft + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
         return Response(u, gain, cost, totals[3:] / count, effective, lowest, escaped)
 
-    def moved(self, z: Array, u: float) -> tuple[Array, Array, Array]:
+    def _with_tail(self, z: Array, u: float, rivals: Array, tail: Tail) -> tuple[Response, Array]:
+        """And each row's share in the tail. A row that counts `factor` times moves as at the price `u/factor`."""
+        count = self.data.count
+        body, inner = (
+            self.moved(z, u / factor, rivals)
+            if factor
+            else (np.zeros(count), np.zeros((count, len(z))), np.zeros(count))
+            for factor in tail.factors
+        )
+        gains = tail.factors[1] * inner[0] - tail.mean * body[0] - u * (inner[2] - body[2])
+        inside = top_weights(gains, (1 - tail.level) * count, 0.0)[0]
+        roles = list(zip(((1 - inside) / count, inside / count), tail.factors, (body, inner), strict=True))
+        gain, gradient = (sum(factor * held @ role[at] for held, factor, role in roles) for at in (0, 1))
+        cost = float(sum(held @ role[2] for held, _, role in roles))
+        return Response(u, float(gain), cost, np.asarray(gradient), math.nan), inside
+
+    def moved(self, z: Array, u: float, rivals: Array | None = None) -> tuple[Array, Array, Array]:
         """Each scenario after its best move at the price `u`: the loss, its gradient, and the cost of the move."""
-        parts = self.over_parts(TiltedOracle._outcomes, z, u, self._surveyed(z, None).rivals)
+        parts = self.over_parts(
+            TiltedOracle._outcomes, z, u, self._surveyed(z, None).rivals if rivals is None else rivals
+        )
         values, gradients, costs = (np.concatenate(each) for each in zip(*chain(*parts), strict=True))
         return values, gradients, costs
 
@@ -78,9 +101,14 @@ class TiltedOracle(SampledOracle):
             self._surveyed(z, None).rivals,
             [],
         )
+        tail = self.loss.tail
         for share, u in self._best(z, None).prices:
-            shifts = [moved - points for points, _, moved in self._best_moves(surface, u, rivals)]
-            parts.append((share, still._replace(shifts=np.concatenate(shifts))))
+            inside = self._with_tail(z, u, rivals, tail)[1] if tail else 0.0
+            for held, factor in zip((1 - inside, inside), tail.factors if tail else (1.0,), strict=False):
+                shifts = [
+                    moved - points for points, _, moved in self._best_moves(surface, u / factor, rivals)
+                ]
+                parts.append((share, Moved(still.origins, held * still.weights, np.concatenate(shifts))))
         return Moved.mixed(parts)
 
     def _best_moves(self, surface: Surface, u: float, rivals: Array) -> Iterator[tuple[Array, Array, Array]]:

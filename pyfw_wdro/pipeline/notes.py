@@ -8,7 +8,7 @@ from pyfw_wdro.problem import Problem
 
 def problem_notes(problem: Problem) -> list[str]:
     loss, geometry = problem.data.loss, problem.binding_geometry
-    if not problem.radius:
+    if not problem.radius or problem.weigher:
         return []
     if geometry is None:
         return ["No number can move under this metric, so the robust problem equals ERM."]

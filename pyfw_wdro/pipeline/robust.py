@@ -18,7 +18,7 @@ from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE, Stages
 from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import ActiveSet, Result
+from pyfw_wdro.result import ActiveSet, Result, Status
 from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets import Box, Product
 
@@ -35,7 +35,7 @@ def solve_problem(
 ) -> Result:
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
     geometry, clock = problem.binding_geometry, Clock(time_limit)
-    judge = problem.build_oracle(geometry, seed=seed, smooth=False)
+    judge = problem.build_oracle(problem.adversary, seed=seed, smooth=False)
     oracle.clock = judge.clock = clock
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
@@ -43,7 +43,7 @@ def solve_problem(
     result = stages.result(start)
 
     z, notes = result.decision.reshape(-1), [*problem_notes(problem), *result.notes]
-    empirical = problem.build_oracle(None).value(z) if geometry else result.objective
+    empirical = problem.build_oracle(None).value(z) if problem.adversary else result.objective
     smoothed = multiplier = None
     if result.status in CUT_SHORT and not judge.exact:
         clock.allow(GRACE)
@@ -65,8 +65,15 @@ def solve_problem(
         multiplier = float(stages.descent.point[-1])
         if multiplier > 0.95 * ceiling:
             notes.append(f"λ ended at the upper end of [0, {ceiling:.4g}]. Raise multiplier_bound.")
+    estimated = not all(
+        each.is_exact(problem.feasible.shape) for each in getattr(problem.domain, "constraints", ())
+    )
+    if estimated:
+        notes.append("A chance constraint's worst case comes from a search, so that it holds is no proof.")
     return replace(
         result,
+        status=Status.CONVERGED if estimated and result.status == Status.OPTIMAL else result.status,
+        ambiguity=type(problem.ambiguity).__name__ if problem.ambiguity else None,
         seconds=clock.elapsed,
         smoothed=smoothed,
         empirical=empirical,

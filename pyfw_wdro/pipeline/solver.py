@@ -39,10 +39,12 @@ def solve_once(
     problem: Problem, options: Options, start: ActiveSet | None, time_limit: float | None
 ) -> Result:
     feasible, loss, geometry = problem.domain, problem.data.loss, problem.binding_geometry
+    if options.multiplier == "joint" and problem.weigher:
+        raise UnsupportedError("multiplier='joint' needs a Wasserstein ball.")
     joint = options.multiplier == "joint" and geometry is not None
     smooth = joint or problem.smooths(options.estimator)
     oracle = problem.build_oracle(
-        problem.geometry if smooth else geometry,
+        problem.weigher or (problem.geometry if smooth else geometry),
         options.estimator,
         options.samples,
         options.seed,
@@ -58,7 +60,9 @@ def solve_once(
             "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
         )
     linear = bool(feasible.convex) and is_linear_program(problem) and feasible.describe() is not None
-    cornered = not oracle.smooths and (loss.costly > 0 or (oracle.exact and (feasible.costly or linear)))
+    cornered = not oracle.smooths and (
+        loss.costly > 0 or feasible.curved or (oracle.exact and (feasible.costly or linear))
+    )
     nonconvex = None if loss.convex else loss.name
     method = choose_method(options.method, feasible, noise, nonconvex, options.free and not joint, cornered)
     if method.stochastic and options.batch is None and not oracle.exact:

@@ -30,12 +30,14 @@ def parts_of(problem: Problem, judge: Oracle) -> Structure | None:
     planar = isinstance(loss, HasPlanes) and not (geometry and geometry.support) and _at_hand(problem)
     if isinstance(loss, AffineLoss) and planar:
         return by_feature(loss, problem.domain.dimension, _over_features(problem))
-    return by_scenario(problem, judge) if loss.costly else None
+    return by_scenario(problem, judge) if loss.costly and not (loss.tail or problem.weigher) else None
 
 
 def _at_hand(problem: Problem) -> bool:
     """A tail or a support puts the rows themselves into the model, which sharded data keeps to itself."""
     geometry = problem.binding_geometry
+    if problem.weigher:  # its worst case has none of the forms above
+        return False
     return problem.data.local or not (problem.data.loss.tail or (geometry and geometry.support))
 
 
@@ -88,7 +90,7 @@ def is_linear_program(problem: Problem) -> bool:
     if not isinstance(loss, AffineLoss) or not loss.linear:
         return False
     if geometry is None:
-        return loss.tail is not None
+        return loss.tail is not None and not problem.weigher
     return geometry.order == geometry.norm == 1 if geometry.support else geometry.norm != 2
 
 
@@ -99,6 +101,7 @@ def terms_of(problem: Problem) -> Terms | None:
         not isinstance(loss, AffineLoss)
         or not (loss.linear or loss.pairwise)
         or loss.tail
+        or problem.weigher
         or (geometry and (geometry.support or geometry.norm != 2))
     ):
         return None

@@ -24,6 +24,7 @@ class FeasibleSet(ABC):
     convex: bool | None
     binary = False  # every member is a 0/1 vector
     costly = False  # the LMO is an integer program
+    curved = False  # the LMO is a long run of cuts
     overshoots = False  # `vertex` may answer from a larger set; `nearest` then finds a member
     rising = False  # the LMO takes no negative cost, so the function must rise from 0 in every coordinate
     spread_out = False  # a sum of so many small sets that each needs steps of its own; see `summands`

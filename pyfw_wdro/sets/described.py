@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
-from pyfw_wdro.constraints import FEASIBILITY, Constraint, Linear, holds
 from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
+from pyfw_wdro.linear.constraints import FEASIBILITY, Constraint, Linear, holds
 from pyfw_wdro.linear.description import Description
 from pyfw_wdro.linear.minimizer import Minimizer
 from pyfw_wdro.sets.base import FeasibleSet, HasExchanges, check_set
@@ -122,6 +122,7 @@ class Constrained(Described):
             )
         self.base, self.constraints = base, constraints
         self.shape, self.cardinality = base.shape, base.cardinality
+        self.curved = base.curved or any(each.curved for each in constraints)
         self._adopt(self.describe())
         if isinstance(base, HasExchanges) and all(isinstance(each, Linear) for each in constraints):
             self.exchanges = self._exchanges

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
-from pyfw_wdro.constraints import Linear
 from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.description import Rows
 from pyfw_wdro.sets.base import FeasibleSet
 

@@ -28,6 +28,7 @@ class Product(FeasibleSet):
         self.convex = False if False in declared else None if None in declared else True
         self.binary = all(part.binary for part in self.parts)
         self.costly = any(part.costly for part in self.parts)
+        self.curved = any(part.curved for part in self.parts)
         self.rising = any(part.rising for part in self.parts)
         self.overshoots = any(part.overshoots for part in self.parts)
 

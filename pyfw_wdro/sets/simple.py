@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, as_numbers, as_vector, check_count, check_number
-from pyfw_wdro.constraints import FEASIBILITY
 from pyfw_wdro.errors import EmptySetError, InputError
+from pyfw_wdro.linear.constraints import FEASIBILITY
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
 

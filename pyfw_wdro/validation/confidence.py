@@ -15,8 +15,15 @@ from pyfw_wdro.validation.workers import Trial, Workers
 _ROUNDS, _SETTLED = 6, 0.07
 # Of the rows, in one sample. Full samples understate how lucky a decision is, the more so on skewed data.
 _SHARE = 0.8
-LARGEST = 30  # times the usual radius. Where a decision can pick inputs that merely look steady, none may do.
+_LARGEST = (
+    30  # times the usual radius. Where a decision can pick inputs that merely look steady, none may do.
+)
 _DRIFT = 2.5  # standard errors by which later rows must cost more than was promised for them
+
+
+def largest_radius(problem: Problem) -> float:
+    assert problem.ambiguity
+    return min(_LARGEST * problem.usual_radius, problem.ambiguity.largest)
 
 
 def covering(
@@ -36,7 +43,7 @@ def covering(
         rows = resample(count, not rule.shuffle, np.random.default_rng(seeds[job]), 1)[0]
         return sized, np.sort(order[rows[: math.ceil(_SHARE * count)]]), trial
 
-    largest = LARGEST * problem.usual_radius
+    largest = largest_radius(problem)
     radius, settled = 2 * problem.usual_radius / math.sqrt(count), None
     for _ in range(_ROUNDS):
         done = workers.map(

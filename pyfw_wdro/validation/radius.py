@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from pyfw_wdro.ambiguity import CrossValidation
-from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.errors import InputError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
 from pyfw_wdro.validation.folds import Folds
@@ -19,7 +19,7 @@ def default_path(problem: Problem, multiples: tuple[float, ...] = _PATH) -> list
     """0, and those multiples of the usual radius that the problem allows."""
     radii = [0.0]
     for multiple in multiples:
-        with suppress(UnsupportedError):
+        with suppress(InputError):
             radii.append(problem.at(float(f"{multiple * problem.usual_radius:.3g}")).radius)
     return radii
 

@@ -13,7 +13,7 @@ from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
-from pyfw_wdro.validation.confidence import LARGEST, covering
+from pyfw_wdro.validation.confidence import covering, largest_radius
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import cross_validated, default_path
 from pyfw_wdro.validation.workers import Trial, Workers
@@ -94,7 +94,7 @@ class Solver:
         if isinstance(rule, Confidence):
             radius = covering(problem, rule, trial, workers, folds)
             note = f"The radius is estimated to put the objective above the future cost {rule.level:.0%} of the time."
-            if radius == LARGEST * usual:
+            if radius == largest_radius(problem):
                 note = f"No radius up to {radius:g} reaches {rule.level:.0%} confidence. Go by the cost to expect."
         else:
             radius = cross_validated(problem, rule, folds)

@@ -66,7 +66,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
             "The worst case is made of the scenarios, and sharded ones stay on their workers."
         )
     check_memory("The worst case", 6 * data.count * math.prod(data.shape), "Use fewer scenarios.")
-    oracle = problem.build_oracle(problem.binding_geometry, smooth=False)
+    oracle = problem.build_oracle(problem.adversary, smooth=False)
     origins, weights, shifts = oracle.worst_case(z)
     shares = _shares(problem)
     moves = data.loss.unfold(shifts, shares)

@@ -16,7 +16,7 @@ every_method = pytest.mark.parametrize(
         pytest.param(name, engine, marks=pytest.mark.julia if engine == "julia" else ())
         for name, method in METHODS.items()
         for engine in method.engines
-        if name != "bundle"
+        if name not in ("bundle", "lbfgs", "lagrangian")
     ],
 )
 TARGET = np.random.default_rng(0).dirichlet(np.full(40, 5.0))

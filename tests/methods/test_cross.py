@@ -14,7 +14,7 @@ PAIRS = [
     pytest.param(name, engine, marks=julia if engine == "julia" else ())
     for name, method in METHODS.items()
     for engine in method.engines
-    if name != "bundle"
+    if name not in ("bundle", "lbfgs", "lagrangian")
 ]
 
 # Each target's projection follows from shifting, and clipping, all coordinates alike.

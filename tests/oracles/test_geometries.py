@@ -182,7 +182,7 @@ def test_the_quadratic_loss_takes_the_dual_norm_over_all_entries(order, norm):
         (fw.losses.Linear(), {"order": 1, "epsilon": 0.1}, "auto", "order=1, norm=2, only estimator='plain'"),
         (fw.losses.Linear(), {"order": 3}, "auto", "order must be 1 or 2"),
         (logistic(), {"norm": 1}, "auto", "cannot be searched under order=2, norm=1"),
-        (fw.losses.MeanCVaR(logistic()), {}, "auto", "which MeanCVaR needs"),
+        (fw.losses.MeanCVaR(logistic()), {"epsilon": 0.1}, "auto", "needs no smoothing"),
         (fw.losses.MeanCVaR(fw.losses.Linear()), {}, "tilted", "needs estimator='exact'"),
         (fw.losses.Newsvendor(overage=1, underage=2), {"norm": 1}, "auto", "several items"),
         (fw.losses.MaxAffine([fw.losses.Piece(slope=[1, 2, 3])]), {}, "auto", "Piece 0's slope"),

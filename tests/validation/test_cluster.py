@@ -1,4 +1,5 @@
 import os
+import pickle
 import time
 
 import dask.array as da
@@ -78,6 +79,23 @@ def test_a_sharded_solve_chooses_the_serial_radius_and_moves_no_row(client, engi
     assert sharded.held_out.losses == pytest.approx(serial.held_out.losses)
     assert sharded.decision == pytest.approx(serial.decision)
     assert [list(client.who_has([part])[part.key]) for part in parts] == [[at] for at in workers]
+
+
+@pytest.mark.parametrize("ambiguity", [fw.KullbackLeibler(0.2), fw.Superquantile(0.6, np.arange(41) // 9)])
+def test_reweighted_shards_give_the_serial_fit_and_send_no_row(client, ambiguity, monkeypatch):
+    rows, seen, run = np.column_stack([ROWS, ROWS[:, 0] > ROWS[:, 1] ** 2]), [], fw.Shards.run
+    monkeypatch.setattr(fw.Shards, "run", lambda *given: seen.append(run(*given)) or seen[-1])
+    serial, sharded = (
+        fw.solve(
+            fw.Problem(fw.losses.Squared(), fw.sets.Space(5), each, ambiguity), tolerance=1e-4, held_out=False
+        )
+        for each in (rows, fw.Shards(rows))
+    )
+    assert sharded.objective == pytest.approx(serial.objective, rel=1e-4)
+    sent = pickle.dumps(seen)
+    assert not any(row[:2].tobytes() in sent for row in rows)
+    private = fw.Problem(fw.losses.Squared(), fw.sets.Space(5), rows).losses(sharded.decision)
+    assert any(loss.tobytes() in sent for loss in private) == isinstance(ambiguity, fw.KullbackLeibler)
 
 
 def test_a_sharded_recourse_problem_is_proved(client, tmp_path):

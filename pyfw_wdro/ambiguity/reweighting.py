@@ -1,0 +1,177 @@
+"""Ambiguity sets that move no scenario, and only change how much each counts."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from pyfw_wdro.ambiguity.base import Ambiguity
+from pyfw_wdro.ambiguity.radius import Radius, check_radius
+from pyfw_wdro.arrays import Array, Indices, check_share
+from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.softening import top_weights
+
+_ROUNDS = 100
+
+
+class Weigher:
+    """A reweighting set, fitted to its scenarios. As it stands, it allows equal weights alone."""
+
+    radius = 0.0
+    kinked = False  # the worst weights jump, unless `heat` softens them
+    groups: Indices | None = None  # where the weights depend on each group's mean loss alone
+    extra: Data | None = None  # further scenarios that may get weight
+
+    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+        """The worst weights, which sum to 1, and the slack; see `softening`."""
+        return np.full(len(losses), 1 / len(losses)), 0.0
+
+
+class Reweighting(Ambiguity, ABC):
+    @abstractmethod
+    def fit(self, data: Data) -> Weigher: ...
+
+
+@dataclass(frozen=True, eq=False)
+class KullbackLeibler(Reweighting):
+    """All weights `p` on the N scenarios with `Σ p·log(N·p) ≤ radius`."""
+
+    radius: Radius
+    usual: ClassVar[float] = 0.1
+
+    def __post_init__(self) -> None:
+        check_radius(self.radius)
+
+    def fit(self, data: Data) -> Weigher:
+        return _Exponential(self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class ChiSquared(Reweighting):
+    """All weights `p` with `mean (N·p − 1)² ≤ radius`. While none is 0, that adds `√radius` deviations to the mean."""
+
+    radius: Radius
+    usual: ClassVar[float] = 0.2
+
+    def __post_init__(self) -> None:
+        check_radius(self.radius)
+
+    def fit(self, data: Data) -> Weigher:
+        return _Linear(self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Superquantile(Reweighting):
+    """The mean over the worst `1 − level` of the groups, each of which counts by its number of scenarios.
+
+    `groups` has a label for each scenario, such as its client, region or day. Without it each is a group of its own.
+    """
+
+    level: Radius
+    groups: Any = field(default=None, repr=False)
+    usual: ClassVar[float] = 0.3
+    largest: ClassVar[float] = 0.999
+
+    def __post_init__(self) -> None:
+        if self.rule is None:
+            check_share("level", self.level, "0.8")
+        check_radius(self.level)
+
+    @property
+    def radius(self) -> Radius:  # type: ignore[override]
+        return self.level
+
+    def at(self, radius: Radius) -> Self:
+        return replace(self, level=radius)
+
+    def on(self, rows: slice | Indices) -> Self:
+        return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
+
+    def fit(self, data: Data) -> Weigher:
+        if self.groups is None:
+            return _Capped(self.size, None)
+        labels = np.asarray(self.groups)
+        if labels.shape != (data.count,):
+            raise InputError(
+                f"groups has shape {labels.shape}; expected a label for each of {data.count} scenarios."
+            )
+        numbers: dict[object, int] = {}
+        groups = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()])
+        if any(label is None or label != label for label in numbers):
+            raise InputError("groups has a missing label.")
+        return _Capped(self.size, groups)
+
+
+@dataclass
+class _Exponential(Weigher):
+    """`p ∝ exp(β·loss)`. Heat caps `β`, and the budget that is then left is the slack."""
+
+    radius: float
+    kinked = True
+
+    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+        below, spread = losses - losses.max(), float(losses.std())
+        if not spread:
+            return super().weigh(losses, heat)[0], heat * self.radius
+        top = below == 0
+        cap = 1 / heat if heat else math.inf
+        if not heat and self.radius >= math.log(len(losses) / top.sum()):
+            return top / top.sum(), 0.0
+        low, high, rate = 0.0, math.inf, min(cap, math.sqrt(2 * self.radius) / spread)
+        for _ in range(_ROUNDS):
+            weights = np.exp(rate * below)
+            total = float(weights.sum())
+            weights /= total
+            mean = float(weights @ below)
+            left = self.radius - (rate * mean - math.log(total / len(losses)))
+            if abs(left) <= 1e-12 * self.radius + 1e-15 or (left > 0 and rate == cap):
+                break
+            low, high = (rate, high) if left > 0 else (low, rate)
+            step = rate + left / max(rate * float(weights @ (below - mean) ** 2), 1e-300)
+            rate = min(
+                cap,
+                step
+                if low < step < min(high, 8 * rate)
+                else 8 * rate
+                if high == math.inf
+                else (low + high) / 2,
+            )
+        return weights, heat * left if rate == cap else 0.0
+
+
+@dataclass
+class _Linear(Weigher):
+    """`p` is `b·loss`, projected onto the simplex. Heat caps `b`."""
+
+    radius: float
+    kinked = True
+
+    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+        ranked, counts = np.sort(losses - losses.max())[::-1], np.arange(1, len(losses) + 1)
+        means, squares = ranked.cumsum() / counts, (1 + self.radius) / len(losses)  # the limit on Σp²
+        spreads, room = (ranked**2).cumsum() - counts * means**2, squares - 1 / counts
+        # With the k largest in play, b² = room/spread; the last of them must keep a weight from 0 up.
+        last = np.flatnonzero(room * (counts * (means - ranked)) ** 2 <= spreads)[-1]
+        width = math.sqrt(spreads[last] / room[last]) if room[last] > 0 else 0.0  # 1/b
+        floor = heat * len(losses) / 2
+        weights = top_weights(losses, 1, max(width, floor))[0]
+        return weights, floor / 2 * max(0.0, squares - float(weights @ weights)) if floor > width else 0.0
+
+
+@dataclass
+class _Capped(Weigher):
+    radius: float
+    groups: Indices | None
+    kinked = True
+
+    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+        mass = (1 - self.radius) * len(losses)
+        if self.groups is None:
+            weights, slack = top_weights(losses, mass, heat)
+            return weights / mass, slack / mass
+        sizes = np.bincount(self.groups).astype(float)
+        weights, slack = top_weights(np.bincount(self.groups, losses) / sizes, mass, heat, sizes)
+        return weights[self.groups] / mass, slack / mass

@@ -1,0 +1,127 @@
+"""The oracle of every reweighting set: losses go to the set, and its worst weights come back for the gradient."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyfw_wdro.ambiguity.reweighting import Weigher
+from pyfw_wdro.arrays import Array, Indices, Shape
+from pyfw_wdro.data.scenarios import Data, Rows
+from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.losses.base import Softened, Tail
+from pyfw_wdro.oracles.base import Evaluation, Moved, Oracle
+from pyfw_wdro.oracles.surface import finite
+from pyfw_wdro.softening import larger
+
+_ROUNDS = 100
+
+
+class _Attack(NamedTuple):
+    """The objective is `counted·losses + slack`. With a tail, that holds once `rate` is 0."""
+
+    weights: Array
+    counted: Array  # how much each loss counts, which in the tail is more than its weight
+    slack: float
+    rate: float = 0.0  # the objective's derivative in the tail's threshold
+
+
+class ReweightedOracle(Oracle):
+    estimator = "exact"
+    exact = True
+    splits = False
+
+    def __init__(self, data: Data, shape: Shape, generator: np.random.Generator, weigher: Weigher) -> None:
+        super().__init__(data, shape, generator)
+        self._weigher = weigher
+        self._found: Softened | None = None  # at the latest z
+        self.kinked = weigher.kinked or bool(self.loss.tail) or self.loss.cornered
+
+    def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
+        if multiplier is not None:
+            raise UnsupportedError("Only a Wasserstein ball has a multiplier.")
+        (losses, attack, extra), count = self._attack(z), self.data.count
+        pulled = self.over_parts(ReweightedOracle._pulled, z, split=attack.counted[:count])
+        gradient, blur = np.sum([each for each, _ in pulled], axis=0), sum(each for _, each in pulled)
+        if extra:
+            gradient += extra.pull(attack.counted[count:])
+            blur += float(np.sum(attack.counted[count:] * extra.slack))
+        value = float(attack.counted @ losses) + attack.slack
+        return Evaluation(value, finite(self.loss, "grad_z", gradient), slack=attack.slack + blur)
+
+    def value(self, z: Array) -> float:
+        losses, attack, _ = self._attack(z)
+        return float(attack.counted @ losses) + attack.slack
+
+    def minorant(self, z: Array) -> Array:
+        counted, extra, count = self._attack(z)[1].counted, self._weigher.extra, self.data.count
+        return self.data.combine(counted[:count]) + (extra.combine(counted[count:]) if extra else 0)
+
+    def worst_case(self, z: Array) -> Moved:
+        weights, still, extra = self._attack(z)[1].weights, super().worst_case(z), self._weigher.extra
+        parts = [still._replace(weights=weights[: self.data.count])]
+        if extra:  # each of its points stands as the nearest scenario, moved
+            own, others = self.data.all_points, extra.all_points
+            origins = (np.vecdot(own, own) - 2 * others @ own.T).argmin(axis=1)
+            parts.append(Moved(origins, weights[self.data.count :], others - own[origins]))
+        return Moved.mixed([(1, part) for part in parts])
+
+    def _attack(self, z: Array) -> tuple[Array, _Attack, Softened | None]:
+        self._found, weigher, tail = None, self._weigher, self.loss.tail
+        groups = None if tail or self.data.local else weigher.groups
+        extra = self.loss.softened(z, weigher.extra.all_points, self.temperature) if weigher.extra else None
+        losses = np.concatenate(
+            [*self.over_parts(ReweightedOracle._losses, z, split=groups), *(extra[:1] if extra else ())]
+        )
+        finite(self.loss, "value", losses)
+        if tail:
+            return losses, self._with_tail(losses, tail), extra
+        weights, slack = weigher.weigh(losses, self.temperature)
+        return losses, _Attack(weights, weights, slack), extra
+
+    def _softened(self, z: Array) -> Softened:
+        if self._found is None:
+            self.clock.check()
+            self._found = self.loss.softened(z, self.data.all_points, self.temperature)
+        return self._found
+
+    def _losses(self, z: Array, groups: Indices | None = None) -> Array:
+        """With `groups`, each row reports its group's mean, so that no single row's loss leaves its worker."""
+        values = self._softened(z).values
+        return values if groups is None else np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
+
+    def _pulled(self, z: Array, counted: Array) -> tuple[Array, float]:
+        found = self._softened(z)
+        return found.pull(counted), float(np.sum(counted * found.slack))
+
+    def _with_tail(self, losses: Array, tail: Tail) -> _Attack:
+        """The best threshold, by a search on its convex objective. Mixing the two sides of it keeps a true tangent."""
+        heat = self.temperature
+
+        def attack(threshold: float) -> tuple[float, float, _Attack]:
+            excess, inside, blur = larger(np.zeros(()), losses - threshold, heat)
+            weights, slack = self._weigher.weigh(tail.mean * losses + tail.boost * excess, heat)
+            counted, rate = (
+                weights * (tail.mean + tail.boost * inside),
+                tail.weight - tail.boost * float(weights @ inside),
+            )
+            found = _Attack(weights, counted, slack + tail.boost * float(weights @ blur), rate)
+            return threshold, float(counted @ losses) + found.slack + rate * threshold, found
+
+        reach = heat + 1e-9 * float(np.ptp(losses) + np.abs(losses).max()) or 1.0
+        low, high = attack(losses.min() - reach), attack(losses.max() + reach)
+        gap = math.inf
+        for _ in range(_ROUNDS):
+            (left, left_value, first), (right, right_value, second) = low, high
+            share = min(1.0, max(0.0, -first.rate / (second.rate - first.rate)))
+            meeting = (right_value - left_value + first.rate * left - second.rate * right) / (
+                first.rate - second.rate
+            )
+            last, gap = gap, min(left_value, right_value) - (left_value + first.rate * (meeting - left))
+            if gap <= 1e-13 * (abs(left_value) + abs(right_value) + reach) or not left < meeting < right:
+                break
+            secant = left + share * (right - left)
+            latest = attack(secant if heat and gap < last / 4 and left < secant < right else meeting)
+            low, high = (latest, high) if latest[2].rate < 0 else (low, latest)
+        sides: Any = zip(first, second, strict=True)
+        return _Attack(*(one + share * (other - one) for one, other in sides))

@@ -1,0 +1,118 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from conic import KINDS, reweighted, some_reweighting
+from support import dense_metric
+
+import pyfw_wdro as fw
+
+GAIN, SHARES = np.array([1.0, 1.2, 1.5]), fw.sets.Polytope(np.ones((1, 3)), [1])
+POINTS = (
+    np.random.default_rng(0).standard_normal((50, 3))
+    * np.sqrt([0.5, 1, 1.5])
+    * np.repeat([1, 1.5], [30, 20])[:, None]
+)
+ROWS = POINTS[:30]
+SQUARE = fw.losses.Custom(
+    lambda z, xi: (xi @ z) ** 2 - 1,
+    lambda z, xi: 2 * (xi @ z)[:, None] * xi,
+    lambda z, xi: 2 * np.outer(xi @ z, z),
+    convex=True,
+)
+ABOVE = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+
+
+def best(chance, engine="embedded", feasible=SHARES):
+    return fw.solve(fw.Problem(fw.losses.Linear(), feasible, [-GAIN], constraints=[chance]), engine=engine)
+
+
+def conic(z, *limits):
+    return cp.Problem(cp.Minimize(-GAIN @ z), [z >= 0, cp.sum(z) <= 1, *limits]).solve(cp.CLARABEL)
+
+
+def test_the_baselines_are_the_scenario_approach_and_the_empirical_cvar(engine):
+    z = cp.Variable(3)
+    every = best(fw.constraints.Chance(SQUARE, ROWS, alpha=0, ambiguity=None), engine)
+    assert (every.status, every.objective) == (
+        "optimal",
+        pytest.approx(conic(z, cp.abs(ROWS @ z) <= 1), rel=1e-5),
+    )
+    least = conic(z, cp.sum_largest(cp.square(ROWS @ z), 3) <= 3)
+    for nothing in (None, fw.Wasserstein(0), fw.MMD(0, support=(-9, 9)), fw.KullbackLeibler(0)):
+        assert best(
+            fw.constraints.Chance(SQUARE, ROWS, alpha=0.1, ambiguity=nothing), engine
+        ).objective == pytest.approx(least, rel=1e-5)
+
+
+@pytest.mark.parametrize("radius", [0.05, 0.5, "auto"])
+def test_a_nonlinear_constraint_under_wasserstein_matches_its_closed_form(radius, engine):
+    z, size = cp.Variable(3), 0.7 / np.sqrt(30) if radius == "auto" else radius
+    # The tail's root mean square rises by radius/√α deviations. Its square is at most 1 when the root is.
+    root, spread = cp.Variable(), cp.norm(np.linalg.cholesky(dense_metric("mahalanobis", ROWS)).T @ z)
+    level, excess = cp.Variable(), cp.Variable(30, nonneg=True)
+    limits = [cp.quad_over_lin(row @ z, root) <= level + excess[at] for at, row in enumerate(ROWS)]
+    least = conic(z, *limits, level + cp.mean(excess) / 0.1 <= root, root + size / np.sqrt(0.1) * spread <= 1)
+    chance = fw.constraints.Chance(SQUARE, ROWS, alpha=0.1, ambiguity=fw.Wasserstein(radius))
+    result = best(chance, engine)
+    assert (result.status, result.objective) == ("converged", pytest.approx(least, rel=1e-5))
+    assert chance.worst(result.decision) <= 1e-6
+    assert chance.violated(result.decision, POINTS) == np.mean(np.abs(POINTS @ result.decision) > 1)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("support", [None, (-90, 90)])
+def test_an_affine_constraint_is_exact_and_proved(order, support):
+    z = cp.Variable(3)
+    margin = 0.1 / 0.1 ** (1 / order) * cp.norm(z)
+    least = conic(z, cp.sum_largest(ROWS @ z, 3) / 3 + margin <= 1)
+    ball = fw.Wasserstein(0.1, order=order, metric="identity", support=support)
+    result = best(fw.constraints.Chance(ABOVE, ROWS, alpha=0.1, ambiguity=ball))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(least, rel=1e-5))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_reweighting_and_kernel_sets_match_their_conic_constraints(kind):
+    z, threshold, ambiguity = cp.Variable(3), cp.Variable(), some_reweighting(kind, POINTS, 30).at(0.03)
+    excess = cp.pos(cp.square((POINTS if kind == "mmd" else ROWS) @ z) - 1 + threshold)
+    worst, limits = reweighted(ambiguity, excess, ROWS)
+    result = best(fw.constraints.Chance(SQUARE, ROWS, alpha=0.2, ambiguity=ambiguity))
+    assert (result.status, result.objective) == (
+        "optimal",
+        pytest.approx(conic(z, *limits, worst <= 0.2 * threshold), rel=1e-5),
+    )
+
+
+def test_a_knapsack_with_uncertain_weights_matches_enumeration():
+    weights = np.random.default_rng(0).uniform(0.1, [0.4, 0.5, 0.9], (30, 3))
+    chance = fw.constraints.Chance(ABOVE, weights, alpha=0.1)
+    allowed = [z for z in np.array(list(np.ndindex(2, 2, 2)), float) if chance.worst(z) <= 0]
+    assert 2 < len(allowed) < 7
+    assert best(chance, feasible=fw.sets.Knapsack(np.ones(3), 3)).objective == min(-GAIN @ z for z in allowed)
+
+
+def test_the_tail_of_a_custom_loss_is_that_of_the_exact_one():
+    linear = fw.losses.Custom(lambda z, xi: xi @ z, lambda z, xi: xi, convex=True)
+    problems = [
+        fw.Problem(fw.losses.MeanCVaR(each, 0.85), SHARES, ROWS, fw.Wasserstein(0.4))
+        for each in (linear, fw.losses.Linear())
+    ]
+    searched, exact = (problem.oracle()(GAIN) for problem in problems)
+    assert (searched.value, *searched.grad_z) == pytest.approx((exact.value, *exact.grad_z), rel=1e-6)
+    first, second = (fw.worst_case(problem, GAIN) for problem in problems)
+    assert first.weights @ first.scenarios == pytest.approx(second.weights @ second.scenarios, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("g", "options", "message"),
+    [
+        (SQUARE, {"alpha": 10}, "such as 0.05"),
+        (SQUARE, {"alpha": 0}, "ambiguity=None"),
+        (SQUARE, {"ambiguity": fw.MMD()}, "State its support"),
+        (SQUARE, {"ambiguity": fw.Wasserstein(0.1, order=1)}, "worst case is infinite"),
+        (fw.losses.Custom(SQUARE.value, SQUARE.grad_z), {}, "not declared convex"),
+        (fw.losses.MaxAffine([fw.losses.Piece(constant=1)]), {}, "empty"),
+    ],
+)
+def test_what_cannot_be_enforced_is_refused(g, options, message):
+    with pytest.raises(fw.errors.InputError, match=message):
+        best(fw.constraints.Chance(g, ROWS, **options))
