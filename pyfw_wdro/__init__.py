@@ -15,6 +15,7 @@ from pyfw_wdro.checks import check_lmo, check_loss
 from pyfw_wdro.data.shards import Shards
 from pyfw_wdro.formats.export import export
 from pyfw_wdro.formats.orlib import read_orlib
+from pyfw_wdro.formats.pglib import read_pglib
 from pyfw_wdro.formats.table import read_table
 from pyfw_wdro.formats.tntp import read_tntp, write_flows
 from pyfw_wdro.problem import Problem
@@ -56,6 +57,7 @@ __all__ = [
     "models",
     "plots",
     "read_orlib",
+    "read_pglib",
     "read_table",
     "read_tntp",
     "schedules",

@@ -3,8 +3,10 @@
 from pyfw_wdro.losses.base import Loss
 from pyfw_wdro.losses.custom import Custom
 from pyfw_wdro.losses.cvar import MeanCVaR
+from pyfw_wdro.losses.dispatch import Dispatch
 from pyfw_wdro.losses.distance import Distance
 from pyfw_wdro.losses.facility import Facility
+from pyfw_wdro.losses.generators import Generator
 from pyfw_wdro.losses.learning import Hinge, Logistic, Quantile, Squared
 from pyfw_wdro.losses.linear import Linear
 from pyfw_wdro.losses.max_affine import MaxAffine, Piece
@@ -15,8 +17,10 @@ from pyfw_wdro.losses.traffic import Traffic, TrafficCapacities
 
 __all__ = [
     "Custom",
+    "Dispatch",
     "Distance",
     "Facility",
+    "Generator",
     "Hinge",
     "Linear",
     "Logistic",

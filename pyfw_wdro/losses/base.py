@@ -198,6 +198,31 @@ class HasPlanes(Protocol):
         """Each feature's tangent at `z`: offsets (width,) and slopes (width, n)."""
 
 
+class Market(ABC):
+    """A loss on weighted scenarios, whose blocks of `z` meet only in rows. At a price on each, they decide alone."""
+
+    least: Array  # (rows,): a supply below this pays `highest` a unit
+    most: Array  # and one above this pays `−lowest`
+    lowest: Array
+    highest: Array
+    weights: Array
+    guess: Array  # of the prices
+    sizes: Array  # (blocks,): the most that each supplies in a row
+
+    @abstractmethod
+    def run_costs(self, block: int, prices: Array) -> tuple[Array, Array]:
+        """At most the block's cost less its earnings, for each run and each start; see `sets.base.HasRuns`."""
+
+    @abstractmethod
+    def supply(self, block: int, prices: Array, member: Array) -> Array:
+        """What it then supplies in each row."""
+
+
+@runtime_checkable
+class HasMarket(Protocol):
+    def market(self, points: Array, weights: Array) -> Market: ...
+
+
 class Loss(ABC):
     """The cost `f(z, ξ)` of decision `z` in scenario `ξ`."""
 

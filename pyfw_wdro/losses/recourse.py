@@ -82,8 +82,13 @@ class FlatRecourse(FlatLoss):
             latest = self._latest = key, rows
         return latest[1]
 
-    def _react(self, z: Array, point: Array) -> Array:
-        """The value, then the gradients in `z` and in the point."""
+    def reaction(self, z: Array, point: Array) -> Array:
+        """The best `w` itself."""
+        with self._warm[1]:
+            program, size = self._posed(z, point)
+            return program.solve().point * size
+
+    def _posed(self, z: Array, point: Array) -> tuple[Program, float]:
         program, right = (
             self._warm[0],
             self._constant + self._scenario.activity(point) - self._decision.activity(z),
@@ -91,6 +96,11 @@ class FlatRecourse(FlatLoss):
         size = float(np.abs(right).max()) or 1.0  # the program is homogeneous, so tolerances can ignore units
         program.set_row_bounds(right / size, right / size + self._slack)
         self._limit(program, z, point, size)
+        return program, size
+
+    def _react(self, z: Array, point: Array) -> Array:
+        """The value, then the gradients in `z` and in the point."""
+        program, size = self._posed(z, point)
         try:
             value, duals = program.solve_for_duals()
         except EmptySetError:
@@ -105,7 +115,7 @@ class FlatRecourse(FlatLoss):
         return np.concatenate([[value * size], gradient, slope])
 
     def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
-        """Upper bounds on `w` that change nothing for a member, but raise the loss between members."""
+        """Upper bounds on `w` over `size`."""
 
     def _price_limits(self, duals: Array, z: Array, point: Array, gradient: Array, slope: Array) -> None:
         """Add what those bounds contribute to `gradient` and `slope`."""

@@ -36,6 +36,7 @@ METHODS = {
         Method("corrective", ENGINES, active_set=True),
         Method("blockwise", ("embedded",)),
         Method("bundle", ("embedded",), patience=2000),
+        Method("lagrangian", ("embedded",)),
         Method("lbfgs", ("embedded",)),
     )
 }
@@ -109,11 +110,18 @@ class Plan:
 
 
 def choose_method(
-    name: str, feasible: FeasibleSet, noise: str | None, nonconvex: str | None, free: bool, cornered: bool
+    name: str,
+    feasible: FeasibleSet,
+    noise: str | None,
+    nonconvex: str | None,
+    free: bool,
+    cornered: bool,
+    priced: bool = False,
 ) -> Method:
     """`noise` names what makes the gradient noisy, and `nonconvex` what is not convex, if anything.
 
-    `free` allows a method that only the embedded engine has. `cornered` says that cuts suit the function best.
+    `free` allows a method that only the embedded engine has. `cornered` says that cuts suit the function best,
+    and `priced` that prices split it into blocks.
     """
     if feasible.open_from is not None:
         if name not in ("auto", "lbfgs") or noise:
@@ -123,6 +131,12 @@ def choose_method(
         name = "lbfgs"
     elif name == "lbfgs":
         raise UnsupportedError("method='lbfgs' is for sets.Space; it cannot keep within another set.")
+    if name == "lagrangian" and not priced:
+        raise UnsupportedError(
+            "method='lagrangian' needs the Dispatch loss, without a tail, on a Product of Schedules."
+        )
+    if name == "auto" and priced and free and not noise:
+        name = "lagrangian"
     if name == "auto":
         name = "momentum" if noise else "corrective"
         if free and not noise:
@@ -163,7 +177,7 @@ def make_plan(method: Method, asked: Settings, warm: bool, feasible: FeasibleSet
 def _check_schedules(method: Method, step: StepRule, momentum: Decay | None) -> None:
     if method.stochastic and step.evaluates:
         raise UnsupportedError(f"method={method.name!r} cannot search along a line; use a Decay as its step.")
-    if method.name in ("corrective", "blockwise", "bundle", "lbfgs") and step != LineSearch():
+    if method.name in ("corrective", "blockwise", "bundle", "lagrangian", "lbfgs") and step != LineSearch():
         raise UnsupportedError(f"method={method.name!r} picks its own steps. Name another method.")
     if momentum is not None and method.name != "momentum":
         raise UnsupportedError(f"method={method.name!r} has no momentum. Use method='momentum'.")

@@ -118,7 +118,10 @@ def _climb(surface: Surface, points: Array, moves: Array, u: float) -> tuple[Arr
             rows, steps, trial = live[better], steps[better], trial[better]
             pull = surface.slopes(moved[better]) - smooth * trial
             squares, bend = np.vecdot(steps, steps), np.vecdot(steps, pulls[rows] - pull)
-            strides[rows] = squares / np.maximum(bend, squares / (8 * strides[rows]))
+            if not (
+                smooth and surface.loss.costly
+            ):  # a linear program is flat between corners, so its step is exact
+                strides[rows] = squares / np.maximum(bend, squares / (8 * strides[rows]))
             moves[rows], heights[rows], pulls[rows] = trial, reached[better], pull
     return moves, heights, bool((np.vecdot(moves, moves) >= horizon).any())
 

@@ -14,6 +14,7 @@ from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.pipeline.frames import frame_of
 from pyfw_wdro.pipeline.notes import problem_notes
+from pyfw_wdro.pipeline.priced import PricedSearch
 from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE, Stages
 from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
@@ -93,11 +94,14 @@ def _task(
     batch: GrowingBatch | None,
     ceiling: float | None,
 ) -> Task:
-    feasible, loss, structure = (
-        problem.domain,
-        problem.data.loss,
-        structure_of(problem) or parts_of(problem, judge),
-    )
+    feasible, loss = problem.domain, problem.data.loss
+    if plan.method.name == "lagrangian":
+        objective, search = Objective(judge.tangent), PricedSearch(problem, judge)
+        hasten = None if judge.exact else judge.rough_value
+        return Task(
+            feasible, feasible, objective, judge.value, True, judge.exact, False, hasten, search=search
+        )
+    structure = structure_of(problem) or parts_of(problem, judge)
     descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
     frame = None if feasible.open_from is None else frame_of(problem)
     if judge.kinked:  # a small share of how much the loss varies

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pyfw_wdro.arrays import check_count, check_number
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.methods.table import Settings, choose_method, make_plan
+from pyfw_wdro.pipeline.priced import has_prices
 from pyfw_wdro.pipeline.robust import solve_problem
 from pyfw_wdro.pipeline.structure import is_linear_program
 from pyfw_wdro.problem import Problem
@@ -64,7 +65,15 @@ def solve_once(
         loss.costly > 0 or feasible.curved or (oracle.exact and (feasible.costly or linear))
     )
     nonconvex = None if loss.convex else loss.name
-    method = choose_method(options.method, feasible, noise, nonconvex, options.free and not joint, cornered)
+    method = choose_method(
+        options.method,
+        feasible,
+        noise,
+        nonconvex,
+        options.free and not joint,
+        cornered,
+        has_prices(problem) and not smooth,
+    )
     if method.stochastic and options.batch is None and not oracle.exact:
         batch = _DEFAULT_BATCH
     ceiling = (options.multiplier_bound or problem.multiplier_bound) if joint else None

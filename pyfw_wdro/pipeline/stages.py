@@ -65,6 +65,12 @@ class Stages:
 
     def _work(self, start: ActiveSet | None) -> None:
         task, plan, feasible = self._task, self._plan, self._task.feasible
+        if task.search:
+            self._status = task.search(self._run, self._best, self._generator)
+            self._notes += ["The search stopped at its default effort. Pass time_limit for more."] * (
+                self._status == Status.ITERATION_LIMIT
+            )
+            return
         if plan.method.name == "bundle" and self._branches_at_once:
             description = feasible.describe()
             assert description
@@ -173,7 +179,9 @@ class Stages:
         else:  # incremental updates and cuts gather rounding errors
             again = best.value == math.inf or (task.exact and (task.terms or self._search))
             objective = task.measure(best.decision) if again else best.value
-        bound = min(objective, max(self._bound, self._search.bound if self._search else -math.inf))
+        bound = min(
+            objective, max(self._bound, self._run.bound, self._search.bound if self._search else -math.inf)
+        )
         proved = task.exact and relative_gap(objective, bound) <= plan.tolerance
         if self._pool and feasible.convex is None:
             self._notes.append(

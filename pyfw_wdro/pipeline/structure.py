@@ -34,9 +34,9 @@ def parts_of(problem: Problem, judge: Oracle) -> Structure | None:
 
 
 def _at_hand(problem: Problem) -> bool:
-    """A tail or a support puts the rows themselves into the model, which sharded data keeps to itself."""
+    """Whether the model can be written down. A tail or a support puts rows into it, which shards keep."""
     geometry = problem.binding_geometry
-    if problem.weigher:  # its worst case has none of the forms above
+    if problem.weigher:  # its worst case has none of these forms
         return False
     return problem.data.local or not (problem.data.loss.tail or (geometry and geometry.support))
 

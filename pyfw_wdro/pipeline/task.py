@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.integer.tabu import Terms
-from pyfw_wdro.methods.run import Objective
+from pyfw_wdro.methods.run import Objective, Run
 from pyfw_wdro.methods.softened import Soft
+from pyfw_wdro.result import Status
 from pyfw_wdro.sets.base import FeasibleSet
 
 
@@ -29,6 +33,9 @@ class Task:
         None  # from a member, costs that are nowhere above the objective
     )
     lottery: bool = False  # the objective at a hull point is that of drawing one of its vertices
+    search: Callable[[Run, Incumbent, np.random.Generator], Status] | None = (
+        None  # a method that does every stage
+    )
     cost: float = 200.0  # of one iteration, roughly in microseconds
 
     def mixes(self, feasible: FeasibleSet) -> bool:

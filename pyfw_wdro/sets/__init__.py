@@ -7,6 +7,7 @@ from pyfw_wdro.sets.described import Constrained, Knapsack, Polytope
 from pyfw_wdro.sets.flows import Flows
 from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
+from pyfw_wdro.sets.schedules import Schedules
 from pyfw_wdro.sets.simple import Ball, Box, KSparse, Simplex
 from pyfw_wdro.sets.space import Space
 from pyfw_wdro.sets.splits import Splits
@@ -26,6 +27,7 @@ __all__ = [
     "Paths",
     "Polytope",
     "Product",
+    "Schedules",
     "Simplex",
     "Space",
     "SpanningTrees",

@@ -124,6 +124,18 @@ class HasProbes(Protocol):
 
 
 @runtime_checkable
+class HasRuns(Protocol):
+    """A 0/1 set over T periods, whose LMO takes a cost for each whole run of ones."""
+
+    def cheapest(self, runs: Array, starts: Array, forced: Array) -> tuple[float, Array]:
+        """The least cost and its member, among those that are 1 where `forced` is 1, and 0 where it is −1.
+
+        `runs[a, b]` is for the periods a to b, and row T for a run that began earlier. `starts[0, d]` is for a start
+        after d periods off, and `starts[1, a]` for the very first one, at a.
+        """
+
+
+@runtime_checkable
 class HasBlocks(Protocol):
     """A Cartesian product: `parts[i]` owns the coordinates `spans[i]`."""
 

@@ -93,7 +93,7 @@ class Solver:
         folds = Folds(problem, scheme, trial, workers)
         if isinstance(rule, Confidence):
             radius = covering(problem, rule, trial, workers, folds)
-            note = f"The radius is estimated to put the objective above the future cost {rule.level:.0%} of the time."
+            note = f"If the future resembles the data, the objective covers its cost about {rule.level:.0%} of the time."
             if radius == largest_radius(problem):
                 note = f"No radius up to {radius:g} reaches {rule.level:.0%} confidence. Go by the cost to expect."
         else:

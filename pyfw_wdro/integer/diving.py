@@ -1,0 +1,77 @@
+"""Members from the Lagrangian method: settle one fractional stretch after another, and let the prices adjust."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.methods.lagrangian import Lagrangian
+
+_NOISE = 0.01  # a share that counts as 0, until rounding it away proves dear
+_STEPS, _CLOSE = 8, 2e-5  # of the bundle method after a fixing, and the promise at which it stops sooner
+_REPAIRS = 4
+_DOUBT = 3e-4  # a rise of the bound at which the other branch is tried too
+
+
+def dive(
+    dual: Lagrangian,
+    sizes: Array,
+    cutoff: float,
+    offer: Callable[[Array], float],
+    generator: np.random.Generator | None,
+) -> None:
+    """From the fixings that `dual` has, until it has offered a member that costs what it should, or passes `cutoff`."""
+    noise, repairs = _NOISE, 0
+    dual.settle(_CLOSE, 4 * _STEPS, cutoff)
+    while dual.value < cutoff:
+        point = dual.point
+        stretch = _stretch(point, dual.forced, sizes, noise, generator)
+        if stretch is None:
+            member = np.rint(point)
+            if offer(member.reshape(-1)) <= dual.value + _DOUBT * abs(dual.value) or repairs == _REPAIRS:
+                return
+            noise, repairs = noise / 3, repairs + 1  # something is short: keep what is on, and add to it
+            dual.force(member)
+            dual.hurry(3 * _STEPS)
+            continue
+        threshold = 0.0 if repairs else 0.4 if generator is None else generator.uniform(0.15, 0.65)
+        first = np.where(point[stretch] >= threshold, 1.0, -1.0)
+        second = np.full(len(first), 1.0 if first.min() < 0 else -1.0)
+        other, before = dual.copy(), dual.value
+        _branch(dual, stretch, first, cutoff)
+        if dual.value > before + _DOUBT * abs(before) and not repairs:
+            _branch(other, stretch, second, min(cutoff, dual.value))
+            if other.value < dual.value:
+                dual = other
+
+
+def _branch(dual: Lagrangian, stretch: tuple[int, slice], signs: Array, cutoff: float) -> None:
+    forced = dual.forced.copy()
+    forced[stretch] = signs
+    dual.force(forced)
+    dual.settle(_CLOSE, _STEPS, cutoff)
+
+
+def _stretch(
+    point: Array, forced: Array, sizes: Array, noise: float, generator: np.random.Generator | None
+) -> tuple[int, slice] | None:
+    """Neighbouring fractional periods of one block: of a large one first, since small ones can make up for it."""
+    loose = (point > noise) & (point < 1 - noise) & (forced == 0)
+    if not loose.any():
+        return None
+    merit = loose * sizes[:, None] * (0.5 + point)
+    if generator is not None:
+        merit *= generator.uniform(0.5, 1, (len(sizes), 1))
+    block, period = divmod(int(merit.argmax()), point.shape[1])
+    gaps = np.flatnonzero(~np.r_[False, loose[block], False]) - 1
+    return block, slice(gaps[gaps < period].max() + 1, gaps[gaps > period].min())
+
+
+def neighbourhood(member: Array, hull: Array, generator: np.random.Generator) -> Array:
+    """Fixings that keep `member`, but for a window of periods where it differs from the hull's point."""
+    periods, apart = member.shape[1], np.abs(member - hull).sum(axis=0) + 0.1
+    middle, reach = (
+        generator.choice(periods, p=apart / apart.sum()),
+        generator.integers(1 + periods // 12, 2 + periods // 3),
+    )
+    return (2 * member - 1) * (np.abs(np.arange(periods) - middle) > reach)

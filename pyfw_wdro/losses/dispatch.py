@@ -1,0 +1,183 @@
+"""Unit commitment: `z` says which generator is on in which period, and a scenario holds each period's demand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Indices, Shape, check_number, filled
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.program import Program
+from pyfw_wdro.losses.base import Labeller, Loss
+from pyfw_wdro.losses.generators import Generator
+from pyfw_wdro.losses.market import PowerMarket
+from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dispatch(Loss):
+    """The cost of starts and of the cheapest output that meets demand and `reserve`, within the generators' ramps.
+
+    `z` holds each generator's periods in turn. Renewables give anything between their two bounds for nothing. Each unit
+    of demand or reserve that is not met, and of output that cannot be shed, costs `shortfall_price`.
+    """
+
+    generators: Sequence[Generator]
+    reserve: ArrayLike = 0.0
+    renewable_least: ArrayLike = 0.0
+    renewable_most: ArrayLike = 0.0
+    shortfall_price: float = 10_000.0
+
+    def flatten(self, decision: Shape, scenario: Shape) -> "FlatDispatch":
+        if len(scenario) != 1 or decision != (len(self.generators) * scenario[0],):
+            raise InputError(
+                f"The Dispatch loss needs one demand a period, and a decision for each of {len(self.generators)} "
+                f"generators in each; got scenarios of shape {scenario} and a decision of shape {decision}."
+            )
+        check_number("shortfall_price", self.shortfall_price)
+        return FlatDispatch(self, scenario[0])
+
+
+class _Builder:
+    """Rows `matrix·w + decision·z ≥ scenario·ξ + constant`, a block of periods at a time."""
+
+    def __init__(self, periods: int) -> None:
+        self.periods, self.costs, self.uppers, self.constants = (
+            periods,
+            list[Array](),
+            list[Array](),
+            list[Array](),
+        )
+        self.cells: dict[str, list[Any]] = {"matrix": [], "decision": [], "scenario": []}
+
+    def columns(self, cost: float, upper: float = np.inf) -> Indices:
+        self.costs.append(np.full(self.periods, cost))
+        self.uppers.append(np.full(self.periods, upper))
+        return (len(self.costs) - 1) * self.periods + np.arange(self.periods)
+
+    def rows(self, constant: Array | float) -> Indices:
+        self.constants.append(np.zeros(self.periods) + constant)
+        return (len(self.constants) - 1) * self.periods + np.arange(self.periods)
+
+    def put(self, name: str, rows: Indices, columns: Indices, value: float) -> None:
+        self.cells[name].append([np.ravel(each) for each in np.broadcast_arrays(value, rows, columns)])
+
+    def recourse(self, first_stage: Array) -> Recourse:
+        from scipy.sparse import coo_array
+
+        widths = {
+            "matrix": len(self.costs) * self.periods,
+            "decision": len(first_stage),
+            "scenario": self.periods,
+        }
+        matrices = {}
+        for name, cells in self.cells.items():
+            values, rows, columns = map(np.concatenate, zip(*cells, strict=True))
+            matrices[name] = coo_array(
+                (values, (rows, columns)), (len(self.constants) * self.periods, widths[name])
+            )
+        costs, constants = np.concatenate(self.costs), np.concatenate(self.constants)
+        return Recourse(cost=costs, constant=constants, first_stage=first_stage, **matrices)
+
+
+class FlatDispatch(FlatRecourse):
+    name = "The Dispatch loss"
+
+    def __init__(self, loss: Dispatch, periods: int) -> None:
+        self._generators, self._price = list(loss.generators), loss.shortfall_price
+        self._needs = [
+            filled(name, getattr(loss, name), periods)
+            for name in ("renewable_least", "renewable_most", "reserve")
+        ]
+        (least, most, reserve), built, each = self._needs, _Builder(periods), np.arange(periods)
+        if (least > most).any():
+            raise InputError("renewable_least is above renewable_most.")
+        short, over, spare = built.rows(-most), built.rows(least), built.rows(reserve)
+        self._slacks = [built.columns(self._price) for _ in range(3)]
+        for rows, slack, sign in zip((short, over, spare), self._slacks, (1, -1, 0), strict=True):
+            built.put("matrix", rows, slack, 1)
+            built.put("scenario", rows, each, sign)
+        self._columns = []
+        for index, unit in enumerate(self._generators):
+            pieces = np.array(
+                [built.columns(*piece) for piece in zip(unit.slopes, np.diff(unit.levels), strict=True)], int
+            )
+            on, pieces, held = index * periods + each, pieces.reshape(-1, periods), built.columns(0.0)
+            self._columns.append((pieces, held))
+            for rows, sign in ((short, 1), (over, -1)):
+                built.put("matrix", rows, pieces, sign)
+                built.put("decision", rows, on, sign * unit.curve[0][0])
+            built.put("matrix", spare, held, 1)
+            _limit_output(built, unit, on, pieces, held)
+        self._uppers = np.concatenate(built.uppers)
+        idle = np.repeat([unit.curve[0][1] for unit in self._generators], periods) * 1.0
+        super().__init__(built.recourse(idle), len(idle), periods)
+
+    def values(self, z: Array, points: Array) -> Array:
+        return super().values(z, points) + self._starts(z)[0]
+
+    def gradients(self, z: Array, points: Array) -> Array:
+        return super().gradients(z, points) + self._starts(z)[1]
+
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return f"the demand in period {entry[0] + 1}"
+
+    def market(self, points: Array, weights: Array) -> PowerMarket:
+        return PowerMarket(self._generators, points, weights, self._needs, self._price)
+
+    def outcome(self, z: Array, point: Array) -> tuple[Array, Array, Array]:
+        """Each generator's output and reserve; and the unmet demand, the surplus and the unmet reserve."""
+        found, on = self.reaction(z, point), z.reshape(-1, self.width)
+        above = np.array([found[pieces].sum(axis=0) for pieces, _ in self._columns])
+        least = np.array([unit.curve[0][0] for unit in self._generators])[:, None]
+        return (
+            above + on * least,
+            np.array([found[held] for _, held in self._columns]),
+            found[np.array(self._slacks)],
+        )
+
+    def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
+        program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)
+
+    def _starts(self, z: Array) -> tuple[float, Array]:
+        """A start pays each cost whose periods before were all off: `max cost·(on − Σ on before)`, which is convex."""
+        total, gradient, each = 0.0, np.zeros((len(self._generators), self.width)), np.arange(self.width)
+        for unit, on, slope in zip(self._generators, z.reshape(-1, self.width), gradient, strict=True):
+            lags, costs = np.array(unit.startup, float).T
+            lags[0] = 1
+            apart = each[:, None] - each
+            weights = (apart == 0) - 1.0 * (
+                (apart > 0) & (apart <= lags[:, None, None])
+            )  # (kinds, periods, periods)
+            earlier = each + (0 if unit.was_on else unit.initial_periods) < lags[:, None]
+            earlier[0] = (each == 0) & unit.was_on
+            paid = costs[:, None] * (weights @ on - earlier)
+            kind, starting = paid.argmax(axis=0), paid.max(axis=0) > 0
+            total += float(paid.max(axis=0).clip(0).sum())
+            slope += (costs[kind] * starting) @ weights[kind, each]
+        return total, gradient.reshape(-1)
+
+
+def _limit_output(built: _Builder, unit: Generator, on: Indices, pieces: Indices, held: Indices) -> None:
+    used, first = np.vstack([pieces, held]), np.arange(len(on)) == 0
+
+    def capacity(own: float, constant: Array | float) -> Indices:
+        rows = built.rows(constant)
+        built.put("matrix", rows, used, -1)
+        built.put("decision", rows, on, own)
+        return rows
+
+    capacity(unit.span, 0.0)
+    if unit.starting < unit.span:  # the rest of the span needs the period before to be on
+        rest = unit.span - unit.starting
+        built.put("decision", capacity(unit.starting, -rest * unit.was_on * first)[1:], on[:-1], rest)
+    if unit.stopping < unit.span:
+        rest = unit.span - unit.stopping
+        built.put("decision", capacity(unit.stopping, -rest * first[::-1])[:-1], on[1:], rest)
+    for ramp, sign, columns in ((unit.ramp_up, 1, used), (unit.ramp_down, -1, pieces)):
+        if ramp < unit.span:
+            rows = built.rows(-ramp - sign * unit.initial * first)
+            built.put("matrix", rows, columns, -sign)
+            built.put("matrix", rows[1:], pieces[:, :-1], sign)
