@@ -7,7 +7,8 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.methods.lagrangian import Lagrangian
 
-_NOISE = 0.01  # a share that counts as 0, until rounding it away proves dear
+_NOISE = 0.03  # a share that is not worth a branch
+_CRUMB = 2e-4  # of the largest block: a supply that rounding may drop
 _STEPS, _CLOSE = 8, 2e-5  # of the bundle method after a fixing, and the promise at which it stops sooner
 _REPAIRS = 4
 _DOUBT = 3e-4  # a rise of the bound at which the other branch is tried too
@@ -21,25 +22,26 @@ def dive(
     generator: np.random.Generator | None,
 ) -> None:
     """From the fixings that `dual` has, until it has offered a member that costs what it should, or passes `cutoff`."""
-    noise, repairs = _NOISE, 0
+    repairs = 0
     dual.settle(_CLOSE, 4 * _STEPS, cutoff)
     while dual.value < cutoff:
         point = dual.point
-        stretch = _stretch(point, dual.forced, sizes, noise, generator)
+        stretch = None if repairs else _stretch(point, dual.forced, sizes, generator)
+        threshold = 0.0 if stretch is None else 0.4 if generator is None else generator.uniform(0.15, 0.65)
+        stretch = stretch or _most_needed(point, dual.forced, sizes)
         if stretch is None:
             member = np.rint(point)
             if offer(member.reshape(-1)) <= dual.value + _DOUBT * abs(dual.value) or repairs == _REPAIRS:
                 return
-            noise, repairs = noise / 3, repairs + 1  # something is short: keep what is on, and add to it
+            repairs += 1  # something is short: keep what is on, and add to it
             dual.force(member)
             dual.hurry(3 * _STEPS)
             continue
-        threshold = 0.0 if repairs else 0.4 if generator is None else generator.uniform(0.15, 0.65)
         first = np.where(point[stretch] >= threshold, 1.0, -1.0)
         second = np.full(len(first), 1.0 if first.min() < 0 else -1.0)
         other, before = dual.copy(), dual.value
         _branch(dual, stretch, first, cutoff)
-        if dual.value > before + _DOUBT * abs(before) and not repairs:
+        if dual.value > before + _DOUBT * abs(before):
             _branch(other, stretch, second, min(cutoff, dual.value))
             if other.value < dual.value:
                 dual = other
@@ -50,13 +52,14 @@ def _branch(dual: Lagrangian, stretch: tuple[int, slice], signs: Array, cutoff: 
     forced[stretch] = signs
     dual.force(forced)
     dual.settle(_CLOSE, _STEPS, cutoff)
+    dual.settle(_DOUBT, 3 * _STEPS, cutoff)
 
 
 def _stretch(
-    point: Array, forced: Array, sizes: Array, noise: float, generator: np.random.Generator | None
+    point: Array, forced: Array, sizes: Array, generator: np.random.Generator | None
 ) -> tuple[int, slice] | None:
     """Neighbouring fractional periods of one block: of a large one first, since small ones can make up for it."""
-    loose = (point > noise) & (point < 1 - noise) & (forced == 0)
+    loose = (point > _NOISE) & (point < 1 - _NOISE) & (forced == 0)
     if not loose.any():
         return None
     merit = loose * sizes[:, None] * (0.5 + point)
@@ -65,6 +68,16 @@ def _stretch(
     block, period = divmod(int(merit.argmax()), point.shape[1])
     gaps = np.flatnonzero(~np.r_[False, loose[block], False]) - 1
     return block, slice(gaps[gaps < period].max() + 1, gaps[gaps > period].min())
+
+
+def _most_needed(point: Array, forced: Array, sizes: Array) -> tuple[int, slice] | None:
+    """Many like blocks may each give a crumb in one period. Then the one with the largest share must come on."""
+    dropped = point * ((point <= 0.5) & (forced == 0))
+    supply = sizes @ dropped
+    period = int(supply.argmax())
+    if supply[period] <= _CRUMB * sizes.max():
+        return None
+    return int(dropped[:, period].argmax()), slice(period, period + 1)
 
 
 def neighbourhood(member: Array, hull: Array, generator: np.random.Generator) -> Array:

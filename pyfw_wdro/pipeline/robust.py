@@ -105,9 +105,7 @@ def _task(
     descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
     frame = None if feasible.open_from is None else frame_of(problem)
     if judge.kinked:  # a small share of how much the loss varies
-        losses = problem.data.losses(
-            frame.origin if frame else np.full(feasible.dimension, (not loss.labelled) / feasible.dimension)
-        )
+        losses = problem.data.losses(frame.origin if frame else _typical(problem))
         temperature = 0.3 * float(losses.std() or np.abs(losses).max() or 1.0)
     # Blind steps cannot tell when to sharpen, and do as well on the corners themselves.
     softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
@@ -140,6 +138,14 @@ def _task(
         lottery=isinstance(loss, AffineLoss) and loss.linear and not loss.tail,
         cost=200 + problem.data.count * loss.width / 1000,
     )
+
+
+def _typical(problem: Problem) -> Array:
+    """A point at which to look at the loss. A recourse program may have no solution outside the set."""
+    feasible, loss = problem.domain, problem.data.loss
+    if loss.costly:
+        return feasible.nearest(np.ones(feasible.dimension))
+    return np.full(feasible.dimension, 0.0 if loss.labelled else 1 / feasible.dimension)
 
 
 class _Descended:

@@ -93,7 +93,9 @@ class Solver:
         folds = Folds(problem, scheme, trial, workers)
         if isinstance(rule, Confidence):
             radius = covering(problem, rule, trial, workers, folds)
-            note = f"If the future resembles the data, the objective covers its cost about {rule.level:.0%} of the time."
+            note = (
+                f"If nothing drifts, the objective covers the future cost about {rule.level:.0%} of the time."
+            )
             if radius == largest_radius(problem):
                 note = f"No radius up to {radius:g} reaches {rule.level:.0%} confidence. Go by the cost to expect."
         else:
