@@ -1,5 +1,7 @@
 """Maximise cᵀz over z ≥ 0, Σz ≤ 1 under P[(zᵀξ)² ≤ 1] ≥ 0.9. ξ is normal, so the true risk has a formula."""
 
+import sys
+
 import numpy as np
 from common import row, timed
 from scipy.optimize import minimize
@@ -37,12 +39,12 @@ optimum = -minimize(lambda z: -GAIN @ z, np.full(3, 0.2), constraints=limits).fu
 row("constraint", "scenarios", "holds", "share of the true optimum", "seconds")
 for name, options in WAYS.items():
     for count in (20, 50, 100):
-        sets = np.random.default_rng(count).normal(0, DEVIATIONS, (200, count, 3))
+        sets = np.random.default_rng(count).normal(0, DEVIATIONS, (int(sys.argv[1]) if sys.argv[1:] else 200, count, 3))
         seconds, found = timed(lambda: np.array([decide(rows, options) for rows in sets]), 1, warm=False)
         row(
             name,
             count,
             f"{np.mean([risk(z) <= 0.1 for z in found]):.1%}",
             f"{(found @ GAIN).mean() / optimum:.1%}",
-            seconds / 200,
+            seconds / len(sets),
         )

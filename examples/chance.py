@@ -22,5 +22,5 @@ for name, chance in {
     shares = fw.sets.Polytope(A_ub=np.ones((1, 3)), b_ub=[1])
     result = fw.solve(fw.Problem(fw.losses.Linear(), shares, [-np.ones(3)], constraints=[chance]))
     print(
-        f"{name:<18} gains {-result.objective:.3f}, and fails {chance.violated(result.decision, unseen):.1%} of the time"
+        f"{name:<18} gains {-result.objective:.3f}, fails {chance.violated(result.decision, unseen):.1%} of the time"
     )

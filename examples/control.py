@@ -46,5 +46,5 @@ for step in range(8):
     control = plan(state)[0]
     state = A @ state + B * control + generator.normal(0, 0.02, 2)
     print(
-        f"step {step}: control {control:+.2f}, state {state.round(2)}, {np.linalg.norm(state / RADII):.2f} of the way to the edge"
+        f"{step}: control {control:+.2f}, state {state.round(2)}, {np.linalg.norm(state / RADII):.2f} of the edge"
     )

@@ -21,7 +21,7 @@ from pyfw_wdro.sets import Box
 __all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
 
 # A radius of 1/√N raises the CVaR of a linear function by about the standard error of a mean over its tail.
-_ERRORS = 0.7
+_ERRORS = 0.9
 _DEFAULT = Wasserstein("auto")
 
 

@@ -46,7 +46,7 @@ def test_the_baselines_are_the_scenario_approach_and_the_empirical_cvar(engine):
 
 @pytest.mark.parametrize("radius", [0.05, 0.5, "auto"])
 def test_a_nonlinear_constraint_under_wasserstein_matches_its_closed_form(radius, engine):
-    z, size = cp.Variable(3), 0.7 / np.sqrt(30) if radius == "auto" else radius
+    z, size = cp.Variable(3), 0.9 / np.sqrt(30) if radius == "auto" else radius
     # The tail's root mean square rises by radius/√α deviations. Its square is at most 1 when the root is.
     root, spread = cp.Variable(), cp.norm(np.linalg.cholesky(dense_metric("mahalanobis", ROWS)).T @ z)
     level, excess = cp.Variable(), cp.Variable(30, nonneg=True)

@@ -8,6 +8,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.integer.diving import dive, neighbourhood
 from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.integer.stretches import descend_by_stretches
 from pyfw_wdro.losses.base import HasMarket
 from pyfw_wdro.methods.lagrangian import Coupled, Lagrangian
 from pyfw_wdro.methods.run import Run
@@ -17,6 +18,7 @@ from pyfw_wdro.result import Status, relative_gap
 from pyfw_wdro.sets.base import HasBlocks, HasRuns
 
 _EFFORT = 2500  # passes over the blocks on one scenario
+_POLISH = 4e6  # roughly in microseconds of the loss, for local search
 _ROOT_STEPS, _ROUNDS, _PATIENCE = 200, 4, 150
 
 
@@ -82,7 +84,10 @@ class PricedSearch:
                 best.hold(own.decision)
             return value
 
-        improved = 0
+        feasible, improved = self._problem.domain, 0
+        assert isinstance(feasible, HasBlocks)
+        trials = int(run.plan.effort * _POLISH / (len(self._points) * self._problem.data.loss.costly))
+        trials *= trials > feasible.dimension  # else most moves would go untried
         for attempt in count():
             dual, before = root.copy(), own.value
             if attempt % 3 and own.value < math.inf:
@@ -91,6 +96,8 @@ class PricedSearch:
             dive(dual, coupled.sizes, cutoff, offer, generator if attempt else None)
             if own.value == math.inf:
                 offer(self._problem.domain.nearest(np.ceil(root.point.reshape(-1) - 0.02)))
+            if own.value < before and relative_gap(own.value, bound) > tolerance:
+                trials = descend_by_stretches(feasible.parts, own, trials, generator, run.clock)
             improved = attempt if own.value < before else improved
             if relative_gap(own.value, bound) <= tolerance or attempt > improved + _PATIENCE:
                 return Status.CONVERGED
