@@ -39,7 +39,9 @@ optimum = -minimize(lambda z: -GAIN @ z, np.full(3, 0.2), constraints=limits).fu
 row("constraint", "scenarios", "holds", "share of the true optimum", "seconds")
 for name, options in WAYS.items():
     for count in (20, 50, 100):
-        sets = np.random.default_rng(count).normal(0, DEVIATIONS, (int(sys.argv[1]) if sys.argv[1:] else 200, count, 3))
+        sets = np.random.default_rng(count).normal(
+            0, DEVIATIONS, (int(sys.argv[1]) if sys.argv[1:] else 200, count, 3)
+        )
         seconds, found = timed(lambda: np.array([decide(rows, options) for rows in sets]), 1, warm=False)
         row(
             name,

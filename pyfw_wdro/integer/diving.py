@@ -22,29 +22,32 @@ def dive(
     generator: np.random.Generator | None,
 ) -> None:
     """From the fixings that `dual` has, until it has offered a member that costs what it should, or passes `cutoff`."""
-    repairs = 0
     dual.settle(_CLOSE, 4 * _STEPS, cutoff)
-    while dual.value < cutoff:
-        point = dual.point
-        stretch = None if repairs else _stretch(point, dual.forced, sizes, generator)
-        threshold = 0.0 if stretch is None else 0.4 if generator is None else generator.uniform(0.15, 0.65)
-        stretch = stretch or _most_needed(point, dual.forced, sizes)
-        if stretch is None:
-            member = np.rint(point)
-            if offer(member.reshape(-1)) <= dual.value + _DOUBT * abs(dual.value) or repairs == _REPAIRS:
-                return
-            repairs += 1  # something is short: keep what is on, and add to it
-            dual.force(member)
-            dual.hurry(3 * _STEPS)
-            continue
-        first = np.where(point[stretch] >= threshold, 1.0, -1.0)
-        second = np.full(len(first), 1.0 if first.min() < 0 else -1.0)
+    while dual.value < cutoff and (stretch := _stretch(dual.point, dual.forced, sizes, generator)):
+        threshold = 0.4 if generator is None else generator.uniform(0.15, 0.65)
+        first = np.where(dual.point[stretch] >= threshold, 1.0, -1.0)
         other, before = dual.copy(), dual.value
         _branch(dual, stretch, first, cutoff)
         if dual.value > before + _DOUBT * abs(before):
-            _branch(other, stretch, second, min(cutoff, dual.value))
-            if other.value < dual.value:
-                dual = other
+            _branch(
+                other, stretch, np.full(len(first), 1.0 if first.min() < 0 else -1.0), min(cutoff, dual.value)
+            )
+            dual = other if other.value < dual.value else dual
+    # What is still short is added, from small blocks if they will do: a large one is cheap only in crumbs.
+    large = sizes[:, None] > 2 * np.median(sizes)
+    for repair in range(_REPAIRS):
+        if dual.value >= cutoff:
+            return
+        member = np.rint(dual.point)
+        whole = repair or not _most_needed(dual.point, dual.forced, sizes)
+        if whole and (
+            offer(member.reshape(-1)) <= dual.value + _DOUBT * abs(dual.value) or repair == _REPAIRS - 1
+        ):
+            return
+        dual.force(np.where(large & (repair < 2), 2 * member - 1, member))
+        dual.hurry(3 * _STEPS)
+        while dual.value < cutoff and (needed := _most_needed(dual.point, dual.forced, sizes)):
+            _branch(dual, needed, np.ones(1), cutoff)
 
 
 def _branch(dual: Lagrangian, stretch: tuple[int, slice], signs: Array, cutoff: float) -> None:
