@@ -25,6 +25,8 @@ def test_each_example_runs_and_reports(path, tmp_path):
 def test_the_code_in_the_docs_runs_and_the_links_lead_somewhere(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     text, names = page.read_text(encoding="utf-8"), {}
+    if "import torch" in text:
+        pytest.importorskip("torch")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         if fw.bridge.available() or not re.search(r'engine="julia"|fw\.bridge\.', code):
             exec(code, names)

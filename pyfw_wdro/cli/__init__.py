@@ -36,6 +36,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         app(prog_name="pyfw-wdro")
+    except MemoryError:
+        sys.exit("Error: the memory ran out. Use fewer scenarios, or --metric scaled.")
     except Error as error:
         sys.exit(f"Error: {error}")
     finally:

@@ -7,7 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.description import Description
-from pyfw_wdro.linear.program import Program
+from pyfw_wdro.linear.program import TOLERANCE, Program
 
 _ROUNDS = 20_000  # of lazy cuts in one call
 
@@ -34,5 +34,7 @@ class Minimizer:
 
 def tidy(point: Array, description: Description, integer: bool) -> Array:
     """The described columns of a solver's answer, exactly within bounds and, if asked, exactly whole."""
-    point = point[: len(description.lower)].clip(description.lower, description.upper)
-    return (np.where(description.integer, np.rint(point), point) if integer else point) + 0.0
+    point = point[: len(description.lower)]
+    if integer and description.integer.any():  # what a switch has turned off must be 0, and not a speck
+        point = np.where(description.integer, np.rint(point), point * (np.abs(point) > TOLERANCE))
+    return point.clip(description.lower, description.upper) + 0.0
