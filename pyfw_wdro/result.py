@@ -44,6 +44,11 @@ def label_text(label: Hashable) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
 
 
+def figure(value: float, digits: int = 4) -> str:
+    """For a person: large costs in full, and others to `digits`."""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
 def relative_gap(objective: float, bound: float) -> float:
     """`objective − bound` over the larger of their sizes."""
     if objective <= bound:
@@ -256,7 +261,7 @@ class Result:
         if found is None:
             return "not estimated: that takes 10 scenarios, and the time to solve folds of them"
         cost, error = found.costs[found.place], found.errors[found.place]
-        text = f"{cost:.5g} ± {error:.2g} on {found.losses.shape[1]} held-out scenarios"
+        text = f"{figure(cost, 5)} ± {figure(error, 2)} on {found.losses.shape[1]} held-out scenarios"
         if found.measure != "mean":
             text += f" ({found.measure}; the mean alone is {found.losses[found.place].mean():.5g})"
         higher = cost > self.objective + 1e-9 * abs(self.objective)

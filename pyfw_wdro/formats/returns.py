@@ -11,6 +11,7 @@ from pyfw_wdro.data.table import Table
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.formats.dates import dated, time_order
 from pyfw_wdro.formats.table import Layout, table_in
+from pyfw_wdro.memory import check_memory
 
 _CALENDAR = re.compile(r"(19|20)\d\d([01]\d([0-3]\d)?)?")
 _MISSING = (-99.99, -999, -9999)  # how data vendors mark a gap
@@ -18,7 +19,9 @@ _MISSING = (-99.99, -999, -9999)  # how data vendors mark a gap
 
 def read_returns(path: Path, layout: Layout, prices: bool | None) -> Table:
     """`prices=None` expects returns, and refuses a table that looks like prices."""
-    table = _without_counter(path, table_in(path, layout), prices)
+    table = table_in(path, layout)
+    check_memory(f"Turning {path} into losses", 3 * table.values.size, "Use fewer periods or assets.")
+    table = _without_counter(path, table, prices)
     values, names = table.values, table.names
     if names and (repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]):
         raise InputError(f"{path} has more than one column called '{repeated[0]}'.")

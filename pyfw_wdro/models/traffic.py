@@ -11,6 +11,7 @@ from pyfw_wdro.ambiguity import Ambiguity
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses import Traffic, TrafficCapacities
+from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import Flows
@@ -67,6 +68,7 @@ class Roads:
             {1, len(times), len(factors)}
         ) > 2:
             raise InputError(f"free_flow_time and b need one scenario a row, and {len(self.links)} columns.")
+        check_memory("This set of scenarios", 4 * max(times.size, factors.size), "Use fewer.")
         return np.stack(np.broadcast_arrays(times * 1.0, times * factors), axis=1)
 
     def noisy_scenarios(self, noise: float, count: int = 100, seed: int = 0) -> Array:

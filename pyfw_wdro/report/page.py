@@ -12,7 +12,7 @@ from pyfw_wdro.api import compare
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
-from pyfw_wdro.result import Result, label_text
+from pyfw_wdro.result import Result, figure, label_text
 from pyfw_wdro.validation.comparison import Comparison
 from pyfw_wdro.validation.worst_case import worst_case
 
@@ -95,15 +95,20 @@ def _figures(comparison: Comparison) -> str:
     result, path, figures = comparison.robust, comparison.path, {}
     if path:
         figures[f"{escape(path.measure)} to expect, from held-out folds"] = (
-            f"{path.costs[path.place]:.4g} ± {path.errors[path.place]:.2g}"
+            f"{figure(path.costs[path.place])} ± {figure(path.errors[path.place], 2)}"
         )
-    figures["worst case in the ball; not a forecast" if result.radius else "objective"] = (
-        f"{result.objective:.4g}"
+    figures["worst case in the ball; not a forecast" if result.radius else "objective"] = figure(
+        result.objective
     )
-    figures |= {"cost on the data as given": f"{result.empirical:.4g}", "radius": f"{result.radius:.3g}"}
+    figures |= {
+        "cost on the data as given": figure(result.empirical or 0.0),
+        "radius": f"{result.radius:.3g}",
+    }
     figures["status"] = result.status.replace("_", " ")
     cells = "".join(f"<div><b>{text}</b><span>{name}</span></div>" for name, text in figures.items())
-    return f'<div class="figures">{cells}</div>'
+    higher = path is not None and result.radius and path.costs[path.place] > result.objective
+    warning = "<p>The held-out cost is higher than the worst case in the ball, so plan for the former.</p>"
+    return f'<div class="figures">{cells}</div>{warning if higher else ""}'
 
 
 def _interval(low: float, high: float) -> str:
@@ -113,7 +118,7 @@ def _interval(low: float, high: float) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], judged: bool = False) -> str:
     lines = ["".join(f"<th>{heading}</th>" for heading in headings)] if headings else []
     for row in rows:
-        cells = [escape(f"{cell:.6g}" if isinstance(cell, float) else label_text(cell)) for cell in row]
+        cells = [escape(figure(cell, 6) if isinstance(cell, float) else label_text(cell)) for cell in row]
         last = f'<td class="{cells[-1]}">' if judged else "<td>"
         lines.append("".join(f"<td>{cell}</td>" for cell in cells[:-1]) + f"{last}{cells[-1]}</td>")
     return '<div class="scroll"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
@@ -132,9 +137,9 @@ def _picture(name: str, draw: Callable[[Any], object]) -> str:
     }
     with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure, image = Figure(figsize=(5.8, 3.7), layout="constrained"), BytesIO()
-        draw(figure.add_subplot())
-        figure.savefig(
+        canvas, image = Figure(figsize=(5.8, 3.7), layout="constrained"), BytesIO()
+        draw(canvas.add_subplot())
+        canvas.savefig(
             image, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
     return f'<img alt="{name}" src="data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}">'

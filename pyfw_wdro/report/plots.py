@@ -11,7 +11,7 @@ from pyfw_wdro.arrays import as_numbers
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.graphs import draw_graph
-from pyfw_wdro.result import Result, label_text
+from pyfw_wdro.result import Result, figure, label_text
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.validation.comparison import HELD_OUT, TEST, TRAINING, Comparison
@@ -43,7 +43,7 @@ def losses(source: Comparison | Mapping[str, ArrayLike], ax: "Axes | None" = Non
     for (label, values), (colour, kind, line, alpha) in zip(samples.items(), cycle(_STYLES)):
         style: dict[str, Any] = {"color": colour, "histtype": kind, "linestyle": line, "alpha": alpha}
         ax.hist(
-            values.clip(max=top), bins, label=f"{label}: mean {values.mean():.4g}", linewidth=1.6, **style
+            values.clip(max=top), bins, label=f"{label}: mean {figure(values.mean())}", linewidth=1.6, **style
         )
     ax.set(xlabel="loss", ylabel="scenarios")
     ax.margins(y=0.35)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import HeldOut, Result
+from pyfw_wdro.result import HeldOut, Result, figure
 from pyfw_wdro.validation.measures import cvar, resample
 from pyfw_wdro.validation.shifts import shifted_losses
 
@@ -149,4 +149,4 @@ def _verdict(rows: list[Difference], same: bool, shifts: dict[str, float]) -> st
 
 def _phrase(row: Difference) -> str:
     doubt = " (within chance)" if row.verdict == "unclear" else ""
-    return f"the {row.measure} went from {row.erm:.4g} to {row.robust:.4g}{doubt}"
+    return f"the {row.measure} went from {figure(row.erm)} to {figure(row.robust)}{doubt}"

@@ -10,6 +10,7 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.measures import excesses, standard_error, terms
+from pyfw_wdro.validation.workers import TOLERANCE
 
 # Multiples of the usual radius. The outer ones are tried only once the choice has reached that end of the path.
 _PATH, _BELOW, _ABOVE = (0.1, 0.3, 1, 3), (0.01, 0.03), (10, 30)
@@ -38,13 +39,17 @@ def cross_validated(problem: Problem, rule: CrossValidation, folds: Folds) -> fl
 def _stable(problem: Problem, rule: CrossValidation, found: HeldOut | None) -> float | None:
     """Of the radii within 1.5 standard errors of the best, the nearest to the usual one.
 
-    The best alone is often a matter of luck. The error is that of the difference, on the same scenarios.
+    The best alone is often a matter of luck. The error is that of the difference, on the same scenarios,
+    and the folds' own inexactness adds to it.
     """
     if found is None:
         return None
     losses = found.losses
     scores = terms(losses, problem.data.loss.tail) if rule.tail is None else excesses(losses, rule.tail)
     behind = scores - scores[scores.mean(axis=1).argmin()]
-    close = behind.mean(axis=1) <= 1.5 * standard_error(behind, found.ordered) + 1e-9 * np.abs(scores).mean()
+    close = (
+        behind.mean(axis=1)
+        <= 1.5 * standard_error(behind, found.ordered) + TOLERANCE * np.abs(scores.mean(axis=1)).min()
+    )
     radii = found.radii[close]
     return float(radii[np.abs(np.log(radii / problem.usual_radius + 1e-9)).argmin()])

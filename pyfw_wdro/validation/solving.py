@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.pipeline.solver import Options, solve_once
-from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE
+from pyfw_wdro.pipeline.stages import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
 from pyfw_wdro.validation.confidence import covering, largest_radius
@@ -18,7 +19,8 @@ from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import cross_validated, default_path
 from pyfw_wdro.validation.workers import Trial, Workers
 
-_CHOOSING, _SCORING = 0.6, 0.25  # shares of a time limit: for the radius, or for the folds at a given one
+_CUT_SHORT = "The choice of the radius was cut short, so the usual {:.3g} is used."
+_CHOOSING, _SCORING = 0.6, 0.15  # shares of a time limit: for the radius, or for the folds at a given one
 
 
 @dataclass(frozen=True)
@@ -30,48 +32,62 @@ class Solver:
     def solve(
         self, problem: Problem, start: ActiveSet | None, restarts: int, held_out: bool | None
     ) -> Result:
-        clock, workers = Clock(self.time_limit), self._workers()
-        rule, evidence, notes = problem.ambiguity and problem.ambiguity.rule, None, list[str]()
+        clock, rule = Clock(self.time_limit), problem.ambiguity and problem.ambiguity.rule
         if rule:
-            radius, evidence, notes = self._choose(problem, rule, workers)
-            problem = problem.at(radius)
-        elif held_out and self.time_limit is not None:
-            evidence, held_out = self._evidence(problem, workers), False
-            workers.stopped = workers.stopped if workers.stopped == Status.INTERRUPTED else None
-        spent = clock.elapsed
-        limit = None if self.time_limit is None else max(0.0, clock.remaining)
-        if workers.stopped == Status.INTERRUPTED:  # nobody is waiting for Julia, or for a proof
-            result = solve_once(
-                problem, replace(Trial.of(self.options, None).options, prove=False), start, 2 * GRACE
-            )
+            result = self._with_choice(problem, rule, start, restarts, clock)
         else:
+            at_once = held_out and problem.data.count >= FEWEST_TO_HOLD_OUT
+            limit = self.time_limit and self.time_limit * (1 - _SCORING if at_once else 1)
             result = self._restarted(problem, start, limit, restarts)
-        if not rule and held_out is not False and Status.INTERRUPTED not in (result.status, workers.stopped):
-            later = partial(self._evidence, problem, self._workers())
-            evidence = later() if held_out else later  # type: ignore[assignment]
-        return replace(
-            result,
-            status=workers.stopped or result.status,
-            seconds=spent + result.seconds,
-            held_out=evidence,
-            labels=problem.labels,
-            notes=(*notes, *result.notes),
+            if held_out is not False and result.status != Status.INTERRUPTED:
+                seconds = self.time_limit and self.time_limit - min(
+                    result.seconds, (1 - _SCORING) * self.time_limit
+                )
+                later: Any = partial(self._evidence, problem, seconds)
+                return replace(result, labels=problem.labels, held_out=later() if held_out else later)
+        return replace(result, labels=problem.labels)
+
+    def _with_choice(
+        self,
+        problem: Problem,
+        rule: CrossValidation | Confidence,
+        start: ActiveSet | None,
+        restarts: int,
+        clock: Clock,
+    ) -> Result:
+        """A rough decision at the usual radius comes first, so that a stop has something good to keep."""
+        workers, trial = (
+            self._workers(),
+            Trial.of(self.options, self.time_limit and _CHOOSING * self.time_limit),
         )
+        result = trial.attempt(problem.at(problem.usual_radius), None)
+        workers.stopped = result.status if result.status in CUT_SHORT else None
+        radius, evidence, notes = self._choose(problem, rule, trial, workers)
+        spent = clock.elapsed
+        if workers.stopped == Status.INTERRUPTED:
+            evidence, notes = None, [_CUT_SHORT.format(result.radius)]
+        else:
+            final = self._restarted(
+                problem.at(radius), start, self.time_limit and max(0.0, clock.remaining), restarts
+            )
+            worse = (
+                final.status in CUT_SHORT and radius == result.radius and final.objective > result.objective
+            )
+            result, spent = replace(result, status=final.status) if worse else final, spent + final.seconds
+        status, notes = workers.stopped or result.status, [*notes, *result.notes]
+        return replace(result, status=status, seconds=spent, held_out=evidence, notes=tuple(notes))
 
     def path(self, problem: Problem) -> HeldOut | None:
         """The evidence at the problem's radius and along the default path."""
-        return self._evidence(problem, self._workers(), whole=True)
+        return self._evidence(problem, self.time_limit, whole=True)
 
     def _workers(self) -> Workers:
         return Workers(self.workers, self.options.progress)
 
-    def _trial(self, share: float) -> Trial:
-        return Trial.of(self.options, None if self.time_limit is None else share * self.time_limit)
-
-    def _evidence(self, problem: Problem, workers: Workers, whole: bool = False) -> HeldOut | None:
+    def _evidence(self, problem: Problem, seconds: float | None, whole: bool = False) -> HeldOut | None:
         if problem.data.count < FEWEST_TO_HOLD_OUT:
             return None
-        folds = Folds(problem, CrossValidation(), self._trial(_SCORING), workers)
+        folds = Folds(problem, CrossValidation(), Trial.of(self.options, seconds), self._workers())
         try:
             folds.run([problem.radius, *(default_path(problem) if whole and problem.ambiguity else ())])
         except InputError:  # a part of the data may not allow what the whole did; the decision stands
@@ -79,9 +95,9 @@ class Solver:
         return folds.evidence(problem.radius)
 
     def _choose(
-        self, problem: Problem, rule: CrossValidation | Confidence, workers: Workers
+        self, problem: Problem, rule: CrossValidation | Confidence, trial: Trial, workers: Workers
     ) -> tuple[float, HeldOut | None, list[str]]:
-        usual, trial = problem.usual_radius, self._trial(_CHOOSING)
+        usual = problem.usual_radius
         if problem.data.count < FEWEST_TO_HOLD_OUT:
             reason = (
                 f"Choosing a radius takes {FEWEST_TO_HOLD_OUT} scenarios, and there are {problem.data.count}"
@@ -102,8 +118,9 @@ class Solver:
             radius = cross_validated(problem, rule, folds)
             score = "" if rule.tail is None else f" on the CVaR at {rule.tail:g}"
             note = f"The radius was chosen by cross-validation{score}."
+            note += " It is 0, which is ERM: robustness did not help on the held-out rows." * (radius == 0)
         if radius is None:
-            return usual, None, [f"The choice of the radius was cut short, so the usual {usual:.3g} is used."]
+            return usual, None, [_CUT_SHORT.format(usual)]
         folds.run([radius])
         found = folds.evidence(radius)
         notes = [note, *(["That choice was cut short."] if workers.stopped else [])]

@@ -18,7 +18,7 @@ from pyfw_wdro.result import ActiveSet, Result, Status
 
 T = TypeVar("T")
 _ATTEMPTS = 3
-_TOLERANCE = 1e-3  # far below what held-out data can tell apart
+TOLERANCE = 1e-3  # far below what held-out data can tell apart
 _TAIL_TOLERANCE = (
     2e-2  # a tail is known from few rows, and its corners make the gap far larger than the true error
 )
@@ -52,11 +52,18 @@ class Trial:
         return None if self.deadline == math.inf else max(0.0, self.deadline - time.time())
 
     def roughly(self, problem: Problem, start: Result | None = None) -> Result:
-        """A good decision without its proof. Raises `Stop` rather than return one that was cut short."""
+        """`attempt`, but it raises `Stop` rather than return a decision that was cut short."""
         if self.remaining == 0:
             raise Stop(Status.TIME_LIMIT)
+        result = self.attempt(problem, start)
+        if result.status in CUT_SHORT:
+            raise Stop(result.status)
+        return result
+
+    def attempt(self, problem: Problem, start: Result | None) -> Result:
+        """A good decision, without its proof."""
         branches = problem.domain.costly  # there the search is what finds the decision
-        tolerance = max(self.options.tolerance, _TAIL_TOLERANCE if problem.data.loss.tail else _TOLERANCE)
+        tolerance = max(self.options.tolerance, _TAIL_TOLERANCE if problem.data.loss.tail else TOLERANCE)
         options = replace(
             self.options, tolerance=tolerance, prove=None if branches else False, effort=_EFFORT
         )
@@ -67,12 +74,9 @@ class Trial:
             if start.method == "lbfgs"
             else start.active_set
         )
-        result = solve_once(
+        return solve_once(
             problem, options, begin and replace(begin, shape=(begin.point.size,)), self.remaining
         )
-        if result.status in CUT_SHORT:
-            raise Stop(result.status)
-        return result
 
 
 class Workers:
@@ -94,8 +98,9 @@ class Workers:
         done: dict[int, T] = {}
         with Bar(label, lambda: (len(done) / jobs, f"{len(done)} of {jobs}"), self._progress) as bar:
             try:
-                if local and jobs > 1 and self._parallel:
-                    self._spread(function, jobs, arguments, done, bar)
+                if local and jobs > 1 and not self.stopped and self._parallel:
+                    with bar.ticking():
+                        self._spread(function, jobs, arguments, done)
                 for job in range(jobs):
                     if job not in done and not self.stopped:
                         self._keep(*_attempt(job, function, *arguments(job)), done)
@@ -117,7 +122,6 @@ class Workers:
         jobs: int,
         arguments: Callable[[int], tuple[Any, ...]],
         done: dict[int, T],
-        bar: Bar,
     ) -> None:
         from joblib import Parallel, delayed
 
@@ -130,7 +134,6 @@ class Workers:
                     calls
                 ):
                     self._keep(job, answer, done)
-                    bar.pulse()
                 return
             except (BrokenExecutor, CancelledError):
                 if attempt == _ATTEMPTS:

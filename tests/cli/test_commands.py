@@ -170,6 +170,12 @@ def test_bad_input_is_one_line(run, line, message):
     assert message in run(line)
 
 
+def test_a_file_that_cannot_fit_is_refused_before_it_is_read(run):
+    np.lib.format.open_memmap("huge.npy", "w+", float, (10**6, 10**5))  # sparse: it takes no disk
+    assert "GiB of memory" in run("portfolio huge.npy")
+    Path("huge.npy").unlink()
+
+
 def test_status_names_what_is_missing(run, monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PYTHON_JULIACALL_EXE", str(tmp_path / "julia"))
     monkeypatch.setenv("PYTHON_JULIACALL_PROJECT", str(tmp_path))

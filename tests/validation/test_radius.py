@@ -143,7 +143,7 @@ def test_confidence_grows_to_cover_a_drift():
 
 def slow(hook):
     def value(z, batch):
-        hook()
+        hook(batch)
         return batch @ z
 
     loss = linear_as_custom()
@@ -152,16 +152,15 @@ def slow(hook):
 
 
 def test_a_stop_while_the_radius_is_chosen_still_gives_a_decision():
-    calls = []
-
-    def interrupt():
-        calls.append(0)
-        if len(calls) == 50:
+    def interrupt(batch):
+        if len(batch) == 7 and (batch == trees(0).scenarios[33:]).all():  # the last fold is being scored
             raise KeyboardInterrupt
 
     stopped = fw.solve(slow(interrupt), engine="embedded")
-    limited = fw.solve(slow(lambda: time.sleep(0.005)), engine="embedded", time_limit=0.3)
+    limited = fw.solve(slow(lambda batch: time.sleep(0.005)), engine="embedded", time_limit=0.3)
     assert (stopped.status, limited.status) == ("interrupted", "time_limit")
+    best = fw.solve(slow(len).at(1), engine="embedded")
+    assert stopped.objective == pytest.approx(best.objective, rel=1e-3)
     for result in (stopped, limited):
         assert result.decision.sum() == pytest.approx(1)
         assert "cut short" in result.summary()
@@ -170,7 +169,7 @@ def test_a_stop_while_the_radius_is_chosen_still_gives_a_decision():
 def test_workers_give_the_serial_answer_even_if_one_is_killed(tmp_path):
     parent, mark = os.getpid(), tmp_path / "killed"
 
-    def die_once():
+    def die_once(batch):
         if os.getpid() != parent and not mark.exists():
             mark.touch()
             os._exit(1)
