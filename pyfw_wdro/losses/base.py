@@ -207,11 +207,12 @@ class Market(ABC):
     highest: Array
     weights: Array
     guess: Array  # of the prices
+    exact: bool
     sizes: Array  # (blocks,): the most that each supplies in a row
 
     @abstractmethod
     def run_costs(self, block: int, prices: Array) -> tuple[Array, Array]:
-        """At most the block's cost less its earnings, for each run and each start; see `sets.base.HasRuns`."""
+        """The block's cost less its earnings, for each run and each start; see `sets.base.HasRuns`."""
 
     @abstractmethod
     def supply(self, block: int, prices: Array, member: Array) -> Array:
@@ -220,7 +221,8 @@ class Market(ABC):
 
 @runtime_checkable
 class HasMarket(Protocol):
-    def market(self, points: Array, weights: Array) -> Market: ...
+    def market(self, points: Array, weights: Array, cautious: bool = False) -> Market:
+        """Where it cannot be `exact` it is a relaxation or, if `cautious`, a restriction."""
 
 
 class Loss(ABC):

@@ -124,8 +124,8 @@ class FlatDispatch(FlatRecourse):
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         return f"the demand in period {entry[0] + 1}"
 
-    def market(self, points: Array, weights: Array) -> PowerMarket:
-        return PowerMarket(self._generators, points, weights, self._needs, self._price)
+    def market(self, points: Array, weights: Array, cautious: bool = False) -> PowerMarket:
+        return PowerMarket(self._generators, points, weights, self._needs, self._price, cautious)
 
     def outcome(self, z: Array, point: Array) -> tuple[Array, Array, Array]:
         """Each generator's output and reserve; and the unmet demand, the surplus and the unmet reserve."""

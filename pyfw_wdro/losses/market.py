@@ -25,9 +25,16 @@ class PowerMarket(Market):
         weights: Array,
         needs: Sequence[Array],
         price: float,
+        cautious: bool,
     ) -> None:
         (least, most, reserve), periods = needs, demands.shape[1]
-        self._generators, self._grids, self._chances = generators, list(map(_grid, generators)), weights
+        self._generators, self._grids, self._chances = (
+            generators,
+            [_grid(unit, cautious) for unit in generators],
+            weights,
+        )
+        ramps = [(min(unit.ramp_up, unit.span), min(unit.ramp_down, unit.span)) for unit in generators]
+        self.exact = ramps == [(grid.up, grid.down) for grid in self._grids]
         self._shape, off = (len(demands), 2, periods), np.arange(periods + 1.0)
         self._starts = [
             np.array([unit.start_costs(off), unit.start_costs(off + unit.initial_periods)])
@@ -65,13 +72,19 @@ class PowerMarket(Market):
         ).reshape(-1)
 
 
-def _grid(unit: Generator) -> "Grid":
-    """Every level that ramps reach from a corner. Where those are too many, wider ramps stand in: a relaxation."""
+def _grid(unit: Generator, cautious: bool) -> "Grid":
+    """Every level that ramps reach from a corner. Where those are too many, the wider ramp serves both ways.
+
+    That is a relaxation. The `cautious` choice is the narrower one, whose answers can really be run.
+    """
     from pyfw_wdro.losses.dispatch_kernels import Grid
 
     span, up, down = unit.span, min(unit.ramp_up, unit.span), min(unit.ramp_down, unit.span)
     corners = np.r_[unit.levels, unit.starting, unit.stopping, unit.initial].clip(0, span)
     levels = _closure(corners, up, down, span)
+    if cautious and len(levels) > _MOST_LEVELS + len(corners):
+        up = down = min(up, down)
+        levels = _closure(corners, up, down, span)
     while len(levels) > _MOST_LEVELS + len(corners):
         up = down = min(span, max(up, down) * (1.5 if up == down else 1))
         levels = _closure(corners, up, down, span)

@@ -15,7 +15,7 @@ from pyfw_wdro.clock import Clock
 from pyfw_wdro.memory import check_memory
 
 _SLOTS, _SWEEPS = 16, 20
-_STRIDE = 15  # by how many times itself a price moves on a shortfall of √blocks large blocks
+_STRIDE = 15  # by how many times itself a price moves on a shortfall that is large for the system
 _SERIOUS = 0.05  # of the promised gain, that moves the centre
 
 
@@ -42,10 +42,8 @@ class Lagrangian:
         self._supplies, self._members = np.zeros((*shape, rows)), np.zeros((*shape, coupled.length))
         self._total, self.forced = np.zeros(rows), np.zeros((shape[0], coupled.length))
         self._price = float(np.abs(coupled.guess).mean() * 2) or 1.0
-        self._stride, self._passes = (
-            _STRIDE / float(coupled.sizes.max() * math.sqrt(shape[0]) or 1.0),
-            [0],
-        )  # copies share the count
+        shortfall = min(coupled.sizes.max() * math.sqrt(shape[0]), 32 * coupled.sizes.mean())
+        self._stride, self._passes = _STRIDE / float(shortfall or 1.0), [0]  # copies share the count
         self._null = 0
         self.centre, self.promise = coupled.guess.copy(), math.inf
         self.value = self._evaluate(self.centre)

@@ -1,6 +1,7 @@
 """The Lagrangian method from start to finish, for a loss with a market on a product of sets with runs."""
 
 import math
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -64,7 +65,7 @@ class PricedSearch:
         self, run: Run, own: Incumbent, best: Incumbent, effort: float, generator: np.random.Generator
     ) -> Status:
         """Under the present distribution, whose cost `own` measures."""
-        coupled, tolerance = self._coupled(), run.plan.tolerance
+        (coupled, exact), tolerance = self._coupled(False), run.plan.tolerance
         root = Lagrangian(coupled, run.clock)
         bound = root.value
         for _ in range(_ROOT_STEPS):
@@ -76,6 +77,9 @@ class PricedSearch:
             run.step(point, root.value + max(root.promise, 0.0))
             if root.promise <= max(1e-7, min(tolerance, 0.02) / 200) * abs(root.value):
                 break
+
+        if not exact:  # a relaxation's answers would fall short, so the dives get a restriction
+            root = Lagrangian(replace(self._coupled(True)[0], guess=root.centre), run.clock)
 
         def offer(member: Array) -> float:
             value = self._cost(member)
@@ -115,12 +119,13 @@ class PricedSearch:
         mixed = np.bincount(place.reshape(-1), np.r_[(1 - share) * self._weights, share * weights])
         self._points, self._weights = points[mixed > 0], mixed[mixed > 0].astype(float)
 
-    def _coupled(self) -> Coupled:
+    def _coupled(self, cautious: bool) -> tuple[Coupled, bool]:
+        """And whether it is exact."""
         loss, feasible = self._problem.data.loss, self._problem.domain
         assert isinstance(loss, HasMarket)
         assert isinstance(feasible, HasBlocks)
         market, parts = (
-            loss.market(self._points, self._weights),
+            loss.market(self._points, self._weights, cautious),
             [part for part in feasible.parts if isinstance(part, HasRuns)],
         )
 
@@ -129,4 +134,4 @@ class PricedSearch:
             return score, member, market.supply(block, prices, member)
 
         terms = market.least, market.most, market.lowest, market.highest, market.weights
-        return Coupled(terms, market.guess, market.sizes, loss.width, answer)
+        return Coupled(terms, market.guess, market.sizes, loss.width, answer), market.exact

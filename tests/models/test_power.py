@@ -164,6 +164,18 @@ def test_the_bound_is_below_the_enumerated_optimum_and_branching_reaches_it(read
     assert fw.solve(problem, method="bundle", prove=True).objective == pytest.approx(least, rel=1e-5)
 
 
+def test_unequal_ramps_leave_the_bound_true_and_the_demand_met():
+    slow = fw.losses.Generator(
+        name="slow", curve=[(0, 0), (100, 100)], ramp_up=np.pi**2, ramp_down=12, initial_output=50
+    )
+    dear = fw.losses.Generator(name="dear", curve=[(0, 30), (10, 60)])
+    result = fw.solve(
+        fw.models.PowerSystem(generators=[slow, dear], demand=np.array([61.0, 61])).problem(), prove=False
+    )
+    assert result.chosen.keys() == {("slow", 1), ("slow", 2), ("dear", 1)}
+    assert result.lower_bound <= result.objective == pytest.approx(122 + 30 + 2 * (11 - np.pi**2))
+
+
 def test_both_engines_give_a_feasible_schedule_under_a_wasserstein_ball(read, engine):
     case = some_case(np.random.default_rng(1), 2, 4)
     system = read(case)
