@@ -1,4 +1,4 @@
-"""Two workers against one process, on a loss that takes about a millisecond a scenario. Run it on idle cores."""
+"""Two workers against one process, on a loss that takes a tenth of a millisecond a scenario. Run it on idle cores."""
 
 import os
 
@@ -7,6 +7,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 from common import row, timed
 from distributed import Client, LocalCluster
+from joblib import Parallel, delayed
 
 import pyfw_wdro as fw
 
@@ -14,8 +15,8 @@ import pyfw_wdro as fw
 def simulate(z, scenario):
     """A leaky store that is filled at the rates `z`, drained by the scenario, and charged for its level."""
     level, slope, inflow = 0.0, 0.0, float(z @ scenario)
-    for _ in range(10_000):
-        level, slope = 0.999 * level + 0.001 * (inflow - 1), 0.999 * slope + 0.001
+    for _ in range(1000):
+        level, slope = 0.99 * level + 0.01 * (inflow - 1), 0.99 * slope + 0.01
     return np.hypot(1, level), level / np.hypot(1, level) * slope
 
 
@@ -27,36 +28,44 @@ def rate(z, batch):
     return np.array([simulate(z, scenario)[1] for scenario in batch])[:, None]
 
 
-def solved(rows, radius, **options):
+def solved(rows, ambiguity, **options):
     loss = fw.losses.Custom(
         value, lambda z, batch: rate(z, batch) * batch, lambda z, batch: rate(z, batch) * z, True
     )
     return fw.solve(
-        fw.Problem(loss, fw.sets.Simplex(4), rows, fw.Wasserstein(radius)), engine="embedded", **options
-    )
+        fw.Problem(loss, fw.sets.Simplex(4), rows, ambiguity), engine="embedded", **options
+    ).objective
 
 
 def against(name, serial, spread):
-    (one, first), (two, second) = timed(serial, 1, warm=False), timed(spread, 1, warm=False)
-    row(name, one, two, one / two, abs(first.objective / second.objective - 1))
+    """The two take turns, since the machine's speed wanders."""
+    (one, first), (two, second) = np.median(
+        [[timed(each, 1, warm=False) for each in (serial, spread)] for _ in range(3)], axis=0
+    )
+    row(name, one, two, one / two, abs(first / second - 1))
 
 
 if __name__ == "__main__":
-    rows = np.random.default_rng(0).gamma(2, [0.4, 0.6, 0.8, 1], (1000, 4))
+    rows, z = np.random.default_rng(0).gamma(2, [0.4, 0.6, 0.8, 1], (10_000, 4)), np.full(4, 0.25)
+    auto, ball = fw.KullbackLeibler("auto"), fw.Wasserstein(0.3)
     row("work", "serial, s", "two workers, s", "ratio", "objectives differ by")
-    solved(rows[:10], "auto", workers=2, max_iterations=0)  # starts the processes
+    solved(rows[:10], auto, workers=2, max_iterations=0)  # starts the processes
     against(
-        "auto, 20 rows, workers=2",
-        lambda: solved(rows[:20], "auto"),
-        lambda: solved(rows[:20], "auto", workers=2),
+        "the loss alone",
+        lambda: value(z, rows).sum(),
+        lambda: np.sum(Parallel(2)(delayed(value)(z, half) for half in np.split(rows, 2))),
+    )
+    against(
+        "auto, 300 rows, workers=2",
+        lambda: solved(rows[:300], auto),
+        lambda: solved(rows[:300], auto, workers=2),
     )
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**settings) as cluster, Client(cluster):
-        solved(fw.Shards(rows[:10]), 0)
-        against("ERM, 1,000 rows, sharded", lambda: solved(rows, 0), lambda: solved(fw.Shards(rows), 0))
-        loose = {"tolerance": 1e-2}
-        against(
-            "radius 0.3, 300 rows, sharded",
-            lambda: solved(rows[:300], 0.3, **loose),
-            lambda: solved(fw.Shards(rows[:300]), 0.3, **loose),
-        )
+        solved(fw.Shards(rows[:10]), None)
+        for name, part, ambiguity, steps in (("ERM", rows, None, 1), ("Wasserstein", rows[:600], ball, 0)):
+            against(
+                f"{name}, {len(part):,} rows, sharded",
+                lambda: solved(part, ambiguity, max_iterations=steps),
+                lambda: solved(fw.Shards(part), ambiguity, max_iterations=steps),
+            )

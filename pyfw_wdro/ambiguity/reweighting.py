@@ -156,7 +156,7 @@ class _Linear(Weigher):
         # With the k largest in play, b² = room/spread; the last of them must keep a weight from 0 up.
         last = np.flatnonzero(room * (counts * (means - ranked)) ** 2 <= spreads)[-1]
         width = math.sqrt(spreads[last] / room[last]) if room[last] > 0 else 0.0  # 1/b
-        floor = heat * len(losses) / 2
+        floor = heat * len(losses) / 10
         weights = top_weights(losses, 1, max(width, floor))[0]
         return weights, floor / 2 * max(0.0, squares - float(weights @ weights)) if floor > width else 0.0
 

@@ -1,5 +1,6 @@
 """SciPy's L-BFGS, for a set without an LMO. Corners are rounded off, and sharpened each time that it settles."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -25,6 +26,7 @@ class LbfgsEngine:
     def __init__(self, run: Run, lower: Array, start: Array | None) -> None:
         self._run, self._lower = run, lower
         self._frame = run.objective.frame or Frame.plain(np.zeros(len(lower)), np.ones(len(lower)))
+        self._flat = False  # whether the gradient, and not just the gains, had vanished
         self._latest: tuple[Array, tuple[float, Array]] | None = None
         self.x = np.maximum(self._frame.origin if start is None else start, lower)
 
@@ -39,7 +41,7 @@ class LbfgsEngine:
                     stuck = True
                     reached = self._evaluate(self.x)[0]
                 stuck = stuck and self._evaluate(self.x)[0] >= reached - self._enough(reached)
-                if self._frame.mild and run.objective.slack and run.objective.slack():
+                if self._frame.mild and run.objective.slack and run.objective.slack() and not self._flat:
                     self._settle(len(self.x) - self._frame.mild)
             value = self._evaluate(self.x)[0]
             if not widen or not widen(value, self._enough(value))[1]:
@@ -60,12 +62,16 @@ class LbfgsEngine:
         from scipy.optimize import Bounds, minimize
 
         run, frame, start, values = self._run, self._frame, self.x, [self._evaluate(self.x)[0]]
-        slack = run.objective.slack
+        slack, steepness = (
+            run.objective.slack,
+            [math.inf],
+        )  # the latest squared gradient, in units of the value
 
         def function(y: Array) -> tuple[float, Array]:
             value, gradient = self._evaluate(start + frame.forward(y))
             gradient = frame.backward(gradient) / run.scale
             gradient[:first] = 0
+            steepness[0] = float(gradient @ gradient) * run.scale
             return value / run.scale, gradient
 
         def observe(intermediate_result: Any) -> None:
@@ -77,7 +83,9 @@ class LbfgsEngine:
             blur = slack() if slack else 0.0
             enough = max(self._enough(values[-1]), blur)
             window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
-            if len(values) > window + 1 and values[-1 - window] - values[-1] <= _SETTLED * enough:
+            gains = values[-1 - window] - values[-1] if len(values) > window + 1 else math.inf
+            self._flat = blur > 0 and steepness[0] <= _SETTLED * enough
+            if self._flat or gains <= _SETTLED * enough:
                 raise StopIteration
 
         bounded = np.isfinite(self._lower).any()

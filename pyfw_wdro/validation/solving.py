@@ -67,6 +67,8 @@ class Solver:
         if workers.stopped == Status.INTERRUPTED:
             evidence, notes = None, [_CUT_SHORT.format(result.radius)]
         else:
+            if start is None and problem.domain.convex and result.active_set:
+                start = replace(result.active_set, shape=(problem.domain.dimension,))
             final = self._restarted(
                 problem.at(radius), start, self.time_limit and max(0.0, clock.remaining), restarts
             )
