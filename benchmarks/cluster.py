@@ -5,7 +5,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from common import row, timed
+from common import in_turns, row
 from distributed import Client, LocalCluster
 from joblib import Parallel, delayed
 
@@ -38,10 +38,7 @@ def solved(rows, ambiguity, **options):
 
 
 def against(name, serial, spread):
-    """The two take turns, since the machine's speed wanders."""
-    (one, first), (two, second) = np.median(
-        [[timed(each, 1, warm=False) for each in (serial, spread)] for _ in range(3)], axis=0
-    )
+    (one, first), (two, second) = in_turns(serial, spread, 3)
     row(name, one, two, one / two, abs(first / second - 1))
 
 

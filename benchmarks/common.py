@@ -28,6 +28,14 @@ def timed(function, repeats=3, warm=True):
     return float(np.median(seconds)), answer
 
 
+def in_turns(first, second, repeats):
+    """`timed` for two functions that take turns, since the machine's speed wanders."""
+    runs = [[timed(each, 1, warm=False) for each in (first, second)] for _ in range(repeats)]
+    return [
+        (float(np.median([seconds for seconds, _ in side])), side[-1][1]) for side in zip(*runs, strict=True)
+    ]
+
+
 def python(*arguments, **options):
     return subprocess.run(
         [sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True, **options

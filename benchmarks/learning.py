@@ -4,7 +4,7 @@ import sys
 import warnings
 
 import numpy as np
-from common import row, timed
+from common import in_turns, row, timed
 from dro.linear_model.wasserstein_dro import WassersteinDRO
 from sklearn import datasets
 from sklearn.preprocessing import scale
@@ -48,13 +48,15 @@ def with_skwdro():
     return np.append(model.coef_, model.intercept_)
 
 
-def against(peer, fit, order, **timing):
+def against(peer, fit, order, repeats):
     loss, ball = (
         fw.losses.Logistic() if classes else fw.losses.Squared(),
         fw.Wasserstein(RADIUS, order=order, metric="identity"),
     )
     oracle = fw.Problem(loss, fw.sets.Space(X.shape[1] + 1), np.column_stack([X, y]), ball).oracle()
-    (own, first), (other, second) = timed(lambda: ours(order), 9), timed(fit, **timing)
+    (own, first), (other, second) = timed(lambda: ours(order), 9), timed(fit, 1, warm=False)
+    if repeats > 1:
+        (own, first), (other, second) = in_turns(lambda: ours(order), fit, repeats)
     row(
         name,
         order,
@@ -71,6 +73,6 @@ if __name__ == "__main__":
     row("data", "order", "ours, s", "peer", "its s", "ratio", "our worst case", "its worst case")
     for name, classes, X, y in data_sets():  # noqa: B007
         small = len(X) < 1000
-        against("dro", with_dro, 1 if classes else 2, repeats=9 if small else 1, warm=small)
+        against("dro", with_dro, 1 if classes else 2, 41 if small else 1)
         if "dro" not in sys.argv and (small or "all" in sys.argv):
-            against("skwdro", with_skwdro, 2, repeats=1, warm=False)
+            against("skwdro", with_skwdro, 2, 1)

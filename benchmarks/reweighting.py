@@ -1,7 +1,7 @@
 """Fits under KL, χ² and the superquantile against `dro`. Both objectives are those of our oracle."""
 
 import numpy as np
-from common import row, timed
+from common import in_turns, row, timed
 from dro.linear_model.chi2_dro import Chi2DRO
 from dro.linear_model.cvar_dro import CVaRDRO
 from dro.linear_model.kl_dro import KLDRO
@@ -37,7 +37,9 @@ for name, classes, X, y in data_sets():
         oracle = fw.Problem(loss, fw.sets.Space(X.shape[1] + 1), np.column_stack([X, y]), ambiguity).oracle()
         own, first = timed(ours, 9)
         try:
-            other, second = timed(theirs, 9 if small else 1, warm=small)
+            other, second = timed(theirs, 1, warm=False)
+            if small:
+                (own, first), (other, second) = in_turns(ours, theirs, 21)
         except Exception as error:
             row(name, type(ambiguity).__name__, own, type(error).__name__)
             continue

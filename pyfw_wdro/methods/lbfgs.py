@@ -84,7 +84,7 @@ class LbfgsEngine:
             enough = max(self._enough(values[-1]), blur)
             window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
             gains = values[-1 - window] - values[-1] if len(values) > window + 1 else math.inf
-            self._flat = blur > 0 and steepness[0] <= _SETTLED * enough
+            self._flat = steepness[0] <= _SETTLED * enough * (1 if blur else 0.01)
             if self._flat or gains <= _SETTLED * enough:
                 raise StopIteration
 
