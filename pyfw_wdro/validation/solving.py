@@ -4,19 +4,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
-from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.pipeline.solver import Options, solve_once
+from pyfw_wdro.pipeline.solver import Options
 from pyfw_wdro.pipeline.stages import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
 from pyfw_wdro.validation.confidence import covering, largest_radius
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import cross_validated, default_path
+from pyfw_wdro.validation.restarts import restarted
 from pyfw_wdro.validation.workers import Trial, Workers
 
 _CUT_SHORT = "The choice of the radius was cut short, so the usual {:.3g} is used."
@@ -129,48 +128,6 @@ class Solver:
         return radius, found if found and radius in found.radii else None, notes
 
     def _restarted(
-        self, problem: Problem, start: ActiveSet | None, limit: float | None, restarts: int
+        self, problem: Problem, start: ActiveSet | None, limit: float | None, count: int
     ) -> Result:
-        """The first run is the plain one, so further starts can only help."""
-        clock = Clock(limit)
-        first = solve_once(problem, self.options, start, limit and limit / restarts)
-        if restarts == 1 or first.status in (Status.OPTIMAL, Status.INTERRUPTED):
-            return first
-        workers, trial = self._workers(), Trial.of(self.options, limit and clock.remaining)
-        seeds = np.random.default_rng(self.options.seed).integers(2**63, size=restarts - 1).tolist()
-        share = limit and limit / restarts
-        others = workers.map(
-            "restarting",
-            _restart,
-            len(seeds),
-            lambda job: (problem, trial, seeds[job], share),
-            problem.data.local,
-        )
-        runs = [first, *others.values()]
-        best = min(runs, key=lambda run: run.objective)
-        bounds = [run.lower_bound for run in runs if run.lower_bound is not None]
-        return replace(
-            best,
-            lower_bound=min(best.objective, max(bounds)) if bounds else None,
-            status=workers.stopped
-            or next((run.status for run in runs if run.status in CUT_SHORT), best.status),
-            seconds=clock.elapsed,
-            notes=(*best.notes, f"The best of {len(runs)} starts."),
-        )
-
-
-def _restart(problem: Problem, trial: Trial, seed: int, share: float | None) -> Result:
-    """From a random point between two opposite vertices."""
-    feasible, left = problem.domain, trial.remaining
-    if left == 0:
-        raise Stop(Status.TIME_LIMIT)
-    generator = np.random.default_rng(seed)
-    direction, share = generator.standard_normal(feasible.dimension), generator.uniform()
-    ends = np.array([feasible.somewhere(way) for way in (direction, -direction)])
-    used = np.flatnonzero(ends.any(axis=0))
-    start = ActiveSet(np.array([share, 1 - share]), used, ends[:, used], (feasible.dimension,))
-    limit = None if left is None or share is None else min(left, share)
-    result = solve_once(problem, replace(trial.options, seed=seed), start, limit)
-    if result.status == Status.INTERRUPTED:
-        raise Stop(result.status)
-    return result
+        return restarted(problem, self.options, start, limit, count, self._workers())
