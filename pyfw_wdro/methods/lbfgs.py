@@ -15,9 +15,7 @@ from pyfw_wdro.result import Status
 
 _MEMORY = 30
 _WINDOW, _CORNERED_WINDOW = 3, 15  # iterations; among rounded corners, progress comes in fits
-_SETTLED = (
-    1e-3  # of the tolerance or of the slack: the most that a window of iterations gains once it has settled
-)
+_SETTLED = 1e-3  # of the tolerance or the slack: what a window of iterations may still gain
 _ASKED = 99  # SciPy's status after the callback has stopped it
 _HORIZON = 1e13
 
@@ -25,7 +23,7 @@ _HORIZON = 1e13
 class LbfgsEngine:
     def __init__(self, run: Run, lower: Array, start: Array | None) -> None:
         self._run, self._lower = run, lower
-        self._frame = run.objective.frame or Frame.plain(np.zeros(len(lower)), np.ones(len(lower)))
+        self._frame = run.objective.frame or Frame.unknown(len(lower))
         self._flat = False  # whether the gradient, and not just the gains, had vanished
         self._latest: tuple[Array, tuple[float, Array]] | None = None
         self.x = np.maximum(self._frame.origin if start is None else start, lower)
@@ -62,10 +60,8 @@ class LbfgsEngine:
         from scipy.optimize import Bounds, minimize
 
         run, frame, start, values = self._run, self._frame, self.x, [self._evaluate(self.x)[0]]
-        slack, steepness = (
-            run.objective.slack,
-            [math.inf],
-        )  # the latest squared gradient, in units of the value
+        slack = run.objective.slack
+        steepness = [math.inf]  # the latest squared gradient, in units of the value
 
         def function(y: Array) -> tuple[float, Array]:
             value, gradient = self._evaluate(start + frame.forward(y))
@@ -84,7 +80,7 @@ class LbfgsEngine:
             enough = max(self._enough(values[-1]), blur)
             window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
             gains = values[-1 - window] - values[-1] if len(values) > window + 1 else math.inf
-            self._flat = steepness[0] <= _SETTLED * enough * (1 if blur else 0.01)
+            self._flat = frame.fitted and steepness[0] <= _SETTLED * enough * (1 if blur else 0.01)
             if self._flat or gains <= _SETTLED * enough:
                 raise StopIteration
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.description import Description
 
@@ -17,9 +19,13 @@ class Frame:
     origin: Array
     forward: Callable[[Array], Array]
     backward: Callable[[Array], Array]
-    mild: int = (
-        0  # last coordinates that a sharp corner in the others would hold back, unless they move alone
-    )
+    # The last `mild` coordinates are held back by a sharp corner in the others, unless they move alone.
+    mild: int = 0
+    fitted: bool = True  # the curvature is about 1, so a small gradient means a small gap
+
+    @classmethod
+    def unknown(cls, size: int) -> "Frame":
+        return cls(np.zeros(size), np.copy, np.copy, fitted=False)
 
     @classmethod
     def plain(cls, origin: Array, scales: Array, mild: int = 0) -> "Frame":

@@ -22,7 +22,7 @@ def frame_of(problem: Problem) -> Frame:
         return Frame.plain(
             data.mean_of(None)[:size], np.where(deviation > 0, deviation, deviation.max() or 1.0)
         )
-    return Frame.plain(np.zeros(size), np.ones(size))
+    return Frame.unknown(size)
 
 
 def _for_coefficients(problem: Problem, loss: InnerLoss, bounded: bool) -> Frame:
