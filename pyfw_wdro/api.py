@@ -19,12 +19,12 @@ from pyfw_wdro.arrays import (
 )
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
-from pyfw_wdro.memory import check_memory
+from pyfw_wdro.memory import VECTORS, check_memory
 from pyfw_wdro.methods.table import Settings, choose_method, make_plan
 from pyfw_wdro.pipeline.function import Function
 from pyfw_wdro.pipeline.solver import Options
 from pyfw_wdro.pipeline.stages import Stages
-from pyfw_wdro.problem import VECTORS, Problem
+from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet, check_set

@@ -2,6 +2,7 @@
 
 from pyfw_wdro.errors import InputError
 
+VECTORS = 16  # as long as the decision or a scenario, that a solve holds at least
 _SMALL = 2**28  # bytes, below which nobody is asked
 
 

@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import Ambiguity, Wasserstein
-from pyfw_wdro.ambiguity.fitting import fit_geometry, metric_name, resized
+from pyfw_wdro.ambiguity.fitting import fit_geometry, resized
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
+from pyfw_wdro.ambiguity.sizing import check_size
 from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
 from pyfw_wdro.data.reading import arranged, check_values
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
-from pyfw_wdro.losses.base import AffineLoss, PiecewiseLoss
-from pyfw_wdro.memory import check_memory
+from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
 from pyfw_wdro.oracles.factory import (
     NO_DUAL,
@@ -35,8 +35,6 @@ from pyfw_wdro.oracles.factory import (
 from pyfw_wdro.result import Result
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
-
-VECTORS = 16  # as long as the decision or a scenario, that a solve holds at least
 
 # The default ε, as a share of how much the loss varies over the draws around one scenario.
 _SMOOTHING = 0.1
@@ -75,7 +73,7 @@ class Problem:
             )
         scenarios, table = arranged(self.scenarios, self.feasible)
         data = Data(scenarios, self.loss.flatten(self.feasible.shape, scenarios.shape[1:]))
-        self._check_memory(data)
+        check_size(data, self.ambiguity, self.feasible.dimension)
         check_values(data, self.feasible)
         vars(self).update(
             data=data,
@@ -275,19 +273,3 @@ class Problem:
         assert self.geometry
         directions = np.random.default_rng(0).standard_normal((4, self.feasible.dimension))
         return steepness(self.data, self.geometry, map(self.feasible.somewhere, directions))
-
-    def _check_memory(self, data: Data) -> None:
-        """What a solve must hold here beside the scenarios themselves, which may be mapped from a file."""
-        loss, ball = data.loss, self.ambiguity if isinstance(self.ambiguity, Wasserstein) else None
-        count, width = data.count, loss.width
-        numbers = VECTORS * (self.feasible.dimension + width) + 4 * count
-        if ball and ball.size and metric_name(ball, data) == "mahalanobis":
-            side = min(count, width) if data.local else width
-            numbers += side * width + 3 * side**2
-        if data.local and isinstance(loss, PiecewiseLoss):
-            walled = ball is not None and ball.support is not None
-            if walled or loss.tail or not isinstance(loss, AffineLoss):
-                in_place = data.raw(slice(1)).dtype == float and width == math.prod(data.shape)
-                numbers += count * width * ((not in_place) + 8 * walled) + 16 * count * loss.groups
-        remedy = "Use fewer scenarios, metric='scaled', or Shards on a cluster."
-        check_memory(f"A problem with {count:,} scenarios of {width:,} numbers", numbers, remedy)
