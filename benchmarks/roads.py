@@ -31,5 +31,5 @@ def held_out(setting):
 chosen = min(product((0, 1, 4), (0, 0.3, 1, 3)), key=held_out)
 test = np.loadtxt(FOLDER / "test-weekends.csv", delimiter=",")
 row("setting", "weight of CVaR at 0.9", "radius", "test 0.95-quantile")
-for name, setting in ("chosen", chosen), ("ERM", (0, 0)), ("the command's default", (0, 1)):
+for name, setting in ("chosen", chosen), ("ERM", (0, 0)), ("the mean", (0, 1)):
     row(name, *setting, f"{quantile(setting, training, test):.3f}")

@@ -48,7 +48,9 @@ with tempfile.TemporaryDirectory() as folder:
     for engine in ENGINES:
         seconds, result = timed(lambda engine=engine: solve(fw.losses.Linear(), graph, times, engine))
         command, _ = timed(
-            lambda engine=engine: python("-m", "pyfw_wdro", "tree", *files, "--engine", engine)
+            lambda engine=engine: python(
+                "-m", "pyfw_wdro", "tree", *files, "--radius", "1", "--engine", engine
+            )
         )
         row(engine, seconds, command, f"{result.gap:.2%}")
 
