@@ -36,7 +36,7 @@ def as_numbers(what: str, given: object) -> NDArray[Any]:
     try:
         array = np.asarray(given)
         if array.dtype.kind not in "fiubO":
-            raise TypeError(f"found {array.dtype.name}")
+            raise TypeError("found text" if array.dtype.kind in "US" else f"found {array.dtype.name}")
         return array.astype(float) if array.dtype.kind == "O" else array
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be an array of real numbers ({error}).") from None

@@ -35,6 +35,8 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
             renewable_most=most,
             shortfall_price=shortfall_price,
         )
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file} is not valid JSON. {error}.") from None
     except KeyError as error:
         raise InputError(f"{file} lacks the entry {error}. Is it a pglib-uc case?") from None
     except (ValueError, TypeError, AttributeError) as error:

@@ -208,7 +208,8 @@ def test_a_real_day_is_met_in_full_within_a_proven_gap():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text[:100], r"case\.json: .*line 1"),
+        (lambda text: text[:100], r"case\.json is not valid JSON.*line 1"),
+        (lambda text: text.replace('"must_run": 0', '"must_run": "no"'), "must_run .* .found text"),
         (lambda text: text.replace('"reserves"', '"reserve"'), "lacks the entry 'reserves'"),
         (lambda text: text.replace('"time_periods": 4', '"time_periods": 5'), r"expected \(5,\)"),
         (lambda text: text.replace("unit 1", "unit 0"), "'unit 0' is given twice"),
