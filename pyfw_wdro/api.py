@@ -110,13 +110,12 @@ def compare(
     for size in shifts:
         check_number("Each shift", size)
     solver = _solver(problem, Options(engine=engine, seed=seed, progress=progress), time_limit, workers)
-    if test is not None:
-        test = problem.read(test).scenarios
+    later = None if test is None else problem.read(test)
     robust = result or solver.solve(problem, None, 1, held_out=False)
     problem = problem.as_solved(robust)
     erm = solver.solve(problem.at(0), None, 1, held_out=False) if problem.radius else robust
     path = robust.held_out if robust.has_path else solver.path(problem)
-    return compared(problem, erm, robust, path, test, shifts, level, seed)
+    return compared(problem, erm, robust, path, later, shifts, level, seed)
 
 
 def minimize(

@@ -168,9 +168,8 @@ class Problem:
 
     def input_name(self, index: int) -> Hashable:
         """The user's own name for one number of a flattened scenario."""
-        labels = self.labels
-        if self.columns or (labels and self.data.loss.aligned):
-            return (labels if labels and self.data.loss.aligned else self.columns or ())[index]
+        if names := self.labels if self.data.loss.aligned else self.columns:
+            return names[index]
         entry = tuple(int(each) for each in np.unravel_index(index, self.data.shape or (1,)))
         return self.data.loss.label(entry, self.feasible.label)
 

@@ -46,9 +46,14 @@ def load(path: File, kind: type[T]) -> T:
         raise InputError(f"{path} is damaged: {error!r}.") from None
 
 
+def fields_of(record: Any) -> dict[str, object]:
+    """Unlike `asdict`, it copies nothing."""
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
 def _written(value: Any) -> Any:
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = fields_of(value)
     if isinstance(value, Mapping):
         return {name: _written(item) for name, item in value.items()}
     if isinstance(value, np.ndarray):

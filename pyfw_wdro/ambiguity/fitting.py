@@ -79,7 +79,7 @@ def resized(geometry: Geometry, radius: float, data: Data) -> Geometry:
     if (
         loss.rising and geometry.metric.factor.size
     ):  # under a diagonal metric the adversary only raises numbers
-        least = data.lowest * (loss.tail.mean + loss.tail.weight) if loss.tail else data.mean_of(None)
+        least = data.lowest * loss.tail.mass if loss.tail else data.mean_of(None)
         if (least < radius * geometry.leverage(loss.tail) * geometry.scales).any():
             raise UnsupportedError(
                 f"{loss.name} is convex only while no number turns negative, which this metric allows at "

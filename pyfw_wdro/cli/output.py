@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import asdict, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
 from pyfw_wdro.result import Result, Status
 from pyfw_wdro.sets.graphs import EdgeSet
+from pyfw_wdro.storage import fields_of
 from pyfw_wdro.validation.worst_case import worst_case
 
 # The decision under the user's labels, and its first entry as lines for a person.
@@ -79,7 +80,7 @@ def answer(
             rows = comparison and [asdict(row) | {"verdict": row.verdict} for row in comparison.differences]
             more = {"gap": result.gap, "expected": result.expected, **chosen, "test": scored}
             more["comparison"] = comparison and {"verdict": comparison.verdict, "differences": rows}
-            print_json(_fields(result) | more)
+            print_json(fields_of(result) | more)
     return result
 
 
@@ -105,14 +106,10 @@ def edges_of(graph: EdgeSet) -> Callable[[Array], Described]:
     return describe
 
 
-def _fields(record: Any) -> dict[str, object]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
-
-
 def _plain(value: object) -> object:
     """JSON has no NaN, so it becomes null."""
     if is_dataclass(value):
-        value = _fields(value)
+        value = fields_of(value)
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):

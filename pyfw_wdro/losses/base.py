@@ -27,6 +27,11 @@ class Tail:
         return self.weight / (1 - self.level)
 
     @property
+    def mass(self) -> float:
+        """What a constant added to the loss adds to the objective, for each unit."""
+        return self.mean + self.weight
+
+    @property
     def factors(self) -> tuple[float, float]:
         """How much a scenario counts in the body, and in the tail."""
         return self.mean, self.mean + self.boost

@@ -40,7 +40,7 @@ class Lagrangian:
         check_memory("The Lagrangian method", math.prod(shape) * rows, "Use fewer scenarios.")
         self._costs, self._shares = np.full(shape, np.inf), np.zeros(shape)
         self._supplies, self._members = np.zeros((*shape, rows)), np.zeros((*shape, coupled.length))
-        self._total, self.forced = np.zeros(rows), np.zeros((shape[0], coupled.length))
+        self.forced = np.zeros((shape[0], coupled.length))
         self._price = float(np.abs(coupled.guess).mean() * 2) or 1.0
         shortfall = min(coupled.sizes.max() * math.sqrt(shape[0]), 32 * coupled.sizes.mean())
         self._stride, self._passes = _STRIDE / float(shortfall or 1.0), [0]  # copies share the count

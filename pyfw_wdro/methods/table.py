@@ -1,5 +1,6 @@
 """Which engine has which method, and the checked plan of one run."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -100,6 +101,10 @@ class Plan:
     progress: bool | None
     effort: float  # as a share of the default, for the searches among members
     trusted: bool  # a start is known to lie in the hull
+
+    def endless(self, remaining: float) -> bool:
+        """Whether a search goes on past its default effort, with so many seconds left."""
+        return bool(self.prove) or (remaining < math.inf and self.effort == 1)
 
     def corrective(self, max_iterations: int) -> "Plan":
         """For the runs inside a solve, which the user does not watch."""

@@ -28,9 +28,7 @@ class AffineOracle(Oracle):
         self.geometry, self.dual = geometry, dual
         self.smooths = dual.epsilon > 0
         self.kinked = bool(self.loss.tail) or (geometry is not None and geometry.norm != 2)
-        self._mass = np.full(
-            (1, 1, 1), self.loss.tail.mean + self.loss.tail.weight if self.loss.tail else 1.0
-        )
+        self._mass = np.full((1, 1, 1), self.loss.tail.mass if self.loss.tail else 1.0)
         self.splits &= not self.loss.tail
         self._leverage = geometry.leverage(self.loss.tail) if geometry else 0.0
 

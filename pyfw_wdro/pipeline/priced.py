@@ -47,7 +47,7 @@ class PricedSearch:
 
     def __call__(self, run: Run, best: Incumbent, generator: np.random.Generator) -> Status:
         feasible, plan, robust = self._problem.domain, run.plan, self._problem.adversary is not None
-        endless = plan.prove or (run.clock.remaining < math.inf and plan.effort == 1)
+        endless = plan.endless(run.clock.remaining)
         effort = 0 if plan.prove is False else _EFFORT * plan.effort * 10 / (9 + len(self._points))
         best.hold(feasible.nearest(np.ones(feasible.dimension)))
         if not robust:
@@ -72,8 +72,8 @@ class PricedSearch:
             root.step()
             bound, point = max(bound, root.value), root.point.reshape(-1)
             run.bound = max(run.bound, bound)
-            if best.value == math.inf:  # too much of a first stage costs less than too little
-                best.hold(self._problem.domain.nearest(np.ceil(point - 0.02)))
+            if best.value == math.inf:
+                best.hold(self._rounded_up(point))
             run.step(point, root.value + max(root.promise, 0.0))
             if root.promise <= max(1e-7, min(tolerance, 0.02) / 200) * abs(root.value):
                 break
@@ -99,7 +99,7 @@ class PricedSearch:
             cutoff = own.value - 1e-4 * abs(own.value) if own.value < math.inf else math.inf
             dive(dual, coupled.sizes, cutoff, offer, generator if attempt else None)
             if own.value == math.inf:
-                offer(self._problem.domain.nearest(np.ceil(root.point.reshape(-1) - 0.02)))
+                offer(self._rounded_up(root.point.reshape(-1)))
             if own.value < before and relative_gap(own.value, bound) > tolerance:
                 trials = descend_by_stretches(feasible.parts, own, trials, generator, run.clock)
             improved = attempt if own.value < before else improved
@@ -108,6 +108,10 @@ class PricedSearch:
             if root.passes + attempt > effort:
                 break
         return Status.ITERATION_LIMIT
+
+    def _rounded_up(self, point: Array) -> Array:
+        """Too much of a first stage costs less than too little."""
+        return self._problem.domain.nearest(np.ceil(point - 0.02))
 
     def _cost(self, member: Array) -> float:
         return float(self._weights @ self._problem.data.loss.values(member, self._points))

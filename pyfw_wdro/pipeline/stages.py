@@ -157,7 +157,7 @@ class Stages:
             clock, -1.0
         ):  # a first member, to improve by exchanges
             exchange(self._task, self._best, clock, self._generator, plan.effort)
-        endless = plan.prove or (clock.remaining < math.inf and plan.effort == 1)
+        endless = plan.endless(clock.remaining)
         finished = self._search.run(clock, math.inf if endless else plan.effort * relaxation.effort)
         self._status = Status.CONVERGED if finished else Status.ITERATION_LIMIT
         if not finished:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut, Result, figure
 from pyfw_wdro.validation.measures import cvar, resample
@@ -69,13 +70,13 @@ def compared(
     erm: Result,
     robust: Result,
     path: HeldOut | None,
-    test: Any,
+    test: Data | None,
     shifts: Sequence[float],
     level: float,
     seed: int | None,
 ) -> Comparison:
     generator, decisions = np.random.default_rng(seed), [each.decision.reshape(-1) for each in (erm, robust)]
-    base = problem.data if test is None else problem.read(test)
+    base = problem.data if test is None else test
     samples = {TRAINING: np.array([[problem.data.losses(z)] for z in decisions])}
     if path:
         samples[HELD_OUT] = path.losses[[0, path.place], None]

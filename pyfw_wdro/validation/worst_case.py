@@ -74,7 +74,6 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     points = data.loss.fold(scenarios)
     # What each input adds: its change of mean under the new weights, and its moves, times the loss's slope.
     changes = points - data.mean_of(None)
-    start = data.points(slice(None))
     slopes = (
         data.loss.slopes(z, points) if data.loss.has_slopes else _secant_slopes(problem, z, points, shifts)
     )
@@ -82,7 +81,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     size = (
         np.sqrt(weights @ shifts**2)
         if shifts.any()
-        else np.abs(weights @ start[origins] - data.mean_of(None))
+        else np.abs(weights @ data.points(origins) - data.mean_of(None))
     )
     ranked = [
         at for at in np.argsort(-harm, kind="stable")[:most].tolist() if harm[at] > 1e-12 * np.abs(harm).max()
