@@ -76,6 +76,11 @@ class Chance(Constraint):
     def is_exact(self, shape: Shape) -> bool:
         return self._fit(shape)[1].exact
 
+    def notes(self, decision: Array) -> list[str]:
+        if self.is_exact(decision.shape):
+            return []
+        return ["A chance constraint's worst case comes from a search, so that it holds is no proof."]
+
     def worst(self, decision: ArrayLike) -> float:
         """The worst CVaR of `g`. The constraint holds where it is at most 0."""
         return self._fit(np.shape(decision))[1](decision).value

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import Ambiguity, Wasserstein
-from pyfw_wdro.ambiguity.fitting import fit_geometry, resized
+from pyfw_wdro.ambiguity.fitting import fit_geometry, resized, without_slack_support
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
@@ -22,7 +22,6 @@ from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
-from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
 from pyfw_wdro.oracles.factory import (
     NO_DUAL,
@@ -236,21 +235,7 @@ class Problem:
     @cached_property
     def binding_geometry(self) -> Geometry | None:
         """`geometry`, without a support that the worst case of no member can reach."""
-        geometry, loss = self.geometry, self.data.loss
-        if geometry is None or geometry.support is None or not isinstance(loss, AffineLoss):
-            return geometry
-        reach = geometry.radius * geometry.scales
-        if loss.tail:  # the tail alone spends the budget, or most of it
-            reach *= (
-                1 / (1 - loss.tail.level)
-                if geometry.order == 1
-                else loss.tail.factors[1] / geometry.leverage(loss.tail)
-            )
-        room_above = (self.data.highest + reach <= geometry.support[1]).all()
-        room_below = (
-            loss.rising or self.nonnegative or (self.data.lowest - reach >= geometry.support[0]).all()
-        )
-        return replace(geometry, support=None) if room_above and room_below else geometry
+        return self.geometry and without_slack_support(self.geometry, self.data, lambda: self.nonnegative)
 
     @property
     def nonnegative(self) -> bool:

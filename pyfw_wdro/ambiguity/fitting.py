@@ -1,5 +1,6 @@
 """Fits a `Wasserstein` to one problem's loss and scenarios, and refuses what cannot be solved rightly."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from pyfw_wdro.ambiguity.wasserstein import Wasserstein
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.losses.base import AffineLoss
 
 _WIDEST_SHARED = 2000  # numbers in a scenario, whose covariance the parts of sharded data send
 
@@ -86,6 +88,23 @@ def resized(geometry: Geometry, radius: float, data: Data) -> Geometry:
                 f"radius {radius:g}. Use metric='scaled', or a smaller radius."
             )
     return replace(geometry, radius=radius)
+
+
+def without_slack_support(geometry: Geometry, data: Data, nonnegative: Callable[[], bool]) -> Geometry:
+    """Drop a support that no worst case can reach. `nonnegative()` says whether every decision is at least 0."""
+    loss = data.loss
+    if geometry.support is None or not isinstance(loss, AffineLoss):
+        return geometry
+    reach = geometry.radius * geometry.scales
+    if loss.tail:  # the tail alone spends the budget, or most of it
+        reach *= (
+            1 / (1 - loss.tail.level)
+            if geometry.order == 1
+            else loss.tail.factors[1] / geometry.leverage(loss.tail)
+        )
+    room_above = (data.highest + reach <= geometry.support[1]).all()
+    room_below = loss.rising or nonnegative() or (data.lowest - reach >= geometry.support[0]).all()
+    return replace(geometry, support=None) if room_above and room_below else geometry
 
 
 def metric_name(ball: Wasserstein, data: Data) -> str:

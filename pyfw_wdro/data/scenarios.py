@@ -49,6 +49,11 @@ class Data:
             return self.joined(Data.losses, z)
         return np.concatenate([self.loss.values(z, points) for points in self.chunks()])
 
+    def loss_spread(self, z: Array) -> float:
+        """How much the loss varies over the scenarios at `z`. It is never 0, so that it can serve as a unit."""
+        losses = self.losses(z)
+        return float(losses.std() or np.abs(losses).max() or 1.0)
+
     def project(self, features: Array) -> Array:
         return self.all_points @ features if self.local else self.joined(Data.project, features)
 

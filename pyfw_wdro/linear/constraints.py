@@ -26,6 +26,10 @@ class Constraint(ABC):
         """Whether a point that it admits is known to meet it."""
         return True
 
+    def notes(self, decision: Array) -> list[str]:
+        """What a result should say about this constraint at `decision`."""
+        return []
+
     @abstractmethod
     def impose(self, description: Description, shape: Shape) -> Description:
         """`description` with this constraint on its decision, which has `shape`."""

@@ -66,11 +66,9 @@ def solve_problem(
         multiplier = float(stages.descent.point[-1])
         if multiplier > 0.95 * ceiling:
             notes.append(f"λ ended at the upper end of [0, {ceiling:.4g}]. Raise multiplier_bound.")
-    estimated = not all(
-        each.is_exact(problem.feasible.shape) for each in getattr(problem.domain, "constraints", ())
-    )
-    if estimated:
-        notes.append("A chance constraint's worst case comes from a search, so that it holds is no proof.")
+    constraints = getattr(problem.domain, "constraints", ())
+    estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
+    notes += [note for each in constraints for note in each.notes(result.decision)]
     return replace(
         result,
         status=Status.CONVERGED if estimated and result.status == Status.OPTIMAL else result.status,
@@ -105,8 +103,7 @@ def _task(
     descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
     frame = None if feasible.open_from is None else frame_of(problem)
     if judge.kinked:  # a small share of how much the loss varies
-        losses = problem.data.losses(frame.origin if frame else _typical(problem))
-        temperature = 0.3 * float(losses.std() or np.abs(losses).max() or 1.0)
+        temperature = 0.3 * problem.data.loss_spread(frame.origin if frame else _typical(problem))
     # Blind steps cannot tell when to sharpen, and do as well on the corners themselves.
     softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
     softened = Softened(descended.soft, temperature) if softens else None

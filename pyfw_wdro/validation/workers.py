@@ -2,13 +2,12 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from pyfw_wdro.clock import Stop
+from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.methods.table import METHODS
 from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT
@@ -27,10 +26,10 @@ _EFFORT = 0.1
 
 @dataclass(frozen=True)
 class Trial:
-    """How the many inner solves are done. It travels to the workers, so its deadline is in wall-clock time."""
+    """How the many inner solves are done. It travels to the workers."""
 
     options: Options
-    deadline: float
+    clock: Clock
 
     @classmethod
     def of(cls, options: Options, seconds: float | None) -> "Trial":
@@ -45,11 +44,12 @@ class Trial:
             progress=False,
             trusted=True,
         )
-        return cls(inner, math.inf if seconds is None else time.time() + seconds)
+        return cls(inner, Clock(seconds))
 
     @property
     def remaining(self) -> float | None:
-        return None if self.deadline == math.inf else max(0.0, self.deadline - time.time())
+        left = self.clock.remaining
+        return None if left == math.inf else max(0.0, left)
 
     def roughly(self, problem: Problem, start: Result | None = None) -> Result:
         """`attempt`, but it raises `Stop` rather than return a decision that was cut short."""
