@@ -12,9 +12,13 @@ from pyfw_wdro.errors import InputError, NonFiniteError
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Shape = tuple[int, ...]
 Columns = NDArray[np.uint32]
 Sparse = tuple[Indices, Columns, Array]  # vector i has the columns and values from starts[i] to starts[i + 1]
+
+EPSILON = float(np.finfo(float).eps)
+ROUNDING = 32 * EPSILON  # what a bound gives up for rounding errors, as a share of the terms that it sums
 
 # Numbers in one working block: small enough to stay in cache, large enough to hide Python's overhead.
 BLOCK = 2**16

@@ -4,14 +4,23 @@ A solve makes its clock the running one. Code far below it, such as an LMO or a 
 through `running()` or `check_time()`, and need not be handed the clock. Outside a solve there is no limit.
 """
 
+import importlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
 
 from pyfw_wdro import progress
 from pyfw_wdro.result import Status
+
+T = TypeVar("T")
+_GRACE, _GRACE_SHARE = 0.15, 0.08  # seconds, and a share of the limit
+_INTERRUPT_GRACE = 0.35
+_POLL = 0.02  # seconds between two looks at the clock while another thread works
 
 _paused_seconds = 0.0
 
@@ -25,11 +34,15 @@ class Stop(Exception):
 
 
 class Clock:
-    """Counts wall-clock seconds, less those spent inside `paused`."""
+    """Counts wall-clock seconds, less those spent inside `paused`.
+
+    The search stops at the limit, or earlier by a `reserve`. It then gets a little `overtime` to score its decision.
+    """
 
     def __init__(self, limit: float | None = None) -> None:
         self._started = _now()
-        self._deadline = math.inf if limit is None else self._started + limit
+        self._end = self._deadline = math.inf if limit is None else self._started + limit
+        self._grace = _GRACE + _GRACE_SHARE * (limit or 0.0)
 
     def check(self) -> float:
         """The seconds elapsed. Raises `Stop` once the limit has passed."""
@@ -48,9 +61,18 @@ class Clock:
     def remaining(self) -> float:
         return self._deadline - _now()
 
-    def allow(self, seconds: float) -> None:
-        """Move the deadline to `seconds` from now."""
-        self._deadline = _now() + seconds
+    def reserve(self, seconds: float) -> None:
+        """Put the deadline `seconds` before the limit."""
+        self._deadline = self._end - seconds
+
+    def overtime(self, times: float = 1.0) -> None:
+        """Put the deadline a short grace after the limit, or that many `times` the grace."""
+        self._deadline = self._end + times * self._grace
+
+    def interrupt(self) -> None:
+        """After Ctrl-C, the limit is now."""
+        self._end = self._deadline = min(self._end, _now())
+        self._grace = _INTERRUPT_GRACE
 
     @contextmanager
     def run(self) -> Iterator["Clock"]:
@@ -61,14 +83,16 @@ class Clock:
         finally:
             _running.reset(token)
 
-    def __getstate__(self) -> tuple[float, float]:
-        """Another process counts from another origin, so the start and the deadline travel as calendar times."""
-        shift = time.time() - _now()
-        return self._started + shift, self._deadline + shift
+    def __getstate__(self) -> dict[str, float]:
+        """Another process counts from another origin, so the instants travel as calendar times."""
+        return self._shifted(vars(self), time.time() - _now())
 
-    def __setstate__(self, state: tuple[float, float]) -> None:
-        shift = time.time() - _now()
-        self._started, self._deadline = state[0] - shift, state[1] - shift
+    def __setstate__(self, state: dict[str, float]) -> None:
+        vars(self).update(self._shifted(state, _now() - time.time()))
+
+    @staticmethod
+    def _shifted(state: dict[str, float], shift: float) -> dict[str, float]:
+        return state | {name: state[name] + shift for name in ("_started", "_end", "_deadline")}
 
 
 _running: ContextVar[Clock | None] = ContextVar("clock", default=None)
@@ -94,6 +118,32 @@ def paused() -> Iterator[None]:
         yield
     finally:
         _paused_seconds = before + time.perf_counter() - began  # a nested pause counts once
+
+
+@cache
+def first_use(module: str) -> Any:
+    """Import a module that is slow to load, off the clock."""
+    with paused():
+        return importlib.import_module(module)
+
+
+def in_background(work: Callable[[], T], cancel: Callable[[], object] | None = None) -> T:
+    """Run native code on a thread of its own, so that this thread still sees the time limit and Ctrl-C.
+
+    On either, it calls `cancel` and raises at once. The other thread is left to end by itself.
+    """
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work)
+    try:
+        while not wait([future], _POLL).done:
+            check_time()
+    except BaseException:
+        if cancel:
+            cancel()
+        raise
+    finally:
+        pool.shutdown(wait=False)
+    return future.result()
 
 
 def _now() -> float:

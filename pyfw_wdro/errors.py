@@ -43,6 +43,10 @@ class SolverError(Error, RuntimeError):
     """HiGHS could not solve a linear program."""
 
 
+class NoDecisionError(SolverError):
+    """The solve was stopped before it had found any feasible decision."""
+
+
 class BridgeError(Error, RuntimeError):
     """Julia is missing, cannot be called from here, or raised an error."""
 

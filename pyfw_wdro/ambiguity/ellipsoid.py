@@ -6,6 +6,7 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import check_time, first_use
 from pyfw_wdro.data.scenarios import Data
 
 _JITTER = 1e-10  # keeps K invertible. It shrinks the set, so the weights found lie in the true one.
@@ -38,6 +39,7 @@ class Ellipsoid(Weigher):
             return weights, 0.0
         gains, face = (losses - losses.max()) / spread, np.flatnonzero(weights)
         for _ in range(50 * len(weights)):
+            check_time()
             target, promise = self._on_face(face, gains, weights[face])
             leaving = np.flatnonzero(target < 0)
             if len(leaving):
@@ -57,11 +59,12 @@ class Ellipsoid(Weigher):
 
     def _on_face(self, face: Indices, gains: Array, now: Array) -> tuple[Array, Array]:
         """The best weights on `face` if they may be negative, and what a unit of weight on each point would add."""
-        from scipy.linalg import cho_factor, cho_solve
-
+        linalg = first_use("scipy.linalg")
         rows = self._gram[face]
         own, sides = rows[:, face], np.column_stack([np.ones(len(face)), self._pull[face], gains[face]])
-        even, pulled, rising = cho_solve(cho_factor(own, check_finite=False), sides, check_finite=False).T
+        even, pulled, rising = linalg.cho_solve(
+            linalg.cho_factor(own, check_finite=False), sides, check_finite=False
+        ).T
         shift, level = (1 - pulled.sum()) / even.sum(), rising.sum() / even.sum()
         centre, way = pulled + shift * even, rising - level * even
         room = self.radius**2 - (centre @ (own @ centre - 2 * self._pull[face]) + self._length)

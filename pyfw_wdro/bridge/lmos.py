@@ -12,8 +12,9 @@ import numpy as np
 from pyfw_wdro.arrays import Array, as_numbers
 from pyfw_wdro.bridge.calls import Handle, call, existing_file, hold, is_julia
 from pyfw_wdro.errors import InputError, check_choice
-from pyfw_wdro.sets import trees
+from pyfw_wdro.sets import audit, trees
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
+from pyfw_wdro.sets.callback import UserSet
 
 _MATRIX = (
     "BirkhoffPolytopeLMO",
@@ -80,6 +81,7 @@ def lmo(
     file: str | os.PathLike[str] | None = None,
     convex: bool | None = None,
     binary: bool = False,
+    exact: bool = True,
 ) -> FeasibleSet:
     """A Julia LMO as a set: `lmo("KSparseLMO", 3, 1.0, dimension=10)`.
 
@@ -87,6 +89,7 @@ def lmo(
     from a direction to a vertex). `arguments` go to the named constructor. `dimension` is a length or a
     matrix shape, and `p` is the order of `LpNormBallLMO`. Built-in sets are convex; pass `convex=False`
     to get one of their vertices as the decision, or `binary=True` if those are 0/1, to allow branch and bound.
+    `exact=False` declares a heuristic, which earns no bound.
     """
     shape, checked = as_shape(dimension), [_checked(given) for given in arguments]
     if not isinstance(source, str):
@@ -109,11 +112,11 @@ def lmo(
         raise InputError("LpNormBallLMO, and no other LMO, takes its order as p=, from 1 to numpy.inf.")
     path = existing_file(file) if file else ""
     feasible = _NamedSet(source, checked, shape, p or 0, path)
-    feasible.convex, feasible.binary = False if binary else convex, binary
+    feasible.convex, feasible.binary, feasible.exact = False if binary else convex, binary, bool(exact)
     return feasible
 
 
-class _NamedSet(JuliaSet):
+class _NamedSet(JuliaSet, UserSet):
     def __init__(
         self,
         source: Any,
@@ -124,6 +127,12 @@ class _NamedSet(JuliaSet):
     ) -> None:
         self._source, self._arguments, self._p, self._file = source, arguments, float(p), file
         self.shape = shape
+
+    def vertex(self, direction: Array) -> Array:
+        answer = super().vertex(direction)
+        if self._file or not isinstance(self._source, str):  # FrankWolfe.jl's own LMOs need no audit
+            audit.record(self, direction, answer)
+        return answer
 
     def _build(self) -> Handle:
         if isinstance(self._source, str):

@@ -35,9 +35,11 @@ class FrankWolfeNodes:
         best: Incumbent,
         clock: Clock,
         cost: float,
+        upper: Array,
     ) -> None:
         self._feasible, self._function, self._temperature, self.norm = feasible, function, temperature, norm
         self._plan, self._best, self._clock, self._cost = plan.corrective(_ITERATIONS), best, clock, cost
+        self._upper = upper
         # On a large set the first nodes close most of the gap, and a proof is out of quick reach.
         self.effort, self.work = 1.5e6 if feasible.dimension <= 1000 else 1.2e5, 0.0
 
@@ -46,12 +48,15 @@ class FrankWolfeNodes:
         return Node(
             -math.inf,
             np.zeros(size),
-            np.ones(size),
+            self._upper,
             warm=(ActiveSet.at(self._best.decision), self._temperature),
         )
 
     def solve(self, node: Node, cutoff: float) -> Relaxed:
         feasible, (atoms, temperature) = Fixed(self._feasible, node.lower, node.upper), node.warm
+        if (node.lower == node.upper).all():  # one point is left
+            self._best.offer(feasible.nearest(node.lower))
+            return Relaxed(replace(node, bound=self._best.value), node.lower, np.zeros(0, int))
         start = _allowed(atoms, node) or ActiveSet.at(feasible.nearest(atoms.point))
         slope, offset = self.norm.secant(node.interval) if self.norm else (0.0, 0.0)
 
@@ -81,8 +86,6 @@ class FrankWolfeNodes:
             if not len(choices):  # corners can keep a whole point from being proved
                 free = node.lower < node.upper
                 choices = np.flatnonzero(free & (member > 0) if (free & (member > 0)).any() else free)
-                if not len(choices):
-                    run.bound = max(run.bound, self._best.value)
         warm = descent.active_set or start, min(self._temperature, 3 * softened.temperature)
         return Relaxed(replace(node, bound=run.bound, warm=warm), point, choices, root)
 

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.methods.run import CLOSED
 
 _POOL_BYTES = 2**25
 
@@ -44,33 +47,62 @@ class Pool:
             yield vertex
 
 
+class Held(NamedTuple):
+    point: Array
+    estimate: float  # of its objective; NaN if there is none
+
+
 class Incumbent:
-    def __init__(self, measure: Callable[[Array], float]) -> None:
-        self._best, self._measure = (math.inf, np.zeros(0)), measure
+    """The only door for a decision, and the only judge of a proof.
 
-    def hold(self, member: Array) -> None:
-        """Start from `member` unmeasured, so that a stop has a decision to return."""
-        self._best = math.inf, member
+    `check` cleans a point of rounding errors, or gives None if it is not feasible. `measure` is the true objective.
+    `resolution` gives the difference that counts as none when the objective is exactly 0.
+    """
 
-    @property
-    def held(self) -> bool:
-        return len(self.decision) > 0
+    def __init__(
+        self,
+        check: Callable[[Array], Array | None],
+        measure: Callable[[Array], float],
+        resolution: Callable[[], float] = float,
+    ) -> None:
+        self._check, self._measure, self._resolution = check, measure, cache(resolution)
+        self._best = math.inf, np.zeros(0)
+        self._waiting: list[Held] = []
 
     @property
     def value(self) -> float:
-        """Infinite until a member has been measured."""
+        """Infinite until a feasible decision has been scored."""
         return self._best[0]
 
     @property
     def decision(self) -> Array:
         return self._best[1]
 
-    def offer(self, member: Array) -> bool:
-        return self.accept(member, self._measure(member))
+    def offer(self, point: Array, value: float | None = None) -> bool:
+        """Keep `point` if it is feasible and the best so far. `value` is its objective, if that is known."""
+        value = self._measure(point) if value is None else value
+        self._waiting = [each for each in self._waiting if each.point is not point]
+        if not value < self.value or (decision := self._check(point)) is None:
+            return False
+        if not np.array_equal(decision, point):
+            value = self._measure(decision)
+        if value < self.value:
+            self._best = value, decision.copy()
+            return True
+        return False
 
-    def accept(self, member: Array, value: float) -> bool:
-        """Keep `member`, whose `value` is known, if it is the best so far."""
-        better = value < self.value
-        if better:
-            self._best = value, member.copy()
-        return better
+    def hold(self, point: Array, estimate: float = math.nan) -> None:
+        """Remember `point` without the cost of scoring it, so that a stop has something to fall back on."""
+        self._waiting = [*self._waiting[:1], Held(point, estimate)]
+
+    def release(self) -> list[Held]:
+        """Of the first and the latest point held, those that are feasible and not yet scored; the latest first."""
+        checked = [(self._check(point), estimate) for point, estimate in reversed(self._waiting)]
+        self._waiting = []
+        return [Held(decision, estimate) for decision, estimate in checked if decision is not None]
+
+    def cutoff(self, tolerance: float) -> float:
+        """A bound from this value up proves the incumbent to be within `tolerance`."""
+        if self.value == math.inf:
+            return self.value
+        return self.value - (max(tolerance, CLOSED) * abs(self.value) or self._resolution())

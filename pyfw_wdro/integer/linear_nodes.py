@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.errors import SolverError
 from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.integer.search import Node, Relaxed
 from pyfw_wdro.linear.description import Description, Rows, fractional
-from pyfw_wdro.linear.minimizer import tidy
+from pyfw_wdro.linear.minimizer import offending
 from pyfw_wdro.methods.bundle import Bundle, Step
 from pyfw_wdro.methods.cuts import Tangent, Tangents
 from pyfw_wdro.methods.structure import Norm, Structure
@@ -31,20 +31,26 @@ class LinearNodes:
         structure: Structure | None,
         start: Array,
         best: Incumbent,
-        clock: Clock,
+        exact: bool,
+        tolerance: float,
+        cost: float,
     ) -> None:
         self._feasible, self._description, self._best = feasible, description, best
+        self._step_cost = (
+            0.0 if structure or exact else cost
+        )  # the program counts the work of other cuts itself
+        self._tolerance = 0.5 * tolerance
         self.norm: Norm | None = None
         # On a large set even the first program takes longer than a first call should.
         self.effort = 3e6 if np.count_nonzero(description.upper > description.lower) <= 5000 else -1.0
-        # Where the objective is a plain sum of dear parts, the cuts at a point have already measured it.
+        # Where the objective is a plain sum of dear parts, the cuts at a point have already estimated it.
         parts = structure and not structure.top and not structure.norm and structure.parts
-        self._scored, self._mean = bool(parts), start
+        self._scored, self._exact, self._mean = bool(parts), exact, start
         if parts:
             self.effort = max(self.effort, _PASSES * parts.cost)
         if structure and structure.root and feasible.binary:
             self.norm, structure = structure.root, replace(structure, norm=None)
-        self._bundle = Bundle(feasible, description, tangent, structure, start, clock)
+        self._bundle = Bundle(feasible, description, tangent, structure, start)
         self._lower, self._upper = description.lower, description.upper
         self._seen: set[bytes] = set()
         if self.norm:
@@ -61,37 +67,58 @@ class LinearNodes:
         return Node(-math.inf, self._description.lower, self._description.upper)
 
     def solve(self, node: Node, cutoff: float) -> Relaxed:
-        bundle, description, size = self._bundle, self._description, self._feasible.dimension
+        size = self._feasible.dimension
+        free = np.flatnonzero(self._description.integer & (node.lower < node.upper))
+        if node.precise and np.array_equal(node.lower[:size], node.upper[:size]):  # one decision is left
+            self._offer(self._feasible.checked(node.lower[:size]))
+            return Relaxed(replace(node, bound=self._best.value), node.lower, free[:0])
         self._enter(node)
-        for done in range(_ROUNDS):
-            step = bundle.step(ceiling=self._best.value)
-            choices = fractional(step.point, description.integer)
-            self._consider(step, whole=not len(choices))
-            cutoff = min(cutoff, self._best.value)
-            # A fractional point will be branched on anyway, so its model need only be roughly right.
-            room = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
-            if step.bound >= cutoff or (step.inside and step.shortfall <= 0.1 * room):
-                break
-            if len(choices) and done >= _FRACTIONAL_ROUNDS:
-                break
+        try:
+            step, choices = self._cut(node, cutoff)
+        except SolverError:  # the node keeps its parent's bound, and its children may be easier
+            return Relaxed(node, np.clip(0.0, node.lower, node.upper), free[:1])
         if step.bound < cutoff and not self._scored:
             self._offer(self._feasible.guess(step.point[:size]))
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
-        return Relaxed(self._tightened(node, step), step.point, choices, root)
+        node = self._tightened(node, step)
+        choices = choices[node.lower[choices] < node.upper[choices]]
+        if node.precise and not len(
+            choices
+        ):  # the point is nearly whole, and a large coefficient hides the rest
+            free = free[node.lower[free] < node.upper[free]]
+            choices = offending(self._bundle.program.exact.rows, step.solution.point, free)[:1]
+        return Relaxed(node, step.point, choices, root)
+
+    def _cut(self, node: Node, cutoff: float) -> tuple[Step, Indices]:
+        """Add cuts while they are worth it. Returns the last step, and its fractional variables."""
+        for done in range(_ROUNDS):
+            step = self._bundle.step(ceiling=self._best.value, precise=node.precise)
+            self._bundle.program.work += self._step_cost
+            choices = fractional(step.point, self._description.integer)
+            self._consider(step, whole=not len(choices))
+            cutoff = min(cutoff, self._best.cutoff(self._tolerance))
+            # A fractional point will be branched on anyway, so its model need only be roughly right.
+            room = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
+            if step.bound >= cutoff or step.stuck or (step.inside and step.shortfall <= 0.1 * room):
+                break
+            if len(choices) and done >= _FRACTIONAL_ROUNDS:
+                break
+        return step, choices
 
     def _consider(self, step: Step, whole: bool) -> None:
         best, size = self._best, self._feasible.dimension
         if step.inside and whole and step.bound + step.shortfall < best.value:
-            member = tidy(step.point, self._description, integer=True)[:size]
-            if self._scored:
-                best.accept(member, step.bound + step.shortfall)
+            decision = self._bundle.feasible_point(step)
+            if self._scored and not self._exact and decision is not None:
+                best.offer(decision, step.bound + step.shortfall)
             else:
-                self._offer(member)
+                self._offer(decision)
         elif self._scored and best.value == math.inf:
             # For an early stop. The first points swing, and too little of a first stage costs more than too much.
             self._mean = self._mean + 0.1 * (step.point[:size] - self._mean)
             guessed = self._feasible.guess(self._mean + 0.25 * self._description.integer[:size])
-            best.hold(best.decision if guessed is None else guessed)
+            if guessed is not None:
+                best.hold(guessed)
 
     def _offer(self, member: Array | None) -> None:
         if member is None:
@@ -101,6 +128,8 @@ class LinearNodes:
             if len(self._seen) > 1000:
                 self._seen.clear()
             self._seen.add(key)
+            if self._best.value == math.inf:
+                self._best.hold(member)
             self._best.offer(member)
 
     def _add_square(self, norm: Norm, start: Array) -> None:
@@ -138,7 +167,9 @@ class LinearNodes:
     def _tightened(self, node: Node, step: Step) -> Node:
         """A variable cannot move so far from its bound that its reduced cost alone loses to the incumbent."""
         costs = step.solution.reduced_costs[: len(node.lower)] * self._bundle.unit
-        priced = np.flatnonzero(self._description.integer & (np.abs(costs) > 1e-7 * self._bundle.unit))
+        if step.bound == -math.inf or self._best.value == math.inf:
+            return replace(node, bound=step.bound)
+        priced = np.flatnonzero(self._description.integer & (costs != 0))
         reach = np.floor(max(0.0, self._best.value - step.bound) / np.abs(costs[priced]) + 1e-6)
         lower, upper, rising = node.lower.copy(), node.upper.copy(), costs[priced] > 0
         up, down = priced[rising], priced[~rising]

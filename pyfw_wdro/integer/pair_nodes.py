@@ -5,12 +5,11 @@ a pair's cost is split between its two elements is free, and is tuned to raise t
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import ROUNDING, Array, Indices
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.integer.incumbent import Incumbent
@@ -23,7 +22,7 @@ _ROOT_STEPS, _NODE_STEPS = 30, 4
 
 
 class PairNodes:
-    """`costs` has one entry a pair, and is nowhere above the objective. `admits` says which members count."""
+    """`costs` has one entry a pair, and is nowhere above the objective."""
 
     norm: Norm | None = None
 
@@ -31,15 +30,19 @@ class PairNodes:
         self,
         feasible: FeasibleSet,
         costs: Array,
-        admits: Callable[[Array], bool],
         best: Incumbent,
         clock: Clock,
     ) -> None:
-        self._feasible, self._admits, self._best, self._clock = feasible, admits, best, clock
+        self._feasible, self._best, self._clock = feasible, best, clock
         size = feasible.dimension
         self._halves = np.zeros((size, size))
-        self._halves[np.tri(size, dtype=bool)] = costs / 2
+        # A pair that alone loses to the incumbent may as well cost no more, and then it drowns no other's digits.
+        self._halves[np.tri(size, dtype=bool)] = (
+            np.minimum(costs, 2 * (abs(best.value) - costs[costs < 0].sum())) / 2
+        )
         self._halves += self._halves.T
+        self._largest = float(np.abs(self._halves).max())  # of the entries of every split so far
+        self._rounding = ROUNDING * size * (feasible.cardinality or size) ** 2  # of a bound, over `_largest`
         self._minima = (
             feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
         )
@@ -61,10 +64,10 @@ class PairNodes:
         for step in range(_NODE_STEPS if node.warm else _ROOT_STEPS):
             values, chosen = self._minima(split, forced, free, order)
             usable = np.isfinite(values)
-            direction[free] = np.where(usable, values, 2 * np.abs(values[usable]).sum() + 1)
+            direction[free] = np.where(usable, values, 2 * np.abs(values[usable]).sum() + self._largest)
             member = feasible.vertex(direction)
             picked = member[free]
-            found = float(paid @ node.lower + direction[free] @ picked)
+            found = float(paid @ node.lower + direction[free] @ picked) - self._rounding * self._largest
             self.work += 40 + 0.012 * size**2
             if found > bound:
                 bound, best = found, (split, direction.copy(), member, chosen)
@@ -76,17 +79,17 @@ class PairNodes:
             if not conflict.any():
                 break
             split = split + _adjustment(conflict, values, usable, picked, cutoff - found)
+            self._largest = max(self._largest, float(split.max()))
         split, direction, member, chosen = best
         if bound >= cutoff:
             return Relaxed(replace(node, bound=bound), member, free[:0])
-        if self._admits(member):
-            self._best.offer(member)
+        self._best.offer(member)
         # An element is out once the cheapest choice that holds it loses to the incumbent.
         upper = node.upper.copy()
         held = self._minima(
             np.tile(direction[free], (size, 1)), forced, free, np.tile(direction[free].argsort(), (size, 1))
         )
-        upper[free[paid @ node.lower + held[0] > self._best.value]] = 0
+        upper[free[paid @ node.lower + held[0] - self._rounding * self._largest > self._best.value]] = 0
         inside = np.flatnonzero(member[free] * upper[free])
         if not len(inside):
             inside = np.flatnonzero(upper[free])

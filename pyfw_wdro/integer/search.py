@@ -28,6 +28,7 @@ class Node:
     interval: Interval = (0.0, math.inf)
     warm: Any = None  # what the relaxation kept from the parent
     origin: tuple[int, int, float] | None = None  # the variable, side and distance of the branch that made it
+    precise: bool = False  # a quick solve left a gap and nothing to branch on
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ class Search:
             for child in children[: len(children) - len(kept)]:
                 heapq.heappush(self._waiting, (child.bound, -next(self._order), child))
             self._dive[-1:] = kept
+        if self._best.value == math.inf and self._closed < math.inf:
+            raise SolverError("HiGHS found no point that meets the constraints to full precision.")
         if self._best.value == math.inf:
             raise EmptySetError("The set is empty: no whole-numbered decision meets all of its constraints.")
         return True
@@ -110,8 +113,7 @@ class Search:
 
     @property
     def _cutoff(self) -> float:
-        value = self._best.value
-        return value - 0.5 * max(self._tolerance, 1e-11) * abs(value) if value < math.inf else value
+        return self._best.cutoff(0.5 * self._tolerance)
 
     def _narrow(self) -> None:
         self._narrowed = self.nodes
@@ -133,11 +135,6 @@ class Search:
                 bound = max(bound, relaxed.node.bound)
             except EmptySetError:
                 bound = math.inf
-            except SolverError:  # the node stays unexplored, and its bound stays in the result
-                if self._best.value == math.inf:
-                    raise
-                self._closed = min(self._closed, bound)
-                return []
             if node.origin and node.bound > -math.inf and min(bound, self._best.value) < math.inf:
                 variable, side, distance = node.origin
                 self._gains[side, variable] += (min(bound, self._best.value) - node.bound) / distance
@@ -145,6 +142,8 @@ class Search:
             if bound < self._cutoff:
                 parent = replace(relaxed.node, bound=bound, origin=None)
                 children = self._split_interval(parent, relaxed) or self._split_variable(parent, relaxed)
+                if not children and not node.precise:
+                    children = [replace(parent, precise=True)]
         if not children:
             self._closed = min(self._closed, bound)
         return children
@@ -171,7 +170,7 @@ class Search:
         if not len(choices):
             return []
         values = relaxed.point[choices]
-        below = np.minimum(np.floor(values), parent.upper[choices] - 1)
+        below = np.floor(values).clip(parent.lower[choices], parent.upper[choices] - 1)
         distances = np.clip([values - below, below + 1 - values], 0.01, 0.99)
         pick = int((self._pseudo_costs(choices) * distances).prod(axis=0).argmax())
         variable, lower, upper = int(choices[pick]), parent.lower.copy(), parent.upper.copy()

@@ -54,17 +54,23 @@ def tabu_search(
         state, lowest, stale = kernels.prepare(table, member), math.inf, step + 4 * ones
         # For how many steps an element that left stays out, and one that entered stays in.
         tenures = generator.integers(1, [3 + ones, 2 + ones // 3], (4 * ones + 1, 2))
-        while step < stale:
-            clock.check()
-            moves = feasible.exchanges(member)
-            budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
-            if not len(moves) or step > improved + (patience if budget > 0 else 0):
-                return
-            value = kernels.move(table, state, member, moves, banned, step, tenures, best.value)
-            step += 1
-            if value < lowest - 1e-12 * abs(value):
-                lowest, stale = value, step + 4 * ones
-            if value < best.value - 1e-12 * abs(value):
-                improved = step
-                best.accept(member, value)
+        # The walk's values are running sums, which drift beside a huge cost. So its record is scored afresh.
+        record, found, latest = best.value, None, improved
+        try:
+            while step < stale:
+                clock.check()
+                moves = feasible.exchanges(member)
+                budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
+                if not len(moves) or step > latest + (patience if budget > 0 else 0):
+                    return
+                value = kernels.move(table, state, member, moves, banned, step, tenures, record)
+                step += 1
+                if value < lowest - 1e-12 * abs(value):
+                    lowest, stale = value, step + 4 * ones
+                if value < record - 1e-12 * abs(value):
+                    record, found, latest = value, member.copy(), step
+        finally:
+            if found is not None:
+                best.hold(found)
+                improved = latest if best.offer(found) else improved
         kicks = int(generator.integers(2, 2 * ones + 2))

@@ -1,5 +1,6 @@
 """Extra constraints on a set with a linear description."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,11 +13,13 @@ from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, check_cou
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.description import Description, Rows
 
-FEASIBILITY = 1e-8  # by how much a row, scaled to a largest coefficient of 1, may be broken
+# No finite number of cuts reaches a curved boundary, so a cut counts as met within this share of its terms.
+CURVED_TOLERANCE = 1e-8
 
 
-def holds(rows: Rows, point: Array) -> bool:
-    return bool(rows.excess(point).max(initial=0) <= FEASIBILITY)
+def holds(cut: Rows, point: Array) -> bool:
+    """Whether `point` meets a cut of a curved constraint."""
+    return cut.hold_at(point, tolerance=CURVED_TOLERANCE)
 
 
 class Constraint(ABC):
@@ -29,6 +32,12 @@ class Constraint(ABC):
     def notes(self, decision: Array) -> list[str]:
         """What a result should say about this constraint at `decision`."""
         return []
+
+    def check_for(self, shape: Shape) -> Callable[[Array], bool]:
+        """A test of whether a flat decision of `shape` meets this constraint."""
+        everything = np.full(math.prod(shape), np.inf)
+        alone = self.impose(Description(-everything, everything, np.zeros(len(everything), bool)), shape)
+        return lambda decision: alone.matrix.hold_at(decision) and not alone.broken(decision)
 
     @abstractmethod
     def impose(self, description: Description, shape: Shape) -> Description:
@@ -88,7 +97,7 @@ class Lazy(Constraint):
                 if not isinstance(cut, Linear):
                     raise InputError(f"{name_of(self.separate)} must return constraints.Linear, not {cut!r}.")
                 rows = cut.rows(shape)
-                if not holds(rows, point):
+                if not rows.hold_at(point):
                     yield rows
 
         return description.having(separators=[separate])
@@ -102,6 +111,9 @@ class Cardinality(Constraint):
 
     def __post_init__(self) -> None:
         check_count("most", self.most, least=0)
+
+    def check_for(self, shape: Shape) -> Callable[[Array], bool]:
+        return lambda decision: int(np.count_nonzero(decision)) <= self.most
 
     def impose(self, description: Description, shape: Shape) -> Description:
         each = np.arange(np.prod(shape))

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import EPSILON, Array, Indices, Mask
+
+# By how much a row may be broken, as a share of its terms at the point. Terms of whole numbers count for nothing,
+# and a column that is 0 has no term, so no large coefficient can widen it.
+FEASIBILITY = 1e-9
+NO_DECISION = "The set is empty: no decision meets all of its constraints."
 
 
 @dataclass(frozen=True)
@@ -39,9 +46,30 @@ class Rows:
         row, column = np.nonzero(matrix)
         return cls.sparse(len(matrix), [(row, column, matrix[row, column])], lower, upper)
 
-    def on(self, columns: Indices) -> "Rows":
+    @classmethod
+    def stacked(cls, blocks: Sequence["Rows"]) -> "Rows":
+        """The rows of all `blocks`, in order."""
+        if len(blocks) == 1:
+            return blocks[0]
+        if not blocks:
+            return cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros(0))
+        firsts = accumulate((len(block.lower) for block in blocks), initial=0)
+        parts = [
+            (block.row + first if first else block.row, block.column, block.value, block.lower, block.upper)
+            for block, first in zip(blocks, firsts, strict=False)
+        ]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def without(self, columns: Mask) -> "Rows":
+        """The same rows without their entries in the marked columns."""
+        if not columns.any():
+            return self
+        kept = ~columns[self.column]
+        return Rows(self.row[kept], self.column[kept], self.value[kept], self.lower, self.upper)
+
+    def on(self, columns: NDArray[Any]) -> "Rows":
         """The same rows, with column `i` moved to `columns[i]`."""
-        return replace(self, column=columns[self.column])
+        return Rows(self.row, columns[self.column], self.value, self.lower, self.upper)
 
     def activity(self, point: Array) -> Array:
         return np.bincount(self.row, self.value * point[self.column], len(self.lower)).astype(float)
@@ -58,12 +86,31 @@ class Rows:
             place[self.row[kept]], self.column[kept], self.value[kept], self.lower[chosen], self.upper[chosen]
         )
 
+    def terms(self, point: Array) -> Array:
+        """For each row, the sum of the sizes of its terms at `point`."""
+        return np.bincount(self.row, np.abs(self.value * point[self.column]), len(self.lower)).astype(float)
+
     def excess(self, point: Array) -> Array:
-        """By how much `point` breaks each row, over the row's largest coefficient."""
+        """By how much `point` breaks each row; negative where it has room."""
         activity = self.activity(point)
-        return np.maximum(self.lower - activity, activity - self.upper) / self.sizes()
+        return np.maximum(self.lower - activity, activity - self.upper)
+
+    def allowance(self, point: Array, exact: Mask | None = None, tolerance: float = FEASIBILITY) -> Array:
+        """The excess that each row may have at `point`: its rounding error, and `tolerance` of its inexact terms.
+
+        `exact` marks the columns that no solver's tolerance has touched. By default those are the whole numbers.
+        """
+        exact = point == np.rint(point) if exact is None else exact
+        count = np.bincount(self.row, point[self.column] != 0, len(self.lower))
+        return (count + 16) * EPSILON * self.terms(point) + tolerance * self.terms(point * ~exact)
+
+    def hold_at(self, point: Array, exact: Mask | None = None, tolerance: float = FEASIBILITY) -> bool:
+        """Whether `point` meets every row, to within its `allowance`."""
+        excess = self.excess(point)
+        return bool((excess <= 0).all() or (excess <= self.allowance(point, exact, tolerance)).all())
 
     def sizes(self) -> Array:
+        """Each row's largest coefficient, or 1 if it has none."""
         largest = np.zeros(len(self.lower))
         np.maximum.at(largest, self.row, np.abs(self.value))
         return np.where(largest > 0, largest, 1.0)
@@ -79,13 +126,44 @@ class Description:
 
     lower: Array
     upper: Array
-    integer: NDArray[Any]
+    integer: Mask
     rows: Sequence[Rows] = ()
     separators: Sequence[Separator] = ()
 
     @classmethod
     def binary(cls, size: int, rows: Sequence[Rows], separators: Sequence[Separator] = ()) -> "Description":
         return cls(np.zeros(size), np.ones(size), np.ones(size, bool), rows, separators)
+
+    @cached_property
+    def matrix(self) -> Rows:
+        """All of `rows` as one block."""
+        return Rows.stacked(self.rows)
+
+    def checked(self, point: Array) -> Array | None:
+        """`point`, exactly within its bounds and exactly whole where it must be; or None if that breaks a row.
+
+        Lazy rows are not asked. Columns beyond the described ones are dropped.
+        """
+        point = point[: len(self.lower)]
+        point = np.where(self.integer, np.rint(point), point).clip(self.lower, self.upper) + 0.0
+        if self._holds(point):
+            return point
+        # A solver leaves specks where it means 0 or a bound, such as in a column that a switch has turned off.
+        point = np.where(
+            np.abs(point) <= FEASIBILITY * np.abs(point[~self.integer]).max(initial=1.0), 0, point
+        )
+        for end in (self.lower, self.upper):
+            point = np.where(np.abs(point - end) <= FEASIBILITY * np.abs(point), end, point)
+        point = point.clip(self.lower, self.upper)
+        return point if self._holds(point) else None
+
+    def _holds(self, point: Array) -> bool:
+        exact = self.integer | (point == self.lower) | (point == self.upper)
+        return self.matrix.hold_at(point, exact)
+
+    def relaxed(self) -> "Description":
+        """The linear relaxation, without the lazy rows."""
+        return replace(self, integer=np.zeros(len(self.lower), bool), separators=())
 
     def broken(self, point: Array) -> list[Rows]:
         return [rows for separate in self.separators for rows in separate(point)]
@@ -125,5 +203,5 @@ def side_by_side(parts: Sequence[Description], sizes: Sequence[int]) -> Descript
     return joined
 
 
-def fractional(point: Array, integer: NDArray[Any] | bool = True) -> Indices:
+def fractional(point: Array, integer: Mask | bool = True) -> Indices:
     return np.flatnonzero(integer & (np.abs(point - np.rint(point)) > 1e-7))

@@ -1,158 +1,223 @@
-"""One HiGHS model, changed in place so that each solve starts from the last basis."""
+"""One linear program, changed in place so that each solve starts from the last basis."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.clock import Stop
-from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
-from pyfw_wdro.linear.description import Description, Rows
-from pyfw_wdro.result import Status
+from pyfw_wdro.arrays import Array, Indices, Mask
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.linear import highs
+from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
+from pyfw_wdro.linear.description import NO_DECISION, Description, Rows
+from pyfw_wdro.linear.refinement import ACCURACY, refined
 
-TOLERANCE = 1e-9
-_OPTIONS: dict[str, bool | float | str] = {
-    "output_flag": False,
-    "primal_feasibility_tolerance": TOLERANCE,
-    "dual_feasibility_tolerance": TOLERANCE,
-    "mip_feasibility_tolerance": TOLERANCE,
-    "small_matrix_value": 1e-12,
-    "mip_rel_gap": 0.0,
-    "mip_abs_gap": TOLERANCE,
-}
-# A warm basis can go bad, and the dual simplex can fail to prove a program empty: dual, dual afresh, then primal.
-_STRATEGIES = (1, 1, 4)
-
-
-@dataclass(frozen=True)
-class Solution:
-    value: float
-    point: Array
-    reduced_costs: Array
-    duals: Array
+_MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
+_REFINING = 6  # the work of a refined solve, in cold ones
 
 
 class Program:
-    """Rows are scaled to a largest coefficient of 1 as they enter, so that tolerances ignore units."""
+    """The exact data stays here, and every bound is certified against it.
 
-    def __init__(self, description: Description, integer: bool = False) -> None:
-        import highspy
+    HiGHS holds a copy whose rows have a largest coefficient of 1. Where that copy hides something within its
+    tolerances, the solve falls back on iterative refinement. Once `badly_scaled` is set, every solve does.
+    """
 
-        self._highs = highspy.Highs()
-        self._integer = integer and description.integer.any()
-        for name, value in (_OPTIONS if self._integer else _OPTIONS | {"presolve": "off"}).items():
-            self._highs.setOptionValue(name, value)
+    def __init__(self, description: Description) -> None:
         self.work = 0.0  # roughly in microseconds
-        self._slots = np.zeros(0, np.int32)  # where HiGHS keeps each column; −1 once it is retired
-        self._idle = np.zeros(0)  # solves since each row last had a price; −∞ for a row that must stay
-        self.add_columns(0.0, description.lower, description.upper)
-        for rows in description.rows:
-            self.add_rows(rows)
-        if self._integer:
-            columns = np.flatnonzero(description.integer).astype(np.int32)
-            self._highs.changeColsIntegrality(len(columns), columns, np.ones(len(columns), np.uint8))
+        self.badly_scaled = False
+        self._costs = np.zeros(len(description.lower))
+        self._lower, self._upper = description.lower.copy(), description.upper.copy()
+        self._retired = np.zeros(len(self._costs), bool)  # columns that are 0 for good, and have no entries
+        self._blocks = [description.matrix]
+        self._idle = np.full(
+            len(description.matrix.lower), -math.inf
+        )  # solves without a multiplier; −∞ stays
+        self._precise = False  # whether the latest solve was refined
+        self._load()
+
+    def _load(self) -> None:
+        """Give HiGHS its copy. `_slots` says where it keeps each column, and is −1 for a retired one."""
+        live = np.flatnonzero(~self._retired)
+        self._slots = np.full(len(self._retired), -1, np.int32)
+        self._slots[live] = np.arange(len(live))
+        self._sizes, self._stale = self._rows.sizes(), False
+        self._highs: Any = highs.new_model(self._lower[live], self._upper[live])
+        self._highs.changeColsCost(len(live), self._slots[live], self._costs[live])
+        highs.add_rows(self._highs, self._rows.on(self._slots), self._sizes)
+
+    @property
+    def _copy(self) -> Any:
+        """HiGHS's model. One that was stopped in mid-run is abandoned, since its thread may still be busy."""
+        if self._stale:
+            self._load()
+        return self._highs
+
+    @property
+    def _rows(self) -> Rows:
+        if len(self._blocks) > 1:
+            self._blocks = [Rows.stacked(self._blocks)]
+        return self._blocks[0]
+
+    @property
+    def exact(self) -> LinearProgram:
+        """The program as it stands. Later changes show in it."""
+        return LinearProgram(self._costs, self._lower, self._upper, self._rows)
 
     def add_columns(self, cost: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Indices:
         cost, lower, upper = (
             np.array(each, float, ndmin=1) for each in np.broadcast_arrays(cost, lower, upper)
         )
-        self._highs.addVars(len(cost), lower, upper)
-        columns = self._register(len(cost))
+        self._copy.addVars(len(cost), lower, upper)
+        columns = self._register(lower, upper)
         self.set_costs(columns, cost)
         return columns
 
-    def add_column(self, rows: Indices, values: Array) -> None:
-        """A non-negative column without cost, on rows that are never removed."""
-        self._highs.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values)
-        self._register(1)
+    def add_column(self, rows: Indices, values: Array) -> int:
+        """A non-negative column without cost, on rows that are never removed. Returns its number."""
+        self._copy.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values / self._sizes[rows])
+        column, old = self._register(np.zeros(1), np.full(1, math.inf)), self._rows
+        row, value = np.append(old.row, rows), np.append(old.value, values)
+        self._blocks = [
+            Rows(row, np.append(old.column, column.repeat(len(rows))), value, old.lower, old.upper)
+        ]
+        return int(column[0])
 
-    def _register(self, count: int) -> Indices:
-        end = self._highs.getNumCol()
-        self._slots = np.concatenate([self._slots, np.arange(end - count, end, dtype=np.int32)])
+    def _register(self, lower: Array, upper: Array) -> Indices:
+        count, end = len(lower), self._highs.getNumCol()
+        self._lower, self._upper = np.append(self._lower, lower), np.append(self._upper, upper)
+        self._costs = np.append(self._costs, np.zeros(count))
+        self._retired = np.append(self._retired, np.zeros(count, bool))
+        self._slots = np.append(self._slots, np.arange(end - count, end, dtype=np.int32))
         return np.arange(len(self._slots) - count, len(self._slots))
 
-    def retire(self, columns: Indices) -> None:
-        """Take out columns that are 0 from now on, once they are many, so that pivots need not price them."""
-        slots = self._slots[columns]
-        slots = np.sort(slots[slots >= 0])
-        if 10 * len(slots) > self._highs.getNumCol():
-            self._highs.deleteCols(len(slots), slots)
-            self._slots[columns] = -1
-            self._slots[self._slots >= 0] = np.arange(self._highs.getNumCol())
-            model = self._highs.getLp()
-            empty = (np.array(model.row_lower_) <= 0) & (np.array(model.row_upper_) >= 0)
-            empty[self._highs.getColsEntries(model.num_col_, self._slots[self._slots >= 0])[2]] = False
-            self._drop_rows(np.flatnonzero(empty))
+    def retire(self, columns: Indices, share: float = 0.1) -> None:
+        """Take out columns that are 0 from now on, if they are over `share` of all, so that pivots skip them."""
+        columns = columns[self.live(columns)]
+        if len(columns) <= share * self._copy.getNumCol():
+            return
+        self._highs.deleteCols(len(columns), np.sort(self._slots[columns]))
+        self._retired[columns], self._slots[columns] = True, -1
+        self._slots[~self._retired] = np.arange(self._highs.getNumCol())
+        self._lower[columns] = self._upper[columns] = self._costs[columns] = 0.0
+        rows = self._blocks[0] = self._rows.without(self._retired)
+        empty = np.bincount(rows.row, minlength=len(rows.lower)) == 0
+        self._drop_rows(np.flatnonzero(empty & (rows.lower <= 0) & (rows.upper >= 0)))
 
     def add_rows(self, rows: Rows, removable: bool = False) -> None:
-        count, sizes, order = len(rows.lower), rows.sizes(), np.argsort(rows.row, kind="stable")
-        order = order[self._slots[rows.column[order]] >= 0]
-        starts = np.searchsorted(rows.row[order], np.arange(count)).astype(np.int32)
-        columns, values = self._slots[rows.column[order]], (rows.value / sizes[rows.row])[order]
-        self._highs.addRows(
-            count, rows.lower / sizes, rows.upper / sizes, len(values), starts, columns, values
-        )
-        self._idle = np.concatenate([self._idle, np.full(count, 0.0 if removable else -math.inf)])
+        rows = rows.without(self._retired)
+        sizes = rows.sizes()
+        highs.add_rows(self._copy, rows.on(self._slots), sizes)
+        self._blocks.append(rows)
+        self._sizes = np.concatenate([self._sizes, sizes])
+        self._idle = np.concatenate([self._idle, np.full(len(sizes), 0.0 if removable else -math.inf)])
 
     def forget_rows(self, idle: int) -> None:
-        """Drop the removable rows that have had no price for `idle` solves, once they are many."""
+        """Drop the removable rows that have had no multiplier for `idle` solves, once they are many."""
         stale = np.flatnonzero(self._idle > idle)
         if len(stale) > 20:
             self._drop_rows(stale)
 
     def _drop_rows(self, rows: Indices) -> None:
-        self._highs.deleteRows(len(rows), rows.astype(np.int32))
-        self._idle = np.delete(self._idle, rows)
+        self._copy.deleteRows(len(rows), rows.astype(np.int32))
+        kept = np.delete(np.arange(len(self._idle)), rows)
+        self._blocks, self._idle, self._sizes = [self._rows.subset(kept)], self._idle[kept], self._sizes[kept]
 
     def set_costs(self, columns: Indices, costs: ArrayLike) -> None:
-        self._highs.changeColsCost(len(columns), self._slots[columns], np.asarray(costs, float))
+        live = self.live(columns)
+        columns, costs = columns[live], np.asarray(costs, float)[live]
+        self._copy.changeColsCost(len(columns), self._slots[columns], costs)
+        self._costs[columns] = costs
 
     def set_bounds(self, columns: Indices, lower: ArrayLike, upper: ArrayLike) -> None:
-        live = self._slots[columns] >= 0
-        ends = np.asarray(lower, float)[live], np.asarray(upper, float)[live]
-        self._highs.changeColsBounds(live.sum(), self._slots[columns][live], *ends)
+        live = self.live(columns)
+        columns, lower, upper = columns[live], np.asarray(lower, float)[live], np.asarray(upper, float)[live]
+        self._copy.changeColsBounds(len(columns), self._slots[columns], lower, upper)
+        self._lower[columns], self._upper[columns] = lower, upper
 
     def set_row_bounds(self, lower: Array, upper: Array) -> None:
-        """Of all rows, as they were scaled."""
-        self._highs.changeRowsBounds(len(lower), np.arange(len(lower), dtype=np.int32), lower, upper)
+        """Of all rows."""
+        each = np.arange(len(lower), dtype=np.int32)
+        self._copy.changeRowsBounds(len(each), each, lower / self._sizes, upper / self._sizes)
+        self._blocks = [replace(self._rows, lower=lower, upper=upper)]
 
-    def solve(self, seconds: float = math.inf, ceiling: float = math.inf) -> Solution:
+    def live(self, columns: Indices) -> Mask:
+        """Which of `columns` have not been retired."""
+        return ~self._retired[columns]
+
+    def violations(self, rows: Rows, point: Array) -> Array:
+        """By how much the latest solution, `point`, breaks each of `rows`, where that is `significant`."""
+        excess = rows.excess(point)
+        if excess.max(initial=0.0) <= 0:
+            return np.zeros(len(excess))
+        return self.significant(excess, rows.terms(point), rows.without(self._retired).sizes())
+
+    def significant(self, excess: Array, terms: Array, sizes: Array) -> Array:
+        """`excess`, with 0 for each violated row that would not change the latest solution if it were added.
+
+        `terms` are the sums of the sizes of the rows' terms at that solution, and `sizes` their largest coefficients.
+        """
+        precise = excess > 8 * ACCURACY * terms
+        if not self._precise:
+            seen = excess > 2 * highs.TOLERANCE * sizes
+            if not (~seen & (excess > _MISLED * terms + ACCURACY * sizes)).any():
+                return excess * (seen & precise)
+            self.badly_scaled = True
+        return excess * precise
+
+    def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
         """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
-        self._run(seconds, ceiling)
-        found = self._highs.getSolution()
-        duals = np.array(found.row_dual)
-        if not self._integer:
-            self._idle = np.where((duals != 0) & (self._idle >= 0), 0, self._idle + 1)
-        point, reduced = (np.array([*each, 0.0])[self._slots] for each in (found.col_value, found.col_dual))
-        return Solution(self._highs.getObjectiveValue(), point, reduced, duals)
+        found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
+        self._precise = found is None
+        if found is None:
+            self._count_work(len(self._idle), _REFINING)
+            found = refined(self.exact)
+        self._idle = np.where((found.duals != 0) & (self._idle >= 0), 0, self._idle + 1)
+        return found
 
-    def solve_for_duals(self) -> tuple[float, Array]:
-        """The value and the rows' prices alone; fetching the columns of a wide program takes as long as solving it."""
-        self._run(math.inf, math.inf)
-        return self._highs.getObjectiveValue(), np.array(self._highs.getSolution().row_dual)
+    def solve_for_duals(self) -> tuple[float, Array, float] | None:
+        """HiGHS's value, its multipliers, and its largest primal plus dual residual; or None if it found no optimum.
 
-    def _run(self, seconds: float, ceiling: float) -> None:
-        highs = self._highs
-        highs.setOptionValue("objective_bound", ceiling)
-        highs.setOptionValue("time_limit", highs.getRunTime() + max(seconds, 0.0))
-        for strategy in _STRATEGIES:
-            highs.setOptionValue("simplex_strategy", strategy)
-            highs.run()
-            status = highs.getModelStatus().name
-            if status in ("kOptimal", "kInfeasible", "kUnbounded", "kTimeLimit", "kObjectiveBound"):
-                break
-            highs.clearSolver()
-        entries, pivots = highs.getNumNz(), highs.getInfoValue("simplex_iteration_count")[1]
-        self.work += 400 + 3 * len(self._idle) + 0.05 * entries + pivots * (10 + 0.0015 * entries)
-        if status == "kTimeLimit":
-            raise Stop(Status.TIME_LIMIT)
-        if status in ("kInfeasible", "kUnboundedOrInfeasible", "kObjectiveBound"):
-            raise EmptySetError("The set is empty: no decision meets all of its constraints.")
-        if status == "kUnbounded":
-            raise UnboundedError("The set is unbounded. Give every variable a finite range.")
-        if status != "kOptimal":
-            raise SolverError(
-                f"HiGHS could not solve a linear program ({status[1:]}). Is the data badly scaled?"
-            )
+        Fetching the columns of a wide program, as `solve` must, takes as long as solving it.
+        """
+        if self._run(math.inf) != "kOptimal":
+            return None
+        duals = np.array(self._highs.getSolution().row_dual) / self._sizes
+        residual = sum(
+            self._highs.getInfoValue(f"max_{side}_infeasibility")[1] for side in ("primal", "dual")
+        )
+        return self._highs.getObjectiveValue(), duals, residual
+
+    def _solve_copy(self, ceiling: float) -> Solution | None:
+        """None where HiGHS's answer does not stand up to the exact data."""
+        status = self._run(ceiling)
+        if status == "kInfeasible":
+            if proves_empty(self.exact, np.array(self._highs.getDualRay()[2]) / self._sizes):
+                raise EmptySetError(NO_DECISION)
+            return None
+        if status not in ("kOptimal", "kObjectiveBound"):
+            return None
+        answer = self._highs.getSolution()
+        point = np.array([*answer.col_value, 0.0])[self._slots]
+        found = certified(self.exact, point, np.array(answer.row_dual) / self._sizes)
+        if status == "kObjectiveBound":
+            if found.bound >= ceiling:
+                raise EmptySetError(NO_DECISION)
+            return self._solve_copy(math.inf)
+        error = found.value - found.bound
+        return found if error <= _MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
+
+    def _run(self, ceiling: float) -> str:
+        model = self._copy
+        model.setOptionValue("objective_bound", ceiling)
+        self._stale = True
+        status, pivots = highs.run_simplex(model)
+        self._stale = False
+        self._count_work(pivots)
+        return status
+
+    def _count_work(self, pivots: int, times: int = 1) -> None:
+        entries = self._highs.getNumNz()
+        self.work += times * (400 + 3 * len(self._idle) + 0.05 * entries + pivots * (10 + 0.0015 * entries))

@@ -100,6 +100,10 @@ class FlatLoss(ABC):
             total += weights[used[part]] @ self.gradients(z, points[used[part]])
         return total
 
+    def notes(self, z: Array) -> list[str]:
+        """What a result should say about the decision `z`, which has been scored."""
+        return []
+
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         """What to call one entry of a scenario in a message."""
         if self.aligned and len(entry) == 1:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, name_of
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss
 
@@ -54,6 +55,7 @@ class _FlatCustom(FlatLoss):
         return self._call("grad_xi", z, points, self._scenario)
 
     def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:
+        check_time()
         # Copies both ways: the function may change its arguments, keep them, or reuse its output.
         batch = points.reshape(-1, *self._scenario).copy()
         what = f"{self.name}: the return value of {role}"

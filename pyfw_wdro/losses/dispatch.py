@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, check_number, filled
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.description import FEASIBILITY
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.losses.base import Labeller, Loss
 from pyfw_wdro.losses.generators import Generator
@@ -112,6 +113,9 @@ class FlatDispatch(FlatRecourse):
             built.put("matrix", spare, held, 1)
             _limit_output(built, unit, on, pieces, held)
         self._uppers = np.concatenate(built.uppers)
+        self._shortfalls: dict[
+            int, Array
+        ] = {}  # by decision: the most of each kind that one scenario has had
         idle = np.repeat([unit.curve[0][1] for unit in self._generators], periods) * 1.0
         super().__init__(built.recourse(idle), len(idle), periods)
 
@@ -137,6 +141,24 @@ class FlatDispatch(FlatRecourse):
             np.array([found[held] for _, held in self._columns]),
             found[np.array(self._slacks)],
         )
+
+    def notes(self, z: Array) -> list[str]:
+        amounts = self._shortfalls.get(hash(z.tobytes()), np.zeros(3))
+        kinds = ("of demand unmet", "of surplus output", "of reserve unmet")
+        found = [f"{amount:,.4g} {kind}" for amount, kind in zip(amounts, kinds, strict=True) if amount]
+        if not found:
+            return []
+        return [
+            f"In a single scenario the schedule leaves up to {' and '.join(found)}, summed over the periods. "
+            f"The cost includes {self._price:,g} for each unit of that."
+        ]
+
+    def _inspect(self, program: Program, z: Array, point: Array, size: float, duals: Array) -> None:
+        """A shortfall is paid only in a row whose multiplier has reached its price, so most solves need no look."""
+        if duals[: 3 * self.width].max() * self._unit >= 0.5 * self._price:
+            amounts = program.solve().point[np.array(self._slacks)].sum(axis=1)
+            key, amounts = hash(z.tobytes()), size * amounts * (amounts > FEASIBILITY)
+            self._shortfalls[key] = np.maximum(self._shortfalls.get(key, 0.0), amounts)
 
     def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
         program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)

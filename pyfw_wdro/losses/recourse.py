@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector, filled
+from pyfw_wdro.arrays import EPSILON, Array, Shape, as_numbers, as_vector, filled
 from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
+from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.losses.base import FlatLoss, Loss
+
+_COST_SPAN = 1e5  # of costs or coefficients, within which HiGHS sees them all
+_NEGLIGIBLE = 1e-10  # a relative error in a value
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,8 +61,11 @@ class FlatRecourse(FlatLoss):
         self._slack = np.where(filled("equal", loss.equal, count), 0, np.inf)
         self._first, self.width = filled("first_stage", loss.first_stage, size), width
         self.costly = 150 + len(self._matrix.value) / 10
-        self._unit = float(np.abs(cost).max()) or 1.0
-        self._cost = cost / self._unit
+        # A price of shortfall may be huge. HiGHS copes with large costs, but does not see small ones.
+        prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
+        self._unit = float(np.clip(_COST_SPAN * prices.min(), 1e-9 * prices.max(), prices.max()))
+        self._cost, self._dearest = cost / self._unit, float(prices.max()) / self._unit
+        self._well_scaled = bool((_COST_SPAN * np.abs(self._matrix.value) >= 1).all())
         self._latest: tuple[bytes, Array] = b"", np.zeros(0)
 
     def values(self, z: Array, points: Array) -> Array:
@@ -86,7 +93,7 @@ class FlatRecourse(FlatLoss):
         """The best `w` itself."""
         with self._warm[1]:
             program, size = self._posed(z, point)
-            return program.solve().point * size
+            return self._certified(program).point * size
 
     def _posed(self, z: Array, point: Array) -> tuple[Program, float]:
         program, right = (
@@ -102,7 +109,7 @@ class FlatRecourse(FlatLoss):
         """The value, then the gradients in `z` and in the point."""
         program, size = self._posed(z, point)
         try:
-            value, duals = program.solve_for_duals()
+            value, duals = self._value_and_duals(program)
         except EmptySetError:
             raise InputError(
                 "The recourse program has no solution for some decision and scenario. Give each shortfall a "
@@ -110,9 +117,31 @@ class FlatRecourse(FlatLoss):
             ) from None
         except UnboundedError:
             raise UnboundedError("The recourse program is unbounded below.") from None
+        self._inspect(program, z, point, size, duals)
         gradient, slope = -self._decision.priced(duals, len(z)), self._scenario.priced(duals, len(point))
         self._price_limits(duals, z, point, gradient, slope)
         return np.concatenate([[value * size], gradient, slope])
+
+    def _value_and_duals(self, program: Program) -> tuple[float, Array]:
+        """HiGHS's own answer stands if its primal and dual residuals, at the highest price, are negligible."""
+        if self._well_scaled and (answer := program.solve_for_duals()):
+            value, duals, residual = answer
+            if (residual + EPSILON) * self._dearest <= _NEGLIGIBLE * abs(value):
+                return value, duals
+        solution = self._certified(program)
+        return solution.value, solution.duals
+
+    def _certified(self, program: Program) -> Solution:
+        """A solution that leaves no shortfall unpaid, and whose value its multipliers prove."""
+        solution, exact = program.solve(), program.exact
+        point = solution.point.clip(exact.lower, exact.upper)
+        proved = solution.value - solution.bound <= _NEGLIGIBLE * abs(solution.value)
+        if proved and exact.rows.hold_at(point, tolerance=0.0):
+            return replace(solution, point=point, value=float(exact.costs @ point))
+        return program.solve(precise=True)
+
+    def _inspect(self, program: Program, z: Array, point: Array, size: float, duals: Array) -> None:
+        """Called while `program` holds the solution for `point`, over `size`."""
 
     def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
         """Upper bounds on `w` over `size`."""

@@ -47,7 +47,7 @@ class BlockwiseEngine:
             gap = float(here.gradient @ here.point - scores.sum())
             if self._cold and not run.iteration:
                 run.scale = gap or 1.0
-            run.observe(here.point, here.value, gap, None)
+            run.observe(self._feasible, here.point, here.value, here.gradient, gap, None)
             firsts, atoms, weights = self._state = kernels.renew(
                 *self._state, fresh, np.flatnonzero(scores < bars)
             )

@@ -9,26 +9,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
-from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.arrays import ROUNDING, Array, Indices
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.description import Description, Rows
-from pyfw_wdro.linear.minimizer import tidy
-from pyfw_wdro.linear.program import TOLERANCE, Program, Solution
+from pyfw_wdro.linear.highs import TOLERANCE
+from pyfw_wdro.linear.program import Program
 from pyfw_wdro.methods.cuts import PartCuts, Tangent, Tangents, Term, Top, add_polyhedral_norm
-from pyfw_wdro.methods.run import Run
+from pyfw_wdro.methods.run import CLOSED, Run
 from pyfw_wdro.methods.structure import Structure
-from pyfw_wdro.result import Status
+from pyfw_wdro.result import Status, relative_gap
 from pyfw_wdro.sets.base import FeasibleSet
 
 _OUTWARDS = 0.15  # how far from the best point towards the master's a tangent is taken
+_STEEPEST = (
+    1e3  # a slope of over this many times the terms at the start is a forbidding cost, and sets no unit
+)
+_EXTRA_STEPS = 200  # towards a proof, once the gap is negligible beside the spread of the function
 
 
 @dataclass(frozen=True)
 class Step:
-    bound: float
+    bound: float  # proven
+    estimate: float  # what the bound would be if the LMO were exact
     point: Array  # the described columns
     inside: bool  # it broke no lazy row of the set
     shortfall: float  # how far the model was below the function there; 0 once nothing is left to add
+    stuck: bool  # the master was left as it was, so solving it again would give the same point
     solution: Solution
 
 
@@ -42,15 +49,23 @@ class Bundle:
         tangent: Tangent,
         structure: Structure | None,
         start: Array,
-        clock: Clock,
     ) -> None:
         size = feasible.dimension
-        self._feasible, self._clock, self._generates = feasible, clock, described is None
-        slopes = structure.linear if structure and structure.parts else tangent(start)[1]
-        self.unit = float(np.abs(slopes).max()) or 1.0  # of the master's objective
-        self.offset = 0.0
+        self._feasible, self._generates = feasible, described is None
         self.description = described or _mixtures(size)
         self.program = Program(self.description)
+        self.program.retire(
+            np.flatnonzero((self.description.lower == 0) & (self.description.upper == 0)), share=0
+        )
+        if structure and structure.parts:
+            self.unit = float(np.abs(structure.linear).max()) or 1.0  # of the master's objective
+        else:
+            slopes = np.abs(tangent(start)[1]) * self.program.live(np.arange(size))
+            self.unit = float(min(slopes.max(), _STEEPEST * (slopes @ np.abs(start)) or np.inf)) or 1.0
+        self.offset = 0.0
+        self._vertices: list[
+            tuple[int, Indices, Array]
+        ] = []  # each one's column in the master, and its entries
         if self._generates:
             self._add_vertex(start)
         self.terms: list[Term] = []
@@ -96,32 +111,52 @@ class Bundle:
 
             self.terms.append(Tangents(program, length, unit, start, columns))
 
-    def step(self, centre: Array | None = None, ceiling: float = np.inf) -> Step:
+    def step(self, centre: Array | None = None, ceiling: float = np.inf, precise: bool = False) -> Step:
         """Solve the master, then improve it. Raises `EmptySetError` where no point is below `ceiling`."""
-        self._clock.check()
-        solution = self.program.solve(self._clock.remaining, (ceiling - self.offset) / self.unit)
-        size = self._feasible.dimension
-        self.program.forget_rows(idle=20 + (size if centre is not None else 0))
-        point, bound, shortfall = tidy(solution.point, self.description, integer=False), solution.value, 0.0
+        program, description, size = self.program, self.description, self._feasible.dimension
+        solution = program.solve((ceiling - self.offset) / self.unit, precise)
+        program.forget_rows(idle=20 + (size if centre is not None else 0))
+        point = solution.point[: len(description.lower)].clip(description.lower, description.upper) + 0.0
+        bound = estimate = solution.bound
+        shortfall = 0.0
         if self._generates:
-            prices = solution.duals[:size]
+            prices, level = solution.duals[:size], solution.duals[size]
             vertex = self._feasible.vertex(prices)
-            reduced = min(0.0, float(prices @ vertex) - solution.duals[size])
-            bound += reduced
-            if reduced < -2 * TOLERANCE:
+            reduced = float(prices @ vertex) - level
+            rounding = ROUNDING * (float(np.abs(prices) @ np.abs(vertex)) + abs(level))
+            estimate += min(0.0, reduced)
+            bound += min(0.0, reduced - rounding - self._feasible.suboptimality(prices))
+            if -reduced > (4 * rounding if precise or program.badly_scaled else 2 * TOLERANCE):
                 self._add_vertex(vertex)
                 shortfall -= reduced
-        broken = self.description.broken(point)
-        for rows in broken:
-            self.program.add_rows(rows)
+        broken = description.broken(point)
+        useful = [rows for rows in broken if program.violations(rows, solution.point).any()]
+        for rows in useful:
+            program.add_rows(rows)
         z = np.r_[point[:size], solution.point[self._columns[size:]]]
         query = z if centre is None or len(z) > size else centre + _OUTWARDS * (z - centre)
         shortfall += sum(term.cut(z, solution.point, query) for term in self.terms)
-        return Step(bound * self.unit + self.offset, point, not broken, shortfall * self.unit, solution)
+        bound, estimate = (each * self.unit + self.offset for each in (bound, estimate))
+        return Step(
+            bound, estimate, point, not broken, shortfall * self.unit, not (useful or shortfall), solution
+        )
+
+    def feasible_point(self, step: Step) -> Array | None:
+        """The master's decision, unless it is feasible only to HiGHS's tolerances."""
+        if not self._generates:
+            point = self.description.checked(step.point) if step.inside else None
+            return None if point is None else point[: self._feasible.dimension]
+        mixture, total = np.zeros(self._feasible.dimension), 0.0
+        for column, used, entries in self._vertices:
+            if column < len(step.solution.point) and (weight := step.solution.point[column]) > 0:
+                mixture[used] += weight * entries
+                total += weight
+        return mixture / total if total else None
 
     def _add_vertex(self, vertex: Array) -> None:
         used = np.flatnonzero(vertex)
-        self.program.add_column(np.append(used, len(vertex)), np.append(-vertex[used], 1.0))
+        column = self.program.add_column(np.append(used, len(vertex)), np.append(-vertex[used], 1.0))
+        self._vertices.append((column, used, vertex[used]))
 
 
 def _mixtures(size: int) -> Description:
@@ -141,19 +176,25 @@ class BundleEngine:
         run, feasible = self._run, self._feasible
         assert run.objective.tangent
         tangent, described = run.objective.tangent, feasible.describe() if feasible.convex else None
-        bundle = Bundle(feasible, described, tangent, run.objective.structure, self.x, run.clock)
-        value = tangent(self.x)[0]
+        bundle = Bundle(feasible, described, tangent, run.objective.structure, self.x)
+        value, precise, extra_steps = tangent(self.x)[0], False, 0
         while True:
-            step = bundle.step(self.x)
-            z = step.point[: feasible.dimension]
-            for point in (self.x + _OUTWARDS * (z - self.x), z) if step.inside else ():
+            step, before = bundle.step(self.x, precise=precise), value
+            z = bundle.feasible_point(step)
+            for point in () if z is None else (self.x + _OUTWARDS * (z - self.x), z):
                 found = tangent(point)[0]
                 if found < value:
                     self.x, value = point, found
             run.bound = max(run.bound, step.bound)
-            run.judge(self.x, value, max(0.0, value - run.bound))
-            if step.inside and not step.shortfall:
-                raise Stop(Status.STALLED)
+            bound = step.estimate if run.bound == -np.inf else run.bound
+            gap = max(0.0, value - bound)
+            negligible = run.converged(value, gap)
+            extra_steps += negligible
+            proved = relative_gap(value, bound) <= max(run.plan.tolerance, CLOSED)
+            run.judge(self.x, value, gap, may_converge=proved or extra_steps > _EXTRA_STEPS)
+            if step.stuck and precise and value == before:
+                raise Stop(Status.CONVERGED if negligible or proved else Status.STALLED)
+            precise |= step.stuck
 
     def active_set(self) -> None:
         return None

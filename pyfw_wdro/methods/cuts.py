@@ -1,14 +1,14 @@
 """The terms of a cutting-plane model. Each keeps columns in a linear program, and cuts where it is too low."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import ROUNDING, Array, Indices, Mask
 from pyfw_wdro.linear.description import Rows, fractional
-from pyfw_wdro.linear.program import TOLERANCE, Program
+from pyfw_wdro.linear.highs import TOLERANCE
+from pyfw_wdro.linear.program import Program
 from pyfw_wdro.methods.structure import Norm, Parts, TopSum
 
 Tangent = Callable[[Array], tuple[float, Array]]
@@ -19,6 +19,19 @@ _PULL, _OUT = 0.3, 0.3  # shares of the way to the master's point: that the cent
 class Term(Protocol):
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         """Cut `solution` off, near `query` if that will do. Returns how far the model was below, 0 if not."""
+
+
+def _cuts(offsets: Array, slopes: Array, point: Array, inputs: Indices, above: Indices) -> Rows:
+    """The rows `above ≥ offsets + slopes·inputs`, lowered by what rounding may have added to planes from `point`."""
+    count, rounding = len(offsets), ROUNDING * (np.abs(offsets) + np.abs(slopes) @ np.abs(point))
+    row, place = slopes.nonzero()
+    return Rows(
+        np.concatenate([row, np.arange(count)]),
+        np.concatenate([inputs[place], above]),
+        np.concatenate([slopes[row, place], np.full(count, -1.0)]),
+        np.full(count, -np.inf),
+        rounding - offsets,
+    )
 
 
 class Tangents:
@@ -41,16 +54,15 @@ class Tangents:
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         for point in (z,) if query is z else (query, z):
             row = self._tangent(point)
-            excess = float(row.excess(solution)[0])
-            if excess > 2 * TOLERANCE:
+            if excess := float(self._program.violations(row, solution)[0]):
                 self._program.add_rows(row, removable=True)
-                return excess * float(row.sizes()[0]) * max(self.price, TOLERANCE)
+                return excess * max(self.price, TOLERANCE)
         return 0.0
 
     def _tangent(self, point: Array) -> Rows:
         value, gradient = self._function(point)
-        terms = [(0, self._columns, gradient / self._unit), (0, self.column, -1)]
-        return Rows.sparse(1, terms, -np.inf, (gradient @ point - value) / self._unit)
+        offsets, slopes = np.array([value - gradient @ point]), gradient[None]
+        return _cuts(offsets / self._unit, slopes / self._unit, point, self._columns, self.column)
 
 
 class Top:
@@ -60,14 +72,19 @@ class Top:
         self._program, self._top, self._unit, self._columns = program, top, unit, columns
         self._threshold = program.add_columns(top.weight * top.mass, -np.inf, np.inf)
         self._excesses = program.add_columns(top.weight, np.zeros(len(top.points)), np.inf)
-        self._sizes = np.maximum(top.points.max(axis=1), -top.points.min(axis=1)).clip(unit) / unit
+        live = top.points[:, program.live(columns)] if not program.live(columns).all() else top.points
+        self._sizes = np.maximum(live.max(axis=1, initial=unit), -live.min(axis=1, initial=0.0)) / unit
         # More than `mass` rows keep τ bounded, so these stay.
         self._add(np.argsort(-(top.points @ start))[: int(1.3 * top.mass) + 2], removable=False)
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         top = self._top
-        excess = top.points @ z / self._unit - solution[self._threshold] - solution[self._excesses]
-        broken = np.flatnonzero(excess > 2 * TOLERANCE * self._sizes)
+        threshold, excesses = solution[self._threshold], solution[self._excesses]
+        excess = top.points @ z / self._unit - threshold - excesses
+        over, used = np.flatnonzero(excess > 0), np.flatnonzero(z)
+        terms = np.abs(top.points[over[:, None], used]) @ np.abs(z[used]) / self._unit
+        terms += np.abs(threshold) + np.abs(excesses[over])
+        broken = over[self._program.significant(excess[over], terms, self._sizes[over]) > 0]
         if len(broken):
             self._add(
                 broken[np.argsort(-(top.points[broken] @ query))[: int(top.mass / 2) + 10]], removable=True
@@ -91,7 +108,7 @@ class PartCuts:
         start: Array,
         columns: Indices,
         prices: Array,
-        integer: NDArray[Any],
+        integer: Mask,
     ) -> None:
         self._program, self._parts, self._centre = program, parts, np.r_[start, parts.guesses[-1]]
         self._inputs, self._own = np.split(columns, [len(self._centre)])
@@ -110,19 +127,16 @@ class PartCuts:
         self._centre += _PULL * (x - self._centre)
         for point in (x,) if exact else (self._centre + _OUT * (x - self._centre), x):
             rows = self._rows(point)
-            excess = rows.excess(solution)
-            broken = np.flatnonzero(excess > 2 * TOLERANCE)
+            excess = self._program.violations(rows, solution)
+            broken = np.flatnonzero(excess)
             if len(broken):
                 self._program.add_rows(rows.subset(broken), removable=True)
-                return float(self._prices[broken] @ (excess * rows.sizes())[broken])
+                return float(self._prices[broken] @ excess[broken])
         return 0.0
 
     def _rows(self, point: Array) -> Rows:
         self._program.work += self._parts.cost
-        (offsets, slopes), each = self._parts.planes(point), np.arange(len(self._own))
-        return Rows.sparse(
-            len(each), [(each[:, None], self._inputs, slopes), (each, self._own, -1)], -np.inf, -offsets
-        )
+        return _cuts(*self._parts.planes(point), point, self._inputs, self._own)
 
 
 def add_polyhedral_norm(program: Program, norm: Norm, unit: float, columns: Indices, signed: bool) -> None:

@@ -1,8 +1,6 @@
 """One Frank-Wolfe run from start to finish, on the planned engine."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -16,7 +14,10 @@ from pyfw_wdro.methods.julia import JuliaEngine
 from pyfw_wdro.methods.lbfgs import LbfgsEngine
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.result import ActiveSet, Status
+from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet
+
+_DOMINATED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,37 +30,39 @@ class Descent:
 def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: bool = False) -> Descent:
     """Never loses the latest point: a limit, a callback's False and Ctrl-C all end in a `Descent`.
 
+    Only if it is stopped before it has any point does it raise `Stop`.
     A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
     """
-    direction, name = _first_direction(run, feasible), run.plan.method.name
-
-    @cache
-    def cold() -> ActiveSet:
-        return ActiveSet.at(feasible.vertex(direction))
-
+    name, first = run.plan.method.name, start
     engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | LbfgsEngine | None = None
     point = start.point.reshape(-1) if start else None
     try:
+        direction = _first_direction(run, feasible)
         if not trusted and name != "lbfgs" and (start or name != "blockwise"):
-            _prepare(run, feasible, cold().point.reshape(-1), start)
+            cold = feasible.vertex(direction)
+            first = start or ActiveSet.at(cold)
+            first = _prepare(run, feasible, cold, start)
         if feasible.open_from is not None:
             engine = LbfgsEngine(run, feasible.open_from, point)
         elif name == "blockwise":
             engine = BlockwiseEngine(run, feasible, point, direction)
-        elif name == "bundle":
-            engine = BundleEngine(run, feasible, (start or cold()).point.reshape(-1))
         else:
-            engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(
-                run, feasible, start or cold()
-            )
+            assert first
+            if name == "bundle":
+                engine = BundleEngine(run, feasible, first.point.reshape(-1))
+            else:
+                engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, first)
         engine.descend()
         status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
     except Stop as stop:
         status = stop.status
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
+        run.clock.interrupt()
     if engine is None:
-        return Descent((start or cold()).point.reshape(-1), None, status)
+        if first is None:
+            raise Stop(status)
+        return Descent(first.point.reshape(-1), None, status)
     point, active = engine.x.copy(), engine.active_set()
     if active:
         # The mixture has no drift, unless Ctrl-C fell in the middle of an update.
@@ -72,24 +75,59 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
 def _first_direction(run: Run, feasible: FeasibleSet) -> Array:
     """A steep rising function is enormous at an arbitrary vertex, so it starts from the cheapest one at 0."""
     if feasible.rising:
-        with suppress(Stop):
-            return run.objective.evaluate(np.zeros(feasible.dimension))[1]
+        return run.objective.evaluate(np.zeros(feasible.dimension))[1]
     return np.ones(feasible.dimension)
 
 
-def _prepare(run: Run, feasible: FeasibleSet, first: Array, start: ActiveSet | None) -> None:
-    points = [first, start.point.reshape(-1)] if start else [first]
+def _prepare(run: Run, feasible: FeasibleSet, cold: Array, start: ActiveSet | None) -> ActiveSet:
+    """Check a warm start, or else settle on a cold one; and measure how much the function varies over the set."""
     if run.visit:
-        run.visit(first)
+        run.visit(cold)
+    if start:
+        audit.record_if_watched(feasible, np.zeros(len(cold)), start.point.reshape(-1))
     if start and not run.plan.trusted:
-        _check_inside(feasible, points[1], first)
-    if not run.plan.method.stochastic:
-        run.scale = max(_gap(run, feasible, point) for point in points) or 1.0
+        _check_inside(feasible, start.point.reshape(-1), cold)
+    if run.plan.method.stochastic:
+        stationary = not start and not run.objective.convex and _is_stationary(run, cold)
+        return start or (_central(feasible, cold) if stationary else ActiveSet.at(cold))
+    value, gap, vertex = _gap(run, feasible, cold)
+    # Nearly all of the value can be shed at once where the point pays a forbidding cost, which must set no scale.
+    while abs(value - gap) < _DOMINATED * gap:
+        better = _gap(run, feasible, vertex)
+        if not 0 < abs(better[0]) + better[1] < _DOMINATED * gap:
+            break
+        cold, (value, gap, vertex) = vertex, better
+    if start is None and not gap and not run.objective.convex:
+        central = _central(feasible, cold)
+        if central_gap := _gap(run, feasible, central.point)[1]:
+            run.scale = central_gap
+            return central
+    run.scale = (
+        max(gap, _gap(run, feasible, start.point.reshape(-1))[1] if start else 0.0) or abs(value) or 1.0
+    )
+    return start or ActiveSet.at(cold)
 
 
-def _gap(run: Run, feasible: FeasibleSet, point: Array) -> float:
-    _, gradient = run.evaluate(point)
-    return max(0.0, float(gradient @ (point - feasible.vertex(gradient))))
+def _gap(run: Run, feasible: FeasibleSet, point: Array) -> tuple[float, float, Array]:
+    """The value and the Frank-Wolfe gap at `point`, and the vertex that gives the gap."""
+    value, gradient = run.evaluate(point)
+    vertex = feasible.vertex(gradient)
+    return value, max(0.0, float(gradient @ (point - vertex))), vertex
+
+
+def _is_stationary(run: Run, point: Array) -> bool:
+    return run.objective.tangent is not None and not point.any() and not run.objective.tangent(point)[1].any()
+
+
+def _central(feasible: FeasibleSet, vertex: Array) -> ActiveSet:
+    """An even mixture of `vertex` and others on all sides. A stationary vertex may be a maximum; this seldom is."""
+    ways = np.random.default_rng(0).standard_normal((2, feasible.dimension))
+    others = [feasible.somewhere(way) for way in (-np.ones(feasible.dimension), *ways, *-ways)]
+    vertices = np.unique([vertex, *others], axis=0)
+    used = np.flatnonzero(vertices.any(axis=0))
+    return ActiveSet(
+        np.full(len(vertices), 1 / len(vertices)), used, vertices[:, used], (feasible.dimension,)
+    )
 
 
 def _check_inside(feasible: FeasibleSet, point: Array, member: Array) -> None:
@@ -99,7 +137,8 @@ def _check_inside(feasible: FeasibleSet, point: Array, member: Array) -> None:
         pull = member - point if direction is None else direction
         pull = np.maximum(pull, 0) if feasible.rising else pull
         vertex = feasible.vertex(pull)
-        if pull @ (vertex - point) > 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)):
+        margin = 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)) + feasible.suboptimality(pull)
+        if pull @ (vertex - point) > margin:
             raise InputError("start lies outside the feasible set and its convex hull.")
         towards = vertex - member
         if direction is None and towards.any():

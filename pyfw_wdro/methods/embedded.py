@@ -17,7 +17,7 @@ class EmbeddedEngine:
     """`descend` runs until something is raised; `x` and `active_set()` are then its latest state."""
 
     def __init__(self, run: Run, feasible: FeasibleSet, start: ActiveSet) -> None:
-        self._run, self._vertex = run, feasible.vertex
+        self._run, self._feasible, self._vertex = run, feasible, feasible.vertex
         self._atoms = Atoms(start) if run.plan.method.active_set else None
         self.x = start.point.reshape(-1)
 
@@ -83,7 +83,7 @@ class EmbeddedEngine:
     def _observe(self, here: Probe) -> tuple[Array, float]:
         vertex = self._vertex(here.gradient)
         gap = float(here.gradient @ (self.x - vertex))
-        self._run.observe(self.x, here.value, gap, vertex)
+        self._run.observe(self._feasible, self.x, here.value, here.gradient, gap, vertex)
         return vertex, gap
 
 

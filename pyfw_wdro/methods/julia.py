@@ -1,11 +1,14 @@
 """FrankWolfe.jl as an engine: what it calls back, through buffers that both languages share."""
 
+import math
 from dataclasses import astuple, is_dataclass
 
+from pyfw_wdro.bridge.lmos import JuliaSet
 from pyfw_wdro.bridge.session import GAP, GUESS, LIMIT, STEP, VALUE, Session
 from pyfw_wdro.methods.line_search import Probe, Searcher
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.result import ActiveSet
+from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet
 
 
@@ -13,7 +16,7 @@ class JuliaEngine:
     """`descend` runs until something is raised; `x` and `active_set()` are then its latest state."""
 
     def __init__(self, run: Run, feasible: FeasibleSet, start: ActiveSet) -> None:
-        self._run, self._searcher = run, Searcher(run)
+        self._run, self._feasible, self._searcher = run, feasible, Searcher(run)
         self._session = Session(feasible, start)
         self.x = self._session.x
 
@@ -51,4 +54,11 @@ class JuliaEngine:
 
     def _observe(self) -> None:
         session = self._session
-        self._run.observe(self.x, session.scalars[VALUE], session.scalars[GAP], session.vertex)
+        gap = session.scalars[GAP]
+        if isinstance(self._feasible, JuliaSet) and not math.isnan(
+            gap
+        ):  # that call never passed through Python
+            audit.record_if_watched(self._feasible, session.gradient, session.vertex)
+        self._run.observe(
+            self._feasible, self.x, session.scalars[VALUE], session.gradient, gap, session.vertex
+        )

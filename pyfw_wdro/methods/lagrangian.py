@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import ROUNDING, Array
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.memory import check_memory
 
@@ -116,10 +116,11 @@ class Lagrangian:
         return float((weights * prices) @ np.where(prices > 0, least, most))
 
     def _evaluate(self, prices: Array) -> float:
-        self._clock.check()
         self._passes[0] += 1
         value, paid = self._paid(prices), prices * self._coupled.terms[4]
+        terms = abs(value) + float(np.abs(paid).sum() * self._coupled.sizes.sum())
         for block, (costs, shares) in enumerate(zip(self._costs, self._shares, strict=True)):
+            self._clock.check()
             score, member, supply = self._coupled.answer(block, prices, self.forced[block])
             if score == math.inf:
                 return score
@@ -131,7 +132,7 @@ class Lagrangian:
                 costs[slot], self._supplies[block, slot], self._members[block, slot] = cost, supply, member
             if not shares.any():
                 shares[slot] = 1.0
-        return value
+        return value - ROUNDING * (terms + abs(value))
 
     def _free_slot(self, block: int, paid: Array) -> int:
         """An empty one; or that of the worst answer without weight; or else the two lightest become one."""

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.arrays import ROUNDING, Array, Shape
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.methods.cuts import Tangent
 from pyfw_wdro.methods.structure import Frame, Structure
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.result import Progress, Status
+from pyfw_wdro.sets.base import FeasibleSet
 
+CLOSED = 1e-11  # a relative gap that counts as none, since bounds allow for rounding
 _ROUNDING = 1e-14
 _CORNERS = 5
 
@@ -34,6 +36,18 @@ class Objective:
     columns: tuple[str, ...] = ()  # further columns of the history
     details: Callable[[], tuple[float, ...]] = tuple  # their values at the latest call
     unit: float = math.inf  # a gap must also be below tolerance · unit
+
+
+def frank_wolfe_bound(
+    feasible: FeasibleSet, x: Array, value: float, gradient: Array, gap: float, vertex: Array | None
+) -> float:
+    """`value − gap`, less what the LMO may have missed and what rounding may have added.
+
+    Both terms are huge at a point that pays a forbidding cost, and their difference then has few correct digits.
+    """
+    lengths = np.abs(x) if vertex is None else np.abs(x) + np.abs(vertex)
+    rounding = ROUNDING * (abs(value) + abs(gap) + float(np.abs(gradient) @ lengths))
+    return value - max(gap, 0.0) - feasible.suboptimality(gradient) - rounding
 
 
 class Run:
@@ -81,7 +95,9 @@ class Run:
             raise Stop(Status.ITERATION_LIMIT)
         self.iteration += 1
 
-    def observe(self, x: Array, value: float, gap: float, vertex: Array | None) -> None:
+    def observe(
+        self, feasible: FeasibleSet, x: Array, value: float, gradient: Array, gap: float, vertex: Array | None
+    ) -> None:
         """A deterministic iteration: `vertex` has just been found from the gradient at `x`.
 
         A lazy step, which asks no LMO, has a NaN gap.
@@ -91,13 +107,13 @@ class Run:
         if not math.isnan(gap):
             if self.objective.widen:
                 gap, self.outdated = self.objective.widen(value, gap)
-            if self.objective.convex:
-                self.bound = max(self.bound, value - max(gap, 0.0))
+            if self.objective.convex and value - gap > self.bound:
+                self.bound = max(self.bound, frank_wolfe_bound(feasible, x, value, gradient, gap, vertex))
         self.judge(x, value, min(gap, value - self.bound) if self.objective.widen else gap)
 
-    def judge(self, x: Array, value: float, gap: float) -> None:
+    def judge(self, x: Array, value: float, gap: float, may_converge: bool = True) -> None:
         self._record(x, self.clock.check(), value, gap)
-        if self.converged(value, gap):
+        if may_converge and self.converged(value, gap):
             raise Stop(Status.CONVERGED)
         if self.iteration >= self.plan.max_iterations:
             raise Stop(Status.ITERATION_LIMIT)
@@ -129,6 +145,11 @@ class Run:
             min(0.5, max(self.plan.tolerance, _ROUNDING))
         )
         return max(share, digits), f"{words}, value {self._best_value:.6g}"
+
+    @property
+    def value(self) -> float:
+        """At the latest iteration; NaN before the first."""
+        return self._rows[-1][2] if self._rows else math.nan
 
     def history(self) -> dict[str, Array]:
         names = ("iteration", "seconds", "value", "gap", "bound", *self.objective.columns)

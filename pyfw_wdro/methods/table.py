@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from pyfw_wdro.arrays import check_callable, check_count, check_number, check_switch
 from pyfw_wdro.bridge import runtime
+from pyfw_wdro.clock import paused
 from pyfw_wdro.errors import BridgeError, InputError, UnsupportedError, check_choice
 from pyfw_wdro.result import Progress
 from pyfw_wdro.schedules import Decay, GrowingBatch, LineSearch, StepRule
@@ -201,7 +202,8 @@ def _choose_engine(engine: str, needs: dict[str, tuple[str, ...]]) -> str:
     if engine == "auto" and not lacking and not runtime.available():
         return "embedded"
     try:
-        runtime.start()
+        with paused():
+            runtime.start()
     except BridgeError as error:
         if lacking:
             raise BridgeError(f"Only engine='julia' has {lacking}. {error}") from error

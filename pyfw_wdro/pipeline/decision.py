@@ -1,5 +1,6 @@
 """The search for a member of a set that is not convex."""
 
+import math
 from itertools import islice
 
 import numpy as np
@@ -7,16 +8,18 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.integer.exchange import descend_by_exchange
+from pyfw_wdro.integer.flips import descend_by_flips
 from pyfw_wdro.integer.incumbent import Incumbent, Pool
 from pyfw_wdro.integer.tabu import tabu_search
+from pyfw_wdro.linear.minimizer import projected
 from pyfw_wdro.methods.cuts import Tangent
 from pyfw_wdro.methods.descent import descend
 from pyfw_wdro.methods.run import Objective, Run
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.pipeline.task import Task
-from pyfw_wdro.result import Status, relative_gap
+from pyfw_wdro.result import Status
 from pyfw_wdro.sets import Box, Product
-from pyfw_wdro.sets.base import HasBlocks, HasExchanges
+from pyfw_wdro.sets.base import FeasibleSet, HasBlocks, HasExchanges
 
 _ESTIMATED_VERTICES = 50  # scored when each takes a search for the worst case
 
@@ -24,6 +27,15 @@ _ESTIMATED_VERTICES = 50  # scored when each takes a search for the worst case
 def rounded(task: Task, relaxed: Array) -> Array:
     """The member that agrees most with the hull point."""
     return _member(task, task.feasible.nearest(relaxed), relaxed)
+
+
+def repaired(feasible: FeasibleSet, point: Array) -> Array:
+    """A point of a convex set, moved back into it if rounding or an inexact start has left it just outside."""
+    checked = feasible.checked(point)
+    if checked is not None:
+        return checked
+    description = feasible.describe()
+    return point if description is None else projected(description, point)
 
 
 def decide(
@@ -39,10 +51,12 @@ def decide(
     """Improve `best`: the vertices visited first, then whatever search the set allows."""
     feasible, tangent = task.feasible, task.objective.tangent
     for vertex in islice(pool, None if task.exact else _ESTIMATED_VERTICES):
-        if relative_gap(best.value, bound) <= 1e-14:
+        if bound >= best.cutoff(0.0):
             return
         clock.check()
         best.offer(_member(task, feasible.nearest(vertex) if feasible.overshoots else vertex, relaxed))
+    if best.value == math.inf:
+        return
     exchange(task, best, clock, generator, plan.effort)
     if tangent and isinstance(feasible, HasBlocks) and any(map(task.mixes, feasible.parts)):
         _settle_convex_parts(task, tangent, feasible, plan, best, clock)
@@ -51,13 +65,15 @@ def decide(
 def exchange(
     task: Task, best: Incumbent, clock: Clock, generator: np.random.Generator, effort: float
 ) -> None:
-    """Local search from `best`, on a set whose members are joined by exchanges."""
+    """Local search from `best`, by the set's own exchanges or, where no proof will follow, by flips."""
     feasible, tangent = task.feasible, task.objective.tangent
     if isinstance(feasible, HasExchanges):
         if task.terms:
             tabu_search(feasible, task.terms, best, generator, clock, effort)
         elif tangent:
             descend_by_exchange(feasible, best, lambda z: tangent(z)[1], task.convex)
+    elif tangent and feasible.binary and feasible.costly and not task.convex:
+        descend_by_flips(feasible, best, lambda z: tangent(z)[1])
 
 
 def _member(task: Task, vertex: Array, relaxed: Array) -> Array:
@@ -65,7 +81,7 @@ def _member(task: Task, vertex: Array, relaxed: Array) -> Array:
     if isinstance(task.feasible, HasBlocks):
         for part, span in zip(task.feasible.parts, task.feasible.spans, strict=True):
             if task.mixes(part):
-                vertex[span] = relaxed[span]
+                vertex[span] = repaired(part, relaxed[span])
     return vertex
 
 

@@ -53,7 +53,7 @@ class PricedSearch:
         if not robust:
             return self._minimise(run, best, best, math.inf if endless else effort, generator)
         for done in range(4 * _ROUNDS if endless else _ROUNDS):
-            own = Incumbent(self._cost)
+            own = Incumbent(feasible.checked, self._cost)
             self._minimise(run, own, best, effort / _ROUNDS, generator)
             best.offer(own.decision)
             if relative_gap(best.value, run.bound) <= plan.tolerance:
@@ -67,26 +67,29 @@ class PricedSearch:
         """Under the present distribution, whose cost `own` measures."""
         (coupled, exact), tolerance = self._coupled(False), run.plan.tolerance
         root = Lagrangian(coupled, run.clock)
-        bound = root.value
+        bound, halfway = root.value, run.clock.remaining / 2
         for _ in range(_ROOT_STEPS):
             root.step()
             bound, point = max(bound, root.value), root.point.reshape(-1)
             run.bound = max(run.bound, bound)
-            if best.value == math.inf:
+            if best.value == own.value == math.inf:
                 best.hold(self._rounded_up(point))
             run.step(point, root.value + max(root.promise, 0.0))
             if root.promise <= max(1e-7, min(tolerance, 0.02) / 200) * abs(root.value):
                 break
-
-        if not exact:  # a relaxation's answers would fall short, so the dives get a restriction
-            root = Lagrangian(replace(self._coupled(True)[0], guess=root.centre), run.clock)
+            if run.clock.remaining < halfway:
+                break
 
         def offer(member: Array) -> float:
             value = self._cost(member)
-            own.accept(member, value)
-            if own is not best and best.value == math.inf:
-                best.hold(own.decision)
+            if own.offer(member, value) and own is not best:
+                best.hold(own.decision, value)
             return value
+
+        if halfway < math.inf:  # a dive may not end in time, and then a stop would find nothing scored
+            offer(self._rounded_up(point))
+        if not exact:  # a relaxation's answers would fall short, so the dives get a restriction
+            root = Lagrangian(replace(self._coupled(True)[0], guess=root.centre), run.clock)
 
         feasible, improved = self._problem.domain, 0
         assert isinstance(feasible, HasBlocks)

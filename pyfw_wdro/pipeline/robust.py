@@ -1,21 +1,26 @@
 """A `Problem` as a task, and the robust part of its result."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.methods.run import Objective
 from pyfw_wdro.methods.softened import Softened
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.oracles.base import Evaluation, Oracle
+from pyfw_wdro.oracles.surface import finite
 from pyfw_wdro.pipeline.frames import frame_of
 from pyfw_wdro.pipeline.notes import problem_notes
 from pyfw_wdro.pipeline.priced import PricedSearch
-from pyfw_wdro.pipeline.stages import CUT_SHORT, GRACE, Stages
+from pyfw_wdro.pipeline.stages import LAST_CHANCE, Stages
 from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.problem import Problem
@@ -31,24 +36,38 @@ def solve_problem(
     batch: GrowingBatch | None,
     ceiling: float | None,
     start: ActiveSet | None,
-    time_limit: float | None,
+    clock: Clock,
     seed: int | None,
 ) -> Result:
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
-    geometry, clock = problem.binding_geometry, Clock(time_limit)
+    geometry = problem.binding_geometry
     judge = problem.build_oracle(problem.adversary, seed=seed, smooth=False)
     oracle.clock = judge.clock = clock
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
-    stages = Stages(_task(problem, oracle, judge, plan, batch, ceiling), plan, clock, seed)
-    result = stages.result(start)
-
-    z, notes = result.decision.reshape(-1), [*problem_notes(problem), *result.notes]
-    empirical = problem.build_oracle(None).value(z) if problem.adversary else result.objective
-    smoothed = multiplier = None
-    if result.status in CUT_SHORT and not judge.exact:
-        clock.allow(GRACE)
+    task, stopped = _plain_task(problem, judge), None
     try:
+        with clock.run():
+            task = _task(task, problem, oracle, judge, plan, batch, ceiling)
+    except Stop as stop:
+        stopped = stop.status
+    except KeyboardInterrupt:
+        stopped = Status.INTERRUPTED
+        clock.interrupt()
+    stages = Stages(task, plan, clock, seed)
+    result = stages.result(start, stopped)
+
+    z = result.decision.reshape(-1)
+    notes = [*problem_notes(problem), *result.notes, *problem.data.loss.notes(z)]
+    constraints = getattr(problem.domain, "constraints", ())
+    estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
+    notes += [note for each in constraints for note in each.notes(result.decision)]
+    empirical = math.nan if problem.adversary else result.objective
+    smoothed = multiplier = None
+    clock.overtime(LAST_CHANCE)
+    with clock.run(), suppress(Stop, KeyboardInterrupt):  # these figures are extras; the decision stands
+        if problem.adversary:
+            empirical = problem.build_oracle(None).value(z)
         scorer = oracle if oracle.smooths else judge
         if oracle.smooths and problem.geometry and problem.geometry.gaussian:  # the best estimator of F
             scorer = problem.build_oracle(problem.geometry, seed=seed, smooth=True)
@@ -60,15 +79,10 @@ def solve_problem(
                 "The worst case gives negative values to data that is never negative. "
                 "Wasserstein(support=(0, numpy.inf)) rules that out."
             )
-    except (Stop, KeyboardInterrupt):
-        pass  # these figures are extras; the decision stands
     if ceiling and stages.descent:
         multiplier = float(stages.descent.point[-1])
         if multiplier > 0.95 * ceiling:
             notes.append(f"λ ended at the upper end of [0, {ceiling:.4g}]. Raise multiplier_bound.")
-    constraints = getattr(problem.domain, "constraints", ())
-    estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
-    notes += [note for each in constraints for note in each.notes(result.decision)]
     return replace(
         result,
         status=Status.CONVERGED if estimated and result.status == Status.OPTIMAL else result.status,
@@ -84,7 +98,25 @@ def solve_problem(
     )
 
 
+def _plain_task(problem: Problem, judge: Oracle) -> Task:
+    """What it takes to score a decision. Building it reads no data."""
+    hasten: Callable[[Array], float] | None = judge.rough_value
+    if judge.exact:
+        hasten = (lambda z: problem.build_oracle(None).value(z)) if problem.adversary else None
+    return Task(
+        feasible=problem.domain,
+        searched=problem.domain,
+        objective=Objective(judge.tangent),
+        measure=judge.value,
+        convex=problem.data.loss.convex,
+        exact=judge.exact,
+        mixes_by_default=False,
+        hasten=hasten,
+    )
+
+
 def _task(
+    plain: Task,
     problem: Problem,
     oracle: Oracle,
     judge: Oracle,
@@ -94,11 +126,7 @@ def _task(
 ) -> Task:
     feasible, loss = problem.domain, problem.data.loss
     if plan.method.name == "lagrangian":
-        objective, search = Objective(judge.tangent), PricedSearch(problem, judge)
-        hasten = None if judge.exact else judge.rough_value
-        return Task(
-            feasible, feasible, objective, judge.value, True, judge.exact, False, hasten, search=search
-        )
+        return replace(plain, search=PricedSearch(problem, judge))
     structure = structure_of(problem) or parts_of(problem, judge)
     descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
     frame = None if feasible.open_from is None else frame_of(problem)
@@ -108,8 +136,11 @@ def _task(
     softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
     softened = Softened(descended.soft, temperature) if softens else None
     apart = structure and structure.root
-    return Task(
-        feasible=feasible,
+    linear = isinstance(loss, AffineLoss) and loss.linear
+    # The mean loss has no costs of its own if it is a known nonlinear function, or a program for each scenario.
+    may_be_linear = not (isinstance(loss, AffineLoss) or loss.costly or feasible.rising)
+    return replace(
+        plain,
         searched=Product(feasible, Box(0.0, ceiling)) if ceiling else feasible,
         objective=Objective(
             evaluate=softened.evaluate if softened else descended.sample,
@@ -123,18 +154,21 @@ def _task(
             columns=("multiplier", "effective_samples"),
             details=lambda: descended.details,
         ),
-        measure=judge.value,
-        convex=loss.convex,
-        exact=judge.exact,
-        mixes_by_default=False,
-        hasten=None if judge.exact else judge.rough_value,
+        mean_costs=problem.data.mean_of(None) * (loss.tail.mass if loss.tail else 1.0) if linear else None,
+        mean_gradient=partial(problem.data.total, _summed_gradient) if may_be_linear else None,
         terms=terms_of(problem),
         soft=_Descended(problem.build_oracle(None) if apart else judge, None, joint=False).soft,
         temperature=temperature,
         pair_costs=judge.minorant if isinstance(loss, AffineLoss) and loss.pairwise else None,
-        lottery=isinstance(loss, AffineLoss) and loss.linear and not loss.tail,
-        cost=200 + problem.data.count * loss.width / 1000,
+        lottery=linear and not loss.tail,
+        cost=200 + problem.data.count * (loss.width / 1000 + loss.costly / 10),
     )
+
+
+def _summed_gradient(part: Data, z: Array) -> Array:
+    loss = part.loss
+    chunks = part.chunks(size=BLOCK * loss.width // max(loss.width, len(z)))
+    return finite(loss, "grad_z", np.sum([loss.summed_gradient(z, points) for points in chunks], axis=0))
 
 
 def _typical(problem: Problem) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pyfw_wdro.arrays import check_count, check_number
+from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.methods.table import Settings, choose_method, make_plan
 from pyfw_wdro.pipeline.priced import has_prices
@@ -39,6 +40,7 @@ class Options(Settings):
 def solve_once(
     problem: Problem, options: Options, start: ActiveSet | None, time_limit: float | None
 ) -> Result:
+    clock = Clock(time_limit)
     feasible, loss, geometry = problem.domain, problem.data.loss, problem.binding_geometry
     if options.multiplier == "joint" and problem.weigher:
         raise UnsupportedError("multiplier='joint' needs a Wasserstein ball.")
@@ -78,4 +80,4 @@ def solve_once(
         batch = _DEFAULT_BATCH
     ceiling = (options.multiplier_bound or problem.multiplier_bound) if joint else None
     plan = make_plan(method, options, bool(start), feasible)
-    return solve_problem(problem, oracle, plan, batch, ceiling, start, time_limit, options.seed)
+    return solve_problem(problem, oracle, plan, batch, ceiling, start, clock, options.seed)

@@ -1,27 +1,32 @@
 """The stages that `solve` and `minimize` share: descend on the hull, find a member, prove what can be proved."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import ROUNDING, Array
 from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.errors import NonFiniteError
-from pyfw_wdro.integer.incumbent import Incumbent, Pool
+from pyfw_wdro.errors import EmptySetError, NoDecisionError, NonFiniteError
+from pyfw_wdro.integer.incumbent import Held, Incumbent, Pool
 from pyfw_wdro.integer.search import Search
 from pyfw_wdro.methods.descent import Descent, descend
-from pyfw_wdro.methods.run import Run
+from pyfw_wdro.methods.run import Run, frank_wolfe_bound
 from pyfw_wdro.methods.table import METHODS, Plan
-from pyfw_wdro.pipeline.decision import decide, exchange, rounded
-from pyfw_wdro.pipeline.proof import relaxation_for
+from pyfw_wdro.pipeline.decision import decide, exchange, repaired, rounded
+from pyfw_wdro.pipeline.obvious import linear_minimum
+from pyfw_wdro.pipeline.proof import Minorant, relaxation_for
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Lottery, Result, Status, relative_gap
+from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import HasProbes
 
-GRACE = 0.2  # seconds in which a stopped run may still pick and score its decision
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
+LAST_CHANCE = 1.6  # times the clock's grace: for a figure that did not fit into the grace itself
+_OBVIOUS_NODES = 5000  # of HiGHS's search for the obvious answer, at the default effort
 
 
 class Stages:
@@ -34,24 +39,37 @@ class Stages:
         self._run = Run(
             task.objective, plan, clock, task.feasible.shape, self._pool.add if self._pool else None
         )
-        self._best, self._status = Incumbent(task.measure), Status.CONVERGED
+        self._best = Incumbent(task.feasible.checked, task.measure, self._resolution)
+        self._status, self._audit = Status.CONVERGED, audit.Audit()
         self._search: Search | None = None
         self._gap: float | None = None
+        self._below: Minorant | None = None if task.mean_costs is None else (0.0, task.mean_costs)
         self._bound, self._notes = -math.inf, list[str]()
+        self._scoring = 0.0  # seconds that scoring one decision took
         self.descent: Descent | None = None  # its point holds any further variables of the method
 
-    def result(self, start: ActiveSet | None) -> Result:
+    def result(self, start: ActiveSet | None, stopped: Status | None = None) -> Result:
+        """With `stopped`, the solve was cut short before this point, and only a decision is still wanted."""
         try:
-            try:
-                with Bar("solving", self._state, self._plan.progress):
-                    self._work(start)
-            except Stop as stop:
-                self._status = self._status if self._status in CUT_SHORT else stop.status
-            except KeyboardInterrupt:
-                self._status = Status.INTERRUPTED
-            return self._report()
+            with self._clock.run(), self._audit.run():
+                self._status = stopped or self._status
+                if not stopped:
+                    with self._stoppable(), Bar("solving", self._state, self._plan.progress):
+                        self._work(start)
+                return self._report()
         except NonFiniteError as error:
             raise NonFiniteError(f"{str(error).rstrip('.')} at iteration {self._run.iteration}.") from None
+
+    @contextmanager
+    def _stoppable(self) -> Iterator[None]:
+        """Turn a stop inside the block into the status."""
+        try:
+            yield
+        except Stop as stop:
+            self._status = self._status if self._status in CUT_SHORT else stop.status
+        except KeyboardInterrupt:
+            self._status = Status.INTERRUPTED
+            self._clock.interrupt()
 
     def _state(self) -> tuple[float, str]:
         clock, share = self._clock, 0.5 if self._pool else 1.0  # of the bar, for the descent
@@ -71,21 +89,76 @@ class Stages:
                 self._status == Status.ITERATION_LIMIT
             )
             return
+        self._try_obvious()
         if plan.method.name == "bundle" and self._branches_at_once:
             description = feasible.describe()
             assert description
             lower, upper = description.lower[: feasible.dimension], description.upper[: feasible.dimension]
-            self._prove(np.clip(0.5 * feasible.binary, lower, upper))
+            if not self._proves(self._bound):
+                known = self._best.value < math.inf
+                self._prove(self._best.decision if known else np.clip(0.5 * feasible.binary, lower, upper))
             return
         relaxed = self._descend(start)
-        self._best.hold(rounded(task, relaxed) if self._pool else relaxed)
-        self._best.offer(self._best.decision)
+        if not self._pool:
+            self._best.hold(relaxed, self._run.value)
+        decision = rounded(task, relaxed) if self._pool else repaired(feasible, relaxed)
+        self._best.hold(decision, math.nan if self._pool else self._run.value)
+        self._best.offer(decision)
+        if self._status == Status.INTERRUPTED:  # by the callback, if Ctrl-C has not already set the limit
+            self._clock.interrupt()
+            self._clock.overtime()
         self._certify(relaxed)
         if self._pool:
             decide(task, plan, self._best, self._pool, relaxed, self._bound, self._clock, self._generator)
-            proved = relative_gap(self._best.value, self._bound) <= plan.tolerance
-            if plan.prove is not False and not proved and self._status not in CUT_SHORT:
-                self._prove(self._best.decision, self._below(relaxed))
+            if plan.prove is not False and not self._proves(self._bound) and self._status not in CUT_SHORT:
+                self._below = self._probing_minorant(relaxed) or self._below
+                self._prove(self._best.decision if self._best.value < math.inf else relaxed)
+        elif not task.convex and start is None and feasible.open_from is None:
+            self._best.offer(
+                feasible.somewhere(np.ones(feasible.dimension))
+            )  # the descent may have left it aside
+
+    def _try_obvious(self) -> None:
+        """The LMO at the mean costs. It gets half of the time, so that a hard MIP leaves some for the rest."""
+        task, clock, feasible = self._task, self._clock, self._task.feasible
+        if feasible.open_from is not None or (task.mean_costs is None and task.mean_gradient is None):
+            return
+        endless, found = self._plan.endless(clock.remaining), list[Array]()
+        nodes = math.inf if endless else self._plan.effort * _OBVIOUS_NODES
+        if clock.remaining < math.inf:
+            clock.reserve(clock.remaining / 2)
+        try:
+            if task.mean_costs is not None:
+                self._bound = linear_minimum(feasible, task.mean_costs, nodes, found.append)
+            elif task.mean_gradient:
+                linear_minimum(feasible, np.ones(feasible.dimension), 0, found.append)
+                linear_minimum(feasible, task.mean_gradient(found[-1]), nodes, found.append)
+        except Stop:
+            self._notes.append("The LMO at the mean costs did not finish within half of the time limit.")
+        finally:
+            clock.reserve(0.0)
+            if found:
+                self._best.hold(found[-1])
+        if found and task.exact:  # an estimate can take longer than the descent, so it waits until the end
+            began = clock.elapsed
+            self._best.offer(found[-1])
+            self._scoring = clock.elapsed - began
+
+    def _proves(self, bound: float) -> bool:
+        return self._task.exact and bound >= self._best.cutoff(self._plan.tolerance)
+
+    def _resolution(self) -> float:
+        """What counts as no difference from an objective of 0: a trillionth of the least that a variable changes."""
+        task, description = self._task, self._task.feasible.describe()
+        if task.objective.tangent is None:
+            return 0.0
+        with Clock().run():
+            changes = np.abs(
+                self._below[1] if self._below else task.objective.tangent(self._best.decision)[1]
+            )
+        if description:
+            changes = changes * np.minimum(1.0, description.upper - description.lower)[: len(changes)]
+        return 1e-12 * float(changes[changes > 0].min()) if changes.any() else 0.0
 
     @property
     def _branches_at_once(self) -> bool:
@@ -99,25 +172,36 @@ class Stages:
 
     def _descend(self, start: ActiveSet | None) -> Array:
         task, run, clock = self._task, self._run, self._clock
-        saved = clock.remaining / 2 if self._pool else 0.0  # for the search among members
-        if saved < math.inf:
-            clock.allow(clock.remaining - saved)
+        if (
+            clock.remaining < math.inf
+        ):  # half for the search among members, or else enough to score the answer
+            clock.reserve(min(clock.remaining / 2, math.inf if self._pool else 2 * self._scoring))
         if self._pool and run.objective.widen and task.convex and self._plan.prove is not False:
             # Corners make the last digits dear, and the search for a proof has no use for them.
             run.switch(replace(run.plan, tolerance=max(run.plan.tolerance, 1e-3)))
         descent = descend(run, task.searched, start)
-        if descent.status == Status.STALLED and (run.cornered or run.objective.widen) and self._may_cut:
+        if self._needs_cuts(descent):
             self._notes.append("Frank-Wolfe stalled on a corner, and the bundle method went on from there.")
             run.switch(replace(run.plan, method=METHODS["bundle"]))
             descent = descend(run, task.searched, ActiveSet.at(descent.point), trusted=True)
-        self.descent, self._status, self._bound = descent, descent.status, run.bound
-        left = 0.0 if self._status == Status.INTERRUPTED else clock.remaining + saved
-        clock.allow(max(left, GRACE) if self._status in CUT_SHORT else left)
+        self.descent, self._status, self._bound = descent, descent.status, max(self._bound, run.bound)
+        clock.overtime(1.0 if self._status in CUT_SHORT else 0.0)
         return descent.point[: task.feasible.dimension].copy()
 
-    @property
-    def _may_cut(self) -> bool:
-        return self._task.objective.convex and not self._pool and self._plan.method.name != "bundle"
+    def _needs_cuts(self, descent: Descent) -> bool:
+        """Whether Frank-Wolfe ended without a proof on a convex function where the bundle method may find one."""
+        run, objective = self._run, self._run.objective
+        if not objective.convex or self._pool or self._plan.method.name in ("bundle", "lbfgs"):
+            return False
+        if descent.status == Status.STALLED and (run.cornered or objective.widen):
+            return True
+        structured = objective.widen or objective.structure
+        ended = descent.status in (Status.STALLED, Status.CONVERGED) and run.bound > -math.inf
+        return (
+            bool(structured)
+            and ended
+            and relative_gap(run.value, run.bound) > max(self._plan.tolerance, 1e-9)
+        )
 
     def _certify(self, relaxed: Array) -> None:
         """The true gap at the last point, whatever the method believed."""
@@ -128,13 +212,14 @@ class Stages:
         vertex = task.feasible.vertex(gradient)
         self._gap = max(0.0, float(gradient @ (relaxed - vertex)))
         if task.convex:
-            self._bound = max(self._bound, value - self._gap)
+            bound = frank_wolfe_bound(task.feasible, relaxed, value, gradient, self._gap, vertex)
+            self._bound, self._below = max(self._bound, bound), _minorant(relaxed, value, gradient)
         if self._status == Status.STALLED and self._run.converged(value, min(self._gap, value - self._bound)):
             self._status = Status.CONVERGED
         if self._pool:
             self._pool.add(vertex)
 
-    def _below(self, relaxed: Array) -> tuple[float, Array] | None:
+    def _probing_minorant(self, relaxed: Array) -> Minorant | None:
         """A linear function under the objective. A softened tangent, less its slack, beats one from a corner."""
         objective = self._run.objective
         if not isinstance(self._task.feasible, HasProbes):  # nothing else has a use for it
@@ -143,19 +228,24 @@ class Stages:
             return None
         value, gradient = objective.evaluate(relaxed)
         slack = objective.widen(value, 0.0)[0] if objective.widen else 0.0
-        return value - slack - float(gradient @ relaxed), gradient
+        return _minorant(relaxed, value - slack, gradient)
 
-    def _prove(self, start: Array, below: tuple[float, Array] | None = None) -> None:
+    def _prove(self, start: Array) -> None:
         plan, clock = self._plan, self._clock
-        relaxation = relaxation_for(self._task, plan, self._best, start, below, clock)
+        try:
+            relaxation = relaxation_for(self._task, plan, self._best, start, self._below, clock)
+        except EmptySetError:
+            if self._best.value == math.inf:
+                raise
+            self._bound = self._best.value  # every other decision was seen to lose
+            return
         if relaxation is None:
             if plan.prove:
                 self._notes.append("No proof is possible for this loss and set; see docs/proofs.md.")
             return
         self._search = Search(relaxation, self._best, self._bound, plan.tolerance)
-        if self._best.value == math.inf and not self._search.run(
-            clock, -1.0
-        ):  # a first member, to improve by exchanges
+        # Without a descent, a first decision may still have to be found, and local search has not seen it.
+        if self.descent is None and not self._search.run(clock, 0.0):
             exchange(self._task, self._best, clock, self._generator, plan.effort)
         endless = plan.endless(clock.remaining)
         finished = self._search.run(clock, math.inf if endless else plan.effort * relaxation.effort)
@@ -166,44 +256,101 @@ class Stages:
                 "(--time-limit or --prove on the command line)."
             )
 
-    def _report(self) -> Result:
-        task, plan, best, feasible = self._task, self._plan, self._best, self._task.feasible
-        self._clock.allow(math.inf)
-        if not best.held:
-            best.hold(feasible.nearest(np.full(feasible.dimension, 0.5 * feasible.binary)))
-        if best.value == math.inf and task.hasten:
-            objective = task.hasten(best.decision)
+    def _final_decision(self) -> Held:
+        """The best decision with its objective. That is an estimate only if the incumbent has no value."""
+        best, clock = self._best, self._clock
+        with Clock().run():  # no decision leaves unchecked, however late it is
+            held = best.release()
+        clock.overtime()
+        if not held and best.value == math.inf:
+            held = self._any_decision()
+        with self._stoppable():
+            for each in held:
+                best.offer(each.point)
+        if best.value < math.inf:
+            return Held(best.decision, best.value)
+        clock.overtime(LAST_CHANCE)
+        estimates = []
+        with self._stoppable():
+            for each in held:
+                if self._task.hasten:
+                    estimates.append(Held(each.point, self._task.hasten(each.point)))
+        if estimates:
             self._notes.append(
                 "There was no time to find the worst case: the objective is a rough underestimate."
             )
-        else:  # incremental updates and cuts gather rounding errors
-            again = best.value == math.inf or (task.exact and (task.terms or self._search))
-            objective = task.measure(best.decision) if again else best.value
-        bound = min(
-            objective, max(self._bound, self._run.bound, self._search.bound if self._search else -math.inf)
-        )
-        proved = task.exact and relative_gap(objective, bound) <= plan.tolerance
+            return min(estimates, key=lambda each: each.estimate)
+        figure = "unknown" if math.isnan(held[0].estimate) else "the method's own last estimate"
+        self._notes.append(f"There was no time to score the decision: the objective is {figure}.")
+        return held[0]
+
+    def _any_decision(self) -> list[Held]:
+        best, feasible = self._best, self._task.feasible
+        origin = np.zeros(feasible.dimension)
+        with self._stoppable():
+            if feasible.costly or feasible.curved:
+                best.hold(origin)
+                linear_minimum(feasible, origin, 0, best.hold)
+            else:
+                best.hold(feasible.nearest(origin + 0.5 * feasible.binary))
+        with Clock().run():
+            held = best.release()
+        if held:
+            return held
+        if self._status == Status.INTERRUPTED:
+            raise KeyboardInterrupt
+        reason = "within time_limit" if self._status == Status.TIME_LIMIT else "to full precision"
+        raise NoDecisionError(f"No decision that meets the constraints was found {reason}.")
+
+    def _safe_bound(self, objective: float) -> float:
+        """The best bound, unless the solve has seen that something on which it rests is false."""
+        bound = max(self._bound, self._run.bound, self._search.bound if self._search else -math.inf)
+        if bound == -math.inf:
+            return bound
+        if self._audit.caught:
+            self._notes.append(
+                "The LMO is not exact: one of its answers was beaten by another. So there is no bound."
+            )
+            return -math.inf
+        if not self._task.exact or self._best.value == math.inf:
+            return bound if math.isnan(objective) else min(bound, objective)
+        if bound - objective > 1e-6 * abs(objective) + 1e-9 * self._run.scale:
+            self._notes.append(
+                "A decision beat the lower bound, so there is none. Is the function convex, and its gradient right?"
+            )
+            return -math.inf
+        return objective if not objective and self._proves(bound) else min(bound, objective)
+
+    def _report(self) -> Result:
+        task, plan, feasible = self._task, self._plan, self._task.feasible
+        decision, objective = self._final_decision()
+        bound, history = self._safe_bound(objective), self._run.history()
+        search = self._search.history(self._clock.elapsed) if self._search else None
+        if bound == -math.inf:
+            for trace in (history, search or history):
+                trace["bound"][:] = math.nan
+        proved = self._proves(bound)
         if self._pool and feasible.convex is None:
             self._notes.append(
                 "The decision is a point that the LMO returned. If the set is convex, declare convex=True."
             )
-        relaxed = self.descent.point[: feasible.dimension] if self.descent else best.decision
+        relaxed = self.descent.point[: feasible.dimension] if self.descent else decision
         active = self.descent.active_set if self.descent and task.searched is feasible else None
         active = active and replace(active, shape=feasible.shape)
         return Result(
-            decision=best.decision.reshape(feasible.shape).copy(),
+            decision=decision.reshape(feasible.shape).copy(),
             relaxed=relaxed.reshape(feasible.shape).copy(),
             objective=float(objective),
-            objective_is_exact=task.exact,
+            objective_is_exact=task.exact and self._best.value < math.inf,
             lower_bound=float(bound) if bound > -math.inf else None,
             status=Status.OPTIMAL if proved and self._status not in CUT_SHORT else self._status,
             engine=plan.engine,
             method=plan.method.name,
             iterations=self._run.iteration,
             seconds=self._clock.elapsed,
-            history=self._run.history(),
+            history=history,
             nodes=self._search.nodes if self._search else 0,
-            search=self._search.history(self._clock.elapsed) if self._search else None,
+            search=search,
             frank_wolfe_gap=self._gap,
             active_set=active,
             lottery=self._lottery(active),
@@ -214,11 +361,19 @@ class Stages:
         task = self._task
         if not (task.lottery and self._pool and active):
             return None
-        for index in range(len(active.weights)):  # a warm start or a flow may not be a member
-            vertex = active.vertex(index).reshape(-1)
-            trusted = vertex in self._pool and not task.feasible.overshoots
-            if not trusted and not (
-                task.feasible.binary and np.array_equal(task.feasible.nearest(vertex), vertex)
-            ):
-                return None
-        return Lottery(active, task.measure(active.point.reshape(-1)))
+        self._clock.overtime(LAST_CHANCE)
+        with suppress(Stop):
+            for index in range(len(active.weights)):  # a warm start or a flow may not be a member
+                vertex = active.vertex(index).reshape(-1)
+                trusted = vertex in self._pool and not task.feasible.overshoots
+                if not trusted and not (
+                    task.feasible.binary and np.array_equal(task.feasible.nearest(vertex), vertex)
+                ):
+                    return None
+            return Lottery(active, task.measure(active.point.reshape(-1)))
+        return None
+
+
+def _minorant(point: Array, value: float, gradient: Array) -> Minorant:
+    rounding = ROUNDING * (abs(value) + float(np.abs(gradient) @ np.abs(point)))
+    return value - float(gradient @ point) - rounding, gradient

@@ -26,6 +26,8 @@ class Task:
     exact: bool  # `measure` is not an estimate
     mixes_by_default: bool  # take a set that does not say whether it is convex as its hull
     hasten: Callable[[Array], float] | None = None  # a quick underestimate of `measure`, for when time is up
+    mean_costs: Array | None = None  # of a linear loss; the objective is nowhere below `mean_costs·z`
+    mean_gradient: Callable[[Array], Array] | None = None  # of the mean loss, where that is not linear
     terms: Terms | None = None
     soft: Soft | None = None  # the true objective, less the structure's 2-norm, with corners rounded
     temperature: float = 0.0  # at which to start rounding them

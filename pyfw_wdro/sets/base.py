@@ -44,6 +44,20 @@ class FeasibleSet(ABC):
     def vertex(self, direction: Array) -> Array:
         """`minimize` for a flat, finite direction, which it must neither change nor keep."""
 
+    def suboptimality(self, direction: Array) -> float:
+        """By how much `vertex(direction)` may miss the minimum. Every bound from the LMO gives up this much."""
+        return 0.0
+
+    def checked(self, point: Array) -> Array | None:
+        """`point` as a feasible solution, cleaned of rounding errors; or None if it is not one.
+
+        A set that is known by its LMO alone cannot tell, and trusts what was built from the LMO's answers.
+        """
+        if self.binary:
+            return point if np.array_equal(self.nearest(point), point) else None
+        description = self.describe()
+        return point if description is None else description.checked(point)
+
     def nearest(self, point: Array) -> Array:
         """A member that resembles `point`."""
         return self.vertex(1 - 2 * point if self.binary else -point)

@@ -1,11 +1,16 @@
 """Choosing k of n, and assignments."""
 
+from functools import partial
+
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, check_count
+from pyfw_wdro.clock import first_use, in_background
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.base import FeasibleSet
+
+_QUICK_CELLS = 250_000  # an assignment of this size takes at most about 0.1 s
 
 
 class ChooseK(FeasibleSet):
@@ -49,11 +54,15 @@ class Assignments(FeasibleSet):
         self.cardinality = min(self.shape)
 
     def vertex(self, direction: Array) -> Array:
-        from scipy.optimize import linear_sum_assignment
-
+        solve = partial(first_use("scipy.optimize").linear_sum_assignment, direction.reshape(self.shape))
         matched = np.zeros(self.shape)
-        matched[linear_sum_assignment(direction.reshape(self.shape))] = 1.0
+        matched[in_background(solve) if self.dimension > _QUICK_CELLS else solve()] = 1.0
         return matched.reshape(-1)
+
+    def checked(self, point: Array) -> Array | None:
+        matrix = point.reshape(self.shape)
+        once = max(matrix.sum(axis=0).max(), matrix.sum(axis=1).max()) <= 1
+        return point if once and np.count_nonzero(point) == (point == 1).sum() == self.cardinality else None
 
     def describe(self) -> Description:
         cells = np.arange(self.dimension).reshape(self.shape)

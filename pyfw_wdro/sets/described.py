@@ -1,7 +1,6 @@
 """Sets whose LMO is a linear or integer program."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
-from pyfw_wdro.linear.constraints import FEASIBILITY, Constraint, Linear, holds
-from pyfw_wdro.linear.description import Description
+from pyfw_wdro.linear.constraints import Constraint, Linear
+from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.minimizer import Minimizer
 from pyfw_wdro.sets.base import FeasibleSet, HasExchanges, check_set
 
@@ -29,12 +28,17 @@ class Described(FeasibleSet):
         )
         if (description.lower > description.upper).any():
             raise EmptySetError("The set is empty: a lower bound is above its upper bound.")
-        relaxation = Minimizer(replace(description, separators=()), integer=False)
+        relaxation = Minimizer(description.relaxed())
         relaxation(np.zeros(self.dimension))
         return relaxation
 
     def vertex(self, direction: Array) -> Array:
         return self._minimizer(direction)
+
+    def suboptimality(self, direction: Array) -> float:
+        while (gap := self._minimizer.suboptimality(direction)) is None:
+            self._minimizer(direction)
+        return gap
 
     @cached_property
     def _minimizer(self) -> Minimizer:
@@ -83,16 +87,13 @@ class Polytope(Described):
             for sign in (1.0, -1.0):
                 relaxation(sign * (np.arange(self.dimension) == free))
 
+    def checked(self, point: Array) -> Array | None:
+        return self._description.checked(point)
+
     def guess(self, point: Array) -> Array | None:
-        described = self._description
-        for rounding in (np.rint, np.floor, np.ceil):
-            member = (
-                np.where(described.integer, rounding(point), point).clip(described.lower, described.upper)
-                + 0.0
-            )
-            if all(holds(rows, member) for rows in described.rows):
-                return member
-        return None
+        integer = self._description.integer
+        rounded = (np.where(integer, rounding(point), point) for rounding in (np.rint, np.floor, np.ceil))
+        return next((found for found in map(self.checked, rounded) if found is not None), None)
 
     def describe(self) -> Description:
         return self._description
@@ -141,34 +142,33 @@ class Constrained(Described):
     def label(self, index: int) -> str:
         return self.base.label(index)
 
+    def checked(self, point: Array) -> Array | None:
+        decision = self.base.checked(point)
+        return decision if decision is not None and self.admits(decision) else None
+
     def guess(self, point: Array) -> Array | None:
-        member = self.base.guess(point) if self.base.binary and self.checkable else None
+        member = self.base.guess(point) if self.base.binary else None
         return member if member is not None and self.admits(member) else None
 
-    @property
-    def checkable(self) -> bool:
-        """Whether `admits` can decide, which it cannot where a constraint needs helper columns."""
-        return len(self._extra.lower) == self.dimension
-
     def admits(self, member: Array) -> bool:
-        """Whether a member of `base` meets the constraints."""
-        within = all(holds(rows, member) for rows in self._extra.rows)
-        return within and not self._extra.broken(member)
+        """Whether a feasible solution of `base` meets the constraints."""
+        return all(check(member) for check in self._checks)
 
     @cached_property
-    def _extra(self) -> Description:
-        extra = Description.binary(self.dimension, [])
-        for constraint in self.constraints:
-            extra = constraint.impose(extra, self.shape)
-        return extra
+    def _checks(self) -> list[Callable[[Array], bool]]:
+        return [constraint.check_for(self.shape) for constraint in self.constraints]
+
+    @cached_property
+    def _linear_rows(self) -> list[Rows]:
+        return [each.rows(self.shape) for each in self.constraints if isinstance(each, Linear)]
 
     def _exchanges(self, member: Array) -> Indices:
         from pyfw_wdro.sets.row_kernels import allowed_moves
 
         assert isinstance(self.base, HasExchanges)
         moves = self.base.exchanges(member)
-        for rows in self._extra.rows:
-            order, slack = np.argsort(rows.column, kind="stable"), FEASIBILITY * rows.sizes()
+        for rows in self._linear_rows:
+            order, slack = np.argsort(rows.column, kind="stable"), rows.allowance(member)
             starts = np.searchsorted(rows.column[order], np.arange(self.dimension + 1))
             rooms = np.array([rows.lower - slack, rows.upper + slack]) - rows.activity(member)
             moves = allowed_moves(moves, starts, rows.row[order], rows.value[order], rooms)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Sparse, as_vector, blocks
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.graphs import GraphSet
@@ -83,6 +84,10 @@ class Flows(GraphSet):
     def nearest(self, point: Array) -> Array:
         return self.vertex(point.max() - point)
 
+    def checked(self, point: Array) -> Array:
+        """Link flows do not show their paths, so a mixture of the LMO's answers is trusted to carry the demand."""
+        return np.maximum(point, 0.0)
+
     def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
         from pyfw_wdro.sets.path_kernels import loaded_paths
 
@@ -129,8 +134,14 @@ class Flows(GraphSet):
 
         if len(self._tasks) == 1:
             return [run(self._tasks[0])]
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            return list(threads.map(run, self._tasks))
+        threads, answers = ThreadPoolExecutor(os.cpu_count()), []
+        try:
+            for answer in threads.map(run, self._tasks):
+                check_time()
+                answers.append(answer)
+        finally:
+            threads.shutdown(cancel_futures=True)
+        return answers
 
 
 def _apart(pair: tuple[Hashable, Hashable]) -> EmptySetError:

@@ -1,7 +1,6 @@
 """Simple paths between two nodes."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, as_vector
+from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import EmptySetError, InputError, check_choice
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.minimizer import Minimizer
@@ -57,6 +57,10 @@ class Paths(EdgeSet):
     def vertex(self, direction: Array) -> Array:
         arcs = self._shortest(direction)
         return self._indicator(arcs) if len(arcs) else self._flows(direction)
+
+    def suboptimality(self, direction: Array) -> float:
+        """A shortest path is exact. Only a negative cycle takes the linear program."""
+        return (self._flows.suboptimality(direction) or 0.0) if "_flows" in vars(self) else 0.0
 
     def nearest(self, point: Array) -> Array:
         return self._indicator(self._shortest(1 + 1e-9 - point.clip(0, 1)))
@@ -111,9 +115,8 @@ class Paths(EdgeSet):
 
     @cached_property
     def _has_cycles(self) -> bool:
-        from scipy.sparse import coo_array, csgraph
-
-        arcs = coo_array((np.ones(len(self._tail)), (self._tail, self._head)), (len(self.nodes),) * 2)
+        sparse, csgraph = first_use("scipy.sparse"), first_use("scipy.sparse.csgraph")
+        arcs = sparse.coo_array((np.ones(len(self._tail)), (self._tail, self._head)), (len(self.nodes),) * 2)
         return csgraph.connected_components(arcs, connection="strong")[0] < len(self.nodes)
 
     def _shortest(self, costs: Array) -> Indices:
@@ -129,7 +132,7 @@ class Paths(EdgeSet):
 
     @cached_property
     def _flows(self) -> Minimizer:
-        return Minimizer(replace(self.describe(), separators=()), integer=False)
+        return Minimizer(self.describe().relaxed())
 
     @cached_property
     def _exact(self) -> Minimizer:

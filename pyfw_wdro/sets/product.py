@@ -40,6 +40,20 @@ class Product(FeasibleSet):
         pairs = zip(self.parts, self.spans, strict=True)
         return np.concatenate([part.vertex(direction[span]) for part, span in pairs])
 
+    def suboptimality(self, direction: Array) -> float:
+        return sum(
+            part.suboptimality(direction[span]) for part, span in zip(self.parts, self.spans, strict=True)
+        )
+
+    def checked(self, point: Array) -> Array | None:
+        pieces = [part.checked(point[span]) for part, span in zip(self.parts, self.spans, strict=True)]
+        feasible = [piece for piece in pieces if piece is not None]
+        return np.concatenate(feasible) if len(feasible) == len(pieces) else None
+
+    @property
+    def fixable(self) -> bool:
+        return all(part.fixable for part in self.parts)
+
     def nearest(self, point: Array) -> Array:
         return np.concatenate(
             [part.nearest(point[span]) for part, span in zip(self.parts, self.spans, strict=True)]

@@ -40,8 +40,9 @@ class Schedules(FeasibleSet):
         self._rules = int(min_up), int(min_down), bool(on), int(min(held, periods))
 
     def vertex(self, direction: Array) -> Array:
-        sums, free = np.append(0, direction.cumsum()), np.zeros(len(direction) + 1)
-        runs = sums[1:] - np.append(sums[:-1], 0)[:, None]
+        each, free = np.arange(len(direction)), np.zeros(len(direction) + 1)
+        # Each run is summed on its own. A difference of running totals would lose it behind a forbidding cost.
+        runs = (direction * (each >= np.append(each, 0)[:, None])).cumsum(axis=1)
         return self.cheapest(runs, np.array([free, free]), free[1:])[1]
 
     def cheapest(self, runs: Array, starts: Array, forced: Array) -> tuple[float, Array]:

@@ -1,15 +1,14 @@
 """Convex sets whose LMO is a formula."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, as_numbers, as_vector, check_count, check_number
 from pyfw_wdro.errors import EmptySetError, InputError
-from pyfw_wdro.linear.constraints import FEASIBILITY
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.constraints import CURVED_TOLERANCE
+from pyfw_wdro.linear.description import FEASIBILITY, Description, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
 
 
@@ -26,6 +25,10 @@ class Simplex(FeasibleSet):
         corner = np.zeros(len(direction))
         corner[direction.argmin()] = 1.0
         return corner
+
+    def checked(self, point: Array) -> Array | None:
+        weights = point.clip(0, 1)
+        return weights if abs(weights.sum() - 1) <= FEASIBILITY else None
 
     def describe(self) -> Description:
         return _box(np.zeros(self.shape), np.ones(self.shape)).having(
@@ -82,26 +85,38 @@ class Ball(FeasibleSet):
         size = (size / size[top]) ** (1 / (self.norm - 1))
         return np.copysign(size, -direction) * (self.radius / np.linalg.norm(size, self.norm))
 
-    def describe(self) -> Description:
-        size, each = np.full(self.shape, self.radius), np.arange(self.dimension)
-        box = _box(-size, size)
-        if self.norm != 1:
-            return box if self.norm == np.inf else box.having(separators=[self._tangent])
-        length = self.dimension + each  # helpers for |z|
-        rows = [
-            Rows.sparse(len(each), [(each, each, sign), (each, length, 1)], 0, np.inf) for sign in (1, -1)
-        ]
-        return box.widened(0 * size, size, False).having(
-            [*rows, Rows.sparse(1, [(0, length, 1)], 0, self.radius)]
-        )
+    def checked(self, point: Array) -> Array | None:
+        point = point.clip(-self.radius, self.radius)
+        tolerance = FEASIBILITY if self.norm == 1 else CURVED_TOLERANCE
+        return point if np.linalg.norm(point / self.radius, self.norm) <= 1 + tolerance else None
 
-    def _tangent(self, point: Array) -> Iterator[Rows]:
-        point = point[: self.dimension]
-        length = np.linalg.norm(point, self.norm)
-        if length > self.radius * (1 + FEASIBILITY):
-            yield Rows.dense(
-                np.copysign(np.abs(point / length) ** (self.norm - 1), point)[None], -np.inf, self.radius
-            )
+    def describe(self) -> Description:
+        """With an auxiliary variable for each `|z/radius|^norm`. Cuts on those converge far faster than on the ball."""
+        size, each = np.full(self.shape, self.radius), np.arange(self.dimension)
+        box, powers = _box(-size, size), self.dimension + each
+        if self.norm == np.inf:
+            return box
+        rows = [Rows.sparse(1, [(0, powers, 1)], 0, 1)]
+        if self.norm == 1:
+            rows += [self._tangents(np.full(self.shape, sign)) for sign in (1.0, -1.0)]
+        described = box.widened(np.zeros(self.shape), np.ones(self.shape), integer=False)
+        return described.having(rows, [] if self.norm == 1 else [self._separate])
+
+    def _tangents(self, touched: Array) -> Rows:
+        """For each coordinate, the tangent to `|z/radius|^norm` at `radius·touched`."""
+        each, lengths = np.arange(self.dimension), np.abs(touched)
+        slopes = np.copysign(self.norm * lengths ** (self.norm - 1), touched) / self.radius
+        terms = [(each, each, slopes), (each, self.dimension + each, -1)]
+        return Rows.sparse(len(each), terms, -np.inf, (self.norm - 1) * lengths**self.norm)
+
+    def _separate(self, point: Array) -> Iterator[Rows]:
+        scaled = point[: self.dimension] / self.radius
+        length = np.linalg.norm(scaled, self.norm)
+        if length > 1 + CURVED_TOLERANCE:
+            tangents = self._tangents(scaled / length)
+            yield tangents.subset(np.flatnonzero(tangents.excess(point) > 0))
+            normal = np.copysign(np.abs(scaled / length) ** (self.norm - 1), scaled)
+            yield Rows.dense(normal[None], -np.inf, self.radius)
 
 
 class KSparse(FeasibleSet):
@@ -120,9 +135,17 @@ class KSparse(FeasibleSet):
         corner[largest] = np.where(direction[largest] < 0, self.radius, -self.radius)
         return corner
 
+    def checked(self, point: Array) -> Array | None:
+        return self._wider.checked(point.clip(-self.radius, self.radius))
+
     def describe(self) -> Description:
-        wider = Ball(self.dimension, self.k * self.radius, norm=1).describe()
-        return replace(wider, lower=wider.lower.clip(-self.radius), upper=wider.upper.clip(max=self.radius))
+        wider = self._wider.describe()
+        wider.lower[: self.dimension], wider.upper[: self.dimension] = -self.radius, self.radius
+        return wider
+
+    @property
+    def _wider(self) -> Ball:
+        return Ball(self.dimension, self.k * self.radius, norm=1)
 
 
 def _box(lower: Array, upper: Array) -> Description:

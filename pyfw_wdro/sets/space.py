@@ -24,6 +24,9 @@ class Space(FeasibleSet):
     def vertex(self, direction: Array) -> Array:
         raise UnsupportedError("Space is unbounded, so it has no LMO. Use it alone, or take a Box or a Ball.")
 
+    def checked(self, point: Array) -> Array:
+        return self.nearest(point)
+
     def nearest(self, point: Array) -> Array:
         assert self.open_from is not None
         return np.maximum(point, self.open_from)

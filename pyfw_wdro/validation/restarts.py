@@ -8,7 +8,7 @@ from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import ActiveSet, Result, Status
+from pyfw_wdro.result import ActiveSet, Result, Status, relative_gap
 from pyfw_wdro.validation.workers import Trial, Workers
 
 
@@ -31,8 +31,10 @@ def restarted(
         "restarting", _run, len(seeds), lambda job: (problem, trial, seeds[job], seconds), problem.data.local
     )
     runs = [first, *others.values()]
-    best = min(runs, key=lambda run: run.objective)
+    best = min(runs, key=lambda run: np.nan_to_num(run.objective, nan=np.inf))
     bounds = [run.lower_bound for run in runs if run.lower_bound is not None]
+    if bounds and best.objective_is_exact and relative_gap(max(bounds), best.objective) > 1e-6:
+        bounds = []  # one run's decision beat another's bound, so the LMO or a promise of convexity is wrong
     status = next((run.status for run in runs if run.status in CUT_SHORT), best.status)
     return replace(
         best,

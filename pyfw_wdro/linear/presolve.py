@@ -1,0 +1,92 @@
+"""Tightens bounds and big-M coefficients without losing any integer-feasible point (Savelsbergh, 1994)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyfw_wdro.arrays import EPSILON, Array, Mask
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.linear.description import NO_DECISION, Description, Rows
+
+_PASSES = 8
+_BIG = 2  # a coefficient is cut back only if it is this many times what it needs to be
+
+
+def tightened(description: Description, cutoff: Rows | None = None) -> Description:
+    """The same integer-feasible points, in one block of rows. Raises `EmptySetError` if it sees that there are none.
+
+    Points that break the row `cutoff` may be lost too. It is used for the bounds, and is not added.
+    """
+    rows, integer = description.matrix, description.integer
+    if not integer.any():
+        return description
+    sides = _one_sided(Rows.stacked([rows, cutoff]) if cutoff else rows)
+    lower, upper = description.lower, description.upper
+    for _ in range(_PASSES):
+        before = lower, upper
+        lower, upper = _implied_bounds(sides, lower, upper, integer)
+        if (lower > upper).any():
+            raise EmptySetError(NO_DECISION)
+        if np.array_equal(lower, before[0]) and np.array_equal(upper, before[1]):
+            break
+    rows = _smaller_coefficients(rows, lower, upper, integer & (lower == 0) & (upper == 1))
+    # A continuous column keeps its own bounds. The implied ones lie a rounding error outside the rows.
+    lower, upper = np.where(integer, lower, description.lower), np.where(integer, upper, description.upper)
+    return replace(description, lower=lower, upper=upper, rows=[rows.without((lower == 0) & (upper == 0))])
+
+
+def _one_sided(rows: Rows) -> Rows:
+    """The same constraints, each in the form `a·x ≤ b`."""
+    negated = Rows(rows.row, rows.column, -rows.value, -rows.upper, -rows.lower)
+    return Rows.stacked([each.subset(np.flatnonzero(np.isfinite(each.upper))) for each in (rows, negated)])
+
+
+def _least_terms(rows: Rows, lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+    """For each entry, the least that it adds to its row. For each row, the sum of the finite ones, and its error."""
+    least = rows.value * np.where(rows.value > 0, lower[rows.column], upper[rows.column])
+    finite, count = np.where(np.isfinite(least), least, 0.0), len(rows.upper)
+    rounding = (np.bincount(rows.row, minlength=count) + 16) * EPSILON
+    size = np.bincount(rows.row, np.abs(finite), count) + np.abs(rows.upper)
+    return least, np.bincount(rows.row, finite, count).astype(float), 2 * rounding * size
+
+
+def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tuple[Array, Array]:
+    """A column can take no more of a row's right-hand side than the others leave when they are at their least."""
+    least, total, error = _least_terms(rows, lower, upper)
+    endless = np.isinf(least)
+    endless_in_row = np.bincount(rows.row, endless, len(total))
+    if ((total - error > rows.upper) & (endless_in_row == 0)).any():
+        raise EmptySetError(NO_DECISION)
+    limits = ((rows.upper - total + error)[rows.row] + np.where(endless, 0.0, least)) / rows.value
+    known, rising = endless_in_row[rows.row] == endless, rows.value > 0
+    lower, upper = lower.copy(), upper.copy()
+    np.minimum.at(upper, rows.column[known & rising], limits[known & rising])
+    np.maximum.at(lower, rows.column[known & ~rising], limits[known & ~rising])
+    return np.where(integer, np.ceil(lower), lower) + 0.0, np.where(integer, np.floor(upper), upper) + 0.0
+
+
+def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, binary: Mask) -> Rows:
+    """If `a·x ≤ b` can be exceeded by at most `E`, no binary column needs a coefficient larger than `E` in it."""
+    flipped = np.isinf(rows.upper)
+    signs = np.where(flipped, -1.0, 1.0)
+    one_sided = flipped != np.isinf(rows.lower)
+    values = rows.value * signs[rows.row]
+    limit = np.where(one_sided, np.where(flipped, -rows.lower, rows.upper), 0.0)
+    least, total, error = _least_terms(replace(rows, value=-values, upper=limit), lower, upper)
+    excess = error - total - limit
+    one_sided &= (np.bincount(rows.row, np.isinf(least), len(limit)) == 0) & (excess > 2 * error)
+    big = one_sided[rows.row] & binary[rows.column] & (np.abs(values) > _BIG * excess[rows.row])
+    if not big.any():
+        return rows
+    # The two large numbers are subtracted first, so that the small one is not lost in them.
+    switched_on = big & (values > 0)
+    limit = limit - np.bincount(rows.row, values * switched_on, len(limit))
+    limit += excess * np.bincount(rows.row, switched_on, len(limit))
+    values = np.where(big, np.copysign(excess[rows.row], values), values)
+    return Rows(
+        rows.row,
+        rows.column,
+        values * signs[rows.row],
+        np.where(one_sided & flipped, -limit, rows.lower),
+        np.where(one_sided & ~flipped, limit, rows.upper),
+    )
