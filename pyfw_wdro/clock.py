@@ -18,7 +18,7 @@ from pyfw_wdro import progress
 from pyfw_wdro.result import Status
 
 T = TypeVar("T")
-_GRACE, _GRACE_SHARE = 0.15, 0.08  # seconds, and a share of the limit
+_GRACE, _GRACE_SHARE = 0.12, 0.08  # seconds, and a share of the limit
 _INTERRUPT_GRACE = 0.35
 _POLL = 0.02  # seconds between two looks at the clock while another thread works
 

@@ -77,6 +77,8 @@ class LinearNodes:
             step, choices = self._cut(node, cutoff)
         except SolverError:  # the node keeps its parent's bound, and its children may be easier
             return Relaxed(node, np.clip(0.0, node.lower, node.upper), free[:1])
+        if node.precise and not len(choices) and (decision := self._bundle.feasible_point(step)) is not None:
+            self._offer(self._bundle.off_the_kink(decision))
         if step.bound < cutoff and not self._scored:
             self._offer(self._feasible.guess(step.point[:size]))
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0

@@ -82,5 +82,17 @@ def run_in_background(highs: Any) -> str:
     return highs.getModelStatus().name
 
 
+def dual_ray(highs: Any) -> Array:
+    """The multipliers with which HiGHS claims that a program is empty; zeros if it has none."""
+    _, found, ray = highs.getDualRay()
+    return np.array(ray) if found else np.zeros(highs.getNumRow())
+
+
+def primal_ray(highs: Any) -> Array:
+    """The direction in which HiGHS claims that a program is unbounded; zeros if it has none."""
+    _, found, ray = highs.getPrimalRay()
+    return np.array(ray) if found else np.zeros(highs.getNumCol())
+
+
 def _pivots(highs: Any) -> int:
-    return max(0, highs.getInfoValue("simplex_iteration_count")[1])
+    return max(0, highs.getInfo().simplex_iteration_count)  # `getInfoValue` gives garbage after a failed run

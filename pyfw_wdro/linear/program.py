@@ -36,6 +36,7 @@ class Program:
             len(description.matrix.lower), -math.inf
         )  # solves without a multiplier; −∞ stays
         self._precise = False  # whether the latest solve was refined
+        self._point, self._cut_off = np.zeros(0), False  # the latest answer, and whether a new row excludes it
         self._load()
 
     def _load(self) -> None:
@@ -159,21 +160,24 @@ class Program:
 
         `terms` are the sums of the sizes of the rows' terms at that solution, and `sizes` their largest coefficients.
         """
-        precise = excess > 8 * ACCURACY * terms
+        counted = excess > 8 * ACCURACY * terms
         if not self._precise:
             seen = excess > 2 * highs.TOLERANCE * sizes
-            if not (~seen & (excess > _MISLED * terms + ACCURACY * sizes)).any():
-                return excess * (seen & precise)
-            self.badly_scaled = True
-        return excess * precise
+            self.badly_scaled |= bool((~seen & (excess > _MISLED * terms + ACCURACY * sizes)).any())
+            counted &= seen | self.badly_scaled
+        self._cut_off |= bool(counted.any())
+        return excess * counted
 
     def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
         """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
         found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
+        if found and self._cut_off and np.array_equal(found.point, self._point):  # HiGHS dropped tiny coefficients
+            found, self.badly_scaled = None, True
         self._precise = found is None
         if found is None:
             self._count_work(len(self._idle), _REFINING)
             found = refined(self.exact)
+        self._point, self._cut_off = found.point, False
         self._idle = np.where((found.duals != 0) & (self._idle >= 0), 0, self._idle + 1)
         return found
 
@@ -194,7 +198,7 @@ class Program:
         """None where HiGHS's answer does not stand up to the exact data."""
         status = self._run(ceiling)
         if status == "kInfeasible":
-            if proves_empty(self.exact, np.array(self._highs.getDualRay()[2]) / self._sizes):
+            if proves_empty(self.exact, highs.dual_ray(self._highs) / self._sizes):
                 raise EmptySetError(NO_DECISION)
             return None
         if status not in ("kOptimal", "kObjectiveBound"):

@@ -17,11 +17,14 @@ from pyfw_wdro.linear.description import NO_DECISION, Rows
 ACCURACY = 16 * EPSILON  # a residual below this share of the terms that it sums is rounding
 _ROUNDS = 24
 _LARGEST = 1e9  # of a magnified cost or bound; anything larger is as good as infinite for one round
+_TINY = 1e-150  # dividing by less could overflow
 _CLOSED = 1e-11  # a relative duality gap
 
 
 def refined(program: LinearProgram) -> Solution:
     """Raises `EmptySetError` and `UnboundedError` only with a checked certificate, and else `SolverError`."""
+    if (program.lower > program.upper).any() or (program.rows.lower > program.rows.upper).any():
+        raise EmptySetError(NO_DECISION)
     refinement = _Refinement(program)
     for _ in range(_ROUNDS):
         if not refinement.improve():
@@ -66,7 +69,7 @@ class _Refinement:
             return False
         length = violation or _largest_finite(room[improvable]) or _largest_finite(np.r_[below, above]) or 1.0
         price = np.abs(costs[improvable]).max(initial=0.0) or _typical(costs)
-        return self._correct(below, above, costs, length * self._coarser, price)
+        return self._correct(below, above, costs, max(length * self._coarser, _TINY), max(price, _TINY))
 
     def _shifted(self) -> tuple[Array, Array, Array]:
         """The bounds and costs of a correction to the columns and then the rows, in their scaled units."""
@@ -118,11 +121,11 @@ class _Refinement:
             if program.rows.hold_at(self._point):  # the rows contradict each other by rounding alone
                 self._feasible = certified(program, self._point, self._duals)
                 return False
-            ray = np.array(self._highs.getDualRay()[2]) / self._row_units
+            ray = highs.dual_ray(self._highs) / self._row_units
             if proves_empty(program, ray):
                 raise EmptySetError(NO_DECISION)
         elif status == "kUnbounded":
-            if _is_ray(program, np.array(self._highs.getPrimalRay()[2])[:width] * self._column_units):
+            if _is_ray(program, highs.primal_ray(self._highs)[:width] * self._column_units):
                 raise UnboundedError("The set is unbounded. Give every variable a finite range.")
             self._boxed = True
         self._coarser *= 1e3

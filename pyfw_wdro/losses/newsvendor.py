@@ -46,5 +46,9 @@ class _FlatNewsvendor(PiecewiseLoss):
     def pieces(self, z: Array) -> tuple[Array, Array]:
         return self._rates[:, :, None], -self._rates * z[:, None]
 
+    def piece_values(self, z: Array, points: Array) -> Array:
+        """The difference comes first, since a huge rate would leave few digits of it."""
+        return (points - z)[:, :, None] * self._rates
+
     def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
         return -(masses * self._rates).sum(axis=2)

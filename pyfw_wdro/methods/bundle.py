@@ -25,6 +25,7 @@ _OUTWARDS = 0.15  # how far from the best point towards the master's a tangent i
 _STEEPEST = (
     1e3  # a slope of over this many times the terms at the start is a forbidding cost, and sets no unit
 )
+_NUDGE = 1e-12
 _EXTRA_STEPS = 200  # towards a proof, once the gap is negligible beside the spread of the function
 
 
@@ -51,7 +52,7 @@ class Bundle:
         start: Array,
     ) -> None:
         size = feasible.dimension
-        self._feasible, self._generates = feasible, described is None
+        self._feasible, self._tangent, self._generates = feasible, tangent, described is None
         self.description = described or _mixtures(size)
         self.program = Program(self.description)
         self.program.retire(
@@ -153,6 +154,13 @@ class Bundle:
                 total += weight
         return mixture / total if total else None
 
+    def off_the_kink(self, decision: Array) -> Array:
+        """`decision`, moved downhill by its last digits. On a very steep piece, those decide the objective."""
+        size = len(decision)
+        downhill = -np.sign(self._tangent(decision)[1]) * ~self.description.integer[:size]
+        moved = decision + _NUDGE * np.abs(decision) * downhill
+        return moved.clip(self.description.lower[:size], self.description.upper[:size])
+
     def _add_vertex(self, vertex: Array) -> None:
         used = np.flatnonzero(vertex)
         column = self.program.add_column(np.append(used, len(vertex)), np.append(-vertex[used], 1.0))
@@ -181,7 +189,10 @@ class BundleEngine:
         while True:
             step, before = bundle.step(self.x, precise=precise), value
             z = bundle.feasible_point(step)
-            for point in () if z is None else (self.x + _OUTWARDS * (z - self.x), z):
+            points = [] if z is None else [self.x + _OUTWARDS * (z - self.x), z]
+            if points and precise and step.stuck:
+                points.append(bundle.off_the_kink(points[-1]))
+            for point in points:
                 found = tangent(point)[0]
                 if found < value:
                     self.x, value = point, found

@@ -89,7 +89,10 @@ class Stages:
                 self._status == Status.ITERATION_LIMIT
             )
             return
-        self._try_obvious()
+        # A stochastic method is for data too large to read at once, so it goes first unless the LMO may stall it.
+        postponed = plan.method.stochastic and task.mean_costs is None and not feasible.costly
+        if not postponed:
+            self._try_obvious()
         if plan.method.name == "bundle" and self._branches_at_once:
             description = feasible.describe()
             assert description
@@ -108,6 +111,8 @@ class Stages:
             self._clock.interrupt()
             self._clock.overtime()
         self._certify(relaxed)
+        if postponed and self._status not in CUT_SHORT:
+            self._try_obvious()
         if self._pool:
             decide(task, plan, self._best, self._pool, relaxed, self._bound, self._clock, self._generator)
             if plan.prove is not False and not self._proves(self._bound) and self._status not in CUT_SHORT:

@@ -43,7 +43,8 @@ def test_a_negative_cycle_gives_a_bound_over_flows_and_a_simple_path(engine):
     paths = fw.sets.Paths([("s", "a"), ("a", "b"), ("b", "a"), ("a", "t")], "s", "t")
     problem = fw.Problem(fw.losses.Linear(), paths, [[1, -5, 1, 1]])
     relaxed, proved = (fw.solve(problem, engine=engine, prove=prove) for prove in (False, None))
-    assert (relaxed.lower_bound, relaxed.objective, relaxed.lottery) == (-2, 2, None)
+    assert (relaxed.objective, relaxed.lottery) == (2, None)
+    assert relaxed.history["bound"][-1] == pytest.approx(-2, rel=1e-12)
     assert (proved.status, paths.route(proved.decision)) == ("optimal", ["s", "a", "t"])
 
 
