@@ -83,6 +83,20 @@ class Clock:
         finally:
             _running.reset(token)
 
+    @contextmanager
+    def catching_interrupts(self) -> Iterator[None]:
+        """Turn Ctrl-C inside a block into an `interrupt` and a `Stop`."""
+        try:
+            yield
+        except (KeyboardInterrupt, SystemError) as error:
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):  # numba wraps a Ctrl-C that arrives as a kernel returns
+                cause = cause.__cause__
+            if not isinstance(cause, KeyboardInterrupt):
+                raise
+            self.interrupt()
+            raise Stop(Status.INTERRUPTED) from None
+
     def __getstate__(self) -> dict[str, float]:
         """Another process counts from another origin, so the instants travel as calendar times."""
         return self._shifted(vars(self), time.time() - _now())

@@ -125,7 +125,9 @@ def polytope(matrix, limits, lower, upper, integers, generator, units=1.0):
     scales = np.array([unit(generator) for _ in limits])
     matrix, limits = np.array(matrix, float) * scales[:, None] / units, np.array(limits, float) * scales
     lower, upper, size = lower * units, upper * units, len(upper) - integers.shape[1]
-    feasible = fw.sets.Polytope(matrix, limits, lower=lower, upper=upper, integer=np.arange(len(upper)) >= size)
+    feasible = fw.sets.Polytope(
+        matrix, limits, lower=lower, upper=upper, integer=np.arange(len(upper)) >= size
+    )
     region = Region(feasible, integers, lower[:size], upper[:size], units=units)
     for row in zip(matrix, limits, strict=True):
         region.add_row(*row)
@@ -153,7 +155,10 @@ def fixed_charge(generator):
 def linear_program(generator):
     matrix, centre = generator.standard_normal((3, 2)), generator.uniform(0, 3, 2)
     limits = matrix @ centre + generator.uniform(0.1, 2, 3)
-    upper, units = np.full(2, generator.choice([5, 1e6])), np.array([unit(generator, -6, 6) for _ in range(2)])
+    upper, units = (
+        np.full(2, generator.choice([5, 1e6])),
+        np.array([unit(generator, -6, 6) for _ in range(2)]),
+    )
     return polytope(matrix, limits, np.zeros(2), upper, np.zeros((0, 0)), generator, units)
 
 
@@ -187,7 +192,9 @@ def wild_costs(generator, shape):
         barred = generator.permutation(flat.shape[1])[: generator.integers(1, 2 + flat.shape[1] // 3)]
         flat[:, barred] = 10.0 ** generator.integers(5, 13) * (1 if kind == 1 else np.abs(flat[:, barred]))
     if kind == 3:
-        flat[generator.integers(COUNT), generator.integers(flat.shape[1])] *= 10.0 ** generator.integers(3, 11)
+        flat[generator.integers(COUNT), generator.integers(flat.shape[1])] *= 10.0 ** generator.integers(
+            3, 11
+        )
     return costs * unit(generator)
 
 
@@ -260,7 +267,9 @@ def shortfall(generator, region):
     steep = first - price * cover
     kinks = [(exact(cover), row[0]) for row in exact(need)]
     if generator.random() < 0.5:
-        loss = fw.losses.MaxAffine([fw.losses.Piece(linear=first), fw.losses.Piece(slope=price, linear=steep)])
+        loss = fw.losses.MaxAffine(
+            [fw.losses.Piece(linear=first), fw.losses.Piece(slope=price, linear=steep)]
+        )
         slopes, kinds = exact(steep), Model.ambiguities
         kinks = [(exact(first) - slopes, Fraction(price) * row[0]) for row in exact(need)]
     else:
@@ -308,8 +317,12 @@ AMBIGUITIES = {
 
 def true_objective(model, kind, problem):
     points, half = exact(model.scenarios.reshape(COUNT, -1)), Fraction(1, 2)
-    metric = problem.geometry and problem.geometry.metric  # its estimate is data here, and is tested elsewhere
-    diagonal, factor = (exact(metric.diagonal), exact(np.c_[metric.factor, 0 * metric.diagonal])) if metric else (0, 0)
+    metric = (
+        problem.geometry and problem.geometry.metric
+    )  # its estimate is data here, and is tested elsewhere
+    diagonal, factor = (
+        (exact(metric.diagonal), exact(np.c_[metric.factor, 0 * metric.diagonal])) if metric else (0, 0)
+    )
 
     def objective(z):
         groups, losses = model.pieces(z), np.zeros(COUNT, object)
@@ -327,7 +340,9 @@ def true_objective(model, kind, problem):
         if kind == "order 1":
             steepest = max((slope**2 * diagonal).max() for group in groups for slope, _ in group)
             return value + half * (1 + boost) * root(Fraction(steepest))
-        return value + half * root(Fraction(z**2 @ diagonal + ((z @ factor) ** 2).sum()) * (3 + boost if boost else 1))
+        return value + half * root(
+            Fraction(z**2 @ diagonal + ((z @ factor) ** 2).sum()) * (3 + boost if boost else 1)
+        )
 
     return objective
 
@@ -342,7 +357,10 @@ class Verdict:
 
 def build(seed):
     generator = np.random.default_rng(seed)
-    make_region, make_model = REGIONS[generator.integers(len(REGIONS))], MODELS[generator.integers(len(MODELS))]
+    make_region, make_model = (
+        REGIONS[generator.integers(len(REGIONS))],
+        MODELS[generator.integers(len(MODELS))],
+    )
     region = make_region(generator)
     model = make_model(generator, region)
     kind = model.ambiguities[generator.integers(len(model.ambiguities))]
@@ -355,10 +373,14 @@ def judged(seed, **options):
     name, region, model, kind = build(seed)
     candidates = list(region.candidates(model.kinks))
     try:
-        problem = fw.Problem(model.loss, region.feasible, model.scenarios, AMBIGUITIES[kind], region.constraints)
+        problem = fw.Problem(
+            model.loss, region.feasible, model.scenarios, AMBIGUITIES[kind], region.constraints
+        )
         result = fw.solve(problem, **{"engine": "embedded", "held_out": False} | options)
     except fw.errors.EmptySetError:
-        return Verdict(name, ["a set with a solution was called empty"] * bool(candidates), model.convex, True)
+        return Verdict(
+            name, ["a set with a solution was called empty"] * bool(candidates), model.convex, True
+        )
     objective, decision = true_objective(model, kind, problem), exact(result.decision.reshape(-1))
     best, reached = min(map(objective, candidates), default=math.inf), objective(decision)
     whole = result.decision.reshape(-1)[len(region.lower) :]
@@ -369,4 +391,6 @@ def judged(seed, **options):
         "false optimal": result.status == "optimal" and reached > best + abs(best) / 900_000,
         "wrong objective": abs(result.objective - reached) > abs(reached) / 10**6,
     }
-    return Verdict(name, [fault for fault, found in faults.items() if found], model.convex, result.status == "optimal")
+    return Verdict(
+        name, [fault for fault, found in faults.items() if found], model.convex, result.status == "optimal"
+    )

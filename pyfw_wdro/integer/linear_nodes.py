@@ -51,7 +51,6 @@ class LinearNodes:
         if structure and structure.root and feasible.binary:
             self.norm, structure = structure.root, replace(structure, norm=None)
         self._bundle = Bundle(feasible, description, tangent, structure, start)
-        self._lower, self._upper = description.lower, description.upper
         self._seen: set[bytes] = set()
         if self.norm:
             self._add_square(self.norm, start)
@@ -152,12 +151,8 @@ class LinearNodes:
         program.add_rows(Rows.sparse(1, terms, -np.inf, 0))
 
     def _enter(self, node: Node) -> None:
-        bundle, changed = (
-            self._bundle,
-            np.flatnonzero((node.lower != self._lower) | (node.upper != self._upper)),
-        )
-        bundle.program.set_bounds(changed, node.lower[changed], node.upper[changed])
-        self._lower, self._upper = node.lower, node.upper
+        bundle = self._bundle
+        bundle.program.set_bounds(np.arange(len(node.lower)), node.lower, node.upper)
         if self.norm:
             slope, bundle.offset = self.norm.secant(node.interval)
             price, ends = slope * self._size / bundle.unit, np.square(node.interval) / self._size

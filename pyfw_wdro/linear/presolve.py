@@ -47,7 +47,9 @@ def _least_terms(rows: Rows, lower: Array, upper: Array) -> tuple[Array, Array, 
     finite, count = np.where(np.isfinite(least), least, 0.0), len(rows.upper)
     rounding = (np.bincount(rows.row, minlength=count) + 16) * EPSILON
     size = np.bincount(rows.row, np.abs(finite), count) + np.abs(rows.upper)
-    return least, np.bincount(rows.row, finite, count).astype(float), 2 * rounding * size
+    # Sums of whole numbers are exact, and HiGHS can do more with a row whose coefficients stay whole.
+    whole = (np.bincount(rows.row, finite % 1, count) + rows.upper % 1 == 0) & (size < 2**50)
+    return least, np.bincount(rows.row, finite, count).astype(float), 2 * rounding * size * ~whole
 
 
 def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """One linear program, changed in place so that each solve starts from the last basis."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,10 @@ class Program:
             len(description.matrix.lower), -math.inf
         )  # solves without a multiplier; −∞ stays
         self._precise = False  # whether the latest solve was refined
-        self._point, self._cut_off = np.zeros(0), False  # the latest answer, and whether a new row excludes it
+        self._point, self._cut_off = (
+            np.zeros(0),
+            False,
+        )  # the latest answer, and whether a new row excludes it
         self._load()
 
     def _load(self) -> None:
@@ -133,8 +135,9 @@ class Program:
         self._costs[columns] = costs
 
     def set_bounds(self, columns: Indices, lower: ArrayLike, upper: ArrayLike) -> None:
-        live = self.live(columns)
-        columns, lower, upper = columns[live], np.asarray(lower, float)[live], np.asarray(upper, float)[live]
+        lower, upper = np.asarray(lower, float), np.asarray(upper, float)
+        changed = self.live(columns) & ((lower != self._lower[columns]) | (upper != self._upper[columns]))
+        columns, lower, upper = columns[changed], lower[changed], upper[changed]
         self._copy.changeColsBounds(len(columns), self._slots[columns], lower, upper)
         self._lower[columns], self._upper[columns] = lower, upper
 
@@ -142,7 +145,8 @@ class Program:
         """Of all rows."""
         each = np.arange(len(lower), dtype=np.int32)
         self._copy.changeRowsBounds(len(each), each, lower / self._sizes, upper / self._sizes)
-        self._blocks = [replace(self._rows, lower=lower, upper=upper)]
+        rows = self._rows
+        self._blocks = [Rows(rows.row, rows.column, rows.value, lower, upper)]
 
     def live(self, columns: Indices) -> Mask:
         """Which of `columns` have not been retired."""
@@ -171,7 +175,9 @@ class Program:
     def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
         """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
         found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
-        if found and self._cut_off and np.array_equal(found.point, self._point):  # HiGHS dropped tiny coefficients
+        if (
+            found and self._cut_off and np.array_equal(found.point, self._point)
+        ):  # HiGHS dropped tiny coefficients
             found, self.badly_scaled = None, True
         self._precise = found is None
         if found is None:

@@ -124,6 +124,11 @@ class PartCuts:
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         x = z[: len(self._centre)]
         exact = self._integer.any() and not len(fractional(x[: self._size], self._integer[: self._size]))
+        if exact:  # the incumbent is scored at the rounded point, and the loss remembers its latest one
+            x = x.copy()
+            x[: self._size] = (
+                np.where(self._integer[: self._size], np.rint(x[: self._size]), x[: self._size]) + 0.0
+            )
         self._centre += _PULL * (x - self._centre)
         for point in (x,) if exact else (self._centre + _OUT * (x - self._centre), x):
             rows = self._rows(point)

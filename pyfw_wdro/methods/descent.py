@@ -33,32 +33,19 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
     Only if it is stopped before it has any point does it raise `Stop`.
     A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
     """
-    name, first = run.plan.method.name, start
-    engine: EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | LbfgsEngine | None = None
-    point = start.point.reshape(-1) if start else None
+    first, engine = start, None
     try:
-        direction = _first_direction(run, feasible)
-        if not trusted and name != "lbfgs" and (start or name != "blockwise"):
-            cold = feasible.vertex(direction)
-            first = start or ActiveSet.at(cold)
-            first = _prepare(run, feasible, cold, start)
-        if feasible.open_from is not None:
-            engine = LbfgsEngine(run, feasible.open_from, point)
-        elif name == "blockwise":
-            engine = BlockwiseEngine(run, feasible, point, direction)
-        else:
-            assert first
-            if name == "bundle":
-                engine = BundleEngine(run, feasible, first.point.reshape(-1))
-            else:
-                engine = (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, first)
-        engine.descend()
+        with run.clock.catching_interrupts():
+            name, direction = run.plan.method.name, _first_direction(run, feasible)
+            if not trusted and name != "lbfgs" and (start or name != "blockwise"):
+                cold = feasible.vertex(direction)
+                first = start or ActiveSet.at(cold)
+                first = _prepare(run, feasible, cold, start)
+            engine = _engine(run, feasible, first, direction)
+            engine.descend()
         status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
     except Stop as stop:
         status = stop.status
-    except KeyboardInterrupt:
-        status = Status.INTERRUPTED
-        run.clock.interrupt()
     if engine is None:
         if first is None:
             raise Stop(status)
@@ -70,6 +57,20 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
         whole = np.allclose(mixture, point, rtol=0, atol=1e-7 * np.abs(point).max())
         point, active = (mixture, active) if whole else (point, None)
     return Descent(point, active, status)
+
+
+def _engine(
+    run: Run, feasible: FeasibleSet, start: ActiveSet | None, direction: Array
+) -> EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | LbfgsEngine:
+    name, point = run.plan.method.name, start.point.reshape(-1) if start else None
+    if feasible.open_from is not None:
+        return LbfgsEngine(run, feasible.open_from, point)
+    if name == "blockwise":
+        return BlockwiseEngine(run, feasible, point, direction)
+    assert start
+    if name == "bundle":
+        return BundleEngine(run, feasible, start.point.reshape(-1))
+    return (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, start)
 
 
 def _first_direction(run: Run, feasible: FeasibleSet) -> Array:

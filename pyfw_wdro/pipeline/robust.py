@@ -1,7 +1,6 @@
 """A `Problem` as a task, and the robust part of its result."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
-from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.clock import Clock, Stop, check_time
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.methods.run import Objective
@@ -27,6 +26,9 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Result, Status
 from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets import Box, Product
+from pyfw_wdro.softening import top_weights
+
+_SAMPLE = 1000  # scenarios that are enough for an estimate
 
 
 def solve_problem(
@@ -47,13 +49,10 @@ def solve_problem(
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
     task, stopped = _plain_task(problem, judge), None
     try:
-        with clock.run():
+        with clock.run(), clock.catching_interrupts():
             task = _task(task, problem, oracle, judge, plan, batch, ceiling)
     except Stop as stop:
         stopped = stop.status
-    except KeyboardInterrupt:
-        stopped = Status.INTERRUPTED
-        clock.interrupt()
     stages = Stages(task, plan, clock, seed)
     result = stages.result(start, stopped)
 
@@ -65,7 +64,11 @@ def solve_problem(
     empirical = math.nan if problem.adversary else result.objective
     smoothed = multiplier = None
     clock.overtime(LAST_CHANCE)
-    with clock.run(), suppress(Stop, KeyboardInterrupt):  # these figures are extras; the decision stands
+    with (
+        clock.run(),
+        suppress(Stop),
+        clock.catching_interrupts(),
+    ):  # these figures are extras; the decision stands
         if problem.adversary:
             empirical = problem.build_oracle(None).value(z)
         scorer = oracle if oracle.smooths else judge
@@ -100,9 +103,11 @@ def solve_problem(
 
 def _plain_task(problem: Problem, judge: Oracle) -> Task:
     """What it takes to score a decision. Building it reads no data."""
-    hasten: Callable[[Array], float] | None = judge.rough_value
-    if judge.exact:
-        hasten = (lambda z: problem.build_oracle(None).value(z)) if problem.adversary else None
+    estimates = [] if judge.exact else [(judge.rough_value, "a rough underestimate")]
+    if problem.data.local:
+        estimates.append(
+            (partial(_sample_value, problem.data), "estimated from some of the scenarios as given")
+        )
     return Task(
         feasible=problem.domain,
         searched=problem.domain,
@@ -111,7 +116,7 @@ def _plain_task(problem: Problem, judge: Oracle) -> Task:
         convex=problem.data.loss.convex,
         exact=judge.exact,
         mixes_by_default=False,
-        hasten=hasten,
+        estimates=estimates,
     )
 
 
@@ -163,6 +168,25 @@ def _task(
         lottery=linear and not loss.tail,
         cost=200 + problem.data.count * (loss.width / 1000 + loss.costly / 10),
     )
+
+
+def _sample_value(data: Data, z: Array) -> float:
+    """The empirical objective on as many random scenarios as there is time for. Raises `Stop` if that is none."""
+    order, losses = np.random.default_rng(0).permutation(data.count), np.zeros(0)
+    try:
+        while len(losses) < min(data.count, _SAMPLE):
+            losses = np.append(
+                losses, data.loss.values(z, data.points(order[len(losses) : 4 * len(losses) + 1]))
+            )
+            check_time()
+    except Stop:
+        if not len(losses):
+            raise
+    tail = data.loss.tail
+    if tail is None:
+        return float(losses.mean())
+    weights = top_weights(losses, (1 - tail.level) * len(losses), 0.0)[0]
+    return float(tail.mean * losses.mean() + tail.boost * weights @ losses / len(losses))
 
 
 def _summed_gradient(part: Data, z: Array) -> Array:

@@ -22,7 +22,7 @@ from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Lottery, Result, Status, relative_gap
 from pyfw_wdro.sets import audit
-from pyfw_wdro.sets.base import HasProbes
+from pyfw_wdro.sets.base import FeasibleSet, HasProbes
 
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 LAST_CHANCE = 1.6  # times the clock's grace: for a figure that did not fit into the grace itself
@@ -64,12 +64,11 @@ class Stages:
     def _stoppable(self) -> Iterator[None]:
         """Turn a stop inside the block into the status."""
         try:
-            yield
+            with self._clock.catching_interrupts():
+                yield
         except Stop as stop:
-            self._status = self._status if self._status in CUT_SHORT else stop.status
-        except KeyboardInterrupt:
-            self._status = Status.INTERRUPTED
-            self._clock.interrupt()
+            if self._status not in CUT_SHORT or stop.status == Status.INTERRUPTED:
+                self._status = stop.status
 
     def _state(self) -> tuple[float, str]:
         clock, share = self._clock, 0.5 if self._pool else 1.0  # of the bar, for the descent
@@ -110,12 +109,18 @@ class Stages:
         if self._status == Status.INTERRUPTED:  # by the callback, if Ctrl-C has not already set the limit
             self._clock.interrupt()
             self._clock.overtime()
-        self._certify(relaxed)
         if postponed and self._status not in CUT_SHORT:
             self._try_obvious()
+        for held in self._best.release():
+            self._best.offer(held.point)
+        self._certify(relaxed)
         if self._pool:
             decide(task, plan, self._best, self._pool, relaxed, self._bound, self._clock, self._generator)
-            if plan.prove is not False and not self._proves(self._bound) and self._status not in CUT_SHORT:
+            if (
+                plan.prove is not False
+                and not self._proves(self._bound)
+                and self._status != Status.INTERRUPTED
+            ):
                 self._below = self._probing_minorant(relaxed) or self._below
                 self._prove(self._best.decision if self._best.value < math.inf else relaxed)
         elif not task.convex and start is None and feasible.open_from is None:
@@ -190,7 +195,10 @@ class Stages:
             run.switch(replace(run.plan, method=METHODS["bundle"]))
             descent = descend(run, task.searched, ActiveSet.at(descent.point), trusted=True)
         self.descent, self._status, self._bound = descent, descent.status, max(self._bound, run.bound)
-        clock.overtime(1.0 if self._status in CUT_SHORT else 0.0)
+        out_of_time = self._status == Status.INTERRUPTED or (
+            self._status == Status.TIME_LIMIT and not self._pool
+        )
+        clock.overtime(1.0 if out_of_time else 0.0)
         return descent.point[: task.feasible.dimension].copy()
 
     def _needs_cuts(self, descent: Descent) -> bool:
@@ -274,17 +282,12 @@ class Stages:
                 best.offer(each.point)
         if best.value < math.inf:
             return Held(best.decision, best.value)
-        clock.overtime(LAST_CHANCE)
-        estimates = []
-        with self._stoppable():
-            for each in held:
-                if self._task.hasten:
-                    estimates.append(Held(each.point, self._task.hasten(each.point)))
-        if estimates:
-            self._notes.append(
-                "There was no time to find the worst case: the objective is a rough underestimate."
-            )
-            return min(estimates, key=lambda each: each.estimate)
+        for share, (estimate, words) in enumerate(self._task.estimates, start=1):
+            clock.overtime(1 + (LAST_CHANCE - 1) * share / len(self._task.estimates))
+            with self._stoppable():
+                value = estimate(held[0].point)
+                self._notes.append(f"There was no time to find the worst case: the objective is {words}.")
+                return Held(held[0].point, value)
         figure = "unknown" if math.isnan(held[0].estimate) else "the method's own last estimate"
         self._notes.append(f"There was no time to score the decision: the objective is {figure}.")
         return held[0]
@@ -293,13 +296,14 @@ class Stages:
         best, feasible = self._best, self._task.feasible
         origin = np.zeros(feasible.dimension)
         with self._stoppable():
-            if feasible.costly or feasible.curved:
-                best.hold(origin)
+            if feasible.costly:
                 linear_minimum(feasible, origin, 0, best.hold)
             else:
                 best.hold(feasible.nearest(origin + 0.5 * feasible.binary))
         with Clock().run():
             held = best.release()
+            if not held and _holds_origin(feasible):
+                held = [Held(origin, math.nan)]
         if held:
             return held
         if self._status == Status.INTERRUPTED:
@@ -377,6 +381,14 @@ class Stages:
                     return None
             return Lottery(active, task.measure(active.point.reshape(-1)))
         return None
+
+
+def _holds_origin(feasible: FeasibleSet) -> bool:
+    description = None if feasible.rising else feasible.describe()
+    if description is None:
+        return False
+    point = description.checked(np.zeros(len(description.lower)))
+    return point is not None and not point.any() and feasible.checked(point[: feasible.dimension]) is not None
 
 
 def _minorant(point: Array, value: float, gradient: Array) -> Minorant:

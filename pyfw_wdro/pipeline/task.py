@@ -1,6 +1,6 @@
 """What the pipeline needs to know about the thing it minimises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,8 @@ class Task:
     convex: bool
     exact: bool  # `measure` is not an estimate
     mixes_by_default: bool  # take a set that does not say whether it is convex as its hull
-    hasten: Callable[[Array], float] | None = None  # a quick underestimate of `measure`, for when time is up
+    # For when time is up: ever quicker stand-ins for `measure`, each with what to call its figure.
+    estimates: Sequence[tuple[Callable[[Array], float], str]] = ()
     mean_costs: Array | None = None  # of a linear loss; the objective is nowhere below `mean_costs·z`
     mean_gradient: Callable[[Array], Array] | None = None  # of the mean loss, where that is not linear
     terms: Terms | None = None
