@@ -5,15 +5,17 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
-from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.clock import Clock, Stop, check_time, running
 from pyfw_wdro.methods.table import METHODS
 from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Result, Status
+from pyfw_wdro.validation.backends import spread
 
 T = TypeVar("T")
 _ATTEMPTS = 3
@@ -48,7 +50,7 @@ class Trial:
 
     @property
     def remaining(self) -> float | None:
-        left = self.clock.remaining
+        left = min(self.clock.remaining, running().remaining)
         return None if left == math.inf else max(0.0, left)
 
     def roughly(self, problem: Problem, start: Result | None = None) -> Result:
@@ -94,7 +96,10 @@ class Workers:
         arguments: Callable[[int], tuple[Any, ...]],
         local: bool,
     ) -> dict[int, T]:
-        """`function(*arguments(job))` by job. Jobs on data that is not `local` already use the whole cluster."""
+        """`function(*arguments(job))` by job, within the running time limit.
+
+        Jobs on data that is not `local` already use the whole cluster.
+        """
         done: dict[int, T] = {}
         with Bar(label, lambda: (len(done) / jobs, f"{len(done)} of {jobs}"), self._progress) as bar:
             try:
@@ -103,7 +108,10 @@ class Workers:
                         self._spread(function, jobs, arguments, done)
                 for job in range(jobs):
                     if job not in done and not self.stopped:
-                        self._keep(*_attempt(job, function, *arguments(job)), done)
+                        check_time()
+                        done[job] = function(*arguments(job))
+            except Stop as stop:
+                self.stopped = stop.status
             except KeyboardInterrupt:
                 self.stopped = Status.INTERRUPTED
         return dict(sorted(done.items()))
@@ -123,31 +131,19 @@ class Workers:
         arguments: Callable[[int], tuple[Any, ...]],
         done: dict[int, T],
     ) -> None:
-        from joblib import Parallel, delayed
-
         for attempt in range(1, _ATTEMPTS + 1):
-            calls = [
-                delayed(_attempt)(job, function, *arguments(job)) for job in range(jobs) if job not in done
-            ]
+            calls = {}
+            for job in range(jobs):
+                if job not in done:
+                    check_time()
+                    calls[job] = partial(function, *arguments(job))
             try:
-                for job, answer in Parallel(self._count, batch_size=1, return_as="generator_unordered")(
-                    calls
-                ):
-                    self._keep(job, answer, done)
+                for job, answer in spread(calls, self._count):
+                    if isinstance(answer, Stop):
+                        self.stopped = answer.status
+                    else:
+                        done[job] = answer
                 return
             except (BrokenExecutor, CancelledError):
                 if attempt == _ATTEMPTS:
                     raise
-
-    def _keep(self, job: int, answer: T | Status, done: dict[int, T]) -> None:
-        if isinstance(answer, Status):
-            self.stopped = answer
-        else:
-            done[job] = answer
-
-
-def _attempt(job: int, function: Callable[..., T], *arguments: Any) -> tuple[int, T | Status]:
-    try:
-        return job, function(*arguments)
-    except Stop as stop:
-        return job, stop.status
