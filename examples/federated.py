@@ -20,8 +20,9 @@ if __name__ == "__main__":
         Client(cluster) as dask,
     ):
         shards = fw.Shards(dask.map(own_rows, range(5)))
-        for name, ambiguity in (("ERM", None), ("worst 40%", fw.Superquantile(0.6, groups=shards.owners))):
-            problem = fw.Problem(fw.losses.Squared(), fw.sets.Space(4), shards, ambiguity)
-            losses = problem.losses(fw.solve(problem, tolerance=1e-3).decision)
-            by_client = np.bincount(shards.owners, losses) / shards.counts
-            print(f"{name:<10} mean {losses.mean():.2f}, by client {by_client.round(2)}")
+        for name, level in (("ERM", 0.0), ("worst 40%", 0.6)):
+            clients = fw.Superquantile(level, groups=shards.owners)  # these groups make the fit federated
+            problem = fw.Problem(fw.losses.Squared(), fw.sets.Space(4), shards, clients)
+            result = fw.solve(problem, tolerance=1e-3)
+            by_client = problem.mean_losses(result.decision)
+            print(f"{name:<10} mean {result.empirical:.2f}, by client {by_client.round(2)}")

@@ -14,11 +14,14 @@ from pyfw_wdro.ambiguity import Ambiguity, Wasserstein
 from pyfw_wdro.ambiguity.fitting import fit_geometry, resized, without_slack_support
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
-from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
+from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher, federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size
 from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
+from pyfw_wdro.data.federation import refuse
 from pyfw_wdro.data.reading import arranged, check_values
+from pyfw_wdro.data.rebuilding import on_rows, pieces_of
 from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.data.shards import Shards, is_sharded
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
@@ -31,6 +34,7 @@ from pyfw_wdro.oracles.factory import (
     default_sigma,
     steepness,
 )
+from pyfw_wdro.oracles.federated import FederatedOracle
 from pyfw_wdro.result import Result
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
@@ -44,8 +48,12 @@ class Problem:
     """Minimise the worst mean of `loss` over `feasible`, among the distributions that `ambiguity` allows.
 
     `scenarios` has one scenario on each index of its first axis: an array, a pandas frame, a table from
-    `read_table`, `Shards`, or the name of an edge attribute. It is read, never changed, and not copied, so do
-    not change it afterwards. No ambiguity, or radius 0, is empirical risk minimisation.
+    `read_table`, `Shards`, a Dask array or DataFrame, or the name of an edge attribute. It is read, never changed, and
+    not copied, so do not change it afterwards. No ambiguity, or radius 0, is empirical risk minimisation.
+    `constraints` come from `pyfw_wdro.constraints`, and narrow `feasible`.
+
+        costs = [[1.0, 2.0], [3.0, 1.0], [2.0, 2.0]]
+        problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, fw.KullbackLeibler(0.1))
     """
 
     loss: Loss
@@ -70,17 +78,34 @@ class Problem:
             raise InputError(
                 f"ambiguity must be None or a set such as Wasserstein(radius), not {self.ambiguity!r}."
             )
-        scenarios, table = arranged(self.scenarios, self.feasible)
-        data = Data(scenarios, self.loss.flatten(self.feasible.shape, scenarios.shape[1:]))
+        scenarios, columns, time_order = arranged(self.scenarios, self.feasible)
+        data = Data(
+            federated_if_asked(scenarios, self.ambiguity),
+            self.loss.flatten(self.feasible.shape, scenarios.shape[1:]),
+        )
+        if data.federated:
+            self._check_sums_suffice(data)
         check_size(data, self.ambiguity, self.feasible.dimension)
         check_values(data, self.feasible)
         vars(self).update(
             data=data,
             domain=Constrained(self.feasible, self.constraints) if self.constraints else self.feasible,
-            columns=tuple(table.names) if table is not None and table.names else None,
-            time_order=None if table is None else table.order,
+            columns=columns,
+            time_order=time_order,
         )
         self._fit(None)
+
+    def _check_sums_suffice(self, data: Data) -> None:
+        if data.loss.tail:
+            refuse(
+                "MeanCVaR needs each row's loss to find its tail", "Raise the level of Superquantile instead."
+            )
+        constraints = (
+            [self.constraints] if isinstance(self.constraints, Constraint) else self.constraints or ()
+        )
+        for piece in [*pieces_of(self.feasible), *constraints]:
+            if is_sharded(getattr(piece, "scenarios", None)):
+                refuse(f"{type(piece).__name__} reads single rows of its sharded scenarios")
 
     def _fit(self, known: Geometry | None) -> None:
         ball, geometry = self.ambiguity, None
@@ -91,7 +116,9 @@ class Problem:
         weigher = ball.fit(self.data) if isinstance(ball, Reweighting) else None
         if weigher and weigher.extra:
             check_values(weigher.extra, self.feasible)
-        vars(self).update(geometry=geometry, weigher=weigher if weigher and weigher.radius else None)
+        # The models of plain ERM may read single rows, so a federated fit keeps its weigher at level 0 too.
+        weighs = weigher is not None and (weigher.radius > 0 or self.data.federated)
+        vars(self).update(geometry=geometry, weigher=weigher if weighs else None)
 
     def _changed(self, known: Geometry | None, **changes: object) -> "Problem":
         other = copy.copy(self)
@@ -108,10 +135,25 @@ class Problem:
         return self._changed(self.geometry, ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
 
     def on(self, rows: slice | Indices) -> "Problem":
-        """The same problem on some of its scenarios, with a metric of their own."""
-        data = Data(self.data.scenarios[rows], self.data.loss)
-        ambiguity = self.ambiguity and self.ambiguity.on(rows)
-        return self._changed(None, scenarios=data.scenarios, data=data, ambiguity=ambiguity, time_order=None)
+        """The same problem on some of its scenarios, such as those that a fold is solved on.
+
+        `rows` is a slice or an array of row numbers. Nothing in the result depends on the other rows: the metric is
+        estimated again, and a set or a constraint that was built from the problem's own scenarios is rebuilt.
+
+            first_half = problem.on(slice(len(costs) // 2))
+        """
+        data = self.data.on(rows)
+        domain = on_rows(self.domain, self.data.scenarios, rows)
+        return self._changed(
+            None,
+            scenarios=data.scenarios,
+            data=data,
+            ambiguity=self.ambiguity and self.ambiguity.on(rows),
+            time_order=None,
+            domain=domain,
+            feasible=domain.base if self.constraints else domain,
+            constraints=domain.constraints if self.constraints else (),
+        )
 
     def as_solved(self, result: Result) -> "Problem":
         """This problem at the radius of `result`."""
@@ -121,7 +163,8 @@ class Problem:
             or result.decision.shape != self.feasible.shape
         ):
             raise InputError("Expected the result of solving this problem.")
-        return self.at(result.radius)
+        known = not (self.ambiguity and self.ambiguity.rule)
+        return self if known and result.radius == self.radius else self.at(result.radius)
 
     def require_radius(self) -> None:
         if self.ambiguity and self.ambiguity.rule:
@@ -148,13 +191,17 @@ class Problem:
     @cached_property
     def usual_radius(self) -> float:
         """The loss's own, in standard deviations. A metric that was given has other units, which it is put into."""
+        return self.usual_radius_from(FEWEST_TO_HOLD_OUT)
+
+    def usual_radius_from(self, fewest: int) -> float:
+        """`usual_radius`, if the standard deviations are to be trusted from `fewest` scenarios up."""
         assert self.ambiguity
         if not isinstance(self.ambiguity, Wasserstein):
             return self.ambiguity.usual
         geometry, usual = self.geometry or self.at(self.ambiguity.usual).geometry, self.data.loss.usual
         if geometry is None:
             return self.ambiguity.usual
-        if geometry.metric.name not in ("given", "identity") or self.data.count < FEWEST_TO_HOLD_OUT:
+        if geometry.metric.name not in ("given", "identity") or self.data.count < fewest:
             return usual
         free = geometry.scales > 0
         unit = math.sqrt(np.mean((self.data.deviation[free] / geometry.scales[free]) ** 2))
@@ -188,13 +235,32 @@ class Problem:
         return oracle
 
     def losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
-        """The loss of `decision` in each scenario: the problem's own, or others of the same shape."""
+        """The loss of `decision` in each scenario, of shape (N,).
+
+        `decision` has the shape of the set. `scenarios` are by default the problem's own; others have their named
+        columns matched to those. A federated fit refuses this on shards, and has `mean_losses` instead.
+
+            worst = problem.losses([0.5, 0.5]).max()
+        """
         z = as_vector("The decision", decision, self.feasible.shape)
         return (self.data if scenarios is None else self.read(scenarios)).losses(z)
 
+    def mean_losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
+        """The mean loss of `decision` on each part of sharded scenarios, such as each client of a federated fit.
+
+        The parameters are those of `losses`. The result has shape (parts,); local scenarios are one part.
+
+            worst_client = problem.mean_losses([0.5, 0.5]).argmax()
+        """
+        z = as_vector("The decision", decision, self.feasible.shape)
+        data = self.data if scenarios is None else self.read(scenarios)
+        return data.summed_losses(z) / data.counts
+
     def read(self, given: Any) -> Data:
-        """Other scenarios, with their columns matched to the problem's own."""
-        scenarios, _ = arranged(given, self.feasible, self.columns)
+        """Other scenarios, with their columns matched to the problem's own. A federated fit federates any shards."""
+        scenarios = arranged(given, self.feasible, self.columns).scenarios
+        if self.data.federated and isinstance(scenarios, Shards):
+            scenarios = scenarios.as_federated()
         same = scenarios.shape[1:] == self.data.shape
         data = Data(
             scenarios, self.data.loss if same else self.loss.flatten(self.feasible.shape, scenarios.shape[1:])
@@ -230,6 +296,9 @@ class Problem:
             epsilon = (ball.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
             dual = Dual(geometry.budget, geometry.metric.dimension, epsilon, sigma)
         generator = np.random.default_rng(seed)
+        if self.data.federated:
+            weigher = geometry if isinstance(geometry, Weigher) else Weigher()
+            return FederatedOracle(self.data, self.feasible.shape, generator, weigher)
         return build_oracle(estimator, self.data, self.feasible.shape, generator, geometry, dual, samples)
 
     @cached_property

@@ -4,6 +4,7 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.arrays import BLOCK, Array, blocks
+from pyfw_wdro.data.federation import sums_over_rows
 from pyfw_wdro.data.scenarios import Data
 
 FEWEST_SCENARIOS = 5
@@ -45,6 +46,7 @@ def _inverse(deviation: Array) -> Array:
     return np.divide(1, deviation, out=np.zeros(len(deviation)), where=deviation > 0)
 
 
+@sums_over_rows
 def _moments(part: Data, mean: Array, inverse: Array, higher: bool = True) -> tuple[Array, float]:
     gram, fourths = np.zeros((len(mean),) * 2), 0.0
     for chunk in part.chunks(size=max(BLOCK, 500 * len(mean))):

@@ -3,17 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from pyfw_wdro.ambiguity.base import Ambiguity
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.arrays import Array, Indices, check_share
+from pyfw_wdro.data.federation import refuse
 from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.data.shards import Shards
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.softening import top_weights
 
+Scenarios = TypeVar("Scenarios")
 _ROUNDS = 100
 
 
@@ -22,7 +25,6 @@ class Weigher:
 
     radius = 0.0
     kinked = False  # the worst weights jump, unless `heat` softens them
-    groups: Indices | None = None  # where the weights depend on each group's mean loss alone
     extra: Data | None = None  # further scenarios that may get weight
 
     def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
@@ -67,7 +69,13 @@ class ChiSquared(Reweighting):
 class Superquantile(Reweighting):
     """The mean over the worst `1 − level` of the groups, each of which counts by its number of scenarios.
 
-    `groups` has a label for each scenario, such as its client, region or day. Without it each is a group of its own.
+    `level` is from 0, which is the mean, up to but not including 1. `groups` (N,) has a label for each scenario, such
+    as its client, region or day. Without it each is a group of its own.
+
+    Where the groups are the parts of `Shards`, under any labels, the fit is federated: only sums over a client's rows
+    leave its worker, and what would need more is refused.
+
+        fw.Superquantile(0.5, groups=["north", "north", "south", "south"])  # the worse of two regions
     """
 
     level: Radius
@@ -91,18 +99,34 @@ class Superquantile(Reweighting):
         return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
 
     def fit(self, data: Data) -> Weigher:
+        if data.federated and self.rule:
+            refuse("Choosing the level needs each held-out row's loss", "Give the level as a number.")
+        groups = self.group_numbers(data.count)
+        return _Capped(self.size, groups) if self.size else Weigher()
+
+    def group_numbers(self, count: int) -> Indices | None:
+        """The group of each of `count` scenarios, numbered from 0 in the order in which they first appear."""
         if self.groups is None:
-            return _Capped(self.size, None)
+            return None
         labels = np.asarray(self.groups)
-        if labels.shape != (data.count,):
+        if labels.shape != (count,):
             raise InputError(
-                f"groups has shape {labels.shape}; expected a label for each of {data.count} scenarios."
+                f"groups has shape {labels.shape}; expected a label for each of {count} scenarios."
             )
         numbers: dict[object, int] = {}
         groups = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()])
         if any(label is None or label != label for label in numbers):
             raise InputError("groups has a missing label.")
-        return _Capped(self.size, groups)
+        return groups
+
+
+def federated_if_asked(scenarios: Scenarios, ambiguity: Ambiguity | None) -> Scenarios | Shards:
+    """`scenarios`, as federated shards where the groups of `ambiguity` are their owners."""
+    if isinstance(scenarios, Shards) and isinstance(ambiguity, Superquantile):
+        groups = ambiguity.group_numbers(len(scenarios))
+        if groups is not None and np.array_equal(groups, scenarios.owners):
+            return scenarios.as_federated()
+    return scenarios
 
 
 @dataclass
@@ -164,7 +188,7 @@ class _Linear(Weigher):
 @dataclass
 class _Capped(Weigher):
     radius: float
-    groups: Indices | None
+    groups: Indices | None = None
     kinked = True
 
     def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:

@@ -18,6 +18,17 @@ def name_key(text: Hashable) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split()).removesuffix(".")
 
 
+def own_names(columns: Sequence[Hashable] | None) -> Sequence[Hashable] | None:
+    """`columns`, unless they are only the places 0, 1, … that pandas gives to columns without a name."""
+    return None if columns is None or list(columns) == list(range(len(columns))) else columns
+
+
+def without_counters(columns: Sequence[Hashable], width: int) -> list[int]:
+    """The places of the columns to keep. Those headed 'year' or the like go, if that leaves exactly `width`."""
+    others = [place for place, name in enumerate(columns) if not INDEX.fullmatch(name_key(name))]
+    return others if len(others) == width else list(range(len(columns)))
+
+
 def _pair_key(text: Hashable) -> str:
     """'a-b', 'A → B', 'a_b' and '(a, b)' all read alike."""
     return "-".join(word for word in re.split(r"[\W_]+", str(text).casefold()) if word and word != "to")

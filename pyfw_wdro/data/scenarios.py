@@ -1,5 +1,6 @@
 """The scenarios as the oracles read them: in blocks, in the loss's coordinates, never copied whole."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.data.federation import refuse, sums_over_rows
 from pyfw_wdro.data.shards import Shards
 from pyfw_wdro.losses.base import FlatLoss
 
@@ -23,14 +24,20 @@ class Data:
         self.scenarios, self.loss = scenarios, loss
         self.count, self.shape = len(scenarios), scenarios.shape[1:]
         self.local = not isinstance(scenarios, Shards)
+        self.federated = isinstance(scenarios, Shards) and scenarios.federated
         self.counts = scenarios.counts if isinstance(scenarios, Shards) else np.array([self.count])
 
-    def each(
-        self, function: Callable[..., T], *arguments: Any, split: Any = None, clock: Clock | None = None
-    ) -> list[T]:
-        """`function(part, *arguments)` where each part lies. `split` adds its share of an array over the rows."""
+    def on(self, rows: slice | Indices) -> "Data":
+        """Some of the scenarios, under the same loss."""
+        return Data(self.scenarios[rows], self.loss)
+
+    def each(self, function: Callable[..., T], *arguments: Any, split: Any = None) -> list[T]:
+        """`function(part, *arguments)` where each part lies. `split` adds its share of an array over the rows.
+
+        On federated data, `function` must be declared with `sums_over_rows`.
+        """
         if isinstance(self.scenarios, Shards):
-            return self.scenarios.run(_on_part, (self._sent_loss, function, *arguments), split, clock)
+            return self.scenarios.run(_OnPart(function), (self._sent_loss, *arguments), split)
         return [function(self, *arguments, *(() if split is None else (split,)))]
 
     def total(self, function: Callable[..., Any], *arguments: Any, split: Any = None) -> Any:
@@ -45,14 +52,22 @@ class Data:
         return self.scenarios.send(constant) if isinstance(self.scenarios, Shards) else constant
 
     def losses(self, z: Array) -> Array:
+        if self.federated:
+            refuse("This needs each row's loss", "problem.mean_losses(decision) gives each client's mean.")
         if not self.local:
             return self.joined(Data.losses, z)
         return np.concatenate([self.loss.values(z, points) for points in self.chunks()])
 
+    def summed_losses(self, z: Array) -> Array:
+        """Shape (parts,)."""
+        return np.array(self.each(Data._loss_moments, z))[:, 0]
+
     def loss_spread(self, z: Array) -> float:
         """How much the loss varies over the scenarios at `z`. It is never 0, so that it can serve as a unit."""
-        losses = self.losses(z)
-        return float(losses.std() or np.abs(losses).max() or 1.0)
+        totals, squares = np.array(self.each(Data._loss_moments, z)).T
+        mean = totals.sum() / self.count
+        between = self.counts @ (totals / self.counts - mean) ** 2
+        return float(math.sqrt((squares.sum() + between) / self.count) or abs(mean) or 1.0)
 
     def project(self, features: Array) -> Array:
         return self.all_points @ features if self.local else self.joined(Data.project, features)
@@ -97,10 +112,19 @@ class Data:
                 return [rows.start + row, *entry], self.raw(rows)[row, *entry]
         return None
 
+    def fault_counts(self, test: Callable[..., NDArray[Any]], *arguments: Any) -> list[int]:
+        """For each part, in how many places `test(block, *arguments)` holds."""
+        return self.each(Data._fault_count, test, *arguments)
+
     def mean_of(self, rows: Rows) -> Array:
         if rows is None:
-            return self._summary[0]
+            return self._mean
         return np.sum([chunk.sum(axis=0) for chunk in self.chunks(rows)], axis=0) / len(rows)
+
+    @cached_property
+    def summed_points(self) -> Array:
+        """Shape (parts, width). Where extremes may be known too, one pass over the rows finds both."""
+        return np.array(self.each(Data._total)) if self.federated else self._summary[0]
 
     @property
     def lowest(self) -> Array:
@@ -114,8 +138,11 @@ class Data:
     @cached_property
     def deviation(self) -> Array:
         """Each coordinate's sample deviation. Rounding is not variation."""
-        spread = np.sqrt(self.total(Data._squares, self.mean_of(None)) / max(1, self.count - 1))
-        return spread * (self.highest - self.lowest > 8 * np.finfo(float).eps * np.abs(self.highest))
+        mean = self.mean_of(None)
+        drift, squares = self.total(Data._centred_sums, mean)
+        # The corrected two-pass formula (Chan, Golub and LeVeque) takes out the rounding error of the mean.
+        varies = squares - drift**2 / self.count > self.count * (4 * np.finfo(float).eps * mean) ** 2
+        return np.sqrt(squares / max(1, self.count - 1)) * varies
 
     @cached_property
     def all_points(self) -> Array:
@@ -130,14 +157,32 @@ class Data:
             done += len(chunk)
         return table
 
-    def _squares(self, mean: Array) -> Array:
-        total = np.zeros(self.loss.width)
+    @sums_over_rows
+    def _loss_moments(self, z: Array) -> tuple[float, float]:
+        """The sum of the losses, and that of their squared distances from their own mean."""
+        losses = self.losses(z)
+        return float(losses.sum()), float(losses.var()) * self.count
+
+    @sums_over_rows
+    def _fault_count(self, test: Callable[..., NDArray[Any]], *arguments: Any) -> int:
+        pieces = blocks(self.count, math.prod(self.shape))
+        return sum(int(test(self.raw(rows), *arguments).sum()) for rows in pieces)
+
+    @sums_over_rows
+    def _total(self) -> Array:
+        return sum((chunk.sum(axis=0) for chunk in self.chunks()), np.zeros(self.loss.width))
+
+    @sums_over_rows
+    def _centred_sums(self, mean: Array) -> Array:
+        """Shape (2, width): the sums of the distances from `mean`, and of their squares."""
+        sums = np.zeros((2, self.loss.width))
         for chunk in self.chunks():
             centred = chunk - mean
-            total += np.einsum("ij,ij->j", centred, centred)
-        return total
+            sums[0] += np.einsum("ij->j", centred)
+            sums[1] += np.einsum("ij,ij->j", centred, centred)
+        return sums
 
-    def _sums(self) -> tuple[Array, Array, Array]:
+    def _total_and_range(self) -> tuple[Array, Array, Array]:
         total, lowest, highest = (np.full(self.loss.width, start) for start in (0.0, np.inf, -np.inf))
         for chunk in self.chunks():
             total += chunk.sum(axis=0)
@@ -147,13 +192,23 @@ class Data:
 
     @cached_property
     def _summary(self) -> tuple[Array, Array, Array]:
-        totals, lowest, highest = zip(*self.each(Data._sums), strict=True)
-        return np.sum(totals, axis=0) / self.count, np.min(lowest, axis=0), np.max(highest, axis=0)
+        totals, lowest, highest = zip(*self.each(Data._total_and_range), strict=True)
+        return np.array(totals), np.min(lowest, axis=0), np.max(highest, axis=0)
+
+    @cached_property
+    def _mean(self) -> Array:
+        return self.summed_points.sum(axis=0) / self.count
 
     @cached_property
     def _sent_loss(self) -> object:
         return self.send(self.loss)
 
 
-def _on_part(rows: NDArray[Any], loss: FlatLoss, function: Callable[..., T], *arguments: Any) -> T:
-    return function(Data(rows, loss), *arguments)
+class _OnPart:
+    """A function of a part's `Data`, as one of its rows and the loss."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function  # where `inspect.unwrap` looks
+
+    def __call__(self, rows: NDArray[Any], loss: FlatLoss, *arguments: Any) -> Any:
+        return self.__wrapped__(Data(rows, loss), *arguments)

@@ -3,73 +3,87 @@
 import copy
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from collections.abc import Callable, Hashable, Sequence
 from itertools import cycle
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from pyfw_wdro.arrays import Indices, Shape, as_numbers, check_count
-from pyfw_wdro.clock import Clock
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.clock import Clock, Stop, running
+from pyfw_wdro.data import federation
+from pyfw_wdro.data.cluster import Cluster
+from pyfw_wdro.data.names import own_names
+from pyfw_wdro.data.parts import Part, layout_of, matched, rows_of
+from pyfw_wdro.data.table import Table, is_frame, take_rows
+from pyfw_wdro.errors import InputError, UnsupportedError
 
 T = TypeVar("T")
-_PATIENCE = 0.25  # seconds between two looks at whether a worker still holds its rows
 
 
 class Shards:
     """Scenarios in parts on the current Dask client's workers. Decisions travel to them, and sums come back.
 
-    `scenarios` is a Dask array, a list of futures that each hold some rows, or an array to cut into `parts`
-    (by default, one for each of the cluster's threads). A part that is lost is built again from its source.
+    `scenarios` is a Dask array or DataFrame, a list of futures that each hold some rows (an array, a pandas frame or
+    a table), or local scenarios to cut into `parts` (by default, one for each of the cluster's threads). Named columns
+    are matched by name, in the order of the first part. A part that is lost is built again from its source.
+
+    `shape` is (N, …), `counts` (parts,) has the rows of each part, and `owners` (N,) has the part of each row. Empty
+    parts are left out. `names` are those of the columns, or None.
+
+        with distributed.Client():
+            shards = fw.Shards(numpy.random.default_rng(0).normal(size=(1000, 3)), parts=4)
+            result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), shards))
     """
 
     def __init__(self, scenarios: Any, parts: int | None = None) -> None:
-        try:
-            from distributed import Future, get_client
+        self._cluster = Cluster()
+        given = [Part(future, at, slice(None)) for at, future in enumerate(self._futures(scenarios, parts))]
+        layouts = self._cluster.run(layout_of, given, [(part.number,) for part in given])
+        if single := [at for at, layout in enumerate(layouts) if not layout.shape]:
+            raise InputError(f"Part {single[0]} of the scenarios is a single number, and not rows.")
+        filled = [at for at, layout in enumerate(layouts) if layout.shape[0]]
+        if not filled:
+            raise InputError("scenarios must hold at least one scenario; every part is empty.")
+        self._parts = matched([given[at] for at in filled], [layouts[at] for at in filled])
+        self._scenario: Shape = layouts[filled[0]].shape[1:]
+        self._federated = False
+        self.names: Sequence[Hashable] | None = own_names(layouts[filled[0]].names)
+        self.counts: Indices = np.array([layouts[at].shape[0] for at in filled], np.int64)
 
-            self._client = client = get_client()
-        except (ImportError, ValueError):
-            raise InputError(
-                "Sharded scenarios need a running dask.distributed.Client; the 'cluster' extra installs Dask."
-            ) from None
-        if is_dask_array(scenarios):
+    def _futures(self, scenarios: Any, parts: int | None) -> list[Any]:
+        from distributed import Future
+
+        client = self._cluster.client
+        if _is_from("dask.array", scenarios, "Array"):
             whole_rows = scenarios.rechunk(dict.fromkeys(range(1, scenarios.ndim), -1))
-            futures = client.compute(list(whole_rows.to_delayed().ravel()))
-        elif isinstance(scenarios, Sequence) and scenarios and isinstance(scenarios[0], Future):
-            futures = list(scenarios)
-        else:
-            futures = self._spread(np.atleast_1d(as_numbers("scenarios", scenarios)), parts)
-        self._parts: list[tuple[Any, slice | Indices]] = [(future, slice(None)) for future in futures]
-        self._holders: dict[Any, list[str]] = {}
-        shapes = self.run(np.shape, ())
-        if len({shape[1:] for shape in shapes}) > 1 or () in shapes:
-            raise InputError(f"Every part must hold scenarios of one shape; the parts have shapes {shapes}.")
-        self._scenario: Shape = shapes[0][1:]
-        self._parts = [part for part, shape in zip(self._parts, shapes, strict=True) if shape[0]]
-        self.counts: Indices = np.array([shape[0] for shape in shapes if shape[0]], np.int64)
-
-    def _spread(self, rows: Any, parts: int | None) -> list[Any]:
-        threads = self._client.nthreads()
+            return client.compute(list(whole_rows.to_delayed().ravel()))
+        if _is_from("dask.dataframe", scenarios, "DataFrame", "Series"):
+            return client.compute(scenarios.to_delayed())
+        if isinstance(scenarios, Sequence) and scenarios and isinstance(scenarios[0], Future):
+            return list(scenarios)
         if parts is not None:
             check_count("parts", parts)
-        pieces = zip(
-            np.array_split(rows, parts or sum(threads.values()) or 1), cycle(sorted(threads) or [None])
-        )
-        with (
-            warnings.catch_warnings()
-        ):  # the scheduler keeps each piece on purpose, for when a worker is lost
-            warnings.filterwarnings("ignore", "Sending large graph")
+        if not is_frame(scenarios) and not isinstance(scenarios, Table):
+            scenarios = np.atleast_1d(as_numbers("scenarios", scenarios))
+        threads = client.nthreads()
+        pieces = np.array_split(np.arange(len(scenarios)), parts or sum(threads.values()) or 1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "Sending large graph"
+            )  # the scheduler keeps each piece on purpose
             return [
-                self._client.submit(
-                    np.asarray, piece, pure=False, workers=worker, allow_other_workers=bool(worker)
-                )
-                for piece, worker in pieces
+                self._cluster.send(take_rows(scenarios, rows), worker)
+                for rows, worker in zip(pieces, cycle(sorted(threads) or [None]))
             ]
 
     def __len__(self) -> int:
         return int(self.counts.sum())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise UnsupportedError(
+            "Sharded scenarios stay on their workers, and only a Problem can read them there."
+        )
 
     @property
     def shape(self) -> Shape:
@@ -80,101 +94,122 @@ class Shards:
         """For each scenario, the number of its part."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
+    @property
+    def federated(self) -> bool:
+        """Whether only sums over a part's rows may leave its worker."""
+        return self._federated
+
+    def as_federated(self) -> "Shards":
+        """The same rows, of which only sums over a whole part can be asked from now on."""
+        for part, count in zip(self._parts, self.counts, strict=True):
+            if count == 1:
+                federation.refuse(
+                    f"Client {part.number} has one row, so its sums would be that row",
+                    "Leave that client out.",
+                )
+        closed = copy.copy(self)
+        closed._federated = True
+        return closed
+
     def __getitem__(self, rows: slice | Indices) -> "Shards":
         """Some of the rows, which must be in ascending order. Nothing moves."""
+        if self.federated:
+            federation.refuse("Sums over some of a client's rows could give a single row away")
         chosen, ends = np.arange(len(self))[rows], self.counts.cumsum()
         pieces = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
         taken = copy.copy(self)
         taken._parts = [
-            (future, _narrowed(own, piece - start))
-            for (future, own), piece, start in zip(self._parts, pieces, ends - self.counts, strict=True)
+            part.on(piece - start)
+            for part, piece, start in zip(self._parts, pieces, ends - self.counts, strict=True)
             if len(piece)
         ]
         taken.counts = np.array([len(piece) for piece in pieces if len(piece)], np.int64)
         return taken
 
+    def columns(self, order: list[int] | None) -> "Shards":
+        """The columns at the places in `order`; None keeps them all. Nothing moves."""
+        if order is None or order == list(range(self.shape[1])):
+            return self
+        taken = copy.copy(self)
+        taken._parts, taken._scenario = [part.with_columns(order) for part in self._parts], (len(order),)
+        taken.names = own_names(self.names and [self.names[at] for at in order])
+        return taken
+
+    def has_rows_of(self, other: "Shards") -> bool:
+        """Whether both hold as many rows of the same futures, whichever columns they take."""
+        keys = [[part.future.key for part in each._parts] for each in (self, other)]
+        return keys[0] == keys[1] and np.array_equal(self.counts, other.counts)
+
     def send(self, constant: object) -> Any:
-        return self._client.submit(_unsealed, _Sealed(constant), pure=False)
+        return self._cluster.send(constant)
 
-    def run(
-        self,
-        function: Callable[..., T],
-        arguments: Sequence[Any],
-        split: Any = None,
-        clock: Clock | None = None,
-    ) -> list[T]:
-        """`function(rows, *arguments)` on each part, and on its share of `split`. Starts over if a worker is lost.
+    def run(self, function: Callable[..., T], arguments: Sequence[Any], split: Any = None) -> list[T]:
+        """`function(rows, *arguments)` on each part, and on its share of `split`, within the running time limit.
 
-        Each task is tied to the worker that holds its rows, since Dask would otherwise move rows to an idle one.
+        Every function that reads rows on a worker goes through here, so this is where a federated fit is enforced.
         """
-        client, clock = self._client, clock or Clock()
+        if self.federated:
+            federation.check_call(function, split)
         shares = [()] * len(self._parts) if split is None else zip(np.split(split, self.counts.cumsum()[:-1]))
-        calls: list[Any] = [
-            (*part, function, *arguments, *share) for part, share in zip(self._parts, shares, strict=True)
+        seconds = running().remaining  # not a deadline, since the clocks of two machines may disagree
+        calls = [
+            (
+                part.rows,
+                part.columns,
+                seconds,
+                part.number if self.federated else None,
+                function,
+                *arguments,
+                *share,
+            )
+            for part, share in zip(self._parts, shares, strict=True)
         ]
-        with ThreadPoolExecutor(1) as thread:
-            while True:
-                if not self._holders:
-                    self._locate(clock)
-                tasks = [
-                    client.submit(_call, *call, pure=False, workers=self._holders[call[0].key])
-                    for call in calls
-                ]
-                answers = thread.submit(client.gather, tasks)
-                try:
-                    while not wait([answers], _PATIENCE).done and self._in_place():
-                        clock.check()
-                    if answers.done():
-                        return answers.result()
-                    self._holders = {}
-                finally:
-                    if not answers.done():
-                        client.cancel(tasks)
-
-    def _locate(self, clock: Clock) -> None:
-        from distributed import wait as wait_for
-
-        futures = [future for future, _ in self._parts]
-        while not all((holders := self._client.who_has(futures)).values()):
-            clock.check()
-            for future in futures:
-                if future.status == "error":
-                    future.result()
-                if future.status == "cancelled":
-                    raise InputError(
-                        "A part of the scenarios was lost with its worker, and Dask cannot build it again. "
-                        "Make the parts with client.submit or as a Dask array, not with client.scatter."
-                    )
-            try:
-                wait_for(futures, timeout=_PATIENCE)
-            except (TimeoutError, CancelledError):
-                continue
-        self._holders = {key: sorted(workers)[:1] for key, workers in holders.items()}
-
-    def _in_place(self) -> bool:
-        holders = self._client.who_has([future for future, _ in self._parts])
-        return all(self._holders[key][0] in workers for key, workers in holders.items())
+        answers: list[Any] = self._cluster.run(_call, self._parts, calls)
+        for answer in answers:
+            if isinstance(answer, Exception):
+                raise answer
+        return answers
 
 
-def is_dask_array(given: object) -> bool:
-    return "dask.array" in sys.modules and isinstance(given, sys.modules["dask.array"].Array)
+def is_sharded(given: object) -> bool:
+    """Whether `given` is `Shards`, or a Dask collection that `as_shards` turns into them."""
+    return (
+        isinstance(given, Shards)
+        or _is_from("dask.array", given, "Array")
+        or _is_from("dask.dataframe", given, "DataFrame", "Series")
+    )
 
 
-def _narrowed(own: slice | Indices, rows: Indices) -> slice | Indices:
-    rows = rows + (own.start or 0) if isinstance(own, slice) else own[rows]
-    return slice(int(rows[0]), int(rows[-1]) + 1) if (np.diff(rows) == 1).all() else rows
+def as_shards(given: Any) -> Shards:
+    return given if isinstance(given, Shards) else Shards(given)
 
 
-class _Sealed:
-    """Dask looks inside dataclasses and containers for tasks, and rebuilds them. It leaves this alone."""
-
-    def __init__(self, content: object) -> None:
-        self.content = content
-
-
-def _unsealed(sealed: _Sealed) -> object:
-    return sealed.content
+def _is_from(module: str, given: object, *classes: str) -> bool:
+    """An `isinstance` test that imports nothing."""
+    return module in sys.modules and any(
+        isinstance(given, getattr(sys.modules[module], name)) for name in classes
+    )
 
 
-def _call(part: Any, rows: slice | Indices, function: Callable[..., T], *arguments: Any) -> T:
-    return function(as_numbers("A part of the scenarios", part)[rows], *arguments)
+def _call(
+    content: Any,
+    rows: slice | Indices,
+    columns: Indices | None,
+    seconds: float,
+    client: int | None,
+    function: Callable[..., T],
+    *arguments: Any,
+) -> T | Exception:
+    """This runs on the worker. `client` is the part's number in a federated fit, and None in any other.
+
+    An error that is returned carries no traceback and no cause, and Dask does not log it as a failure.
+    """
+    try:
+        with Clock(seconds).run():
+            return function(rows_of(content, rows, columns), *arguments)
+    except Stop as stop:
+        return Stop(stop.status)
+    except Exception as error:
+        if client is None:
+            raise
+        return federation.withheld(error, client)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.data.names import INDEX, name_key
+from pyfw_wdro.arrays import Array, Indices, as_numbers
+from pyfw_wdro.data.names import INDEX, name_key, own_names, without_counters
 from pyfw_wdro.errors import InputError, NonFiniteError
 
 
@@ -48,8 +48,17 @@ def is_frame(given: object) -> bool:
     return "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame)
 
 
-def from_frame(frame: Any, width: int) -> Table:
-    """Columns of dates or text label the rows. So do numbers headed 'year' or the like, where `width` has no room."""
+def take_rows(scenarios: Any, rows: slice | Indices) -> Any:
+    """Some rows of a frame, a table or an array, in the same form."""
+    if is_frame(scenarios):
+        return scenarios.iloc[rows]
+    if isinstance(scenarios, Table):
+        return Table(scenarios.values[rows], scenarios.names)
+    return as_numbers("scenarios", scenarios)[rows]
+
+
+def number_columns(frame: Any) -> tuple[list[int], Any]:
+    """The places of the columns that hold numbers, and the pandas index that labels the rows."""
     pandas, index, kept = sys.modules["pandas"], frame.index, []
     numeric = [kind.kind in "fiub" for kind in frame.dtypes]
     for place, name in enumerate(frame.columns):
@@ -65,15 +74,23 @@ def from_frame(frame: Any, width: int) -> Table:
             kept.append(place)
         elif dated or isinstance(index, pandas.RangeIndex):
             index = pandas.Index(column)
-    counters = [place for place in kept if INDEX.fullmatch(name_key(frame.columns[place]))]
-    if len(kept) - len(counters) == width:
-        kept = [place for place in kept if place not in counters]
+    return kept, index
+
+
+def frame_values(frame: Any) -> Array:
+    """Columns of numbers as an array, with NaN for each cell that is missing or holds no number."""
+    if not all(kind.kind in "fiub" for kind in frame.dtypes):
+        frame = frame.apply(sys.modules["pandas"].to_numeric, errors="coerce")
+    return frame.to_numpy(float, na_value=np.nan)
+
+
+def from_frame(frame: Any, width: int) -> Table:
+    """Columns of dates or text label the rows. So do numbers headed 'year' or the like, where `width` has no room."""
+    pandas, (kept, index) = sys.modules["pandas"], number_columns(frame)
+    kept = [kept[at] for at in without_counters(list(frame.columns[kept]), width)]
     if len(kept) < frame.shape[1]:
         frame = frame.iloc[:, kept]
-    numbers = (
-        frame if all(numeric[place] for place in kept) else frame.apply(pandas.to_numeric, errors="coerce")
-    )
-    values = numbers.to_numpy(float, na_value=np.nan)
+    values = frame_values(frame)
     if not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(values))[0].tolist()
         cell = frame.iloc[row, column]
@@ -82,6 +99,6 @@ def from_frame(frame: Any, width: int) -> Table:
             f"Row {index[row]}, column {frame.columns[column]!r} {found}. Mend it, or drop the row."
         )
     dated = isinstance(index, pandas.DatetimeIndex | pandas.PeriodIndex) and not index.hasnans
-    names = None if list(frame.columns) == list(range(len(kept))) else list(frame.columns)
+    names = own_names(list(frame.columns))
     labels = None if isinstance(index, pandas.RangeIndex) else list(index.astype(str))
     return Table(values, names, labels, unsorted(index.argsort(kind="stable")) if dated else None)

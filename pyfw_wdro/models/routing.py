@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import Ambiguity
-from pyfw_wdro.arrays import Array, Shape, as_numbers, as_vector, check_callable, check_count
+from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, check_count
+from pyfw_wdro.data.reading import as_rows
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Custom, Loss
 from pyfw_wdro.losses.base import FlatLoss, PiecewiseLoss
@@ -75,15 +76,22 @@ class Routing:
         smooth = _Congestion(self, cost, slope)
         return Custom(smooth.congestion, smooth.grad_z, smooth.grad_xi, convex)
 
-    def problem(
-        self, demands: ArrayLike, ambiguity: Ambiguity | None = None, loss: Loss | None = None
-    ) -> Problem:
-        """`demands` has one scenario a row and one column for each of `pairs`. The default loss is `worst_load()`."""
-        return Problem(loss or self.worst_load(), self.splits, self._checked(demands), ambiguity)
+    def problem(self, demands: Any, ambiguity: Ambiguity | None = None, loss: Loss | None = None) -> Problem:
+        """The problem of how to split each pair's demand. Its decision (routes,) is the share on each of `routes`.
+
+        `demands` (N, pairs) has one scenario a row, in any form that `Problem` takes, and its columns are `pairs` in
+        order. The default `loss` is `worst_load()`.
+
+            routing = Routing(networkx.DiGraph([("a", "b", {"capacity": 10})]), [("a", "b")])
+            result = fw.solve(routing.problem([[4], [6]]))
+        """
+        rows = as_rows("demands", demands, len(self.pairs))
+        return Problem(loss or self.worst_load(), self.splits, rows, ambiguity)
 
     def loads(self, decision: ArrayLike, demands: ArrayLike) -> Array:
         """Shape (N, links): each link's load as a share of its capacity."""
-        return self._checked(demands) @ self.spread(as_vector("The decision", decision, self.splits.shape))
+        rows = np.asarray(as_rows("demands", demands, len(self.pairs)))
+        return rows @ self.spread(as_vector("The decision", decision, self.splits.shape))
 
     def shares(self, decision: ArrayLike) -> dict[Pair, list[tuple[list[Hashable], float]]]:
         """For each pair, the routes that it uses and the share of each."""
@@ -99,14 +107,6 @@ class Routing:
     def spread(self, z: Array) -> Array:
         """Shape (pairs, links): the load that one unit of each pair's demand puts on each link."""
         return np.add.reduceat(z[:, None] * self.use, self.splits.firsts)
-
-    def _checked(self, demands: ArrayLike) -> Array:
-        rows = np.atleast_2d(as_numbers("demands", demands))
-        if rows.shape[1:] != (len(self.pairs),):
-            raise InputError(
-                f"demands has shape {rows.shape}; expected a column for each of {len(self.pairs)} pairs."
-            )
-        return rows
 
 
 @dataclass(frozen=True)

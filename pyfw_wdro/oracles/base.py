@@ -114,9 +114,7 @@ class Oracle(ABC):
         """`method` of this oracle, on each part of the data and where that lies. See `Data.each`."""
         if self.data.local:
             return [method(self, *arguments, *(() if split is None else (split,)))]
-        return self.data.each(
-            _as_part, self._sent, self.temperature, method, *arguments, split=split, clock=self.clock
-        )
+        return self.data.each(_as_part, self._sent, self.temperature, method, *arguments, split=split)
 
     @cached_property
     def _sent(self) -> object:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.scenarios import Rows
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.oracles.surface import finite
@@ -19,7 +20,7 @@ class EmpiricalOracle(Oracle):
     def _sums(self, z: Array, rows: Rows) -> Array:
         loss, sums = self.loss, np.zeros(1 + len(z))
         for points in self.data.chunks(rows, 4 * BLOCK * loss.width // max(loss.width, len(z))):
-            self.clock.check()
+            check_time()
             sums[0] += finite(loss, "value", loss.values(z, points)).sum()
             sums[1:] += finite(loss, "grad_z", loss.summed_gradient(z, points))
         return sums

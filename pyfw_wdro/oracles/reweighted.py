@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyfw_wdro.ambiguity.reweighting import Weigher
-from pyfw_wdro.arrays import Array, Indices, Shape
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.scenarios import Data, Rows
 from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.losses.base import Softened, Tail
@@ -68,10 +69,9 @@ class ReweightedOracle(Oracle):
 
     def _attack(self, z: Array) -> tuple[Array, _Attack, Softened | None]:
         self._found, weigher, tail = None, self._weigher, self.loss.tail
-        groups = None if tail or self.data.local else weigher.groups
         extra = self.loss.softened(z, weigher.extra.all_points, self.temperature) if weigher.extra else None
         losses = np.concatenate(
-            [*self.over_parts(ReweightedOracle._losses, z, split=groups), *(extra[:1] if extra else ())]
+            [*self.over_parts(ReweightedOracle._losses, z), *(extra[:1] if extra else ())]
         )
         finite(self.loss, "value", losses)
         if tail:
@@ -81,14 +81,12 @@ class ReweightedOracle(Oracle):
 
     def _softened(self, z: Array) -> Softened:
         if self._found is None:
-            self.clock.check()
+            check_time()
             self._found = self.loss.softened(z, self.data.all_points, self.temperature)
         return self._found
 
-    def _losses(self, z: Array, groups: Indices | None = None) -> Array:
-        """With `groups`, each row reports its group's mean, so that no single row's loss leaves its worker."""
-        values = self._softened(z).values
-        return values if groups is None else np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
+    def _losses(self, z: Array) -> Array:
+        return self._softened(z).values
 
     def _pulled(self, z: Array, counted: Array) -> tuple[Array, float]:
         found = self._softened(z)

@@ -1,6 +1,6 @@
 """Solves on some of the scenarios along a path of radii, and scores on the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from pyfw_wdro.ambiguity import CrossValidation
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.data.federation import refuse
+from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
 from pyfw_wdro.validation.measures import standard_error, terms
@@ -25,30 +27,47 @@ class Folds:
     """Remembers every radius that it has tried. A fold counts only once it has finished them all."""
 
     def __init__(self, problem: Problem, rule: CrossValidation, trial: Trial, workers: Workers) -> None:
+        if problem.data.federated:
+            refuse(
+                "Held-out folds, on which compare and the report rest too, need each held-out row's loss",
+                "problem.mean_losses(decision, test) gives each client's mean loss on other rows.",
+            )
         self._problem, self._trial, self._workers, self.ordered = problem, trial, workers, not rule.shuffle
         self._splits = _splits(problem, rule, np.random.default_rng(trial.options.seed))
         self._found: dict[float, dict[int, Score]] = {}
         self._fold = lru_cache(1)(lambda fold: self._build(*self._splits[fold]))
 
-    def _build(self, seen: slice | Indices, unseen: slice | Indices) -> tuple[Problem, Problem]:
-        return self._problem.on(seen), self._problem.at(0).on(unseen)
+    def _build(self, seen: slice | Indices, unseen: slice | Indices) -> tuple[Problem, Data]:
+        return self._problem.on(seen), self._problem.data.on(unseen)
 
-    def run(self, radii: Sequence[float]) -> None:
+    def run(self, radii: Sequence[float], multiples: Mapping[float, float] | None = None) -> None:
+        """`multiples` has, for radii on the default path, the multiple of the usual radius that each stands for."""
         path = sorted(set(radii).difference(self._found), reverse=True)
         legs = [path[first : first + _LEG] for first in range(0, len(path), _LEG)]
         jobs = [(fold, leg) for fold in reversed(range(len(self._splits))) for leg in legs]
-        done = self._workers.map(
-            "validating",
-            _walk,
-            len(jobs),
-            lambda job: (*self._fold(jobs[job][0]), jobs[job][1], self._trial),
-            self._problem.data.local,
-        )
+
+        def arguments(job: int) -> tuple[Problem, Data, list[float], Trial]:
+            fold, leg = jobs[job]
+            seen, unseen = self._fold(fold)
+            return seen, unseen, [self._own_radius(seen, radius, multiples) for radius in leg], self._trial
+
+        with self._trial.clock.run():
+            done = self._workers.map("validating", _walk, len(jobs), arguments, self._problem.data.local)
         if len(done) == len(jobs) or not self._found:
             self._found |= {radius: {} for radius in path}
             for job, scored in done.items():
                 for radius, score in zip(jobs[job][1], scored, strict=True):
                     self._found[radius][jobs[job][0]] = score
+
+    def _own_radius(self, fold: Problem, radius: float, multiples: Mapping[float, float] | None) -> float:
+        """A radius that was measured on all the rows is measured again on the fold's, without the held-out ones.
+
+        That is so for the usual radius under a metric that was given, and for MMD's "bootstrap" and "bound".
+        """
+        if multiples:
+            return multiple_of(fold.usual_radius_from(2), multiples[radius])
+        ambiguity = self._problem.ambiguity
+        return fold.radius if ambiguity and not ambiguity.rule and radius == self._problem.radius else radius
 
     def evidence(self, radius: float) -> HeldOut | None:
         """None if no fold has finished."""
@@ -75,6 +94,11 @@ class Folds:
         )
 
 
+def multiple_of(usual: float, multiple: float) -> float:
+    """A radius on the default path, to three digits."""
+    return float(f"{multiple * usual:.3g}")
+
+
 def _splits(problem: Problem, rule: CrossValidation, generator: np.random.Generator) -> list[Split]:
     """In time order, the later half is cut into folds, and each is solved on all that came before it."""
     count = problem.data.count
@@ -89,10 +113,10 @@ def _splits(problem: Problem, rule: CrossValidation, generator: np.random.Genera
     return splits if order is None else [(order[seen], order[unseen]) for seen, unseen in splits]
 
 
-def _walk(seen: Problem, unseen: Problem, radii: list[float], trial: Trial) -> list[Score]:
+def _walk(seen: Problem, unseen: Data, radii: list[float], trial: Trial) -> list[Score]:
     scored, result = [], None
     for radius in radii:
         result = trial.roughly(seen.at(radius), result)
         assert result.empirical is not None
-        scored.append((result.objective, result.empirical, unseen.losses(result.decision)))
+        scored.append((result.objective, result.empirical, unseen.losses(result.decision.reshape(-1))))
     return scored

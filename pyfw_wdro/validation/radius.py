@@ -8,7 +8,7 @@ from pyfw_wdro.ambiguity import CrossValidation
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
-from pyfw_wdro.validation.folds import Folds
+from pyfw_wdro.validation.folds import Folds, multiple_of
 from pyfw_wdro.validation.measures import excesses, standard_error, terms
 from pyfw_wdro.validation.workers import TOLERANCE
 
@@ -16,24 +16,34 @@ from pyfw_wdro.validation.workers import TOLERANCE
 _PATH, _BELOW, _ABOVE = (0.1, 0.3, 1, 3), (0.01, 0.03), (10, 30)
 
 
-def default_path(problem: Problem, multiples: tuple[float, ...] = _PATH) -> list[float]:
+def default_path(problem: Problem) -> list[float]:
     """0, and those multiples of the usual radius that the problem allows."""
-    radii = [0.0]
-    for multiple in multiples:
-        with suppress(InputError):
-            radii.append(problem.at(float(f"{multiple * problem.usual_radius:.3g}")).radius)
-    return radii
+    return list(_allowed(problem, _PATH))
 
 
 def cross_validated(problem: Problem, rule: CrossValidation, folds: Folds) -> float | None:
     """None if no fold has finished."""
-    radii = default_path(problem) if rule.radii is None else [0.0, *map(float, rule.radii)]
-    folds.run(radii)
+    if rule.radii is not None:
+        folds.run([0.0, *map(float, rule.radii)])
+        return _stable(problem, rule, folds.evidence(0.0))
+    path = _allowed(problem, _PATH)
+    radii = list(path)
+    folds.run(radii, path)
     chosen = _stable(problem, rule, folds.evidence(0.0))
-    if chosen is not None and rule.radii is None and len(radii) > 1 and not radii[1] < chosen < radii[-1]:
-        folds.run(default_path(problem, _ABOVE if chosen == radii[-1] else _BELOW))
+    if chosen is not None and len(radii) > 1 and not radii[1] < chosen < radii[-1]:
+        further = _allowed(problem, _ABOVE if chosen == radii[-1] else _BELOW)
+        folds.run(list(further), further)
         return _stable(problem, rule, folds.evidence(0.0))
     return chosen
+
+
+def _allowed(problem: Problem, multiples: tuple[float, ...]) -> dict[float, float]:
+    """From each radius that the problem allows, 0 first, to its multiple of the usual one."""
+    path = {0.0: 0.0}
+    for multiple in multiples:
+        with suppress(InputError):
+            path[problem.at(multiple_of(problem.usual_radius, multiple)).radius] = multiple
+    return path
 
 
 def _stable(problem: Problem, rule: CrossValidation, found: HeldOut | None) -> float | None:

@@ -3,6 +3,7 @@ import pickle
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from enumerable import cube
 from hypothesis import given, settings
@@ -130,6 +131,31 @@ def test_demand_beyond_the_capacity_needs_a_price():
         sites.problem()
     with pytest.raises(fw.errors.InputError, match="unmet_price"):
         sites.problem(sites.noisy_scenarios(0.1), fw.Wasserstein(1))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.DataFrame])
+def test_a_fold_opens_the_sites_that_its_own_rows_need(form):
+    sites = fw.models.Facilities(
+        opening=np.array([10, 10, 100]), serving=np.ones((3, 2)), demand=np.array([4, 4]), capacity=[5, 5, 20]
+    )
+    rows = np.random.default_rng(0).uniform(3, 4.5, (20, 2))
+    rows[-1] = 12  # only this row needs the large site, and no fold is solved on it
+    result = fw.solve(sites.problem(form(rows)), engine="embedded", held_out=True)
+    assert result.decision.tolist() in ([1, 0, 1], [0, 1, 1])
+    assert result.held_out.losses[0] == pytest.approx(20 + rows[10:].sum(axis=1))
+
+
+def test_demands_keep_their_dates_and_one_vector_is_one_scenario():
+    sites = region(np.random.default_rng(0), np.full(4, 9.0))
+    rows = sites.noisy_scenarios(0.2, 3)
+    dated = pd.DataFrame(rows).assign(date=pd.to_datetime(["2024-03-01", "2024-01-01", "2024-02-01"]))
+    assert sites.problem(dated).time_order.tolist() == [1, 2, 0]
+    assert sites.problem(rows[0]).losses(np.ones(4)) == pytest.approx([served(sites, np.ones(4), rows[0], 9)])
+    with pytest.raises(fw.errors.InputError, match="5 columns"):
+        sites.problem(rows[:, :4])
+    rows[1, 2] = np.inf
+    with pytest.raises(fw.errors.InputError, match="Scenario 1 holds inf"):
+        sites.problem(rows)
 
 
 def test_every_published_instance_is_proved_at_its_reference_value(engine):

@@ -1,16 +1,23 @@
 import os
 import pickle
+import signal
+import threading
 import time
 
 import dask.array as da
+import dask.dataframe as dd
 import joblib
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from conic import some_loss
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Worker, wait
 from support import SITES, correlated
 
 import pyfw_wdro as fw
+from pyfw_wdro.clock import Clock, Stop, check_time
+from pyfw_wdro.validation.workers import Workers
 
 ROWS = correlated(np.random.default_rng(0), 41, 4) - 2
 BALL = fw.sets.Ball(4, 2)
@@ -94,8 +101,6 @@ def test_reweighted_shards_give_the_serial_fit_and_send_no_row(client, ambiguity
     assert sharded.objective == pytest.approx(serial.objective, rel=1e-4)
     sent = pickle.dumps(seen)
     assert not any(row[:2].tobytes() in sent for row in rows)
-    private = fw.Problem(fw.losses.Squared(), fw.sets.Space(5), rows).losses(sharded.decision)
-    assert any(loss.tobytes() in sent for loss in private) == isinstance(ambiguity, fw.KullbackLeibler)
 
 
 def test_a_sharded_recourse_problem_is_proved(client, tmp_path):
@@ -115,6 +120,150 @@ def test_faults_on_a_worker_reach_the_caller(client):
         fw.solve(fw.Problem(smooth(lambda batch: 1 / 0), BALL, fw.Shards(ROWS)), engine="embedded")
     slow = fw.Problem(smooth(lambda batch: time.sleep(0.1)), BALL, fw.Shards(ROWS))
     assert fw.solve(slow, engine="embedded", time_limit=0.3).status == "time_limit"
+
+
+def test_shards_of_frames_are_matched_by_name_and_follow_the_edges(client):
+    trees = fw.sets.SpanningTrees(nx.Graph([("a", "b"), ("a", "c"), ("b", "c"), ("c", "d")]))
+    frame = pd.DataFrame(ROWS, columns=["a-b", "a-c", "b-c", "c-d"]).assign(day=range(41), place="here")
+    parts = [frame.iloc[:10, ::-1], frame.iloc[:0], frame.iloc[10:30], frame.iloc[30:, [2, 5, 0, 4, 3, 1]]]
+    problem, z = fw.Problem(fw.losses.Linear(), trees, fw.Shards(client.scatter(parts))), np.arange(4)
+    assert problem.columns == ("a-b", "a-c", "b-c", "c-d")
+    assert problem.losses(z) == pytest.approx(ROWS @ z)
+    assert problem.on(np.array([3, 12, 40])).losses(z) == pytest.approx(ROWS[[3, 12, 40]] @ z)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ("abe", "Part 1 of the scenarios has no column 'c'"),
+        ("ab", "Part 1 of the scenarios has no column 'c'"),
+        ("cbad", "Part 0 of the scenarios has no column 'd'"),
+        ("", "only one names its columns"),
+    ],
+)
+def test_shards_whose_columns_do_not_match_are_refused(client, columns, message):
+    other = pd.DataFrame(ROWS[:, : len(columns)], columns=list(columns)) if columns else ROWS[:, :3]
+    with pytest.raises(fw.errors.InputError, match=message):
+        fw.Shards(client.scatter([pd.DataFrame(ROWS[:, :3], columns=list("abc")), other], hash=False))
+
+
+def test_a_dask_frame_stays_on_the_workers_and_labels_the_decision(client, monkeypatch):
+    frame, z = pd.DataFrame(ROWS, columns=list("wxyz")), np.arange(4)
+    spread = dd.from_pandas(frame, npartitions=3)
+    monkeypatch.setattr(type(spread), "compute", lambda *given, **more: pytest.fail("It was fetched."))
+    problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(4), spread)
+    result = fw.solve(problem, engine="embedded", held_out=False)
+    assert (result.labels, result.objective) == (tuple("wxyz"), pytest.approx(ROWS.mean(axis=0).min()))
+    assert problem.losses(z, fw.Shards(frame[list("zxwy")])) == pytest.approx(ROWS @ z)
+
+    sites = fw.models.Facilities(
+        opening=[1, 2], serving=np.ones((2, 4)), demand=np.ones(4), capacity=[99, 200]
+    )
+    demands = 30 + ROWS / 100
+    covering = sites.problem(dd.from_pandas(pd.DataFrame(demands), npartitions=2))
+    assert covering.feasible.minimize([1, 2]).tolist() == [0, 1]
+
+
+def blocked_until(release):
+    """A function that returns only once the file `release` exists, and leaves a file when it starts and ends."""
+
+    def block(*given):
+        release.with_name("started").touch()
+        deadline = time.monotonic() + 60
+        while not release.exists() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        release.with_name("ended").touch()
+
+    return block
+
+
+@pytest.fixture
+def release(tmp_path):
+    yield tmp_path / "release"
+    (tmp_path / "release").touch()
+
+
+def interrupt_once_started(release):
+    def interrupt():
+        while not release.exists():
+            if release.with_name("started").exists():
+                return signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.01)
+
+    threading.Thread(target=interrupt).start()
+
+
+@pytest.mark.parametrize("call", ["oracle", "losses"])
+def test_the_time_limit_ends_a_call_that_the_workers_have_not_answered(client, release, call):
+    problem = fw.Problem(smooth(blocked_until(release)), BALL, fw.Shards(ROWS))
+    ask = problem.oracle() if call == "oracle" else problem.losses
+    with Clock(0.2).run(), pytest.raises(Stop):
+        ask(np.ones(4))
+    assert not release.with_name("ended").exists()
+
+
+def test_ctrl_c_ends_a_call_that_the_workers_have_not_answered(client, release):
+    problem = fw.Problem(smooth(blocked_until(release)), BALL, fw.Shards(ROWS))
+    interrupt_once_started(release)
+    with pytest.raises(KeyboardInterrupt):
+        problem.losses(np.ones(4))
+    assert not release.with_name("ended").exists()
+
+
+def test_code_on_a_worker_sees_the_time_limit(client):
+    def until_stopped(rows):
+        for _ in range(6000):
+            check_time()
+            time.sleep(0.01)
+
+    shards = fw.Shards(ROWS)
+    with Clock(0.1).run(), pytest.raises(Stop):
+        shards.run(until_stopped, ())
+    with Clock(30).run():  # workers that had not stopped would be busy for a minute
+        assert sum(shards.run(len, ())) == len(ROWS)
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing", "dask"])
+def test_every_joblib_back_end_gives_the_serial_answer(client, backend):
+    problem = fw.Problem(smooth(), BALL, ROWS, fw.KullbackLeibler("auto"))
+    serial = fw.solve(problem, engine="embedded")
+    with joblib.parallel_config(backend=backend):
+        spread = fw.solve(problem, engine="embedded", workers=2)
+    assert (spread.held_out.losses == serial.held_out.losses).all()
+    assert (spread.decision == serial.decision).all()
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing", "dask"])
+@pytest.mark.parametrize("status", ["time_limit", "interrupted"])
+def test_jobs_that_do_not_answer_are_given_up_on_every_back_end(client, release, backend, status):
+    workers = Workers(2, progress=False)
+    if status == "interrupted":
+        interrupt_once_started(release)
+    with joblib.parallel_config(backend=backend), Clock(0.3 if status == "time_limit" else None).run():
+        done = workers.map("waiting", blocked_until(release), 3, lambda job: (), local=True)
+    assert (done, workers.stopped) == ({}, status)
+    assert not release.with_name("ended").exists()
+
+
+@pytest.mark.parametrize("source", ["pinned", "derived", "scattered"])
+def test_a_part_that_left_with_its_worker_is_named(client, source):
+    async def start():
+        return await Worker(client.scheduler.address, host="127.0.0.1", nthreads=1, dashboard_address=None)
+
+    staying, leaving = min(client.nthreads()), client.sync(start)
+    if source == "scattered":
+        part = client.scatter(ROWS[20:], workers=leaving.address, hash=False)
+    else:
+        part = client.submit(np.copy, ROWS[20:], workers=leaving.address, pure=False)
+    if source == "derived":
+        part = client.submit(np.negative, part, workers=leaving.address, allow_other_workers=True)
+    wait(part)
+    shards = fw.Shards([client.submit(np.copy, ROWS[:20], workers=staying, pure=False), part])
+    problem = fw.Problem(smooth(), BALL, shards)
+    client.sync(leaving.close)
+    reason = "was lost" if source == "scattered" else f"is pinned to worker {leaving.address}"
+    with pytest.raises(fw.errors.InputError, match=rf"Part 1 of the scenarios \({part.key}\) {reason}"):
+        fw.solve(problem, engine="embedded")
 
 
 def test_a_killed_worker_loses_no_shard(client, tmp_path):
