@@ -63,7 +63,7 @@ class Cap(fw.constraints.Constraint):
         largest = np.abs(np.asarray(self.scenarios)).max()
         return fw.constraints.Linear(np.eye(1, *shape) * largest, upper=1).impose(description, shape)
 
-    def rebuilt(self, scenarios):
+    def rebuilt(self, scenarios, rows):
         return Cap(scenarios)
 
 

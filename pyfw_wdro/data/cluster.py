@@ -5,9 +5,10 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from pyfw_wdro.clock import check_time, running
+from pyfw_wdro.clock import Clock, Stop, check_time, running
 from pyfw_wdro.data.parts import Part
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.result import Status
 
 T = TypeVar("T")
 _PATIENCE = 0.25  # seconds between two looks at whether a worker still holds its rows
@@ -110,6 +111,25 @@ class Cluster:
             return self.client.who_has([part.future for part in parts])
         except CancelledError:
             return {}
+
+
+class TaskClock(Clock):
+    """The clock of a task on its worker. It also runs out when the client gives the task up, as after Ctrl-C.
+
+    Dask cannot stop a task that has begun, and the next call would have to wait behind it.
+    """
+
+    def __init__(self, limit: float) -> None:
+        from distributed import get_worker
+
+        super().__init__(limit)
+        worker = get_worker()
+        self._task = worker.state.tasks[worker.get_current_task()]
+
+    def check(self) -> float:
+        if self._task.state == "cancelled":
+            raise Stop(Status.INTERRUPTED)
+        return super().check()
 
 
 def _next_look() -> float:

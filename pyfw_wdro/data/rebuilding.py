@@ -19,8 +19,8 @@ class BuiltFromScenarios(Protocol):
     def scenarios(self) -> Any:
         """What it was built from, in any form that `Problem` takes."""
 
-    def rebuilt(self, scenarios: Any) -> Self:
-        """The same set or constraint, from these rows of its `scenarios` alone."""
+    def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
+        """The same set or constraint on `scenarios`, which are the `rows` of its own, in the same form."""
 
 
 def pieces_of(piece: Any) -> Iterator[Any]:
@@ -34,7 +34,7 @@ def on_rows(piece: Any, own: Any, rows: slice | Indices) -> Any:
     """A set or a constraint, with whatever it took from the scenarios `own` taken from their `rows` alone."""
     if isinstance(piece, BuiltFromScenarios) and _same_observations(piece.scenarios, own):
         given = piece.scenarios
-        return piece.rebuilt(as_shards(given)[rows] if is_sharded(given) else take_rows(given, rows))
+        return piece.rebuilt(as_shards(given)[rows] if is_sharded(given) else take_rows(given, rows), rows)
     before = _inner(piece)
     after = [on_rows(inner, own, rows) for inner in before]
     if all(new is old for new, old in zip(after, before, strict=True)):

@@ -138,11 +138,8 @@ class Data:
     @cached_property
     def deviation(self) -> Array:
         """Each coordinate's sample deviation. Rounding is not variation."""
-        mean = self.mean_of(None)
-        drift, squares = self.total(Data._centred_sums, mean)
-        # The corrected two-pass formula (Chan, Golub and LeVeque) takes out the rounding error of the mean.
-        varies = squares - drift**2 / self.count > self.count * (4 * np.finfo(float).eps * mean) ** 2
-        return np.sqrt(squares / max(1, self.count - 1)) * varies
+        squares = self.total(Data._squares, self.mean_of(None))
+        return np.sqrt(squares / max(1, self.count - 1)) * self._varies(squares)
 
     @cached_property
     def all_points(self) -> Array:
@@ -168,19 +165,27 @@ class Data:
         pieces = blocks(self.count, math.prod(self.shape))
         return sum(int(test(self.raw(rows), *arguments).sum()) for rows in pieces)
 
-    @sums_over_rows
-    def _total(self) -> Array:
-        return sum((chunk.sum(axis=0) for chunk in self.chunks()), np.zeros(self.loss.width))
+    def _varies(self, squares: Array) -> NDArray[np.bool_]:
+        """Whether each coordinate varies by more than rounding, given its summed `squares` about the mean."""
+        rounding = 8 * np.finfo(float).eps
+        if not self.federated:
+            return self.highest - self.lowest > rounding * np.abs(self.highest)
+        # The corrected two-pass formula (Chan, Golub and LeVeque) takes out the rounding error of the mean.
+        mean = self.mean_of(None)
+        corrected = squares - self.total(Data._total, mean) ** 2 / self.count
+        return corrected > self.count * (rounding / 2 * mean) ** 2
 
     @sums_over_rows
-    def _centred_sums(self, mean: Array) -> Array:
-        """Shape (2, width): the sums of the distances from `mean`, and of their squares."""
-        sums = np.zeros((2, self.loss.width))
+    def _total(self, origin: Array | float = 0.0) -> Array:
+        return sum(((chunk - origin).sum(axis=0) for chunk in self.chunks()), np.zeros(self.loss.width))
+
+    @sums_over_rows
+    def _squares(self, mean: Array) -> Array:
+        total = np.zeros(self.loss.width)
         for chunk in self.chunks():
             centred = chunk - mean
-            sums[0] += np.einsum("ij->j", centred)
-            sums[1] += np.einsum("ij,ij->j", centred, centred)
-        return sums
+            total += np.einsum("ij,ij->j", centred, centred)
+        return total
 
     def _total_and_range(self) -> tuple[Array, Array, Array]:
         total, lowest, highest = (np.full(self.loss.width, start) for start in (0.0, np.inf, -np.inf))

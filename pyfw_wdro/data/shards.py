@@ -10,9 +10,9 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from pyfw_wdro.arrays import Indices, Shape, as_numbers, check_count
-from pyfw_wdro.clock import Clock, Stop, running
+from pyfw_wdro.clock import Stop, running
 from pyfw_wdro.data import federation
-from pyfw_wdro.data.cluster import Cluster
+from pyfw_wdro.data.cluster import Cluster, TaskClock
 from pyfw_wdro.data.names import own_names
 from pyfw_wdro.data.parts import Part, layout_of, matched, rows_of
 from pyfw_wdro.data.table import Table, is_frame, take_rows
@@ -205,7 +205,7 @@ def _call(
     An error that is returned carries no traceback and no cause, and Dask does not log it as a failure.
     """
     try:
-        with Clock(seconds).run():
+        with TaskClock(seconds).run():
             return function(rows_of(content, rows, columns), *arguments)
     except Stop as stop:
         return Stop(stop.status)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import Ambiguity
 from pyfw_wdro.ambiguity.reweighting import federated_if_asked
-from pyfw_wdro.arrays import Array, filled
+from pyfw_wdro.arrays import Array, Indices, filled
 from pyfw_wdro.data.federation import refuse
 from pyfw_wdro.data.reading import as_rows
 from pyfw_wdro.data.shards import Shards
@@ -76,7 +76,7 @@ class _EnoughCapacity(Polytope):
             raise EmptySetError(f"All sites together serve {capacity.sum():g}, but demand reaches {need:g}.")
         super().__init__(-capacity[None], [-need], upper=1, integer=True)
 
-    def rebuilt(self, scenarios: Any) -> Self:
+    def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         return type(self)(self._capacity, scenarios)
 
 

@@ -11,7 +11,7 @@ from pyfw_wdro.clock import Clock, Stop, running
 from pyfw_wdro.result import Status
 
 T = TypeVar("T")
-_GRACE = 0.3  # seconds past the limit, in which a call that was cut short may still hand in its decision
+_GRACE = 0.25  # seconds past the limit, in which a call that was cut short may still hand in its decision
 _POLL = 0.02  # seconds
 _ROUND = 2  # calls for each worker in one round: more keep the workers busier, and a stop loses more
 
@@ -19,8 +19,8 @@ _ROUND = 2  # calls for each worker in one round: more keep the workers busier, 
 def spread(calls: Mapping[int, Callable[[], T]], workers: int | None) -> Iterator[tuple[int, T | Stop]]:
     """Each call's number and its answer, or the `Stop` that ended it, as they come in.
 
-    A call watches the time limit itself. One that has not answered soon after it, because its worker is still
-    starting or is inside a slow function, is given up, and `Stop` is raised.
+    A call watches the time limit itself, and none begins after it. One that has not answered soon after it, because
+    its worker is still starting or is inside a slow function, is given up, and `Stop` is raised.
     """
     from multiprocessing import TimeoutError as GivenUp
 
@@ -40,8 +40,10 @@ def _as_they_come(calls: Mapping[int, Callable[[], Any]], workers: int | None, c
     from joblib import Parallel, delayed
 
     parallel = Parallel(workers, batch_size=1, return_as="generator_unordered")
+    # joblib draws tasks only as workers fall idle, so none is sent once the time is up.
+    tasks = (delayed(_answer)(number, call, clock) for number, call in calls.items() if clock.remaining > 0)
     with _giving_up(parallel, clock):
-        yield from parallel(delayed(_answer)(number, call, clock) for number, call in calls.items())
+        yield from parallel(tasks)
 
 
 def _in_rounds(calls: Mapping[int, Callable[[], Any]], workers: int | None, clock: Clock) -> Iterator[Any]:

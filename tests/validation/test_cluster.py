@@ -210,14 +210,18 @@ def test_ctrl_c_ends_a_call_that_the_workers_have_not_answered(client, release):
     assert not release.with_name("ended").exists()
 
 
-def test_code_on_a_worker_sees_the_time_limit(client):
+@pytest.mark.parametrize("limit", [0.1, None])
+def test_code_on_a_worker_stops_at_the_time_limit_and_after_ctrl_c(client, release, limit):
     def until_stopped(rows):
+        release.with_name("started").touch()
         for _ in range(6000):
             check_time()
             time.sleep(0.01)
 
     shards = fw.Shards(ROWS)
-    with Clock(0.1).run(), pytest.raises(Stop):
+    if limit is None:
+        interrupt_once_started(release)
+    with Clock(limit).run(), pytest.raises(Stop if limit else KeyboardInterrupt):
         shards.run(until_stopped, ())
     with Clock(30).run():  # workers that had not stopped would be busy for a minute
         assert sum(shards.run(len, ())) == len(ROWS)
