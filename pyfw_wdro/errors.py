@@ -44,7 +44,7 @@ class SolverError(Error, RuntimeError):
 
 
 class NoDecisionError(SolverError):
-    """The solve was stopped before it had found any feasible decision."""
+    """The solve reached its time limit before it had found any feasible decision."""
 
 
 class BridgeError(Error, RuntimeError):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.federation import refuse, sums_over_rows
 from pyfw_wdro.data.shards import Shards
 from pyfw_wdro.losses.base import FlatLoss
@@ -93,6 +94,7 @@ class Data:
     def chunks(self, rows: Rows = None, size: int = BLOCK) -> Iterator[Array]:
         """The points of `rows`, about `size` numbers at a time."""
         for part in blocks(self.size(rows), self.loss.width, size):
+            check_time()
             yield self.points(part if rows is None else rows[part])
 
     def first_fault(

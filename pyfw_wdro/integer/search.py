@@ -13,6 +13,7 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import EmptySetError, SolverError
 from pyfw_wdro.integer.incumbent import Incumbent
+from pyfw_wdro.linear.description import IMPRECISE
 from pyfw_wdro.methods.structure import Interval, Norm
 
 _OPEN_NUMBERS = 2**26  # kept in waiting nodes; past that the search goes depth first, which needs no more
@@ -102,7 +103,7 @@ class Search:
                 heapq.heappush(self._waiting, (child.bound, -next(self._order), child))
             self._dive[-1:] = kept
         if self._best.value == math.inf and self._closed < math.inf:
-            raise SolverError("HiGHS found no point that meets the constraints to full precision.")
+            raise SolverError(IMPRECISE)
         if self._best.value == math.inf:
             raise EmptySetError("The set is empty: no whole-numbered decision meets all of its constraints.")
         return True

@@ -14,7 +14,8 @@ from pyfw_wdro.arrays import EPSILON, Array, Indices, Mask
 # By how much a row may be broken, as a share of its terms at the point. Terms of whole numbers count for nothing,
 # and a column that is 0 has no term, so no large coefficient can widen it.
 FEASIBILITY = 1e-9
-NO_DECISION = "The set is empty: no decision meets all of its constraints."
+EMPTY = "The set is empty: no decision meets all of its constraints."
+IMPRECISE = "HiGHS found no decision that meets the constraints to full precision."
 
 
 @dataclass(frozen=True)

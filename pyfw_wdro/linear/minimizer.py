@@ -12,7 +12,7 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import EmptySetError, InputError, SolverError
 from pyfw_wdro.linear import mip
 from pyfw_wdro.linear.certificate import Solution
-from pyfw_wdro.linear.description import NO_DECISION, Description, Rows, fractional
+from pyfw_wdro.linear.description import EMPTY, IMPRECISE, Description, Rows, fractional
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.linear.program import Program
 
@@ -96,9 +96,9 @@ class _Search:
             if not children:
                 least = min(least, bound)
         if self.point is None and least == math.inf:
-            raise EmptySetError(NO_DECISION)
+            raise EmptySetError(EMPTY)
         if self.point is None:
-            raise SolverError("HiGHS found no point that meets the constraints to full precision.")
+            raise SolverError(IMPRECISE)
         return min(least, self._value)
 
     def _beaten(self, bound: float) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import EPSILON, Array, Mask
 from pyfw_wdro.errors import EmptySetError
-from pyfw_wdro.linear.description import NO_DECISION, Description, Rows
+from pyfw_wdro.linear.description import EMPTY, Description, Rows
 
 _PASSES = 8
 _BIG = 2  # a coefficient is cut back only if it is this many times what it needs to be
@@ -26,7 +26,7 @@ def tightened(description: Description, cutoff: Rows | None = None) -> Descripti
         before = lower, upper
         lower, upper = _implied_bounds(sides, lower, upper, integer)
         if (lower > upper).any():
-            raise EmptySetError(NO_DECISION)
+            raise EmptySetError(EMPTY)
         if np.array_equal(lower, before[0]) and np.array_equal(upper, before[1]):
             break
     rows = _smaller_coefficients(rows, lower, upper, integer & (lower == 0) & (upper == 1))
@@ -58,7 +58,7 @@ def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tu
     endless = np.isinf(least)
     endless_in_row = np.bincount(rows.row, endless, len(total))
     if ((total - error > rows.upper) & (endless_in_row == 0)).any():
-        raise EmptySetError(NO_DECISION)
+        raise EmptySetError(EMPTY)
     limits = ((rows.upper - total + error)[rows.row] + np.where(endless, 0.0, least)) / rows.value
     known, rising = endless_in_row[rows.row] == endless, rows.value > 0
     lower, upper = lower.copy(), upper.copy()

@@ -10,7 +10,7 @@ from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear import highs
 from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
-from pyfw_wdro.linear.description import NO_DECISION, Description, Rows
+from pyfw_wdro.linear.description import EMPTY, Description, Rows
 from pyfw_wdro.linear.refinement import ACCURACY, refined
 
 _MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
@@ -205,7 +205,7 @@ class Program:
         status = self._run(ceiling)
         if status == "kInfeasible":
             if proves_empty(self.exact, highs.dual_ray(self._highs) / self._sizes):
-                raise EmptySetError(NO_DECISION)
+                raise EmptySetError(EMPTY)
             return None
         if status not in ("kOptimal", "kObjectiveBound"):
             return None
@@ -214,7 +214,7 @@ class Program:
         found = certified(self.exact, point, np.array(answer.row_dual) / self._sizes)
         if status == "kObjectiveBound":
             if found.bound >= ceiling:
-                raise EmptySetError(NO_DECISION)
+                raise EmptySetError(EMPTY)
             return self._solve_copy(math.inf)
         error = found.value - found.bound
         return found if error <= _MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None

@@ -12,7 +12,7 @@ from pyfw_wdro.arrays import EPSILON, Array
 from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.linear import highs
 from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
-from pyfw_wdro.linear.description import NO_DECISION, Rows
+from pyfw_wdro.linear.description import EMPTY, Rows
 
 ACCURACY = 16 * EPSILON  # a residual below this share of the terms that it sums is rounding
 _ROUNDS = 24
@@ -24,7 +24,7 @@ _CLOSED = 1e-11  # a relative duality gap
 def refined(program: LinearProgram) -> Solution:
     """Raises `EmptySetError` and `UnboundedError` only with a checked certificate, and else `SolverError`."""
     if (program.lower > program.upper).any() or (program.rows.lower > program.rows.upper).any():
-        raise EmptySetError(NO_DECISION)
+        raise EmptySetError(EMPTY)
     refinement = _Refinement(program)
     for _ in range(_ROUNDS):
         if not refinement.improve():
@@ -123,7 +123,7 @@ class _Refinement:
                 return False
             ray = highs.dual_ray(self._highs) / self._row_units
             if proves_empty(program, ray):
-                raise EmptySetError(NO_DECISION)
+                raise EmptySetError(EMPTY)
         elif status == "kUnbounded":
             if _is_ray(program, highs.primal_ray(self._highs)[:width] * self._column_units):
                 raise UnboundedError("The set is unbounded. Give every variable a finite range.")

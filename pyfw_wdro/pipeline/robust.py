@@ -9,6 +9,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Clock, Stop, check_time
+from pyfw_wdro.data.federation import sums_over_rows
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.methods.run import Objective
@@ -28,6 +29,7 @@ from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets import Box, Product
 from pyfw_wdro.softening import top_weights
 
+_ONE_CALL = 0.03  # seconds
 _SAMPLE = 1000  # scenarios that are enough for an estimate
 
 
@@ -64,13 +66,12 @@ def solve_problem(
     empirical = math.nan if problem.adversary else result.objective
     smoothed = multiplier = None
     clock.overtime(LAST_CHANCE)
-    with (
-        clock.run(),
-        suppress(Stop),
-        clock.catching_interrupts(),
-    ):  # these figures are extras; the decision stands
+    # These figures are extras; the decision stands. However late it is, one call of the loss may still begin.
+    with Clock(max(clock.remaining, _ONE_CALL)).run(), suppress(Stop), clock.catching_interrupts():
         if problem.adversary:
             empirical = problem.build_oracle(None).value(z)
+    with clock.run(), suppress(Stop), clock.catching_interrupts():
+        clock.check()
         scorer = oracle if oracle.smooths else judge
         if oracle.smooths and problem.geometry and problem.geometry.gaussian:  # the best estimator of F
             scorer = problem.build_oracle(problem.geometry, seed=seed, smooth=True)
@@ -189,6 +190,7 @@ def _sample_value(data: Data, z: Array) -> float:
     return float(tail.mean * losses.mean() + tail.boost * weights @ losses / len(losses))
 
 
+@sums_over_rows
 def _summed_gradient(part: Data, z: Array) -> Array:
     loss = part.loss
     chunks = part.chunks(size=BLOCK * loss.width // max(loss.width, len(z)))

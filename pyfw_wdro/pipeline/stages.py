@@ -9,9 +9,10 @@ import numpy as np
 
 from pyfw_wdro.arrays import ROUNDING, Array
 from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.errors import EmptySetError, NoDecisionError, NonFiniteError
+from pyfw_wdro.errors import EmptySetError, NoDecisionError, NonFiniteError, SolverError
 from pyfw_wdro.integer.incumbent import Held, Incumbent, Pool
 from pyfw_wdro.integer.search import Search
+from pyfw_wdro.linear.description import IMPRECISE
 from pyfw_wdro.methods.descent import Descent, descend
 from pyfw_wdro.methods.run import Run, frank_wolfe_bound
 from pyfw_wdro.methods.table import METHODS, Plan
@@ -308,8 +309,9 @@ class Stages:
             return held
         if self._status == Status.INTERRUPTED:
             raise KeyboardInterrupt
-        reason = "within time_limit" if self._status == Status.TIME_LIMIT else "to full precision"
-        raise NoDecisionError(f"No decision that meets the constraints was found {reason}.")
+        if self._status == Status.TIME_LIMIT:
+            raise NoDecisionError("No decision that meets the constraints was found within time_limit.")
+        raise SolverError(IMPRECISE)
 
     def _safe_bound(self, objective: float) -> float:
         """The best bound, unless the solve has seen that something on which it rests is false."""

@@ -33,7 +33,7 @@ def spread(calls: Mapping[int, Callable[[], T]], workers: int | None) -> Iterato
     except GivenUp:
         raise Stop(Status.TIME_LIMIT) from None
     finally:
-        clock.allow(0)  # threads cannot be killed, but they share this clock and so begin no further solve
+        clock.interrupt()  # threads cannot be killed, but they share this clock and so begin no further solve
 
 
 def _as_they_come(calls: Mapping[int, Callable[[], Any]], workers: int | None, clock: Clock) -> Iterator[Any]:

@@ -27,9 +27,14 @@ def restarted(
         return first
     trial = Trial.of(options, limit and clock.remaining)
     seeds = np.random.default_rng(options.seed).integers(2**63, size=count - 1).tolist()
-    others = workers.map(
-        "restarting", _run, len(seeds), lambda job: (problem, trial, seeds[job], seconds), problem.data.local
-    )
+    with trial.clock.run():
+        others = workers.map(
+            "restarting",
+            _run,
+            len(seeds),
+            lambda job: (problem, trial, seeds[job], seconds),
+            problem.data.local,
+        )
     runs = [first, *others.values()]
     best = min(runs, key=lambda run: np.nan_to_num(run.objective, nan=np.inf))
     bounds = [run.lower_bound for run in runs if run.lower_bound is not None]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pyfw_wdro.clock import Clock, Stop, check_time, running
+from pyfw_wdro.errors import NoDecisionError
 from pyfw_wdro.methods.table import METHODS
 from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.stages import CUT_SHORT
@@ -112,6 +113,8 @@ class Workers:
                         done[job] = function(*arguments(job))
             except Stop as stop:
                 self.stopped = stop.status
+            except NoDecisionError:
+                self.stopped = Status.TIME_LIMIT
             except KeyboardInterrupt:
                 self.stopped = Status.INTERRUPTED
         return dict(sorted(done.items()))
