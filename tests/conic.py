@@ -33,11 +33,21 @@ def pieces_of(loss, z, size):
     ]
 
 
+def root_of(covariance):
+    """`L` with `LLᵀ = covariance` and independent columns. It is diagonal where the covariance is."""
+    deviations = np.sqrt(np.diag(covariance))
+    if np.count_nonzero(covariance) == np.count_nonzero(deviations):
+        return np.diag(deviations)[:, deviations > 0]
+    units = np.where(deviations > 0, deviations, 1)
+    values, vectors = np.linalg.eigh(covariance / np.outer(units, units))
+    return deviations[:, None] * vectors[:, values > 1e-12] * np.sqrt(values[values > 1e-12])
+
+
 def worst_case(loss, rows, ball, z, constraints=()):
     """Minimised over `z` if that is a variable."""
     pieces, heights = pieces_of(loss, z, z.shape[0]), cp.Variable(len(rows))
     price, constraints = cp.Variable(nonneg=True), list(constraints)
-    root = np.linalg.cholesky(dense_metric(ball.metric, rows))
+    root = root_of(dense_metric(ball.metric, rows))
     for (slope, offset), k in itertools.product(pieces, range(len(rows))):
         height, rest = slope @ rows[k] + offset, slope
         for sign, side in zip((-1, 1), ball.support or (), strict=False):
@@ -85,7 +95,7 @@ def some_ball(generator, rows, order, norm, boxed):
     rooms = generator.choice([0, 0.1, 0.5, np.inf], (2, size))
     rooms[0, 0] = 0.1
     support = (rows.min(axis=0) - rooms[0], rows.max(axis=0) + rooms[1]) if boxed else None
-    metric = "scaled" if boxed or norm != 2 else "mahalanobis"
+    metric = "scaled" if norm != 2 else "mahalanobis"
     return fw.Wasserstein(
         generator.choice([0.05, 0.5, 2.0]), order=order, norm=norm, support=support, metric=metric
     )

@@ -12,12 +12,13 @@ from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.given import given_metric
 from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.ambiguity.wasserstein import Wasserstein
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.losses.base import AffineLoss
 
 _WIDEST_SHARED = 2000  # numbers in a scenario, whose covariance the parts of sharded data send
+_MOST_PRODUCTS = 10**9  # spent on proving that a support is slack; about 0.1 s, which a time limit can bear
 
 
 def fit_geometry(ball: Wasserstein, data: Data) -> Geometry | None:
@@ -36,7 +37,7 @@ def fit_geometry(ball: Wasserstein, data: Data) -> Geometry | None:
     if name in ("given", "identity"):
         if support and loss.width < np.prod(data.shape):
             raise UnsupportedError(
-                f"{loss.name} with a support needs metric='scaled', which bounds each pair."
+                f"{loss.name} with a support needs metric='mahalanobis' or 'scaled', which move each pair as one."
             )
         metric = given_metric(
             ball.metric, (loss.width - 1,) if loss.labelled else data.shape, loss, ball.norm
@@ -78,14 +79,14 @@ def _with_target(metric: Metric, scale: float) -> Metric:
 
 def resized(geometry: Geometry, radius: float, data: Data) -> Geometry:
     loss = data.loss
-    if (
-        loss.rising and geometry.metric.factor.size
-    ):  # under a diagonal metric the adversary only raises numbers
+    stays_nonnegative = geometry.support is not None and geometry.support[0].min() >= 0
+    # Under a diagonal metric the adversary only raises numbers.
+    if loss.rising and geometry.metric.factor.size and not stays_nonnegative:
         least = data.lowest * loss.tail.mass if loss.tail else data.mean_of(None)
         if (least < radius * geometry.leverage(loss.tail) * geometry.scales).any():
             raise UnsupportedError(
                 f"{loss.name} is convex only while no number turns negative, which this metric allows at "
-                f"radius {radius:g}. Use metric='scaled', or a smaller radius."
+                f"radius {radius:g}. Use support=(0, numpy.inf), metric='scaled', or a smaller radius."
             )
     return replace(geometry, radius=radius)
 
@@ -95,16 +96,33 @@ def without_slack_support(geometry: Geometry, data: Data, nonnegative: Callable[
     loss = data.loss
     if geometry.support is None or not isinstance(loss, AffineLoss):
         return geometry
-    reach = geometry.radius * geometry.scales
-    if loss.tail:  # the tail alone spends the budget, or most of it
-        reach *= (
-            1 / (1 - loss.tail.level)
-            if geometry.order == 1
-            else loss.tail.factors[1] / geometry.leverage(loss.tail)
-        )
-    room_above = (data.highest + reach <= geometry.support[1]).all()
-    room_below = loss.rising or nonnegative() or (data.lowest - reach >= geometry.support[0]).all()
-    return replace(geometry, support=None) if room_above and room_below else geometry
+    (lower, upper), length = geometry.support, geometry.longest_move(loss.tail)
+    if (data.highest + length * geometry.scales > upper).any():
+        return geometry
+    distances = (data.lowest - lower) / length
+    if (distances >= geometry.scales).all() or (
+        (loss.rising or nonnegative()) and _falls_within(geometry.metric, distances)
+    ):
+        return replace(geometry, support=None)
+    return geometry
+
+
+def _falls_within(metric: Metric, distances: Array) -> bool:
+    """Whether no unit move `Σφ/‖φ‖` with `φ ≥ 0` lowers a number by more than its distance.
+
+    Only the factor can lower number `i`, by at most the length of its row. It does so through the negative
+    covariances `Σ_ij⁻` alone, so by Cauchy-Schwarz the square of the fall is also at most `Σ_j (Σ_ij⁻)²/diagonal_j`.
+    """
+    doubtful = np.flatnonzero(np.vecdot(metric.factor, metric.factor) > distances**2)
+    if len(doubtful) * metric.factor.size > _MOST_PRODUCTS:
+        return False
+    for part in blocks(len(doubtful), len(distances)):
+        negative = np.minimum(metric.factor[doubtful[part]] @ metric.factor.T, 0)
+        with np.errstate(divide="ignore"):
+            falls = np.divide(negative**2, metric.diagonal, out=np.zeros(negative.shape), where=negative < 0)
+        if (falls.sum(axis=1) > distances[doubtful[part]] ** 2).any():
+            return False
+    return True
 
 
 def metric_name(ball: Wasserstein, data: Data) -> str:
@@ -121,7 +139,6 @@ def metric_name(ball: Wasserstein, data: Data) -> str:
 
 def _diagonal_reason(ball: Wasserstein, data: Data) -> str | None:
     needs = {
-        "a support": ball.support is not None and any(np.isfinite(side).any() for side in ball.support),
         f"norm={ball.norm:g}": ball.norm != 2,
         "a loss of several items": data.loss.groups > 1,
     }

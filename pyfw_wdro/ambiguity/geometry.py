@@ -1,13 +1,14 @@
 """The ball in the loss's coordinates: what a move costs, and which move serves a linear loss best."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.ambiguity.moves import best_lengths
+from pyfw_wdro.ambiguity.projection import Projection
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.softening import top_weights
@@ -15,7 +16,7 @@ from pyfw_wdro.softening import top_weights
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A whitened move `w` costs `‖w‖^order` in `norm`. With a support or another norm than 2, `Σ` is diagonal."""
+    """A whitened move `w` costs `‖w‖^order` in `norm`. With another norm than 2, `Σ` is diagonal."""
 
     metric: Metric
     radius: float
@@ -41,6 +42,16 @@ class Geometry:
     def scales(self) -> Array:
         return np.sqrt(self.metric.variances)
 
+    @cached_property
+    def projection(self) -> Projection | None:
+        """What keeps moves in the support. None where there is no support, or where clipping does that."""
+        return Projection(self.metric, *self.support) if self.support and self.metric.factor.size else None
+
+    def uncorrelated(self) -> "Geometry":
+        """The same ball under the diagonal of `Σ`."""
+        variances = self.metric.variances
+        return replace(self, metric=Metric("scaled", variances, np.zeros((len(variances), 0))))
+
     def cost(self, moves: Array) -> Array:
         """Of whitened moves along the last axis."""
         if self.norm == 2:
@@ -55,6 +66,14 @@ class Geometry:
         if self.order == 1:
             return tail.factors[1]
         return math.sqrt(tail.mean**2 + tail.weight * (2 * tail.mean + tail.boost))
+
+    def longest_move(self, tail: Tail | None) -> float:
+        """How far the worst case of an affine loss moves a scenario, without a support. The tail moves furthest."""
+        if tail is None:
+            return self.radius
+        return self.radius * (
+            1 / (1 - tail.level) if self.order == 1 else tail.factors[1] / self.leverage(tail)
+        )
 
     def price(self, slope: float) -> float:
         """The best `u` for an affine loss this steep."""
@@ -85,6 +104,7 @@ class Geometry:
         """For slopes (G, J, d), the displacement that maximises `⟨φ, δ⟩ − u·cost` from each point, and its cost.
 
         Shapes (N, G, J, d) and (N, G, J), with N = 1 where there is no support to tell the points apart.
+        These are the closed forms, for a geometry without a `projection`.
         """
         groups, count, _ = slopes.shape
         if self.support is None and self.order == 1:  # only ever called at prices that stop every move
@@ -101,7 +121,7 @@ class Geometry:
         return lengths * (np.sign(slopes) * scales), self.cost(lengths)
 
     def unbounded(self, slopes: Array) -> Array:
-        """`slopes` (G, J, d), kept only where the support lets the loss rise without end."""
+        """`slopes` (G, J, d), kept only where the support lets the loss rise without end. `Σ` is diagonal."""
         if self.support is None:
             return slopes
         lower, upper = (end.reshape(len(slopes), 1, -1) for end in self.support)

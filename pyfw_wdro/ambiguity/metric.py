@@ -55,7 +55,7 @@ class Metric:
         return self._coloured(moves) if self._dense is None else moves @ self._dense.T
 
     def _coloured(self, moves: Array) -> Array:
-        free, deviation, core = self._root
+        free, deviation, core, _ = self._root
         if self.rank < len(deviation):
             full = np.zeros((len(moves), len(deviation)))
             full[:, free] = moves
@@ -72,11 +72,19 @@ class Metric:
         """Gradients in the point (B, width) as gradients in the whitened move (B, rank): `Lᵀg`."""
         if self._dense is not None:
             return slopes @ self._dense
-        free, deviation, core = self._root
+        free, deviation, core, _ = self._root
         whitened = slopes * deviation
         if core.size:
             whitened += (slopes @ self.factor @ core) @ self.factor.T * self._inverse_deviation
         return whitened[:, free] if self.rank < len(deviation) else whitened
+
+    def unwhiten(self, moves: Array) -> Array:
+        """The inverse of `whiten`, for a metric with a diagonal: `L⁻ᵀw`, and 0 for the numbers that are fixed."""
+        free, _, _, inverse_core = self._root
+        slopes = np.zeros((len(moves), len(self.diagonal)))
+        slopes[:, free] = moves
+        slopes *= self._inverse_deviation
+        return slopes + (slopes @ self.factor @ inverse_core) @ self.factor.T * self._inverse_deviation**2
 
     @cached_property
     def _inverse_deviation(self) -> Array:
@@ -90,12 +98,13 @@ class Metric:
         return self._coloured(np.eye(self.rank)).T if self.rank <= 2 * self.factor.shape[1] else None
 
     @cached_property
-    def _root(self) -> tuple[Indices, Array, Array]:
-        """With `S = sqrt(diagonal)` and `V = factor/S`: `L = S(I + V·core·Vᵀ)`."""
+    def _root(self) -> tuple[Indices, Array, Array, Array]:
+        """With `S = sqrt(diagonal)` and `V = factor/S`: `L = S(I + V·core·Vᵀ)`, `L⁻¹ = (I + V·inverse_core·Vᵀ)/S`."""
         gram = np.zeros((self.factor.shape[1],) * 2)
         for rows in blocks(*self.factor.shape):
             scaled = self.factor[rows] * self._inverse_deviation[rows, None]
             gram += scaled.T @ scaled
         values, vectors = np.linalg.eigh(gram)
-        core = (vectors / (1 + np.sqrt(1 + values.clip(0)))) @ vectors.T
-        return np.flatnonzero(self.diagonal), np.sqrt(self.diagonal), core
+        roots = np.sqrt(1 + values.clip(0))
+        core, inverse_core = ((vectors / each) @ vectors.T for each in (1 + roots, -roots * (1 + roots)))
+        return np.flatnonzero(self.diagonal), np.sqrt(self.diagonal), core, inverse_core

@@ -20,8 +20,9 @@ class Wasserstein(Ambiguity):
     Moving a scenario by `δ` costs `‖Σ^(−1/2) δ‖^order`, in `norm`. `metric` names `Σ`: "mahalanobis" (the
     scenarios' shrunk covariance), "scaled" (its diagonal), "identity", or your own variances or matrix.
     Under the first two, `radius` is in standard deviations; "auto" cross-validates it.
-    `support=(lower, upper)` bounds every scenario. Under a loss with labels, the metric is that of the
-    features, and labels stay fixed unless `label_cost` gives the distance of a flip, or of one unit of a target.
+    `support=(lower, upper)` bounds every scenario, and never changes the metric.
+    Under a loss with labels, the metric is that of the features, and labels stay fixed unless `label_cost`
+    gives the distance of a flip, or of one unit of a target.
     `epsilon` and `sigma` ask for the entropic smoothing of Azizian, Iutzeler and Malick (2023); without
     them the Wasserstein problem itself is solved.
     """

@@ -14,6 +14,7 @@ from pyfw_wdro.errors import UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
 from pyfw_wdro.losses.inner import InnerLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
+from pyfw_wdro.oracles.bounded import BoundedAffineOracle
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
 from pyfw_wdro.oracles.exact import AffineOracle
 from pyfw_wdro.oracles.inner import InnerOracle
@@ -103,6 +104,8 @@ def build_oracle(
         return InnerOracle(data, shape, generator, geometry, dual)
     if not isinstance(data.loss, PiecewiseLoss):
         return EmpiricalOracle(data, shape, generator)
+    if geometry and geometry.support and geometry.norm == 2 and isinstance(data.loss, AffineLoss):
+        return BoundedAffineOracle(data, shape, generator, geometry, dual)
     closed = (
         isinstance(data.loss, AffineLoss)
         and not (geometry and geometry.support)

@@ -11,6 +11,7 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual
 
 _ROUNDS = 80
+_LONGEST_STRIDE = 4.0  # of one secant step, in the logarithm of the multiplier
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,20 @@ def pooled(parts: Sequence[Response], counts: Indices) -> Response:
 
 
 def best_response(
-    respond: Callable[[float], Response], budget: float, floor: float, guess: float, tolerance: float = 1e-11
+    respond: Callable[[float], Response],
+    budget: float,
+    floor: float,
+    guess: float,
+    tolerance: float = 1e-11,
+    pole: float = 0.0,
+    stride: float = _LONGEST_STRIDE,
 ) -> Response:
     """The response at the best `u ≥ floor`. It never overspends, so its gain is one that the ball really holds.
 
     The cost falls as `u` rises, with jumps where a scenario changes mode. Mixing the responses on the two
     sides of the budget covers both cases: it splits that scenario's mass, and is second-order exact otherwise.
-    `tolerance` is on the duality gap, relative to `uρ`.
+    `tolerance` is on the duality gap, relative to `uρ`. The search takes the cost for a power of `u − pole`.
+    Its first step changes the logarithm of that by at most `stride`, and each later one by up to twice the last.
     """
     over = under = previous = None
     gap, u = math.inf, max(guess, floor)
@@ -60,7 +68,8 @@ def best_response(
         over, under = (latest, under) if latest.cost > budget else (over, latest)
         if under and (under.u - floor) * (budget - under.cost) <= tolerance * guess * budget:
             return under
-        u = _secant(previous, latest, budget)
+        u = _secant(previous, latest, budget, pole, stride)
+        stride = min(2 * stride, _LONGEST_STRIDE)
         if over and under:
             mixed = _mix(over, under, budget, floor)
             slack = min(budget - under.cost, over.cost - budget)
@@ -71,9 +80,9 @@ def best_response(
             if not over.u < u < under.u or gap > last_gap / 4:
                 u = floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
             if not over.u < u < under.u:
-                u = math.sqrt(over.u * under.u)
+                u = pole + math.sqrt((over.u - pole) * (under.u - pole))
         else:  # aim just past the root, to bracket it
-            u = max(floor, u * (1 + 1e-6 if over else 1 - 1e-6))
+            u = max(floor, pole + (u - pole) * (1 + 1e-6 if over else 1 - 1e-6))
         previous = latest
     if under is None:
         raise UnboundedError(
@@ -89,14 +98,15 @@ def steer(u: float, cost: float, dual: Dual, iteration: int) -> float:
     return max(dual.floor, u * (1 + weight / 2 * min(cost / dual.budget - 1, 50)), 1e-150)
 
 
-def _secant(previous: Response | None, latest: Response, budget: float) -> float:
-    """Treat the cost as a power of `u`. For an affine loss the power is −2."""
+def _secant(previous: Response | None, latest: Response, budget: float, pole: float, stride: float) -> float:
+    """Treat the cost as a power of `u − pole`. For an affine loss at order 2, the power is −2 and the pole 0."""
+    distance = latest.u - pole
     if latest.cost <= 0:
-        return latest.u / 16
+        return pole + distance / min(16, math.exp(stride))
     power = -2.0
     if previous and previous.cost > 0 and previous.u != latest.u:
-        power = min(math.log(latest.cost / previous.cost) / math.log(latest.u / previous.u), -1e-3)
-    return latest.u * math.exp(max(-4.0, min(4.0, math.log(budget / latest.cost) / power)))
+        power = min(math.log(latest.cost / previous.cost) / math.log(distance / (previous.u - pole)), -1e-3)
+    return pole + distance * math.exp(max(-stride, min(stride, math.log(budget / latest.cost) / power)))
 
 
 def _mix(over: Response, under: Response, budget: float, floor: float) -> Response:

@@ -1,11 +1,12 @@
 """The exact oracle for a maximum of affine pieces, with or without a tail or a support.
 
-At a price `u` each piece has a best move in closed form, each scenario takes its highest piece, and the tail
-goes to the scenarios that gain most by joining it. `best_response` then finds the price.
+At a multiplier `u` each scenario has a best move on each piece and takes its highest piece. The tail goes to
+the scenarios that gain most by joining it. `best_response` then finds the multiplier.
 """
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from pyfw_wdro.data.scenarios import Data, Rows
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.base import PiecewiseLoss
 from pyfw_wdro.oracles.base import Dual, Evaluation, Moved, Oracle
+from pyfw_wdro.oracles.best_moves import BestMoves, best_moves
 from pyfw_wdro.oracles.multiplier import Response, best_response, pooled
 from pyfw_wdro.softening import highest, top_weights
 
-Role = tuple[Array, Array, Array, Array, Array]
+Role = tuple[Array, Array, Array, BestMoves]
 
 
 class PiecewiseOracle(Oracle):
@@ -52,14 +54,15 @@ class PiecewiseOracle(Oracle):
         return self.data.lowest.min() >= 0 and self._best(z, None)[0].lowest < 0
 
     def worst_case(self, z: Array) -> Moved:
-        (response, _, escape), slopes, count = self._best(z, None), self.loss.pieces(z)[0], self.data.count
-        parts, each = [], np.arange(count)
-        for share, u in response.prices:
-            inside = self._in_tail(z, slopes, u)[0]
-            for held, role in zip(_shares(inside, count), self._roles(z, slopes, u), strict=True):
-                pieces, shifts = role[2].argmax(axis=2), np.broadcast_to(role[3], (count, *slopes.shape))
-                chosen = shifts[each[:, None], np.arange(len(slopes)), pieces].reshape(count, -1)
-                parts.append((share, Moved(each, held / count, chosen)))
+        # At order 1 a whole range of moves may be best, so the responses are kept and not found again.
+        sides: dict[bool, list[tuple[Array, Role]]] = {}
+        response, _, escape = self._best(z, None, sides)
+        mixed = [sides[True], sides[False]] if response.sides else [sides[False]]
+        parts = [
+            (share, _atoms(held / self.data.count, choice, moves.shifts))
+            for (share, _), side in zip(response.prices, mixed, strict=True)
+            for held, (_, _, choice, moves) in side
+        ]
         moved, left = Moved.mixed(parts), self.dual.budget - response.cost
         if not (left > 0 and escape.any()):
             return moved
@@ -81,8 +84,13 @@ class PiecewiseOracle(Oracle):
         found = Evaluation(value, moments, price, left, slack=float(response.gradient[0]))
         return found, masses.reshape(escape.shape[:2])
 
-    def _best(self, z: Array, multiplier: float | None) -> tuple[Response, float, Array]:
-        """The response, the least `u` at which `F` is finite, and where unspent budget goes at that `u`."""
+    def _best(
+        self, z: Array, multiplier: float | None, sides: dict[bool, list[tuple[Array, Role]]] | None = None
+    ) -> tuple[Response, float, Array]:
+        """The response, the least `u` at which `F` is finite, and where unspent budget goes at that `u`.
+
+        `sides` receives the shares and roles of the last response over the budget (True) and within it (False).
+        """
         geometry, dual = self.geometry, self.dual
         slopes = self.loss.pieces(z)[0]
         self._values = self._latest = None
@@ -92,6 +100,9 @@ class PiecewiseOracle(Oracle):
             inside, slack = self._in_tail(z, slopes, u)
             parts = self.over_parts(PiecewiseOracle._respond, z, slopes, u, floor, split=inside)
             found = pooled(parts, self.data.counts)
+            if sides is not None:
+                roles = zip(_shares(inside, self.data.count), self._roles(z, slopes, u), strict=True)
+                sides[found.cost > dual.budget] = list(roles)
             found.gradient[0] += slack
             return replace(found, gain=found.gain + slack) if slack else found
 
@@ -103,16 +114,41 @@ class PiecewiseOracle(Oracle):
                     f"F is infinite at multiplier={multiplier:g}. Raise it, or leave it to the oracle."
                 )
             return respond(multiplier + dual.floor), floor, escape
-        steepness = geometry.size(np.abs(slopes).max(axis=1).reshape(-1)) * geometry.leverage(self.loss.tail)
-        if geometry.order == 2:
-            guess = geometry.price(steepness) + dual.epsilon * dual.dimension / (2 * dual.budget)
+        guess = self._guess(slopes, floor) or 1.0
+        if geometry.projection and geometry.order == 1:
+            # Moves grow without end as `u` nears the floor, and long ones are dear to project. So come down gently.
+            response = best_response(respond, dual.budget, floor, guess, pole=floor * (1 - 1e-9), stride=0.5)
         else:
-            guess = floor or steepness
-        return best_response(respond, dual.budget, floor, guess or 1.0), floor, escape
+            response = best_response(respond, dual.budget, floor, guess)
+        return response, floor, escape
+
+    def _guess(self, slopes: Array, floor: float) -> float:
+        """A first multiplier, from the Lipschitz constant of the objective."""
+        geometry, dual = self.geometry, self.dual
+        assert geometry
+        if geometry.projection:
+            lipschitz = max(geometry.size(slope) for slope in slopes[0])
+        else:
+            lipschitz = geometry.size(np.abs(slopes).max(axis=1).reshape(-1))
+        lipschitz *= geometry.leverage(self.loss.tail)
+        if geometry.order == 2:
+            return geometry.price(lipschitz) + dual.epsilon * dual.dimension / (2 * dual.budget)
+        if geometry.projection:
+            # Just below the constant, moves go straight to the first bound. Often that already spends the budget.
+            return lipschitz * (1 - 1e-12)
+        return floor or lipschitz
 
     def _escape(self, slopes: Array) -> tuple[float, Array]:
         """At order 1, a vanishing mass sent ever further up the steepest piece gains its slope per unit of budget."""
         assert self.geometry
+        if self.geometry.projection:
+            # The projection δ of Σφ onto a cone has ⟨φ, δ⟩ = ‖δ‖².
+            rays = self.geometry.projection.receding(self.geometry.metric.whiten(slopes[0]))
+            rates, escape = np.sqrt(np.vecdot(rays, slopes[0]).clip(0)), np.zeros(slopes.shape)
+            piece = rates.argmax()
+            if rates[piece]:
+                escape[0, piece] = rays[piece] * (self._factors[-1] / rates[piece])
+            return float(self._factors[-1] * rates[piece]), escape
         open_slopes, groups = self.geometry.unbounded(slopes), np.arange(len(slopes))
         if len(slopes) == 1:
             pieces = np.argmax([self.geometry.size(row) for row in open_slopes[0]], keepdims=True)
@@ -143,10 +179,12 @@ class PiecewiseOracle(Oracle):
             self._values = np.asfortranarray(self.loss.piece_values(z, self.data.all_points))
         if self._latest is None or self._latest[0] != u:
             heat = self.dual.epsilon or self.temperature
-            self._latest = (
-                u,
-                [self._role(each * slopes, each * self._values, u, heat) for each in self._factors],
-            )
+            starts = [role[3] for role in self._latest[1]] if self._latest else [None] * len(self._factors)
+            roles = [
+                self._role(factor * slopes, factor * self._values, u, heat, start)
+                for factor, start in zip(self._factors, starts, strict=True)
+            ]
+            self._latest = u, roles
         return self._latest[1]
 
     def _respond(
@@ -158,19 +196,16 @@ class PiecewiseOracle(Oracle):
         soft, slack, cost, lowest = 0.0, 0.0, 0.0, math.inf
         masses, moments = np.zeros(slopes.shape[:2]), np.zeros(slopes.shape)
         grouped = points.reshape(count, len(slopes), -1)
-        for factor, share, (height, blur, choice, shifts, costs) in zip(
-            self._factors, shares, roles, strict=True
-        ):
+        for factor, share, (height, blur, choice, moves) in zip(self._factors, shares, roles, strict=True):
             mass = share[:, None, None] * choice
             soft += float(share @ height)
             slack += float(share @ blur)
-            cost += float((mass * costs).sum())
+            cost += float((mass * moves.costs).sum())
             masses += factor * mass.sum(axis=0)
             moments += factor * (mass.transpose(1, 2, 0) @ grouped.swapaxes(0, 1))
-            carried = mass if len(shifts) > 1 else mass.sum(axis=0, keepdims=True)
-            moments += factor * np.einsum("kgj,kgjd->gjd", carried, shifts)
+            moments += factor * moves.total(mass)
             if self.geometry and not self.geometry.support:
-                reached = self.data.lowest.reshape(len(slopes), 1, -1) + shifts[0]
+                reached = self.data.lowest.reshape(len(slopes), 1, -1) + moves.shifts[0]
                 lowest = min(lowest, reached[mass.any(axis=0)].min(initial=math.inf))
         soft, cost = soft / count, cost / count
         gain = soft + self.dual.constant(u) if self.geometry else soft
@@ -178,15 +213,25 @@ class PiecewiseOracle(Oracle):
         gradient = np.concatenate([[slack], masses.reshape(-1), moments.reshape(-1)]) / count
         return Response(u, gain - (u - floor) * (self.dual.budget - cost), cost, gradient, math.nan, lowest)
 
-    def _role(self, slopes: Array, values: Array, u: float, heat: float) -> Role:
+    def _role(self, slopes: Array, values: Array, u: float, heat: float, start: BestMoves | None) -> Role:
         """In the body or the tail: each scenario's height and slack (N,), its choice of pieces, and their moves."""
-        if self.geometry:
-            # Just above the price at which a move to infinity breaks even, so that rounding cannot start one.
-            price = max(u * (1 + 1e-13), 1e-150)
-            shifts, costs = self.geometry.best_moves(slopes, self.data.all_points, price)
-        else:
-            shifts, costs = np.zeros((1, *slopes.shape)), np.zeros((1, *slopes.shape[:2]))
-        return *highest(values + (np.vecdot(shifts, slopes) - u * costs), heat), shifts, costs
+        # Just above the multiplier at which a move to infinity breaks even, so that rounding cannot start one.
+        moves = best_moves(self.geometry, self.data, slopes, max(u * (1 + 1e-13), 1e-150), start)
+        return *highest(values + (moves.gains - u * moves.costs), heat), moves
+
+
+def _atoms(weights: Array, choice: Array, shifts: Array) -> Moved:
+    """Each scenario on its chosen pieces. Where pieces tie it is split, since their moves may differ in cost."""
+    shifts, groups = np.broadcast_to(shifts, (*choice.shape, shifts.shape[-1])), np.arange(choice.shape[1])
+    cumulative, tied = choice.cumsum(axis=2), (choice.max(axis=2) < 1).any(axis=1)
+    parts = []
+    for rows in (np.flatnonzero(~tied), np.flatnonzero(tied)):
+        # One quantile picks the piece in every group, which gives each piece its share.
+        for low, high in pairwise(np.union1d(cumulative[rows].round(12), [0, 1])):
+            pieces = (cumulative[rows] > (low + high) / 2).argmax(axis=2)
+            chosen = shifts[rows[:, None], groups, pieces].reshape(len(rows), shifts[0, :, 0].size)
+            parts.append((high - low, Moved(rows, weights[rows], chosen)))
+    return Moved.mixed(parts)
 
 
 def _shares(inside: Array | None, count: int) -> list[Array]:

@@ -74,9 +74,8 @@ class SampledOracle(Oracle):
         for points in self.data.chunks():
             slopes = surface.slopes(points)
             length = float(self.geometry.cost(slopes).mean()) ** (1 / self.geometry.order)
-            total += float(
-                surface.values(surface.move(points, slopes * (surface.radius / (length or 1.0)))).sum()
-            )
+            moves = surface.confine(points, slopes * (surface.radius / (length or 1.0)))
+            total += float(surface.values(surface.move(points, moves)).sum())
         return total
 
     def turns_negative(self, z: Array) -> bool:

@@ -1,6 +1,6 @@
 """The loss at one `z`, as a function of the whitened move `w` of a scenario."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,9 +40,16 @@ class Surface:
         return self.geometry.radius
 
     def confine(self, points: Array, moves: Array) -> Array:
-        """`moves` (…, rank), cut short where they would carry `points` (…, width) out of the support."""
+        """`moves` (…, rank), or the nearest ones that keep `points` (…, width) in the support."""
         if self.geometry.support is None:
             return moves
+        if self.geometry.projection:
+            shape = np.broadcast_shapes(points.shape[:-1], moves.shape[:-1])
+            points, moves = (
+                np.broadcast_to(each, (*shape, each.shape[-1])).reshape(-1, each.shape[-1])
+                for each in (points, moves)
+            )
+            return self.geometry.projection.nearest(points, moves).reshape(*shape, moves.shape[-1])
         free = self.geometry.scales > 0
         lower, upper = (
             (end - points)[..., free] / self.geometry.scales[free] for end in self.geometry.support
@@ -79,6 +86,8 @@ class Surface:
         return self.metric.whiten(finite(self.loss, "grad_xi", self.loss.slopes(self.z, points), trusted))
 
     def _differences(self, points: Array) -> Array:
+        if self.geometry.projection:
+            return self._differences_along_axes(points)
         rank = self.metric.rank
         stencil, slopes = (
             1e-4 * self.radius * np.concatenate([np.eye(rank), -np.eye(rank)]),
@@ -90,3 +99,10 @@ class Surface:
             widths = np.abs(moves).sum(axis=2).reshape(-1, 2, rank).sum(axis=1)
             slopes[rows] = (values[:, 0] - values[:, 1]) / np.where(widths > 0, widths, 1)
         return slopes
+
+    def _differences_along_axes(self, points: Array) -> Array:
+        """On a bound, a correlated direction may leave the support both ways. A coordinate's own axis does not."""
+        scales, axes = self.geometry.scales, self.geometry.uncorrelated()
+        slopes, free = np.zeros(points.shape), scales > 0
+        slopes[:, free] = replace(self, geometry=axes)._differences(points) / scales[free]
+        return self.metric.whiten(slopes)

@@ -29,21 +29,25 @@ def survey(surface: Surface, points: Array) -> Survey:
     steepest = slopes[np.vecdot(slopes, slopes).argmax()]
     if steepest.any():
         rays[0] = steepest * (np.sqrt(rank) / np.linalg.norm(steepest))
-    rays = surface.metric.colour(np.concatenate([rays, -rays]) * surface.radius)
+    moves = np.concatenate([rays, -rays]) * surface.radius
+    rays = open_rays = surface.metric.colour(moves)
+    if surface.geometry.projection and surface.metric.rank < np.count_nonzero(surface.geometry.scales):
+        # Clipping a ray would turn it into a direction that a singular metric forbids.
+        open_rays = surface.geometry.projection.receding(moves)
     origins = points[np.arange(len(rays)) % _RAYS % count]
 
-    def along(distances: Array) -> Array:
+    def along(rays: Array, distances: Array) -> Array:
         """The first point, which must be fine, and then those on the rays, which may overflow."""
         far = origins[:, None] + distances[:, None] * rays[:, None]
         return np.concatenate([points[:1], surface.inside(far.reshape(-1, rays.shape[1]))])
 
     with np.errstate(all="ignore"):
         for distances in (_DOUBLINGS[-5:], _DOUBLINGS):
-            heights = surface.values(along(distances), trusted=1)[1:].reshape(len(rays), -1)
+            heights = surface.values(along(open_rays, distances), trusted=1)[1:].reshape(len(rays), -1)
             if np.isfinite(heights).all():
                 break
         _check_growth(surface, heights)
-        distant = surface.slopes(along(_DOUBLINGS[[3, 7]]), trusted=1)[1:]
+        distant = surface.slopes(along(rays, _DOUBLINGS[[3, 7]]), trusted=1)[1:]
     distant = distant[np.isfinite(distant).all(axis=1)]
     typical = slopes if slopes.any() or not len(distant) else distant
     steepness = float(np.sqrt(np.vecdot(typical, typical).mean()))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyfw_wdro.ambiguity.fitting import without_slack_support
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.integer.tabu import Terms
 from pyfw_wdro.linear.description import Description, Rows
@@ -95,17 +96,26 @@ def is_linear_program(problem: Problem) -> bool:
 
 
 def terms_of(problem: Problem) -> Terms | None:
-    """For an affine loss whose robust term is a 2-norm, or absent."""
+    """For an affine loss whose robust term is a 2-norm, or absent. Under a support they may lie above the objective."""
     loss, geometry = problem.data.loss, problem.binding_geometry
     if (
         not isinstance(loss, AffineLoss)
         or not (loss.linear or loss.pairwise)
         or loss.tail
         or problem.weigher
-        or (geometry and (geometry.support or geometry.norm != 2))
+        or (geometry and geometry.norm != 2)
     ):
+        return None
+    # Pair costs have many local minima, so tabu search on a close upper bound beats descent on the objective.
+    if geometry and geometry.support and not (loss.pairwise and _binds_by_correlation(problem, geometry)):
         return None
     mean = problem.data.mean_of(None)
     if geometry is None:
         return Terms(mean, np.zeros(loss.width), np.zeros((loss.width, 0)), 0.0, loss.pairwise)
     return Terms(mean, geometry.metric.diagonal, geometry.metric.factor, geometry.radius, loss.pairwise)
+
+
+def _binds_by_correlation(problem: Problem, geometry: Geometry) -> bool:
+    """Whether a number can reach a bound only because others pull it there, so that the support changes little."""
+    slack = without_slack_support(geometry.uncorrelated(), problem.data, lambda: problem.nonnegative)
+    return slack.support is None

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.arrays import Array, Indices, as_vector
 from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.losses.base import AffineLoss
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, label_text
@@ -70,7 +71,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     origins, weights, shifts = oracle.worst_case(z)
     shares = _shares(problem)
     moves = data.loss.unfold(shifts, shares)
-    scenarios = data.raw(origins) + moves
+    scenarios = _within_support(problem, data.raw(origins) + moves)
     points = data.loss.fold(scenarios)
     # What each input adds: its change of mean under the new weights, and its moves, times the loss's slope.
     changes = points - data.mean_of(None)
@@ -103,6 +104,18 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     return WorstCase(
         scenarios, weights, origins, data.loss.values(z, points), oracle.value(z), tuple(listed), names
     )
+
+
+def _within_support(problem: Problem, scenarios: Array) -> Array:
+    """Removes rounding. The support bounds a pair's sum, so an entry's excess passes to its mirror entry."""
+    ball, loss = problem.ambiguity, problem.data.loss
+    if not isinstance(ball, Wasserstein) or ball.support is None:
+        return scenarios
+    lower, upper = (np.asarray(side, float) for side in ball.support)
+    inside = scenarios.clip(lower, upper)
+    if isinstance(loss, AffineLoss) and loss.pairwise:
+        return (inside + (scenarios - inside).swapaxes(1, 2)).clip(lower, upper)
+    return inside
 
 
 def _shares(problem: Problem) -> Array:

@@ -171,12 +171,6 @@ def test_the_quadratic_loss_takes_the_dual_norm_over_all_entries(order, norm):
             "auto",
             "With norm=1 the metric must be diagonal",
         ),
-        (
-            fw.losses.Linear(),
-            {"support": (0, 9), "metric": np.eye(2) + 1},
-            "auto",
-            "With a support the metric",
-        ),
         (fw.losses.Linear(), {"support": (0, 1)}, "auto", "Scenario 0 holds .* outside the support"),
         (fw.losses.Linear(), {"support": ([0, 0, 0], 9)}, "auto", "shape"),
         (fw.losses.Linear(), {"order": 1, "epsilon": 0.1}, "auto", "order=1, norm=2, only estimator='plain'"),

@@ -64,6 +64,16 @@ def test_sharded_oracles_give_the_serial_value_and_gradient(client, name, ball):
     assert sharded.grad_z == pytest.approx(serial.grad_z, abs=1e-4)
 
 
+@pytest.mark.parametrize(("name", "order"), [("cvar-linear", 1), ("pieces", 2), ("custom", 2)])
+def test_a_binding_support_keeps_the_metric_on_shards(client, name, order):
+    loss = smooth() if name == "custom" else some_loss(name, np.random.default_rng(1), 4)
+    z, parts = np.array([0.5, -1, 0.2, 0.7]), da.from_array(ROWS, chunks=((10, 25, 6), 2))
+    ball = fw.Wasserstein(0.5, order=order, support=(ROWS.min(axis=0), ROWS.max(axis=0)))
+    serial, sharded = (fw.Problem(loss, BALL, rows, ball) for rows in (ROWS, parts))
+    assert sharded.geometry.metric.name == "mahalanobis"
+    assert sharded.oracle()(z).value == pytest.approx(serial.oracle()(z).value, rel=1e-9)
+
+
 def test_a_sharded_solve_chooses_the_serial_radius_and_moves_no_row(client, engine):
     workers = sorted(client.nthreads())
     parts = [
