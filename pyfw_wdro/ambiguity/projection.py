@@ -16,6 +16,7 @@ from pyfw_wdro.errors import SolverError
 if TYPE_CHECKING:
     from pyfw_wdro.ambiguity.projection_kernels import Region
 
+ACCURACY = 1e-10  # at order 1, a move is the best one at a multiplier at most this much higher, relatively
 _NEGLIGIBLE = 1e-12  # a move this much shorter than the radius, or than its target, counts as none
 
 
@@ -110,7 +111,9 @@ class Projection:
         rows, squares, shortest = np.arange(count), np.empty(count), _NEGLIGIBLE * radius
         for part in self._blocks(count):
             moves = steps[part], pulls[part], loadings[part]
-            squares[part] = order_one_rows(self._region, points[rows[part]], target, u, shortest, *moves)
+            squares[part] = order_one_rows(
+                self._region, points[rows[part]], target, u, ACCURACY, shortest, *moves
+            )
         gains = self._gains(slope, pulls, loadings)
         return PieceMoves(still, gains, np.sqrt(_solved(squares)), rows, steps, pulls, loadings)
 

@@ -16,7 +16,6 @@ from pyfw_wdro.jit import compiled, inlined
 
 _TOLERANCE = 1e-11  # on a projected move, relative to its length
 _ROUNDING = 1e-14  # what is left of the unconstrained move's length after cancellation
-_MULTIPLIER_TOLERANCE = 1e-10  # at order 1, a move is the best one at a multiplier this near to the one given
 _ITERATIONS = 500
 
 
@@ -64,6 +63,7 @@ def order_one_rows(
     points: Array,
     target: Target,
     multiplier: float,
+    accuracy: float,
     shortest: float,
     steps: Array,
     pulls: Array,
@@ -71,15 +71,15 @@ def order_one_rows(
 ) -> Array:
     """The moves that maximise `⟨φ, δ⟩ − multiplier·‖δ‖`, where `target` is `Σφ`; and their squared lengths.
 
-    Each is the projection of `step·Σφ` whose length is `step·multiplier`. `steps` and `loadings` bring the starts,
-    with a step of 0 for none. A move shorter than `shortest` is not worth finding.
+    Each is the projection of `step·Σφ` whose length is `step·multiplier`, to a relative `accuracy`. `steps` and
+    `loadings` bring the starts, with a step of 0 for none. A move shorter than `shortest` is not worth finding.
     """
     squares, below, above = np.empty(len(points)), np.empty(points.shape[1]), np.empty(points.shape[1])
     for row in range(len(points)):
         _distances(region, points[row], below, above)
         least = max(_first_corner(region, below, above, target), shortest / target.length)
         steps[row], squares[row] = _search_step(
-            region, below, above, target, multiplier, least, steps[row], pulls[row], loadings[row]
+            region, below, above, target, multiplier, accuracy, least, steps[row], pulls[row], loadings[row]
         )
         if steps[row] == 0:
             _assign(pulls[row], 0.0, target.pull)
@@ -112,6 +112,7 @@ def _search_step(
     above: Array,
     target: Target,
     multiplier: float,
+    accuracy: float,
     least: float,
     start: float,
     pull: Array,
@@ -129,24 +130,26 @@ def _search_step(
         _assign(loading, start, target.loading)
     step, low, high = max(start, least), 0.0, math.inf
     last_step, last_ratio, last_error = start, math.nan, math.inf
-    tolerance = _MULTIPLIER_TOLERANCE * multiplier + 10 * _ROUNDING * target.length
+    # Aim above the multiplier. A move that is too long may lose without limit, and one that is too short cannot.
+    margin = accuracy / 2 * multiplier + 10 * _ROUNDING * target.length
+    aim, tolerance = multiplier + margin, 0.9 * margin
     for iteration in range(_ITERATIONS):
         _assign(loading, step / last_step, loading)
         square = _project(region, below, above, target, step, pull, loading)
         ratio = math.sqrt(square) / step
-        error = abs(ratio - multiplier)
+        error = abs(ratio - aim)
         if math.isnan(square) or error <= tolerance or high - low <= _TOLERANCE * step:
             return step, square
-        if ratio > multiplier:
+        if ratio > aim:
             low = step
         elif step > least:
             high = step
         else:
             return 0.0, 0.0
         if iteration == 0:  # the length grows with the step, so this proposal does not pass the root
-            proposal = step * ratio / multiplier
+            proposal = step * ratio / aim
         else:
-            share = (multiplier**2 - ratio**2) / (last_ratio**2 - ratio**2)
+            share = (aim**2 - ratio**2) / (last_ratio**2 - ratio**2)
             proposal = step / math.sqrt(1 + share * ((step / last_step) ** 2 - 1))
         stalled = iteration % 3 == 2 and error > last_error / 2
         if stalled or not low < proposal < high:

@@ -35,6 +35,18 @@ class Response:
         return self.gain + (self.u - floor) * (budget - self.cost)
 
 
+@dataclass(frozen=True)
+class MultiplierSearch:
+    """What `best_response` should know about the responses."""
+
+    accuracy: float = 0.0  # a response to `u` is the best one at a multiplier this near to `u`, relatively
+    pole: float = 0.0  # the cost is taken for a power of `u − pole`
+    stride: float = _LONGEST_STRIDE  # the longest first step; each later one may be twice the last
+
+
+_DEFAULT_SEARCH = MultiplierSearch()
+
+
 def pooled(parts: Sequence[Response], counts: Indices) -> Response:
     """The response over all scenarios, from those over parts with `counts` of them."""
     if len(parts) == 1:
@@ -51,16 +63,16 @@ def best_response(
     floor: float,
     guess: float,
     tolerance: float = 1e-11,
-    pole: float = 0.0,
-    stride: float = _LONGEST_STRIDE,
+    search: MultiplierSearch = _DEFAULT_SEARCH,
 ) -> Response:
     """The response at the best `u ≥ floor`. It never overspends, so its gain is one that the ball really holds.
 
     The cost falls as `u` rises, with jumps where a scenario changes mode. Mixing the responses on the two
     sides of the budget covers both cases: it splits that scenario's mass, and is second-order exact otherwise.
-    `tolerance` is on the duality gap, relative to `uρ`. The search takes the cost for a power of `u − pole`.
-    Its first step changes the logarithm of that by at most `stride`, and each later one by up to twice the last.
+    `tolerance` is on the duality gap, relative to `uρ`.
     """
+    # Responses cannot prove a gap much smaller than their own error.
+    tolerance, pole, stride = max(tolerance, 3 * search.accuracy), search.pole, search.stride
     over = under = previous = None
     gap, u = math.inf, max(guess, floor)
     for _ in range(_ROUNDS):
@@ -73,12 +85,15 @@ def best_response(
         if over and under:
             mixed = _mix(over, under, budget, floor)
             slack = min(budget - under.cost, over.cost - budget)
-            duality = min(over.value(budget, floor), under.value(budget, floor)) - mixed.gain
+            # Far over the budget, a small error in the multiplier is a large one in the dual value.
+            above = over.value(budget, floor) + search.accuracy * over.u * over.cost
+            duality = min(above, under.value(budget, floor)) - mixed.gain
             last_gap, gap = gap, min(abs(duality), (under.u - over.u) * slack)
             if gap <= tolerance * under.u * budget:
                 return mixed
             if not over.u < u < under.u or gap > last_gap / 4:
                 u = floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
+                u = max(u, over.u * (1 + search.accuracy))
             if not over.u < u < under.u:
                 u = pole + math.sqrt((over.u - pole) * (under.u - pole))
         else:  # aim just past the root, to bracket it

@@ -11,16 +11,20 @@ from itertools import pairwise
 import numpy as np
 
 from pyfw_wdro.ambiguity.geometry import Geometry
+from pyfw_wdro.ambiguity.projection import ACCURACY
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.data.scenarios import Data, Rows
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.base import PiecewiseLoss
 from pyfw_wdro.oracles.base import Dual, Evaluation, Moved, Oracle
 from pyfw_wdro.oracles.best_moves import BestMoves, best_moves
-from pyfw_wdro.oracles.multiplier import Response, best_response, pooled
+from pyfw_wdro.oracles.multiplier import MultiplierSearch, Response, best_response, pooled
 from pyfw_wdro.softening import highest, top_weights
 
 Role = tuple[Array, Array, Array, BestMoves]
+
+# Moves are found this far above the multiplier, so that rounding cannot start an endless one that breaks even.
+_MARGIN = 1e-13
 
 
 class PiecewiseOracle(Oracle):
@@ -115,12 +119,11 @@ class PiecewiseOracle(Oracle):
                 )
             return respond(multiplier + dual.floor), floor, escape
         guess = self._guess(slopes, floor) or 1.0
-        if geometry.projection and geometry.order == 1:
-            # Moves grow without end as `u` nears the floor, and long ones are dear to project. So come down gently.
-            response = best_response(respond, dual.budget, floor, guess, pole=floor * (1 - 1e-9), stride=0.5)
-        else:
-            response = best_response(respond, dual.budget, floor, guess)
-        return response, floor, escape
+        return (
+            best_response(respond, dual.budget, floor, guess, search=_search(geometry, floor)),
+            floor,
+            escape,
+        )
 
     def _guess(self, slopes: Array, floor: float) -> float:
         """A first multiplier, from the Lipschitz constant of the objective."""
@@ -135,7 +138,7 @@ class PiecewiseOracle(Oracle):
             return geometry.price(lipschitz) + dual.epsilon * dual.dimension / (2 * dual.budget)
         if geometry.projection:
             # Just below the constant, moves go straight to the first bound. Often that already spends the budget.
-            return lipschitz * (1 - 1e-12)
+            return lipschitz * (1 - ACCURACY / 2)
         return floor or lipschitz
 
     def _escape(self, slopes: Array) -> tuple[float, Array]:
@@ -215,9 +218,17 @@ class PiecewiseOracle(Oracle):
 
     def _role(self, slopes: Array, values: Array, u: float, heat: float, start: BestMoves | None) -> Role:
         """In the body or the tail: each scenario's height and slack (N,), its choice of pieces, and their moves."""
-        # Just above the multiplier at which a move to infinity breaks even, so that rounding cannot start one.
-        moves = best_moves(self.geometry, self.data, slopes, max(u * (1 + 1e-13), 1e-150), start)
+        moves = best_moves(self.geometry, self.data, slopes, max(u * (1 + _MARGIN), 1e-150), start)
         return *highest(values + (moves.gains - u * moves.costs), heat), moves
+
+
+def _search(geometry: Geometry, floor: float) -> MultiplierSearch:
+    if geometry.order == 2:
+        return MultiplierSearch()
+    if geometry.projection is None:
+        return MultiplierSearch(accuracy=2 * _MARGIN)
+    # Moves grow without end as `u` nears the floor, and long ones are dear to project. So come down gently.
+    return MultiplierSearch(accuracy=ACCURACY, pole=floor * (1 - 1e-9), stride=0.5)
 
 
 def _atoms(weights: Array, choice: Array, shifts: Array) -> Moved:

@@ -168,6 +168,19 @@ def test_a_radius_larger_than_the_support_reaches_its_worst_corner(order):
     )
 
 
+@pytest.mark.parametrize("metric", ["mahalanobis", "scaled"])
+@pytest.mark.parametrize("name", ["cvar-linear", "max"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_remote_bound_is_as_good_as_none_at_order_one(seed, name, metric):
+    generator = np.random.default_rng(seed)
+    rows, loss, z = delays(generator, 6, 4), some_loss(name, generator, 4), generator.uniform(-1, 2, 4)
+    open_above, remote = (
+        problem_of(loss, rows, fw.Wasserstein(3, order=1, metric=metric, support=(0, upper))).oracle()(z)
+        for upper in (np.inf, 1e13)
+    )
+    assert remote.value == pytest.approx(open_above.value, rel=1e-9)
+
+
 def test_the_worst_case_splits_a_scenario_whose_pieces_tie():
     """At the best multiplier, staying on the flat piece is exactly as good as moving to the bound."""
     loss = fw.losses.MaxAffine([fw.losses.Piece(slope=2, constant=-2), fw.losses.Piece()])
