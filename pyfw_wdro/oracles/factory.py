@@ -59,9 +59,9 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Adversary, smooth
             f"With {geometry.name}, only estimator='plain' has the smoothing that epsilon and multiplier='joint' need."
         )
     if estimator == "tilted":
-        if geometry.order != geometry.norm and (geometry.order == 2 or geometry.support):
+        if geometry.norm not in (2, geometry.order) and (geometry.order == 2 or geometry.support):
             raise UnsupportedError(
-                f"{loss.name} cannot be searched under {geometry.name}. Use order equal to norm, order=1 "
+                f"{loss.name} cannot be searched under {geometry.name}. Use norm=2, order and norm 1, order=1 "
                 "without a support, or a loss of affine pieces."
             )
         if not loss.has_slopes and geometry.metric.rank > MOST_DIFFERENCES:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.oracles.proximal import proximal_moves
 from pyfw_wdro.oracles.surface import Surface
 
 _STEPS = 60
@@ -60,8 +61,13 @@ def _starts(surface: Surface, rivals: Array, u: float) -> Array:
         np.inf: np.sign(rivals),
     }
     ways = ways[geometry.norm] * (geometry.radius / geometry.cost(ways[geometry.norm]))[:, None]
-    starts = [ways * length for length in (3, 30, 1e3, _HORIZON)]
-    if geometry.support:  # every coordinate that pays its way goes to the wall
+    lengths = [3, 30, 1e3, _HORIZON]
+    if (
+        geometry.support and geometry.norm == 2
+    ):  # a bound bends a long ray, so some ray should end near the bound
+        lengths += [300, 1e4, 1e5, 1e6]
+    starts = [ways * length for length in lengths]
+    if geometry.support and geometry.norm == 1:  # every coordinate that pays its way goes to the wall
         starts.append(np.sign(rivals) * (size > u) * (_HORIZON * geometry.radius))
     return np.concatenate(starts)
 
@@ -100,9 +106,11 @@ def _climb(surface: Surface, points: Array, moves: Array, u: float) -> tuple[Arr
     live, horizon = np.arange(len(points)), (0.99 * _HORIZON * geometry.radius) ** 2
     for _ in range(_STEPS):
         trial = moves[live] + strides[live, None] * pulls[live]
-        if not smooth:
-            trial = _shrink(trial, u * strides[live, None], geometry.norm)
-        steps = surface.confine(points[live], trial) - moves[live]
+        if smooth:
+            trial = surface.confine(points[live], trial)
+        else:
+            trial = proximal_moves(surface, points[live], trial, u * strides[live])
+        steps = trial - moves[live]
         lengths = np.vecdot(moves[live], moves[live])
         going = (np.vecdot(steps, steps) > 1e-15 * (lengths + geometry.radius**2)) & (lengths < horizon)
         live, steps = live[going], steps[going]
@@ -124,14 +132,3 @@ def _climb(surface: Surface, points: Array, moves: Array, u: float) -> tuple[Arr
                 strides[rows] = squares / np.maximum(bend, squares / (8 * strides[rows]))
             moves[rows], heights[rows], pulls[rows] = trial, reached[better], pull
     return moves, heights, bool((np.vecdot(moves, moves) >= horizon).any())
-
-
-def _shrink(moves: Array, by: Array, norm: float) -> Array:
-    """The proximal map of `by·‖w‖`."""
-    if norm == 2:
-        return moves * (1 - by / np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), by))
-    if norm == 1:
-        return moves - moves.clip(-by, by)
-    tops = np.sort(np.abs(moves), axis=1)[:, ::-1].cumsum(axis=1)
-    level = ((tops - by) / np.arange(1, moves.shape[1] + 1)).max(axis=1, keepdims=True).clip(0)
-    return moves.clip(-level, level)

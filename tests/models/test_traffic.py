@@ -121,6 +121,8 @@ def test_a_metric_that_could_turn_a_time_negative_is_refused():
     assert fw.solve(roads.problem(rows, fw.Wasserstein(1, metric="mahalanobis"))).status == "optimal"
     with pytest.raises(fw.errors.UnsupportedError, match="convex only"):
         roads.problem(rows, fw.Wasserstein(5, metric="mahalanobis"))
+    never_negative = fw.Wasserstein(5, metric="mahalanobis", support=(0, np.inf))
+    assert fw.solve(roads.problem(rows, never_negative)).status == "optimal"
     with pytest.raises(
         fw.errors.InputError, match=r"Scenario 0 holds -.* for the free-flow time of edge \(0, 5\)"
     ):

@@ -65,7 +65,7 @@ def test_the_continuous_optimum_matches_and_is_proved(engine, name, order, norm,
 
 
 @pytest.mark.parametrize(
-    ("order", "norm", "boxed"), [g for g in GEOMETRIES if g[0] == g[1] or not (g[0] == 2 or g[2])]
+    ("order", "norm", "boxed"), [g for g in GEOMETRIES if g[1] in (g[0], 2) or not (g[0] == 2 or g[2])]
 )
 @pytest.mark.parametrize("name", ["linear", "max"])
 @settings(max_examples=5)

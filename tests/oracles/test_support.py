@@ -204,10 +204,11 @@ def test_the_optimum_under_a_binding_support_is_proved(loss, order):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", ["linear", "differences", "max"])
-def test_the_tilted_oracle_keeps_the_metric(name, kind):
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_tilted_oracle_keeps_the_metric(order, name, kind):
     generator = np.random.default_rng(2)
     rows, z = delays(generator, 7, 5), generator.uniform(-1, 2, 5)
-    ball = fw.Wasserstein(0.7, metric=metric_of(kind, generator, 5), support=(0, rows.max()))
+    ball = fw.Wasserstein(0.7, order=order, metric=metric_of(kind, generator, 5), support=(0, rows.max()))
     loss = some_loss("max" if name == "max" else "linear", generator, 5)
     searched = {
         "linear": linear_as_custom(),
