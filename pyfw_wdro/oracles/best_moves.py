@@ -1,7 +1,6 @@
 """Each scenario's best move on each affine piece, at one multiplier."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,8 +53,7 @@ def best_moves(
     return _ProjectedMoves(gains[:, None], costs[:, None], pieces, geometry.metric)
 
 
-@dataclass(frozen=True, eq=False)
-class _ExplicitMoves:
+class _ExplicitMoves(NamedTuple):
     gains: Array
     costs: Array
     shifts: Array
@@ -65,8 +63,7 @@ class _ExplicitMoves:
         return np.einsum("kgj,kgjd->gjd", carried, self.shifts)
 
 
-@dataclass(frozen=True, eq=False)
-class _ProjectedMoves:
+class _ProjectedMoves(NamedTuple):
     """One group. The moves are summed before the metric's factor multiplies them, which saves a product a scenario."""
 
     gains: Array
