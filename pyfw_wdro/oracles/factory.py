@@ -14,6 +14,7 @@ from pyfw_wdro.errors import UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
 from pyfw_wdro.losses.inner import InnerLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
+from pyfw_wdro.oracles.bounded import BoundedAffineOracle
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
 from pyfw_wdro.oracles.exact import AffineOracle
 from pyfw_wdro.oracles.inner import InnerOracle
@@ -58,9 +59,9 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Adversary, smooth
             f"With {geometry.name}, only estimator='plain' has the smoothing that epsilon and multiplier='joint' need."
         )
     if estimator == "tilted":
-        if geometry.order != geometry.norm and (geometry.order == 2 or geometry.support):
+        if geometry.norm not in (2, geometry.order) and (geometry.order == 2 or geometry.support):
             raise UnsupportedError(
-                f"{loss.name} cannot be searched under {geometry.name}. Use order equal to norm, order=1 "
+                f"{loss.name} cannot be searched under {geometry.name}. Use norm=2, order and norm 1, order=1 "
                 "without a support, or a loss of affine pieces."
             )
         if not loss.has_slopes and geometry.metric.rank > MOST_DIFFERENCES:
@@ -103,6 +104,8 @@ def build_oracle(
         return InnerOracle(data, shape, generator, geometry, dual)
     if not isinstance(data.loss, PiecewiseLoss):
         return EmpiricalOracle(data, shape, generator)
+    if geometry and geometry.support and geometry.norm == 2 and isinstance(data.loss, AffineLoss):
+        return BoundedAffineOracle(data, shape, generator, geometry, dual)
     closed = (
         isinstance(data.loss, AffineLoss)
         and not (geometry and geometry.support)

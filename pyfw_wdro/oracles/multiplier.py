@@ -11,6 +11,7 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual
 
 _ROUNDS = 80
+_LONGEST_STRIDE = 4.0  # of one secant step, in the logarithm of the multiplier
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ class Response:
         return self.gain + (self.u - floor) * (budget - self.cost)
 
 
+@dataclass(frozen=True)
+class MultiplierSearch:
+    """What `best_response` should know about the responses."""
+
+    accuracy: float = 0.0  # a response to `u` is the best one at a multiplier this near to `u`, relatively
+    pole: float = 0.0  # the cost is taken for a power of `u − pole`
+    stride: float = _LONGEST_STRIDE  # the longest first step; each later one may be twice the last
+
+
+_DEFAULT_SEARCH = MultiplierSearch()
+
+
 def pooled(parts: Sequence[Response], counts: Indices) -> Response:
     """The response over all scenarios, from those over parts with `counts` of them."""
     if len(parts) == 1:
@@ -45,7 +58,12 @@ def pooled(parts: Sequence[Response], counts: Indices) -> Response:
 
 
 def best_response(
-    respond: Callable[[float], Response], budget: float, floor: float, guess: float, tolerance: float = 1e-11
+    respond: Callable[[float], Response],
+    budget: float,
+    floor: float,
+    guess: float,
+    tolerance: float = 1e-11,
+    search: MultiplierSearch = _DEFAULT_SEARCH,
 ) -> Response:
     """The response at the best `u ≥ floor`. It never overspends, so its gain is one that the ball really holds.
 
@@ -53,6 +71,8 @@ def best_response(
     sides of the budget covers both cases: it splits that scenario's mass, and is second-order exact otherwise.
     `tolerance` is on the duality gap, relative to `uρ`.
     """
+    # Responses cannot prove a gap much smaller than their own error.
+    tolerance, pole, stride = max(tolerance, 3 * search.accuracy), search.pole, search.stride
     over = under = previous = None
     gap, u = math.inf, max(guess, floor)
     for _ in range(_ROUNDS):
@@ -60,20 +80,24 @@ def best_response(
         over, under = (latest, under) if latest.cost > budget else (over, latest)
         if under and (under.u - floor) * (budget - under.cost) <= tolerance * guess * budget:
             return under
-        u = _secant(previous, latest, budget)
+        u = _secant(previous, latest, budget, pole, stride)
+        stride = min(2 * stride, _LONGEST_STRIDE)
         if over and under:
             mixed = _mix(over, under, budget, floor)
             slack = min(budget - under.cost, over.cost - budget)
-            duality = min(over.value(budget, floor), under.value(budget, floor)) - mixed.gain
+            # Far over the budget, a small error in the multiplier is a large one in the dual value.
+            above = over.value(budget, floor) + search.accuracy * over.u * over.cost
+            duality = min(above, under.value(budget, floor)) - mixed.gain
             last_gap, gap = gap, min(abs(duality), (under.u - over.u) * slack)
             if gap <= tolerance * under.u * budget:
                 return mixed
             if not over.u < u < under.u or gap > last_gap / 4:
                 u = floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
+                u = max(u, over.u * (1 + search.accuracy))
             if not over.u < u < under.u:
-                u = math.sqrt(over.u * under.u)
+                u = pole + math.sqrt((over.u - pole) * (under.u - pole))
         else:  # aim just past the root, to bracket it
-            u = max(floor, u * (1 + 1e-6 if over else 1 - 1e-6))
+            u = max(floor, pole + (u - pole) * (1 + 1e-6 if over else 1 - 1e-6))
         previous = latest
     if under is None:
         raise UnboundedError(
@@ -89,14 +113,15 @@ def steer(u: float, cost: float, dual: Dual, iteration: int) -> float:
     return max(dual.floor, u * (1 + weight / 2 * min(cost / dual.budget - 1, 50)), 1e-150)
 
 
-def _secant(previous: Response | None, latest: Response, budget: float) -> float:
-    """Treat the cost as a power of `u`. For an affine loss the power is −2."""
+def _secant(previous: Response | None, latest: Response, budget: float, pole: float, stride: float) -> float:
+    """Treat the cost as a power of `u − pole`. For an affine loss at order 2, the power is −2 and the pole 0."""
+    distance = latest.u - pole
     if latest.cost <= 0:
-        return latest.u / 16
+        return pole + distance / min(16, math.exp(stride))
     power = -2.0
     if previous and previous.cost > 0 and previous.u != latest.u:
-        power = min(math.log(latest.cost / previous.cost) / math.log(latest.u / previous.u), -1e-3)
-    return latest.u * math.exp(max(-4.0, min(4.0, math.log(budget / latest.cost) / power)))
+        power = min(math.log(latest.cost / previous.cost) / math.log(distance / (previous.u - pole)), -1e-3)
+    return pole + distance * math.exp(max(-stride, min(stride, math.log(budget / latest.cost) / power)))
 
 
 def _mix(over: Response, under: Response, budget: float, floor: float) -> Response:

@@ -65,7 +65,7 @@ def test_the_continuous_optimum_matches_and_is_proved(engine, name, order, norm,
 
 
 @pytest.mark.parametrize(
-    ("order", "norm", "boxed"), [g for g in GEOMETRIES if g[0] == g[1] or not (g[0] == 2 or g[2])]
+    ("order", "norm", "boxed"), [g for g in GEOMETRIES if g[1] in (g[0], 2) or not (g[0] == 2 or g[2])]
 )
 @pytest.mark.parametrize("name", ["linear", "max"])
 @settings(max_examples=5)
@@ -170,12 +170,6 @@ def test_the_quadratic_loss_takes_the_dual_norm_over_all_entries(order, norm):
             {"norm": 1, "metric": "mahalanobis"},
             "auto",
             "With norm=1 the metric must be diagonal",
-        ),
-        (
-            fw.losses.Linear(),
-            {"support": (0, 9), "metric": np.eye(2) + 1},
-            "auto",
-            "With a support the metric",
         ),
         (fw.losses.Linear(), {"support": (0, 1)}, "auto", "Scenario 0 holds .* outside the support"),
         (fw.losses.Linear(), {"support": ([0, 0, 0], 9)}, "auto", "shape"),
