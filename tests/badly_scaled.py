@@ -209,17 +209,15 @@ class Model:
     ambiguities: tuple = ("none", "order 1", "superquantile", "chi squared")
     level: Fraction | None = None  # of a tail of weight 1
     convex: bool = True
-
-
-def ties(points, offsets):
-    pairs = itertools.combinations(zip(points, offsets, strict=True), 2)
-    return [(first - second, d - c) for (first, c), (second, d) in pairs]
+    has_mean_costs: bool = False
 
 
 def linear(generator, region):
     costs = wild_costs(generator, (region.feasible.dimension,)) / region.units
     kinds = ("none", "none", "order 1", "order 2", "order 2", "mahalanobis", "superquantile", "chi squared")
-    return Model(fw.losses.Linear(), costs, lambda z: [[(z, 0)]], ties(exact(costs), [0] * COUNT), kinds)
+    pairs = itertools.combinations(exact(costs), 2)
+    ties = [(first - second, 0) for first, second in pairs]
+    return Model(fw.losses.Linear(), costs, lambda z: [[(z, 0)]], ties, kinds, has_mean_costs=True)
 
 
 def tail(generator, region):
@@ -385,7 +383,11 @@ def judged(seed, **options):
     best, reached = min(map(objective, candidates), default=math.inf), objective(decision)
     whole = result.decision.reshape(-1)[len(region.lower) :]
     listed = not len(whole) or (region.integers == whole).all(axis=1).any()
+    obvious = math.inf
+    if model.has_mean_costs:
+        obvious = objective(exact(problem.domain.minimize(model.scenarios.mean(axis=0))))
     faults = {
+        "worse than the obvious answer": reached > obvious + abs(obvious) / 10**8,
         "infeasible": not (listed and region.holds(decision, Fraction(1, 10**9))),
         "false bound": result.lower_bound is not None and result.lower_bound > best + abs(best) / 10**10,
         "false optimal": result.status == "optimal" and reached > best + abs(best) / 900_000,

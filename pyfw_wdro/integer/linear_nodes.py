@@ -36,9 +36,7 @@ class LinearNodes:
         cost: float,
     ) -> None:
         self._feasible, self._description, self._best = feasible, description, best
-        self._step_cost = (
-            0.0 if structure or exact else cost
-        )  # the program counts the work of other cuts itself
+        self._step_cost = 0.0 if structure else cost  # the program counts the work of other cuts itself
         self._tolerance = 0.5 * tolerance
         self.norm: Norm | None = None
         # On a large set even the first program takes longer than a first call should.

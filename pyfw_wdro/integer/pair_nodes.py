@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyfw_wdro.arrays import ROUNDING, Array, Indices
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.integer.search import Node, Relaxed
@@ -31,9 +31,8 @@ class PairNodes:
         feasible: FeasibleSet,
         costs: Array,
         best: Incumbent,
-        clock: Clock,
     ) -> None:
-        self._feasible, self._best, self._clock = feasible, best, clock
+        self._feasible, self._best = feasible, best
         size = feasible.dimension
         self._halves = np.zeros((size, size))
         # A pair that alone loses to the incumbent may as well cost no more, and then it drowns no other's digits.
@@ -73,7 +72,7 @@ class PairNodes:
                 bound, best = found, (split, direction.copy(), member, chosen)
             if bound >= cutoff or (step and self.work > self.effort and not node.warm and size > 60):
                 break
-            self._clock.check()
+            check_time()
             wishes = picked[:, None] * chosen
             conflict = wishes - wishes.T
             if not conflict.any():
@@ -105,7 +104,7 @@ class PairNodes:
         lower, upper, direction = np.zeros((3, self._feasible.dimension))
         lower[forced] = upper[forced] = upper[free] = 1
         for place, element in enumerate(free):
-            self._clock.check()
+            check_time()
             lower[element], direction[free] = 1, costs[place]
             try:
                 chosen[place] = Fixed(self._feasible, lower, upper).vertex(direction)[free]

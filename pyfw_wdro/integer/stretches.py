@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.sets.base import FeasibleSet
 
@@ -14,7 +14,7 @@ Move = tuple[tuple[int, ...], slice]  # blocks, each of which flips over these p
 
 
 def descend_by_stretches(
-    parts: Sequence[FeasibleSet], best: Incumbent, trials: int, generator: np.random.Generator, clock: Clock
+    parts: Sequence[FeasibleSet], best: Incumbent, trials: int, generator: np.random.Generator
 ) -> int:
     """Take the first move that helps, in a random order, until none does. Returns the trials that are left."""
     seen = set[bytes]()
@@ -28,7 +28,7 @@ def descend_by_stretches(
                 costs[periods] *= -len(costs)
                 trial[block] = parts[block].vertex(costs)
             if (key := np.packbits(trial > 0).tobytes()) not in seen:
-                clock.check()
+                check_time()
                 seen.add(key)
                 trials -= 1
                 if best.offer(trial.reshape(-1)) or not trials:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.sets.base import HasExchanges
 
@@ -30,7 +30,6 @@ def tabu_search(
     terms: Terms,
     best: Incumbent,
     generator: np.random.Generator,
-    clock: Clock,
     effort: float,
 ) -> None:
     """Walk from the incumbent, kick the walk when it goes stale, and stop when the record stands."""
@@ -47,7 +46,7 @@ def tabu_search(
     while True:
         member, banned = best.decision.copy(), np.zeros(size, np.int64)
         for _ in range(kicks):
-            clock.check()
+            check_time()
             moves = feasible.exchanges(member)
             budget -= len(moves)
             member[moves[generator.integers(len(moves))]] = 0, 1
@@ -58,7 +57,7 @@ def tabu_search(
         record, found, latest = best.value, None, improved
         try:
             while step < stale:
-                clock.check()
+                check_time()
                 moves = feasible.exchanges(member)
                 budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
                 if not len(moves) or step > latest + (patience if budget > 0 else 0):

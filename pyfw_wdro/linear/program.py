@@ -14,7 +14,7 @@ from pyfw_wdro.linear.description import EMPTY, Description, Rows
 from pyfw_wdro.linear.refinement import ACCURACY, refined
 
 _MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
-_REFINING = 6  # the work of a refined solve, in cold ones
+_REFINING = 2  # the work of a refined solve, in cold ones
 
 
 class Program:

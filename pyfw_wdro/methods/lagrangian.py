@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyfw_wdro.arrays import ROUNDING, Array
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.memory import check_memory
 
 _SLOTS, _SWEEPS = 16, 20
@@ -34,8 +34,8 @@ class Coupled:
 class Lagrangian:
     """`value` is the dual at `centre`: a bound on every member that agrees with `forced`."""
 
-    def __init__(self, coupled: Coupled, clock: Clock) -> None:
-        self._coupled, self._clock = coupled, clock
+    def __init__(self, coupled: Coupled) -> None:
+        self._coupled = coupled
         shape, rows = (len(coupled.sizes), _SLOTS), len(coupled.guess)
         check_memory("The Lagrangian method", math.prod(shape) * rows, "Use fewer scenarios.")
         self._costs, self._shares = np.full(shape, np.inf), np.zeros(shape)
@@ -120,7 +120,7 @@ class Lagrangian:
         value, paid = self._paid(prices), prices * self._coupled.terms[4]
         terms = abs(value) + float(np.abs(paid).sum() * self._coupled.sizes.sum())
         for block, (costs, shares) in enumerate(zip(self._costs, self._shares, strict=True)):
-            self._clock.check()
+            check_time()
             score, member, supply = self._coupled.answer(block, prices, self.forced[block])
             if score == math.inf:
                 return score

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_number
-from pyfw_wdro.clock import Clock
 from pyfw_wdro.data.scenarios import Data, Rows
 
 T = TypeVar("T")
@@ -95,7 +94,6 @@ class Oracle(ABC):
     def __init__(self, data: Data, shape: Shape, generator: np.random.Generator) -> None:
         self.data, self.loss, self.shape, self.generator = data, data.loss, shape, generator
         self.batch_size: int | None = None
-        self.clock = Clock()
         self.splits &= data.local
 
     def __call__(self, z: ArrayLike, multiplier: float | None = None) -> Evaluation:
@@ -120,7 +118,6 @@ class Oracle(ABC):
     def _sent(self) -> object:
         bare = copy.copy(self)
         del bare.data, bare.loss
-        bare.clock = Clock()
         return self.data.send(bare)
 
     @abstractmethod

@@ -56,5 +56,4 @@ class BoundedAffineOracle(Oracle):
         oracle, tail = self._free if free else self._bound, self.loss.tail
         # One ranks the scenarios by their losses, and the other by `boost` times those.
         oracle.temperature = self.temperature if free or not tail else self.temperature * tail.boost
-        oracle.clock = self.clock
         return oracle

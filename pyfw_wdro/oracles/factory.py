@@ -8,7 +8,6 @@ import numpy as np
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.clock import Clock
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
@@ -133,7 +132,7 @@ def _steepness(data: Data, geometry: Geometry, decisions: list[Array]) -> float:
     points = data.points(np.linspace(0, data.count - 1, 16).astype(np.int64))
     step = geometry.radius / math.sqrt(rank)
     for z in decisions:
-        surface = Surface(data.loss, geometry, z, Clock())
+        surface = Surface(data.loss, geometry, z)
         moved = surface.move(
             points, surface.confine(points, generator.normal(0.0, step, (len(points), rank)))
         )

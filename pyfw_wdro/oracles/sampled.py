@@ -94,7 +94,7 @@ class SampledOracle(Oracle):
         return response
 
     def _surface(self, z: Array) -> Surface:
-        return Surface(self.loss, self.geometry, z, self.clock)
+        return Surface(self.loss, self.geometry, z)
 
     def _report(self, response: Response, value: float) -> Evaluation:
         return Evaluation(

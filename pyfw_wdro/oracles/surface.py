@@ -7,7 +7,7 @@ import numpy as np
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.arrays import Array, blocks
-from pyfw_wdro.clock import Clock
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import NonFiniteError
 from pyfw_wdro.losses.base import FlatLoss
 
@@ -29,7 +29,6 @@ class Surface:
     loss: FlatLoss
     geometry: Geometry
     z: Array
-    clock: Clock
 
     @property
     def metric(self) -> Metric:
@@ -71,18 +70,18 @@ class Surface:
         return self.inside(moved.reshape(-1, points.shape[1]))
 
     def values(self, points: Array, trusted: int | None = None) -> Array:
-        self.clock.check()
+        check_time()
         return finite(self.loss, "value", self.loss.values(self.z, points), trusted)
 
     def gradients(self, points: Array) -> Array:
-        self.clock.check()
+        check_time()
         return finite(self.loss, "grad_z", self.loss.gradients(self.z, points))
 
     def slopes(self, points: Array, trusted: int | None = None) -> Array:
         """Gradients in `w`; shape (k, rank)."""
         if not self.loss.has_slopes:
             return finite(self.loss, "value", self._differences(points), trusted)
-        self.clock.check()
+        check_time()
         return self.metric.whiten(finite(self.loss, "grad_xi", self.loss.slopes(self.z, points), trusted))
 
     def _differences(self, points: Array) -> Array:

@@ -57,19 +57,17 @@ def decide(
         best.offer(_member(task, feasible.nearest(vertex) if feasible.overshoots else vertex, relaxed))
     if best.value == math.inf:
         return
-    exchange(task, best, clock, generator, plan.effort)
+    exchange(task, best, generator, plan.effort)
     if tangent and isinstance(feasible, HasBlocks) and any(map(task.mixes, feasible.parts)):
         _settle_convex_parts(task, tangent, feasible, plan, best, clock)
 
 
-def exchange(
-    task: Task, best: Incumbent, clock: Clock, generator: np.random.Generator, effort: float
-) -> None:
+def exchange(task: Task, best: Incumbent, generator: np.random.Generator, effort: float) -> None:
     """Local search from `best`, by the set's own exchanges or, where no proof will follow, by flips."""
     feasible, tangent = task.feasible, task.objective.tangent
     if isinstance(feasible, HasExchanges):
         if task.terms:
-            tabu_search(feasible, task.terms, best, generator, clock, effort)
+            tabu_search(feasible, task.terms, best, generator, effort)
         elif tangent:
             descend_by_exchange(feasible, best, lambda z: tangent(z)[1], task.convex)
     elif tangent and feasible.binary and feasible.costly and not task.convex:

@@ -66,7 +66,7 @@ class PricedSearch:
     ) -> Status:
         """Under the present distribution, whose cost `own` measures."""
         (coupled, exact), tolerance = self._coupled(False), run.plan.tolerance
-        root = Lagrangian(coupled, run.clock)
+        root = Lagrangian(coupled)
         bound, halfway = root.value, run.clock.remaining / 2
         for _ in range(_ROOT_STEPS):
             root.step()
@@ -89,7 +89,7 @@ class PricedSearch:
         if halfway < math.inf:  # a dive may not end in time, and then a stop would find nothing scored
             offer(self._rounded_up(point))
         if not exact:  # a relaxation's answers would fall short, so the dives get a restriction
-            root = Lagrangian(replace(self._coupled(True)[0], guess=root.centre), run.clock)
+            root = Lagrangian(replace(self._coupled(True)[0], guess=root.centre))
 
         feasible, improved = self._problem.domain, 0
         assert isinstance(feasible, HasBlocks)
@@ -104,7 +104,7 @@ class PricedSearch:
             if own.value == math.inf:
                 offer(self._rounded_up(root.point.reshape(-1)))
             if own.value < before and relative_gap(own.value, bound) > tolerance:
-                trials = descend_by_stretches(feasible.parts, own, trials, generator, run.clock)
+                trials = descend_by_stretches(feasible.parts, own, trials, generator)
             improved = attempt if own.value < before else improved
             if relative_gap(own.value, bound) <= tolerance or attempt > improved + _PATIENCE:
                 return Status.CONVERGED

@@ -39,7 +39,7 @@ def relaxation_for(
         base = feasible.base if isinstance(feasible, Constrained) else feasible
         if not task.exact or not base.fixable or best.value == np.inf:
             return None
-        return PairNodes(base, task.pair_costs(best.decision), best, clock)
+        return PairNodes(base, task.pair_costs(best.decision), best)
     searched_locally = isinstance(feasible, HasExchanges) and not plan.prove
     if not task.convex or (not task.exact and not by_parts and searched_locally):
         return None

@@ -46,7 +46,6 @@ def solve_problem(
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
     geometry = problem.binding_geometry
     judge = problem.build_oracle(problem.adversary, seed=seed, smooth=False)
-    oracle.clock = judge.clock = clock
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
     task, stopped = _plain_task(problem, judge), None
@@ -75,7 +74,6 @@ def solve_problem(
         scorer = oracle if oracle.smooths else judge
         if oracle.smooths and problem.geometry and problem.geometry.gaussian:  # the best estimator of F
             scorer = problem.build_oracle(problem.geometry, seed=seed, smooth=True)
-            scorer.clock = clock
         final = scorer.evaluate(z)
         smoothed, multiplier = final.value, final.multiplier if geometry else None
         if problem.geometry and not problem.geometry.support and judge.turns_negative(z):
@@ -167,8 +165,16 @@ def _task(
         temperature=temperature,
         pair_costs=judge.minorant if isinstance(loss, AffineLoss) and loss.pairwise else None,
         lottery=linear and not loss.tail,
-        cost=200 + problem.data.count * (loss.width / 1000 + loss.costly / 10),
+        cost=_iteration_cost(problem),
     )
+
+
+def _iteration_cost(problem: Problem) -> float:
+    """Roughly in microseconds."""
+    data, projection = problem.data, problem.binding_geometry and problem.binding_geometry.projection
+    # Scenarios that lie on a bound of the support are projected onto it at nearly every evaluation.
+    on_bound = projection and ((data.lowest <= projection.lower) | (data.highest >= projection.upper)).any()
+    return 200 + data.count * (data.loss.width / (10 if on_bound else 1000) + data.loss.costly / 10)
 
 
 def _sample_value(data: Data, z: Array) -> float:

@@ -260,7 +260,7 @@ class Stages:
         self._search = Search(relaxation, self._best, self._bound, plan.tolerance)
         # Without a descent, a first decision may still have to be found, and local search has not seen it.
         if self.descent is None and not self._search.run(clock, 0.0):
-            exchange(self._task, self._best, clock, self._generator, plan.effort)
+            exchange(self._task, self._best, self._generator, plan.effort)
         endless = plan.endless(clock.remaining)
         finished = self._search.run(clock, math.inf if endless else plan.effort * relaxation.effort)
         self._status = Status.CONVERGED if finished else Status.ITERATION_LIMIT
