@@ -1,7 +1,7 @@
 """What a solve returns: plain data that pickles."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -47,6 +47,11 @@ def label_text(label: Hashable) -> str:
 def figure(value: float, digits: int = 4) -> str:
     """For a person: large costs in full, and others to `digits`."""
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def aligned(rows: Iterable[tuple[str, str]]) -> str:
+    """Rows of (label, text) as lines, with the texts in one column."""
+    return "\n".join(f"{label:<12} {text}" for label, text in rows)
 
 
 def relative_gap(objective: float, bound: float) -> float:
@@ -135,25 +140,20 @@ class HeldOut:
         return int(np.abs(self.radii - self.radius).argmin())
 
 
-class _OnFirstUse:
-    """A field that may be given as a function, which is then called when the field is first read."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: object, owner: type) -> Any:
-        held = {} if instance is None else vars(instance)
-        if callable(held.get(self._name)):
-            held[self._name] = held[self._name]()
-        return held.get(self._name)
-
-    def __set__(self, instance: object, value: object) -> None:
-        vars(instance)[self._name] = None if value is self else value
-
-
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A decision, what it costs and what is known about it. `docs/reference.md` defines every field."""
+    """A decision, what it costs and what is known about it. `docs/reference.md` defines every field.
+
+    It is plain data. It shares nothing with the problem, and reading, saving or pickling it solves nothing.
+    `decision` has the shape of the feasible set. `held_out` and `expected` are None unless the solve ran folds,
+    which it does for a radius that the data chooses and under `held_out=True`.
+
+    Example:
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]] * 10)
+        >>> result = fw.solve(problem, held_out=True)
+        >>> result.chosen, result.expected
+        ({0: 1.0}, 1.0)
+    """
 
     decision: Array
     relaxed: Array = field(repr=False)
@@ -180,22 +180,18 @@ class Result:
     ambiguity: str | None = None
     labels: tuple[Hashable, ...] | None = field(default=None, repr=False)
     search: dict[str, Array] | None = field(default=None, repr=False)
-    held_out: HeldOut | None = field(default=_OnFirstUse(), repr=False)  # type: ignore[assignment]
-
-    def __getstate__(self) -> dict[str, object]:
-        """With the folds' figures, and never the problem that they come from."""
-        return vars(self) | {"held_out": self.held_out}
+    held_out: HeldOut | None = field(default=None, repr=False)
 
     @property
     def expected(self) -> float | None:
-        """The cost to expect: the objective at radius 0, on held-out scenarios."""
+        """The cost to expect: the objective at radius 0, on held-out scenarios. None where no folds were solved."""
         return float(self.held_out.costs[self.held_out.place]) if self.held_out else None
 
     @property
     def has_path(self) -> bool:
-        """Whether folds have already been solved at radius 0 too."""
-        found = vars(self).get("held_out")
-        return isinstance(found, HeldOut) and len(found.radii) > 1 and found.radii[0] == 0
+        """Whether folds were solved along a path of radii that starts at 0."""
+        found = self.held_out
+        return found is not None and len(found.radii) > 1 and found.radii[0] == 0
 
     @property
     def chosen(self) -> dict[Hashable, float]:
@@ -228,7 +224,7 @@ class Result:
 
     def summary(self) -> str:
         """A few lines for a person to read."""
-        return "\n".join(f"{label:<12} {text}" for label, text in self.rows())
+        return aligned(self.rows())
 
     def rows(self) -> list[tuple[str, str]]:
         """The summary as (label, text)."""
@@ -244,7 +240,8 @@ class Result:
             ]
         else:
             rows.append(("objective", objective))
-            rows += [("expected", self._expectation())] if self.held_out else []
+            if self.radius is not None:  # `minimize` has no scenarios to hold out
+                rows.append(("expected", self._expectation()))
         if self.lower_bound is not None:
             gap = "" if self.gap is None else f" (gap {self.gap:.3%})"
             rows.append(("lower bound", f"{self.lower_bound:.8g}{gap}"))
@@ -259,7 +256,7 @@ class Result:
     def _expectation(self) -> str:
         found = self.held_out
         if found is None:
-            return "not estimated: that takes 10 scenarios, and the time to solve folds of them"
+            return "not estimated: solve(held_out=True) finds it, given 10 scenarios and the time for folds"
         cost, error = found.costs[found.place], found.errors[found.place]
         text = f"{figure(cost, 5)} ± {figure(error, 2)} on {found.losses.shape[1]} held-out scenarios"
         if found.measure != "mean":

@@ -14,7 +14,7 @@ from pyfw_wdro.cli.options import Output, Search
 from pyfw_wdro.formats.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
-from pyfw_wdro.result import Result, Status
+from pyfw_wdro.result import Result, Status, aligned
 from pyfw_wdro.sets.graphs import EdgeSet
 from pyfw_wdro.storage import fields_of
 from pyfw_wdro.validation.worst_case import worst_case
@@ -84,8 +84,21 @@ def answer(
     return result
 
 
+def _summary(result: Result) -> str:
+    """A command always asks for the folds, so where it got none, the advice to ask for them does not apply."""
+    rows = []
+    for label, text in result.rows():
+        if label != "expected" or result.held_out:
+            rows.append((label, text))
+        elif result.radius:
+            rows.append(
+                (label, "not estimated: that takes 10 scenarios, and the time to solve folds of them")
+            )
+    return aligned(rows)
+
+
 def _print(result: Result, scored: Mapping[str, float] | None, heading: str, lines: Sequence[str]) -> None:
-    print(result.summary())
+    print(_summary(result))
     if scored:
         figures = (
             "mean {mean:.8g}, 95% quantile {quantile_95:.8g}, worst {worst:.8g} over {scenarios} scenario(s)"

@@ -1,8 +1,6 @@
 """A whole solve: choose the radius, solve from one start or several, and attach the held-out evidence."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
@@ -34,17 +32,20 @@ class Solver:
         clock, rule = Clock(self.time_limit), problem.ambiguity and problem.ambiguity.rule
         if rule:
             result = self._with_choice(problem, rule, start, restarts, clock)
+        elif held_out and problem.data.count >= FEWEST_TO_HOLD_OUT:
+            result = self._with_folds(problem, start, restarts)
         else:
-            at_once = held_out and problem.data.count >= FEWEST_TO_HOLD_OUT
-            limit = self.time_limit and self.time_limit * (1 - _SCORING if at_once else 1)
-            result = self._restarted(problem, start, limit, restarts)
-            if held_out is not False and result.status != Status.INTERRUPTED:
-                seconds = self.time_limit and self.time_limit - min(
-                    result.seconds, (1 - _SCORING) * self.time_limit
-                )
-                later: Any = partial(self._evidence, problem, seconds)
-                return replace(result, labels=problem.labels, held_out=later() if held_out else later)
+            result = self._restarted(problem, start, self.time_limit, restarts)
         return replace(result, labels=problem.labels)
+
+    def _with_folds(self, problem: Problem, start: ActiveSet | None, restarts: int) -> Result:
+        """Solve at the given radius, and then solve the folds in the time that is left."""
+        limit = self.time_limit and (1 - _SCORING) * self.time_limit
+        result = self._restarted(problem, start, limit, restarts)
+        if result.status == Status.INTERRUPTED:
+            return result
+        seconds = self.time_limit and self.time_limit - min(result.seconds, (1 - _SCORING) * self.time_limit)
+        return replace(result, held_out=self._evidence(problem, seconds))
 
     def _with_choice(
         self,

@@ -129,6 +129,14 @@ def test_every_way_to_set_the_radius_gives_the_cost_to_expect(run, rule):
     assert mean["robust"] == pytest.approx(answer["test"]["mean"])
 
 
+def test_a_command_gives_the_cost_to_expect_at_a_fixed_radius_or_says_why_not(run):
+    assert "on 20 held-out scenarios" in run("portfolio returns.csv --radius 0.5 --engine embedded")
+    few = run("tree edges.csv costs.csv --radius 1 --engine embedded")
+    assert "takes 10 scenarios" in few
+    assert "held_out" not in few
+    assert "expected" not in run("qmst q.txt --engine embedded")
+
+
 def test_the_demo_shows_three_answers_and_saves_the_histograms(run, engine):
     output = run(f"demo --engine {engine}")
     assert all(label in output for label in ("ERM", "published (identity metric)", "default", "shifted"))

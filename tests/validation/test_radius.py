@@ -1,6 +1,8 @@
+import gc
 import os
 import pickle
 import time
+import weakref
 
 import joblib
 import networkx as nx
@@ -91,30 +93,54 @@ def test_shuffled_folds_score_every_row_once():
     assert np.sort(found.losses[0]) == pytest.approx(np.sort(problem.scenarios[:, 1]))
 
 
-def test_every_summary_gives_the_cost_to_expect_and_says_when_it_is_higher():
+def test_a_summary_with_folds_gives_the_cost_to_expect_and_says_when_it_is_higher():
     rising = trees(1).scenarios + np.arange(40)[:, None] ** 2 / 20
-    result = fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(10), rising, fw.Wasserstein(0.1)), engine="embedded")
+    problem = fw.Problem(LINEAR, fw.sets.Simplex(10), rising, fw.Wasserstein(0.1))
+    result = fw.solve(problem, engine="embedded", held_out=True)
     assert result.expected > result.objective
     assert "higher than the objective" in result.summary()
-    assert "higher" not in (text := fw.solve(trees(3), engine="embedded").summary())
+    assert "higher" not in (text := fw.solve(trees(3), engine="embedded", held_out=True).summary())
     assert "on 20 held-out scenarios" in text
-    assert fw.solve(trees(3), engine="embedded", held_out=False).expected is None
 
 
-def test_a_fixed_radius_solves_no_fold_until_one_is_asked_for():
-    sizes = set()
+@pytest.mark.parametrize("radius", [0, 1])
+def test_a_summary_without_folds_says_how_to_get_the_cost_to_expect(radius):
+    result = fw.solve(trees(radius), engine="embedded")
+    assert (result.expected, result.held_out) == (None, None)
+    assert "held_out=True" in result.summary()
+
+
+@pytest.mark.parametrize("held_out", [None, True])
+def test_reading_saving_or_pickling_a_result_solves_nothing(held_out, tmp_path):
+    sizes = []
 
     def value(z, batch):
-        sizes.add(len(batch))
+        sizes.append(len(batch))
         return batch @ z
 
     problem = fw.Problem(
         fw.losses.Custom(value, lambda z, batch: batch), fw.sets.Simplex(10), trees(0).scenarios
     )
-    result = fw.solve(problem, engine="embedded")
-    assert sizes == {40}
-    assert pickle.loads(pickle.dumps(result)).expected == result.expected
-    assert sizes > {20, 40}
+    result = fw.solve(problem, engine="embedded", held_out=held_out)
+    assert (20 in sizes) == bool(held_out)
+    sizes.clear()
+    result.save(tmp_path / "result.json")
+    assert pickle.loads(pickle.dumps(result)).summary() == result.summary()
+    assert sizes == []
+
+
+@pytest.mark.parametrize(("radius", "held_out"), [(1, None), (1, True), ("auto", None)])
+def test_a_result_outlives_the_arrays_that_it_was_solved_from(radius, held_out):
+    rows, start = trees(0).scenarios, fw.ActiveSet(np.ones(1), np.array([0]), np.ones((1, 1)), (10,))
+    problem = fw.Problem(LINEAR, fw.sets.Simplex(10), rows, fw.Wasserstein(radius))
+    result = fw.solve(problem, engine="embedded", held_out=held_out, start=start, max_iterations=1)
+    before, references = pickle.dumps(result), [weakref.ref(each) for each in (problem, rows)]
+    for array in (rows, start.weights, start.entries):
+        array *= 100
+    assert pickle.dumps(result) == before
+    del problem, rows
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
 
 
 def test_too_few_scenarios_say_so():
