@@ -49,7 +49,7 @@ def figure(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
-def aligned(rows: Iterable[tuple[str, str]]) -> str:
+def tabulated(rows: Iterable[tuple[str, str]]) -> str:
     """Rows of (label, text) as lines, with the texts in one column."""
     return "\n".join(f"{label:<12} {text}" for label, text in rows)
 
@@ -177,7 +177,7 @@ class Result:
     estimator: str | None = None
     metric: str | None = None
     notes: tuple[str, ...] = ()
-    ambiguity: str | None = None
+    ambiguity: str | None = field(default=None, metadata=storage.ADDED_LATER)
     labels: tuple[Hashable, ...] | None = field(default=None, repr=False)
     search: dict[str, Array] | None = field(default=None, repr=False)
     held_out: HeldOut | None = field(default=None, repr=False)
@@ -224,7 +224,7 @@ class Result:
 
     def summary(self) -> str:
         """A few lines for a person to read."""
-        return aligned(self.rows())
+        return tabulated(self.rows())
 
     def rows(self) -> list[tuple[str, str]]:
         """The summary as (label, text)."""
@@ -266,5 +266,69 @@ class Result:
 
 
 def load(path: File) -> Result:
-    """A result that `Result.save` wrote."""
-    return storage.load(path, Result)
+    """Read a result that `Result.save` or `--save` wrote to `path`.
+
+    A file that lacks a field, or whose fields do not fit together, is refused as damaged with an `InputError`.
+
+    Example:
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])
+        >>> fw.solve(problem).save("result.json")
+        >>> fw.load("result.json").chosen
+        {0: 1.0}
+    """
+    return storage.load(path, Result, _check_result)
+
+
+def _check_result(result: Result) -> None:
+    """Raise `ValueError` unless the fields fit together as those of a solve do."""
+    shape, bound = result.decision.shape, result.lower_bound
+    _require(result.relaxed.shape == shape, "relaxed and decision differ in shape")
+    _require(not result.labels or len(result.labels) == math.prod(shape), "labels do not match the decision")
+    _require(bound is not None or result.status != Status.OPTIMAL, "it is optimal without a lower_bound")
+    _require(bound is None or not bound > result.objective, "lower_bound is above the objective")
+    _require((result.radius is None) == (result.empirical is None), "radius and empirical come together")
+    _require(bool(result.metric or result.ambiguity or not result.radius), "its radius has no ambiguity set")
+    columns = ["iteration", "seconds", "value", "gap", "bound"]
+    oracle_columns = ["multiplier", "effective_samples"]
+    if any(column in result.history for column in oracle_columns):
+        columns += oracle_columns
+    _check_columns("history", result.history, columns)
+    if result.search is not None:
+        _check_columns("search", result.search, ["nodes", "seconds", "value", "bound"])
+    if result.active_set:
+        _check_mixture("active_set", result.active_set, shape)
+    if result.lottery:
+        _check_mixture("lottery", result.lottery.mixture, shape)
+    if result.held_out:
+        _check_held_out(result.held_out, result.radius)
+
+
+def _check_columns(name: str, table: dict[str, Array], columns: list[str]) -> None:
+    for column in columns:
+        _require(column in table, f"{name} lacks the column {column!r}")
+    rows = table[columns[0]].size
+    _require(all(each.shape == (rows,) for each in table.values()), f"the columns of {name} differ in length")
+
+
+def _check_mixture(name: str, mixture: ActiveSet, shape: tuple[int, ...]) -> None:
+    weights, columns = mixture.weights, mixture.columns
+    inside = bool(((columns >= 0) & (columns < math.prod(shape))).all())
+    _require(mixture.shape == shape and inside, f"{name} does not match the decision")
+    _require(
+        weights.ndim == columns.ndim == 1 and mixture.entries.shape == (weights.size, columns.size),
+        f"the entries of {name} do not match its weights and columns",
+    )
+    _require(math.isclose(weights.sum(), 1, rel_tol=1e-6), f"the weights of {name} do not sum to 1")
+
+
+def _check_held_out(found: HeldOut, radius: float | None) -> None:
+    figures = (found.radii, found.objectives, found.fitted, found.costs, found.errors)
+    shapes = {each.shape for each in figures} | {found.losses.shape[:-1]}
+    _require(shapes == {(found.radii.size,)}, "held_out does not have one row for each radius")
+    _require(1 <= found.folds <= found.losses.shape[1], "held_out has no scenario for a fold")
+    _require(found.radius == radius and radius in found.radii, "held_out is not for the result's radius")
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from pathlib import Path
@@ -17,6 +17,9 @@ from pyfw_wdro.files import File, replacing
 
 T = TypeVar("T")
 FORMAT, VERSION = "pyfw_wdro.Result", 1
+# The metadata of a field that was added within this version, so that a whole file may lack it.
+ADDED_LATER = {"added_later": True}
+_NOT_FINITE = ("nan", "inf", "-inf")
 
 
 def save(path: File, record: object) -> None:
@@ -25,7 +28,8 @@ def save(path: File, record: object) -> None:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def load(path: File, kind: type[T]) -> T:
+def load(path: File, kind: type[T], check: Callable[[T], None]) -> T:
+    """The record in a file. `check` raises `ValueError` where its fields do not fit together."""
     try:
         stored = json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -41,9 +45,11 @@ def load(path: File, kind: type[T]) -> T:
             f"{path} has format version {stored.get('version')!r}, and this release reads {VERSION}. Upgrade pyfw_wdro."
         )
     try:
-        return _read(stored.get("result"), kind)
-    except (TypeError, ValueError, KeyError, OverflowError) as error:
-        raise InputError(f"{path} is damaged: {error!r}.") from None
+        record: T = _read(stored.get("result"), kind, "result")
+        check(record)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {str(error).rstrip('.')}.") from None
+    return record
 
 
 def fields_of(record: Any) -> dict[str, object]:
@@ -68,27 +74,53 @@ def _written(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _read(value: Any, kind: Any) -> Any:
+def _read(value: Any, kind: Any, place: str) -> Any:
+    """`value` as a `kind`. A fault raises `ValueError`, and names the `place` in the file."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (UnionType, Union):
-        return None if value is None and NoneType in parts else _read(value, parts[0])
+        return None if value is None and NoneType in parts else _read(value, parts[0], place)
     if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{name: _read(item, hints[name]) for name, item in _of(dict, value).items()})
-    if kind == Array:
-        return np.array(value["values"], np.float64).reshape(value["shape"])
-    if kind == Indices:
-        return np.array(value["values"], np.int64).reshape(value["shape"])
+        return _read_record(value, kind, place)
+    if kind in (Array, Indices):
+        return _read_array(value, float if kind == Array else int, place)
     if origin is dict:
-        return {name: _read(item, parts[1]) for name, item in _of(dict, value).items()}
+        entries = _of(dict, value, place).items()
+        return {name: _read(item, parts[1], f"{place}.{name}") for name, item in entries}
     if origin is tuple:
-        return tuple(_read(item, parts[0]) for item in _of(list, value))
-    if kind is Hashable:
-        return tuple(_read(item, kind) for item in value) if isinstance(value, list) else _of(Hashable, value)
-    return kind(value) if kind is float or issubclass(kind, Enum) else _of(kind, value)
+        return tuple(_read(item, parts[0], place) for item in _of(list, value, place))
+    if kind is Hashable and isinstance(value, list):
+        return _read(value, tuple[Hashable, ...], place)
+    if kind is float and (type(value) is int or value in _NOT_FINITE):
+        return float(value)
+    return kind(value) if issubclass(kind, Enum) else _of(kind, value, place)
 
 
-def _of(kind: Any, value: Any) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+def _read_record(value: Any, kind: Any, place: str) -> Any:
+    hints = get_type_hints(kind)
+    required = [field.name for field in fields(kind) if field.metadata != ADDED_LATER]
+    entries = _entries(value, required, place)
+    if unknown := [name for name in entries if name not in hints]:
+        raise ValueError(f"{place} has the unknown field {unknown[0]!r}")
+    return kind(**{name: _read(item, hints[name], f"{place}.{name}") for name, item in entries.items()})
+
+
+def _read_array(value: Any, number: type, place: str) -> Any:
+    entries = _entries(value, ("shape", "values"), place)
+    shape, values = _read(entries["shape"], tuple[int, ...], place), _of(list, entries["values"], place)
+    if min(shape, default=0) < 0 or math.prod(shape) != len(values):
+        raise ValueError(f"{place} has {len(values)} numbers for the shape {shape}")
+    numbers = [each if type(each) is number else _read(each, number, place) for each in values]
+    return np.array(numbers, number).reshape(shape)
+
+
+def _entries(value: Any, required: Iterable[str], place: str) -> dict[str, Any]:
+    entries = _of(dict, value, place)
+    if missing := [name for name in required if name not in entries]:
+        raise ValueError(f"{place} lacks the field {missing[0]!r}")
+    return entries
+
+
+def _of(kind: Any, value: Any, place: str) -> Any:
+    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
+        raise ValueError(f"{place} should hold {kind.__name__}, not {type(value).__name__}")
     return value

@@ -1,5 +1,7 @@
 import json
 from dataclasses import fields, is_dataclass
+from functools import reduce
+from operator import getitem
 
 import networkx as nx
 import numpy as np
@@ -14,7 +16,8 @@ STORED = ROOT / "tests" / "stored" / "version-1.json"
 def solved():
     costs = np.random.default_rng(0).gamma(2, 1, (12, 7))
     trees = fw.sets.SpanningTrees(nx.grid_2d_graph(2, 3))
-    return fw.solve(fw.Problem(fw.losses.Linear(), trees, costs, fw.Wasserstein(2)), engine="embedded")
+    problem = fw.Problem(fw.losses.Linear(), trees, costs, fw.Wasserstein(2))
+    return fw.solve(problem, engine="embedded", held_out=True)
 
 
 def plain(value):
@@ -69,3 +72,73 @@ def test_another_file_is_refused(tmp_path, change, message):
     (tmp_path / "result.json").write_text(change(STORED.read_text()))
     with pytest.raises(fw.errors.InputError, match=message):
         fw.load(tmp_path / "result.json")
+
+
+def places(entries):
+    """The path to every field, at any depth."""
+    for name, value in entries.items():
+        yield (name,)
+        if isinstance(value, dict):
+            yield from ((name, *deeper) for deeper in places(value))
+
+
+def edited(path, place, *value):
+    """A copy of the stored file with `value` at `place`, or without that field."""
+    stored = json.loads(STORED.read_text())
+    owner = reduce(getitem, place[:-1], stored["result"])
+    del owner[place[-1]]
+    owner.update((place[-1], each) for each in value)
+    path.write_text(json.dumps(stored))
+    return path
+
+
+def test_a_file_that_lacks_any_field_at_any_depth_is_refused_by_its_name(tmp_path):
+    every = list(places(json.loads(STORED.read_text())["result"]))
+    assert ("lottery", "mixture", "weights", "shape") in every
+    for place in every:
+        with pytest.raises(fw.errors.InputError, match=f"damaged.*lacks.*{place[-1]}"):
+            fw.load(edited(tmp_path / "result.json", place))
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("empirical", None),
+        ("metric", None),
+        ("lower_bound", None),
+        ("lower_bound", 14.0),
+        ("objective", "13.4"),
+        ("iterations", True),
+        ("status", "solved"),
+        ("radius", 3.0),
+        ("labels", ["a", "b"]),
+        ("decision.shape", [-1]),
+        ("decision.values", [None] * 7),
+        ("relaxed.shape", [7, 1]),
+        ("history.gap", {"shape": [1], "values": [0.0]}),
+        ("search.bound", {"shape": [], "values": [0.0]}),
+        ("active_set.columns.values", [0, 1, 2, 4, 5, 7]),
+        ("active_set.columns.values", [0, 1, 2, 4, 5, 5.5]),
+        ("active_set.shape", [8]),
+        ("lottery.mixture.entries.shape", [6, 4]),
+        ("lottery.mixture.weights.values", [0.5] * 4),
+        ("held_out.costs", {"shape": [0], "values": []}),
+        ("held_out.losses.shape", [6]),
+        ("held_out.radii.values", [1.0]),
+        ("held_out.folds", 0),
+    ],
+)
+def test_a_file_whose_fields_do_not_fit_together_is_refused(tmp_path, place, value):
+    with pytest.raises(fw.errors.InputError, match="damaged"):
+        fw.load(edited(tmp_path / "result.json", place.split("."), value))
+
+
+def test_results_without_a_problem_or_without_an_iteration_come_back_whole(tmp_path):
+    box, rows = fw.sets.Box(np.zeros((2, 2)), 1), np.random.default_rng(0).normal(size=(12, 2, 2))
+    problem = fw.Problem(fw.losses.Linear(), box, rows, fw.KullbackLeibler("auto"))
+    for result in (
+        fw.minimize(lambda x: (x**2).sum(), lambda x: 2 * x, box, engine="embedded"),
+        fw.solve(problem, engine="embedded", time_limit=0),
+    ):
+        result.save(tmp_path / "result.json")
+        np.testing.assert_equal(plain(fw.load(tmp_path / "result.json")), plain(result))

@@ -14,7 +14,7 @@ from pyfw_wdro.cli.options import Output, Search
 from pyfw_wdro.formats.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
-from pyfw_wdro.result import Result, Status, aligned
+from pyfw_wdro.result import Result, Status, tabulated
 from pyfw_wdro.sets.graphs import EdgeSet
 from pyfw_wdro.storage import fields_of
 from pyfw_wdro.validation.worst_case import worst_case
@@ -94,7 +94,7 @@ def _summary(result: Result) -> str:
             rows.append(
                 (label, "not estimated: that takes 10 scenarios, and the time to solve folds of them")
             )
-    return aligned(rows)
+    return tabulated(rows)
 
 
 def _print(result: Result, scored: Mapping[str, float] | None, heading: str, lines: Sequence[str]) -> None:
