@@ -9,7 +9,10 @@ from pyfw_wdro.arrays import Indices
 
 
 class Ambiguity:
-    """A family of sets of distributions that grows with `radius`, from the scenarios alone at 0."""
+    """A family of sets of distributions that grows with `radius`, from the scenarios alone at 0.
+
+    Only `Wasserstein` and the subclasses of `Reweighting` can be solved. Any other subclass is refused.
+    """
 
     radius: Radius
     usual: ClassVar[float] = 1.0  # the radius to take until the data speaks against it
