@@ -1,5 +1,6 @@
 """Constraints for `Problem`. The linear ones lie below the sets; a chance constraint holds a problem of its own."""
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
@@ -8,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import MMD, Ambiguity, Wasserstein
-from pyfw_wdro.arrays import Array, Shape, as_numbers, check_share
+from pyfw_wdro.ambiguity import MMD, Ambiguity, Wasserstein, check_ambiguity
+from pyfw_wdro.ambiguity.calibration import CONFIDENCE, calibrated_radius, fewest_rows
+from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
+from pyfw_wdro.arrays import Array, Shape, check_share
+from pyfw_wdro.clock import running
+from pyfw_wdro.data.reading import arranged
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
 from pyfw_wdro.linear.description import Description, Rows
@@ -20,8 +25,6 @@ from pyfw_wdro.sets import Box
 
 __all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
 
-# A radius of 1/√N raises the CVaR of a linear function by about the standard error of a mean over its tail.
-_ERRORS = 0.9
 _DEFAULT = Wasserstein("auto")
 
 
@@ -29,8 +32,23 @@ _DEFAULT = Wasserstein("auto")
 class Chance(Constraint):
     """`P[g(z, ξ) ≤ 0] ≥ 1 − alpha` for every distribution that `ambiguity` allows around `scenarios`.
 
-    `g` is any loss that is convex in `z`. What is enforced is that its worst CVaR at `1 − alpha` is at most 0, which
-    implies the above. `ambiguity=None` is the empirical CVaR, and `alpha=0` with it the scenario approach.
+    What is enforced is that the worst CVaR of `g` at `1 − alpha` is at most 0, which implies the above.
+
+    Args:
+        g: Any loss that is convex in the decision `z`. The constraint is broken where it is above 0.
+        scenarios: N values of `ξ`, one on each index of the first axis, in any form that `Problem` takes.
+        alpha: The probability with which the constraint may be broken.
+        ambiguity: By default, a Wasserstein ball whose radius is calibrated on the scenarios, so that the constraint
+            holds under their true distribution for an estimated 90% of data sets. That takes
+            `(1 − alpha)^N ≤ 0.1`. A radius that is a number is taken as it is, for any N. None is the empirical
+            CVaR, and `alpha=0` with it is the scenario approach.
+
+    Example:
+        >>> weights = np.random.default_rng(0).uniform(0.2, 0.4, (100, 3))
+        >>> too_heavy = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+        >>> chance = fw.constraints.Chance(too_heavy, weights)
+        >>> chance.worst([1, 1, 0]) <= 0, chance.worst([1, 1, 1]) <= 0
+        (True, False)
     """
 
     g: Loss
@@ -38,15 +56,16 @@ class Chance(Constraint):
     _: KW_ONLY
     alpha: float = 0.05
     ambiguity: Ambiguity | None = _DEFAULT
-    _fitted: dict[Shape, tuple[Problem, Oracle]] = field(default_factory=dict, init=False, repr=False)
+    _fitted: dict[Shape, Problem] = field(default_factory=dict, init=False, repr=False)
 
     curved = True
 
     def __post_init__(self) -> None:
         check_share("alpha", self.alpha, "0.05")
         ambiguity = self.ambiguity
-        if not isinstance(self.g, Loss) or not isinstance(ambiguity, Ambiguity | None):
-            raise InputError("Chance takes a loss, such as losses.Custom(…), and an ambiguity set or None.")
+        if not isinstance(self.g, Loss):
+            raise InputError(f"Chance takes a loss, such as losses.Custom(…), not {self.g!r}.")
+        check_ambiguity(ambiguity)
         if not self.alpha and ambiguity and (ambiguity.rule or ambiguity.size):
             raise InputError("alpha=0 is the scenario approach, and needs ambiguity=None.")
         if (
@@ -63,9 +82,10 @@ class Chance(Constraint):
             )
 
     def impose(self, description: Description, shape: Shape) -> Description:
-        oracle, size = self._fit(shape)[1], math.prod(shape)
+        oracle, size = self._oracle(shape), math.prod(shape)
 
         def separate(point: Array) -> Iterator[Rows]:
+            oracle.clock = running()
             value, gradient = oracle.tangent(point[:size].copy())
             cut = Rows.dense(gradient[None], -np.inf, gradient @ point[:size] - value)
             if not holds(cut, point):
@@ -74,39 +94,83 @@ class Chance(Constraint):
         return description.having(separators=[separate])
 
     def is_exact(self, shape: Shape) -> bool:
-        return self._fit(shape)[1].exact
+        return self._oracle(shape).exact
 
     def notes(self, decision: Array) -> list[str]:
-        if self.is_exact(decision.shape):
-            return []
-        return ["A chance constraint's worst case comes from a search, so that it holds is no proof."]
+        notes, problem = [], self._problem(decision.shape)
+        if self._is_calibrated:
+            notes.append(
+                f"A chance constraint's radius, {problem.radius:g}, was calibrated on its {problem.data.count:,} "
+                f"scenarios. Its confidence of {CONFIDENCE:.0%} is an estimate, for independent scenarios that "
+                "are like the future."
+            )
+        if not self.is_exact(decision.shape):
+            notes.append(
+                "A chance constraint's worst case comes from a search, so that it holds is no proof."
+            )
+        return notes
+
+    def radius(self, decision: ArrayLike) -> float:
+        """The radius that is enforced: the one given, or the calibrated one. Only the shape of `decision` counts.
+
+        Example: `Wasserstein(chance.radius(result.decision))` gives the default constraint again.
+        """
+        return self._problem(np.shape(decision)).radius
 
     def worst(self, decision: ArrayLike) -> float:
-        """The worst CVaR of `g`. The constraint holds where it is at most 0."""
-        return self._fit(np.shape(decision))[1](decision).value
+        """The worst CVaR of `g` at `decision`, which has the shape of the feasible set. It is in the units of `g`.
+
+        The constraint admits the decisions at which it is at most 0. Example: `chance.worst(result.decision)`.
+        """
+        return self._oracle(np.shape(decision))(decision).value
 
     def violated(self, decision: ArrayLike, scenarios: Any = None) -> float:
-        """The share of `scenarios` (by default, its own) in which `g` is above 0."""
-        return float(np.mean(self._fit(np.shape(decision))[0].losses(decision, scenarios) > 0))
+        """The share of `scenarios` in which `g` is above 0 at `decision`, which has the shape of the feasible set.
 
-    def _fit(self, shape: Shape) -> tuple[Problem, Oracle]:
+        `scenarios` are by default the constraint's own. Example: `chance.violated(result.decision, later_rows)`.
+        """
+        return float(np.mean(self._problem(np.shape(decision)).losses(decision, scenarios) > 0))
+
+    @property
+    def _is_calibrated(self) -> bool:
+        return self.ambiguity is not None and self.ambiguity.rule is not None
+
+    def _oracle(self, shape: Shape) -> Oracle:
+        """A new one each time, since an oracle and a fitted set start each search from their last answer."""
+        problem = self._problem(shape)
+        return problem.build_oracle(copy.copy(problem.adversary), seed=0, smooth=False)
+
+    def _problem(self, shape: Shape) -> Problem:
+        """The problem whose objective is the worst CVaR of `g`, at the radius that is enforced."""
         if shape not in self._fitted:
-            count = (
-                len(self.scenarios)
-                if hasattr(self.scenarios, "__len__")
-                else as_numbers("scenarios", self.scenarios).size
-            )
-            loss = _TailOf(self.g, 1 - (self.alpha or 0.5 / max(count, 1)))
-            problem = Problem(loss, Box(-np.ones(shape), 1), self.scenarios, self.ambiguity)
-            if not problem.data.loss.convex:
-                raise UnsupportedError(
-                    f"{problem.data.loss.name} is not declared convex in the decision, which a chance constraint needs."
-                )
-            if isinstance(self.ambiguity, Wasserstein) and self.ambiguity.rule:
-                reach = _ERRORS * math.sqrt((self.alpha if self.ambiguity.order == 1 else 1) / count)
-                problem = problem.at(reach * problem.usual_radius / problem.data.loss.usual)
-            self._fitted[shape] = problem, problem.build_oracle(problem.adversary, smooth=False)
+            self._fitted[shape] = self._fit(Box(-np.ones(shape), 1))
         return self._fitted[shape]
+
+    def _fit(self, box: Box) -> Problem:
+        count, ambiguity = len(arranged(self.scenarios, box)[0]), self.ambiguity
+        level, largest_alone = 1 - self.alpha, 1 - 0.5 / count
+        if self._is_calibrated:
+            self._check_rows(count)
+        if not self.alpha or (self._is_calibrated and count < FEWEST_SCENARIOS):
+            # So few rows give no metric. The largest of them is itself a confidence limit on the quantile.
+            level, ambiguity = largest_alone, None
+        problem = Problem(_TailOf(self.g, level), box, self.scenarios, ambiguity)
+        if not problem.data.loss.convex:
+            raise UnsupportedError(
+                f"{problem.data.loss.name} is not declared convex in the decision, which a chance constraint needs."
+            )
+        if not self._is_calibrated:
+            return problem
+        if problem.geometry is None:
+            return problem.at(0)
+        return problem.at(calibrated_radius(problem.data, problem.geometry, self.alpha, box.dimension))
+
+    def _check_rows(self, count: int) -> None:
+        if count < (needed := fewest_rows(self.alpha)):
+            raise InputError(
+                f"A chance constraint at alpha={self.alpha:g} needs {needed} scenarios to calibrate its radius, "
+                f"and has {count}. Add scenarios, raise alpha, or give a radius: ambiguity=Wasserstein(0.2)."
+            )
 
 
 @dataclass(frozen=True)

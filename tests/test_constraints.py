@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -20,6 +22,10 @@ SQUARE = fw.losses.Custom(
     convex=True,
 )
 ABOVE = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+
+
+class Moments(fw.ambiguity.Ambiguity):
+    radius = 1.0
 
 
 def best(chance, engine="embedded", feasible=SHARES):
@@ -46,13 +52,13 @@ def test_the_baselines_are_the_scenario_approach_and_the_empirical_cvar(engine):
 
 @pytest.mark.parametrize("radius", [0.05, 0.5, "auto"])
 def test_a_nonlinear_constraint_under_wasserstein_matches_its_closed_form(radius, engine):
-    z, size = cp.Variable(3), 0.9 / np.sqrt(30) if radius == "auto" else radius
+    chance = fw.constraints.Chance(SQUARE, ROWS, alpha=0.1, ambiguity=fw.Wasserstein(radius))
+    z, size = cp.Variable(3), chance.radius(GAIN) if radius == "auto" else radius
     # The tail's root mean square rises by radius/√α deviations. Its square is at most 1 when the root is.
     root, spread = cp.Variable(), cp.norm(np.linalg.cholesky(dense_metric("mahalanobis", ROWS)).T @ z)
     level, excess = cp.Variable(), cp.Variable(30, nonneg=True)
     limits = [cp.quad_over_lin(row @ z, root) <= level + excess[at] for at, row in enumerate(ROWS)]
     least = conic(z, *limits, level + cp.mean(excess) / 0.1 <= root, root + size / np.sqrt(0.1) * spread <= 1)
-    chance = fw.constraints.Chance(SQUARE, ROWS, alpha=0.1, ambiguity=fw.Wasserstein(radius))
     result = best(chance, engine)
     assert (result.status, result.objective) == ("converged", pytest.approx(least, rel=1e-5))
     assert chance.worst(result.decision) <= 1e-6
@@ -90,6 +96,45 @@ def test_a_knapsack_with_uncertain_weights_matches_enumeration():
     assert best(chance, feasible=fw.sets.Knapsack(np.ones(3), 3)).objective == min(-GAIN @ z for z in allowed)
 
 
+def test_the_default_says_that_it_is_an_estimate_and_a_given_radius_does_not():
+    chance = fw.constraints.Chance(ABOVE, ROWS, alpha=0.1)
+    result, radius = best(chance), chance.radius(GAIN)
+    given = best(replace(chance, ambiguity=fw.Wasserstein(radius)))
+    assert (result.status, result.objective) == ("optimal", given.objective)
+    assert chance.worst(result.decision) == pytest.approx(0, abs=1e-6)
+    (note,) = result.notes
+    assert f"radius, {radius}," in note
+    assert "is an estimate" in note
+    assert given.notes == ()
+
+
+@pytest.mark.parametrize("alpha", [0.01, 0.05, 0.2, 0.5, 0.9])
+def test_the_default_is_refused_only_where_the_rows_too_often_miss_the_tail(alpha):
+    needed = next(count for count in range(1, 999) if (1 - alpha) ** count <= 0.1)
+    rows = np.random.default_rng(0).uniform(1, 2, (needed, 3))
+    chance = fw.constraints.Chance(ABOVE, rows, alpha=alpha)
+    assert best(chance).status == "optimal"
+    if needed > 1:
+        with pytest.raises(fw.errors.InputError, match=f"needs {needed} scenarios"):
+            best(replace(chance, scenarios=rows[1:]))
+    given = fw.Wasserstein(0.1, metric="identity")
+    assert best(replace(chance, scenarios=rows[:1], ambiguity=given)).status == "optimal"
+
+
+@pytest.mark.parametrize("ambiguity", [fw.Wasserstein("auto"), fw.MMD(0.05, points=POINTS[30:])])
+def test_a_solve_does_not_depend_on_earlier_uses_of_its_chance_constraint(ambiguity):
+    fresh, used = (fw.constraints.Chance(SQUARE, ROWS, alpha=0.1, ambiguity=ambiguity) for _ in range(2))
+    used.worst([30, -20, 1])
+    best(used, feasible=fw.sets.Box(np.zeros(3), [0.1, 0.1, 2]))
+    assert best(used).decision.tolist() == best(fresh).decision.tolist()
+
+
+def test_other_scenarios_get_a_radius_of_their_own():
+    chance = fw.constraints.Chance(ABOVE, ROWS, alpha=0.1)
+    first, second = chance.radius(GAIN), replace(chance, scenarios=np.exp(ROWS)).radius(GAIN)
+    assert first < second == fw.constraints.Chance(ABOVE, np.exp(ROWS), alpha=0.1).radius(GAIN)
+
+
 def test_the_tail_of_a_custom_loss_is_that_of_the_exact_one():
     linear = fw.losses.Custom(lambda z, xi: xi @ z, lambda z, xi: xi, convex=True)
     problems = [
@@ -109,10 +154,13 @@ def test_the_tail_of_a_custom_loss_is_that_of_the_exact_one():
         (SQUARE, {"alpha": 0}, "ambiguity=None"),
         (SQUARE, {"ambiguity": fw.MMD()}, "State its support"),
         (SQUARE, {"ambiguity": fw.Wasserstein(0.1, order=1)}, "worst case is infinite"),
+        (SQUARE, {"alpha": 0.05}, "needs 45 scenarios.*has 30"),
+        (SQUARE, {"ambiguity": 0.1}, "must be None or a set"),
+        (SQUARE, {"ambiguity": Moments()}, "Moments is neither"),
         (fw.losses.Custom(SQUARE.value, SQUARE.grad_z), {}, "not declared convex"),
         (fw.losses.MaxAffine([fw.losses.Piece(constant=1)]), {}, "empty"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused(g, options, message):
     with pytest.raises(fw.errors.InputError, match=message):
-        best(fw.constraints.Chance(g, ROWS, **options))
+        best(fw.constraints.Chance(g, ROWS, **{"alpha": 0.1, **options}))
