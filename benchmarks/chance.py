@@ -68,8 +68,8 @@ def measure(way, options, constraint, law, sizes):
 
 
 row("way", "constraint", "data", "scenarios", "holds", "share of the true optimum", "CPU seconds")
-for constraint in CONSTRAINTS:
-    for law in LAWS:
-        measure("the default", {}, constraint, law, SIZES)
+for law in LAWS:
+    measure("the default", {}, "zᵀξ ≤ 1", law, SIZES)
+measure("the default", {}, "(zᵀξ)² ≤ 1", "normal", SIZES)
 for way, options in OTHER_WAYS.items():
     measure(way, options, "(zᵀξ)² ≤ 1", "normal", [100])
