@@ -3,8 +3,8 @@
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity import MMD, Ambiguity, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.calibration import CONFIDENCE, calibrated_radius, fewest_rows
 from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
-from pyfw_wdro.arrays import Array, Shape, check_share
-from pyfw_wdro.clock import running
+from pyfw_wdro.arrays import ROUNDING, Array, Indices, Shape, check_share
 from pyfw_wdro.data.reading import arranged
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
@@ -85,9 +84,10 @@ class Chance(Constraint):
         oracle, size = self._oracle(shape), math.prod(shape)
 
         def separate(point: Array) -> Iterator[Rows]:
-            oracle.clock = running()
-            value, gradient = oracle.tangent(point[:size].copy())
-            cut = Rows.dense(gradient[None], -np.inf, gradient @ point[:size] - value)
+            z = point[:size].copy()
+            value, gradient = oracle.tangent(z)
+            rounding = ROUNDING * (abs(value) + np.abs(gradient) @ np.abs(z))
+            cut = Rows.dense(gradient[None], -np.inf, gradient @ z - value + rounding)
             if not holds(cut, point):
                 yield cut
 
@@ -109,6 +109,12 @@ class Chance(Constraint):
                 "A chance constraint's worst case comes from a search, so that it holds is no proof."
             )
         return notes
+
+    def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
+        """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
+        if self._is_calibrated and len(scenarios) < fewest_rows(self.alpha):
+            return replace(self, scenarios=scenarios, alpha=0.0, ambiguity=None)
+        return replace(self, scenarios=scenarios, ambiguity=self.ambiguity and self.ambiguity.on(rows))
 
     def radius(self, decision: ArrayLike) -> float:
         """The radius that is enforced: the one given, or the calibrated one. Only the shape of `decision` counts.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Ambiguity, Wasserstein
+from pyfw_wdro.ambiguity import Ambiguity, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.fitting import fit_geometry, resized, without_slack_support
 from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
@@ -74,10 +74,7 @@ class Problem:
                 f"loss must be a value such as losses.Linear() or losses.Custom(…), not {self.loss!r}."
             )
         check_set(self.feasible)
-        if not isinstance(self.ambiguity, Ambiguity | None):
-            raise InputError(
-                f"ambiguity must be None or a set such as Wasserstein(radius), not {self.ambiguity!r}."
-            )
+        check_ambiguity(self.ambiguity)
         scenarios, columns, time_order = arranged(self.scenarios, self.feasible)
         data = Data(
             federated_if_asked(scenarios, self.ambiguity),

@@ -53,6 +53,11 @@ def kernel_ambiguity():
     return fw.Problem(losses.Linear(), sets.ChooseK(20, 5), costs, fw.MMD(support=(0, 20))), {"prove": True}
 
 
+def radius_of_a_kernel_set():
+    problem = kernel_ambiguity()[0]
+    return fw.Problem(problem.loss, problem.feasible, problem.scenarios, fw.MMD("auto", support=(0, 20))), {}
+
+
 def chance_constraint():
     load = losses.MaxAffine([losses.Piece(matrix=1, constant=-1)])
     chance = constraints.Chance(load, rng().normal(0.1, 1, (3000, 400)), ambiguity=fw.Wasserstein(0.05))
@@ -170,6 +175,7 @@ IN_OUR_CODE = [
     large_linear_program,
     ball_with_rows,
     kernel_ambiguity,
+    radius_of_a_kernel_set,
     chance_constraint,
     quadratic_tree,
     tail_of_a_path,

@@ -12,6 +12,7 @@ from pyfw_wdro.ambiguity.ellipsoid import Ellipsoid
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius, check_radius
 from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
+from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 
@@ -64,9 +65,11 @@ class MMD(Reweighting):
             raise InputError(
                 f"MMD takes {MOST_POINTS:,} scenarios and points in all, not {data.count + further:,}."
             )
+        check_time()
         generator = np.random.default_rng(self.seed)
         extra = self._extra(data, generator)
         gram = self._gram(data, np.vstack([data.all_points, extra.all_points]) if extra else data.all_points)
+        check_time()
         count, radius = data.count, self.size
         if self.radius == "bound":
             radius = math.sqrt(gram.diagonal().max() / count) * (
@@ -114,6 +117,7 @@ class MMD(Reweighting):
             return gram
         spread = np.where(data.deviation > 0, data.deviation, points.std(axis=0))
         squares = squareform(pdist(points / np.where(spread > 0, spread, 1), "sqeuclidean"))
+        check_time()
         own = squares[: data.count, : data.count]
         typical = self.bandwidth**2 if self.bandwidth else np.median(own[own > 0]) if own.any() else 1.0
         return np.exp(-squares / (2 * typical))

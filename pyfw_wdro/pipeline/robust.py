@@ -49,11 +49,13 @@ def solve_problem(
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
     task, stopped = _plain_task(problem, judge), None
+    clock.overtime()  # a small problem gets its obvious answer under any limit
     try:
         with clock.run(), clock.catching_interrupts():
             task = _task(task, problem, oracle, judge, plan, batch, ceiling)
     except Stop as stop:
         stopped = stop.status
+    clock.reserve(0.0)
     stages = Stages(task, plan, clock, seed)
     result = stages.result(start, stopped)
 

@@ -28,6 +28,7 @@ from pyfw_wdro.sets.base import FeasibleSet, HasProbes
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 LAST_CHANCE = 1.6  # times the clock's grace: for a figure that did not fit into the grace itself
 _OBVIOUS_NODES = 5000  # of HiGHS's search for the obvious answer, at the default effort
+_OBVIOUS_SECONDS = 0.1  # that it gets however short the time limit is
 
 
 class Stages:
@@ -136,18 +137,16 @@ class Stages:
             return
         endless, found = self._plan.endless(clock.remaining), list[Array]()
         nodes = math.inf if endless else self._plan.effort * _OBVIOUS_NODES
-        if clock.remaining < math.inf:
-            clock.reserve(clock.remaining / 2)
         try:
-            if task.mean_costs is not None:
-                self._bound = linear_minimum(feasible, task.mean_costs, nodes, found.append)
-            elif task.mean_gradient:
-                linear_minimum(feasible, np.ones(feasible.dimension), 0, found.append)
-                linear_minimum(feasible, task.mean_gradient(found[-1]), nodes, found.append)
+            with Clock(max(clock.remaining / 2, _OBVIOUS_SECONDS)).run():
+                if task.mean_costs is not None:
+                    self._bound = linear_minimum(feasible, task.mean_costs, nodes, found.append)
+                elif task.mean_gradient:
+                    linear_minimum(feasible, np.ones(feasible.dimension), 0, found.append)
+                    linear_minimum(feasible, task.mean_gradient(found[-1]), nodes, found.append)
         except Stop:
             self._notes.append("The LMO at the mean costs did not finish within half of the time limit.")
         finally:
-            clock.reserve(0.0)
             if found:
                 self._best.hold(found[-1])
         if found and task.exact:  # an estimate can take longer than the descent, so it waits until the end

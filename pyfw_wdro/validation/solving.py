@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
-from pyfw_wdro.clock import Clock
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.errors import EmptySetError, InputError, NoDecisionError
 from pyfw_wdro.pipeline.solver import Options
 from pyfw_wdro.pipeline.stages import CUT_SHORT
 from pyfw_wdro.problem import Problem
@@ -60,24 +60,38 @@ class Solver:
             self._workers(),
             Trial.of(self.options, self.time_limit and _CHOOSING * self.time_limit),
         )
-        result = trial.attempt(problem.at(problem.usual_radius), None)
+        usual = problem.at(problem.usual_radius)
+        result = trial.attempt(usual, None)
         workers.stopped = result.status if result.status in CUT_SHORT else None
-        radius, evidence, notes = self._choose(problem, rule, trial, workers)
-        spent = clock.elapsed
+        radius, evidence, notes = problem.usual_radius, None, [_CUT_SHORT.format(problem.usual_radius)]
+        try:
+            with trial.clock.run(), trial.clock.catching_interrupts():
+                radius, evidence, notes = self._choose(problem, rule, trial, workers)
+        except Stop as stop:
+            workers.stopped = stop.status
+        except EmptySetError:  # a constraint that a fold rebuilt from its own rows
+            notes = [f"A fold has no feasible decision, so the usual radius {radius:.3g} is used."]
         if workers.stopped == Status.INTERRUPTED:
             evidence, notes = None, [_CUT_SHORT.format(result.radius)]
         else:
             if start is None and problem.domain.convex and result.active_set:
                 start = replace(result.active_set, shape=(problem.domain.dimension,))
-            final = self._restarted(
-                problem.at(radius), start, self.time_limit and max(0.0, clock.remaining), restarts
+            try:
+                sized = usual if radius == result.radius else problem.at(radius)
+                final = self._restarted(sized, start, self.time_limit and max(0.0, clock.remaining), restarts)
+            except (NoDecisionError, KeyboardInterrupt) as error:
+                workers.stopped = (
+                    Status.TIME_LIMIT if isinstance(error, NoDecisionError) else Status.INTERRUPTED
+                )
+                final, evidence, notes = result, None, [_CUT_SHORT.format(result.radius)]
+            better = (
+                final.status not in CUT_SHORT
+                or radius != result.radius
+                or final.objective <= result.objective
             )
-            worse = (
-                final.status in CUT_SHORT and radius == result.radius and final.objective > result.objective
-            )
-            result, spent = replace(result, status=final.status) if worse else final, spent + final.seconds
+            result = final if better else replace(result, status=final.status)
         status, notes = workers.stopped or result.status, [*notes, *result.notes]
-        return replace(result, status=status, seconds=spent, held_out=evidence, notes=tuple(notes))
+        return replace(result, status=status, seconds=clock.elapsed, held_out=evidence, notes=tuple(notes))
 
     def path(self, problem: Problem) -> HeldOut | None:
         """The evidence at the problem's radius and along the default path."""
@@ -89,10 +103,12 @@ class Solver:
     def _evidence(self, problem: Problem, seconds: float | None, whole: bool = False) -> HeldOut | None:
         if problem.data.count < FEWEST_TO_HOLD_OUT:
             return None
-        folds = Folds(problem, CrossValidation(), Trial.of(self.options, seconds), self._workers())
+        trial = Trial.of(self.options, seconds)
+        folds = Folds(problem, CrossValidation(), trial, self._workers())
         try:
-            folds.run([problem.radius, *(default_path(problem) if whole and problem.ambiguity else ())])
-        except InputError:  # a part of the data may not allow what the whole did; the decision stands
+            with trial.clock.run(), trial.clock.catching_interrupts():
+                folds.run([problem.radius, *(default_path(problem) if whole and problem.ambiguity else ())])
+        except (InputError, Stop):  # a part of the data may not allow what the whole did; the decision stands
             return None
         return folds.evidence(problem.radius)
 
