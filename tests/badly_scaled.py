@@ -261,7 +261,7 @@ def shortfall(generator, region):
     size, scale = region.feasible.dimension, unit(generator)
     first, cover = generator.uniform(1, 5, size) * scale / region.units, generator.uniform(1, 4, size)
     cover, need = cover / region.units, generator.gamma(3, 1, (COUNT, 1))
-    price = scale * 2.0 ** generator.choice([1, 3, 13, 20, 27])
+    price = scale * 2.0 ** generator.choice([1, 3, 13, 20, 27, 33, 39])
     steep = first - price * cover
     kinks = [(exact(cover), row[0]) for row in exact(need)]
     if generator.random() < 0.5:
@@ -282,7 +282,30 @@ def shortfall(generator, region):
     return Model(loss, need, pieces, kinks, kinds)
 
 
-MODELS = [linear, linear, linear, tail, tail, custom, quadratic, newsvendor, shortfall, shortfall]
+def two_plants(generator, region):
+    """A recourse of three rows: the decision gives two plants their capacity, and the cheaper one runs first."""
+    size, scale = region.feasible.dimension, unit(generator)
+    first = generator.uniform(1, 3, size) * scale / region.units
+    capacity, need = generator.uniform(0, 2, (2, size)) / region.units, generator.gamma(3, 1, (COUNT, 1))
+    prices = scale * np.array([1, 4, 10.0 ** generator.choice([1, 4, 8, 11])])
+    loss = fw.losses.Recourse(
+        first_stage=first,
+        cost=prices,
+        matrix=[[1, 1, 1], [-1, 0, 0], [0, -1, 0]],
+        decision=np.vstack([np.zeros(size), capacity]),
+        scenario=[[1], [0], [0]],
+    )
+    rates, plants = exact(prices), exact(capacity)
+
+    def pieces(z):
+        saved = [sum((rates[last] - rates[i]) * (plants[i] @ z) for i in range(last)) for last in range(3)]
+        return [[(rates[last : last + 1], exact(first) @ z - saved[last]) for last in range(3)]]
+
+    kinks = [(total, row[0]) for total in (plants[0], plants.sum(axis=0)) for row in exact(need)]
+    return Model(loss, need, pieces, kinks, ("none", "superquantile"))
+
+
+MODELS = [linear, linear, linear, tail, tail, custom, quadratic, newsvendor, shortfall, two_plants]
 
 
 def mean_of_top(losses, share):

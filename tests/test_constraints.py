@@ -164,3 +164,21 @@ def test_the_tail_of_a_custom_loss_is_that_of_the_exact_one():
 def test_what_cannot_be_enforced_is_refused(g, options, message):
     with pytest.raises(fw.errors.InputError, match=message):
         best(fw.constraints.Chance(g, ROWS, **{"alpha": 0.1, **options}))
+
+
+def test_a_problem_refuses_an_ambiguity_set_without_an_oracle():
+    with pytest.raises(fw.errors.UnsupportedError, match="Moments is neither"):
+        fw.Problem(fw.losses.Linear(), SHARES, ROWS, Moments())
+
+
+def test_a_fold_sees_only_its_own_rows_of_a_chance_constraint_on_the_problems_scenarios():
+    rows = np.random.default_rng(0).uniform(0.5, 1.5, (60, 3))
+    changed = rows.copy()
+    changed[-1] = 4  # no fold is solved on the last row
+
+    def first_held_out(weights):
+        chance = fw.constraints.Chance(ABOVE, weights)
+        problem = fw.Problem(fw.losses.Linear(), fw.sets.Box(np.zeros(3), 5), -weights, constraints=[chance])
+        return fw.solve(problem, held_out=True).held_out.losses[0, :-1]
+
+    assert first_held_out(changed) == pytest.approx(first_held_out(rows))

@@ -29,7 +29,7 @@ def tightened(description: Description, cutoff: Rows | None = None) -> Descripti
             raise EmptySetError(EMPTY)
         if np.array_equal(lower, before[0]) and np.array_equal(upper, before[1]):
             break
-    rows = _smaller_coefficients(rows, lower, upper, integer & (lower == 0) & (upper == 1))
+    rows = _smaller_coefficients(rows, lower, upper, integer)
     # A continuous column keeps its own bounds. The implied ones lie a rounding error outside the rows.
     lower, upper = np.where(integer, lower, description.lower), np.where(integer, upper, description.upper)
     return replace(description, lower=lower, upper=upper, rows=[rows.without((lower == 0) & (upper == 0))])
@@ -67,9 +67,9 @@ def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tu
     return np.where(integer, np.ceil(lower), lower) + 0.0, np.where(integer, np.floor(upper), upper) + 0.0
 
 
-def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, binary: Mask) -> Rows:
+def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, integer: Mask) -> Rows:
     """If `a·x ≤ b` can be exceeded by at most `E`, no binary column needs a coefficient larger than `E` in it."""
-    flipped = np.isinf(rows.upper)
+    binary, flipped = integer & (lower == 0) & (upper == 1), np.isinf(rows.upper)
     signs = np.where(flipped, -1.0, 1.0)
     one_sided = flipped != np.isinf(rows.lower)
     values = rows.value * signs[rows.row]
@@ -84,6 +84,9 @@ def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, binary: Mask) 
     switched_on = big & (values > 0)
     limit = limit - np.bincount(rows.row, values * switched_on, len(limit))
     limit += excess * np.bincount(rows.row, switched_on, len(limit))
+    # Whole numbers that met the row up to its rounding error must still do so once its terms are small.
+    continuous = np.bincount(rows.row, ~integer[rows.column], len(limit)) > 0
+    limit += error / 2 * (np.bincount(rows.row, switched_on, len(limit)) > 0) * ~continuous
     values = np.where(big, np.copysign(excess[rows.row], values), values)
     return Rows(
         rows.row,

@@ -17,19 +17,25 @@ from pyfw_wdro.linear.description import EMPTY, Rows
 ACCURACY = 16 * EPSILON  # a residual below this share of the terms that it sums is rounding
 _ROUNDS = 24
 _LARGEST = 1e9  # of a magnified cost or bound; anything larger is as good as infinite for one round
+_FAILED = "HiGHS could not solve a linear program, even after rescaling it."
 _TINY = 1e-150  # dividing by less could overflow
 _CLOSED = 1e-11  # a relative duality gap
 
 
 def refined(program: LinearProgram) -> Solution:
-    """Raises `EmptySetError` and `UnboundedError` only with a checked certificate, and else `SolverError`."""
-    if (program.lower > program.upper).any() or (program.rows.lower > program.rows.upper).any():
-        raise EmptySetError(EMPTY)
-    refinement = _Refinement(program)
-    for _ in range(_ROUNDS):
-        if not refinement.improve():
-            break
-    return refinement.solution()
+    """The best feasible point and the best bound of all rounds, even if the rounds did not converge.
+
+    Raises `EmptySetError` and `UnboundedError` only with a checked certificate, and else `SolverError`.
+    """
+    return _Refinement(program).run().best()
+
+
+def refined_pair(program: LinearProgram) -> Solution:
+    """An optimal point with its own multipliers, which are then a subgradient of the value. Raises as `refined`."""
+    pair = _Refinement(program).run().optimal
+    if pair is None:
+        raise SolverError(_FAILED)
+    return pair
 
 
 class _Refinement:
@@ -49,15 +55,25 @@ class _Refinement:
         self._best: Solution | None = None  # with the highest bound
         self._feasible: Solution | None = None  # with the lowest value among the feasible points
         self._coarser, self._boxed = 1.0, False  # remedies after a round that failed
+        self.optimal: Solution | None = None
 
-    def solution(self) -> Solution:
+    def run(self) -> "_Refinement":
+        program = self._program
+        if (program.lower > program.upper).any() or (program.rows.lower > program.rows.upper).any():
+            raise EmptySetError(EMPTY)
+        for _ in range(_ROUNDS):
+            if not self._improve():
+                break
+        return self
+
+    def best(self) -> Solution:
         if self._best is None or (self._feasible is None and self._best.bound == -math.inf):
-            raise SolverError("HiGHS could not solve a linear program, even after rescaling it.")
+            raise SolverError(_FAILED)
         point = self._feasible.point if self._feasible else self._point
         best = self._best
         return Solution(point, float(self._program.costs @ point), best.bound, best.duals, best.reduced_costs)
 
-    def improve(self) -> bool:
+    def _improve(self) -> bool:
         """One round. False once there is nothing left to correct."""
         below, above, costs = self._shifted()
         violation = max(below.max(initial=0.0), -above.min(initial=0.0))
@@ -66,6 +82,7 @@ class _Refinement:
         latest = self._record(violation)
         scale = float(np.abs(self._program.costs) @ np.abs(self._point))
         if not violation and (not improvable.any() or latest.value - latest.bound <= _CLOSED * scale):
+            self.optimal = latest
             return False
         length = violation or _largest_finite(room[improvable]) or _largest_finite(np.r_[below, above]) or 1.0
         price = np.abs(costs[improvable]).max(initial=0.0) or _typical(costs)

@@ -15,6 +15,7 @@ from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.program import Program
+from pyfw_wdro.linear.refinement import refined_pair
 from pyfw_wdro.losses.base import FlatLoss, Loss
 
 _COST_SPAN = 1e5  # of costs or coefficients, within which HiGHS sees them all
@@ -138,7 +139,7 @@ class FlatRecourse(FlatLoss):
         proved = solution.value - solution.bound <= _NEGLIGIBLE * abs(solution.value)
         if proved and exact.rows.hold_at(point, tolerance=0.0):
             return replace(solution, point=point, value=float(exact.costs @ point))
-        return program.solve(precise=True)
+        return refined_pair(exact)
 
     def _inspect(self, program: Program, z: Array, point: Array, size: float, duals: Array) -> None:
         """Called while `program` holds the solution for `point`, over `size`."""

@@ -223,3 +223,15 @@ def test_a_real_day_is_met_in_full_within_a_proven_gap():
 def test_a_damaged_case_names_the_cause(read, change, message):
     with pytest.raises(fw.errors.InputError, match=message):
         read(change(json.dumps(some_case(np.random.default_rng(3), 2, 4))))
+
+
+@pytest.mark.parametrize("time_limit", [None, 0.0])
+def test_the_summary_states_what_is_unmet_or_surplus(time_limit):
+    unit = fw.losses.Generator(name="coal", curve=[(10, 100), (50, 500)], must_run=True, initial_output=30)
+    tight = fw.models.PowerSystem(generators=[unit], demand=np.array([57.0, 30, 6]))
+    assert (
+        "7 of demand unmet and 4 of surplus output"
+        in fw.solve(tight.problem(), time_limit=time_limit).summary()
+    )
+    easy = fw.models.PowerSystem(generators=[unit], demand=np.array([50.0, 30, 10]))
+    assert "unmet" not in fw.solve(easy.problem(), time_limit=time_limit).summary()
