@@ -18,7 +18,22 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result
 from pyfw_wdro.sets import Box, FeasibleSet, Product, Space
 
-_WIDENINGS = 6
+_WIDENINGS = 16
+_SAMPLED = 32  # rows, which are enough for rough quartiles
+
+
+def _quartiles(rows: Array) -> tuple[Array, Array]:
+    """Roughly the lower and the upper quartile of each column."""
+    sample = np.sort(rows[:: max(1, len(rows) // _SAMPLED)], axis=0)
+    return sample[len(sample) // 4], sample[-1 - len(sample) // 4]
+
+
+def _intercept_range(y: Array) -> tuple[float, float]:
+    """The middle and the half-width of a range that holds the targets, but for far outliers."""
+    lower, upper = _quartiles(y)
+    if upper > lower:
+        y = y.clip(lower - 10 * (upper - lower), upper + 10 * (upper - lower))
+    return float(y.max() + y.min()) / 2, float(np.ptp(y)) or 1.0
 
 
 class _Linear(Robust):
@@ -42,7 +57,8 @@ class _Linear(Robust):
         size, extra = outputs * X.shape[1], outputs * bool(self.fit_intercept)
         ball = self._ball(X, shuffle=True, norm=self.norm, label_cost=self.label_cost)
         # On centred features the intercept is small, and does not pull on the coefficients.
-        centre = X.mean(axis=0) * (
+        # The centre stays between the quartiles, since an outlier's share of the mean would round the others away.
+        centre = X.mean(axis=0).clip(*_quartiles(X)) * (
             bool(extra) and getattr(ball, "support", None) is None and not isinstance(ball, MMD)
         )
         rows, feasible = np.empty((len(X), X.shape[1] + 1)), self._set(size)
@@ -58,9 +74,7 @@ class _Linear(Robust):
         elif not extra:
             result = solved(feasible)
         else:  # an LMO needs bounds, so the intercept gets a box, which grows until it does not bind
-            middle, reach = (
-                ((y.max() + y.min()) / 2, np.ptp(y) or 1.0) if isinstance(self, RegressorMixin) else (0, 8.0)
-            )
+            middle, reach = _intercept_range(y) if isinstance(self, RegressorMixin) else (0.0, 8.0)
             for _ in range(_WIDENINGS):
                 result = solved(Product(feasible, Box(np.full(extra, middle - reach), middle + reach)))
                 intercepts = result.decision[size:] - middle

@@ -1,4 +1,7 @@
-"""SciPy's L-BFGS, for a set without an LMO. Corners are rounded off, and sharpened each time that it settles."""
+"""SciPy's L-BFGS, for a set without an LMO. Corners are rounded off, and sharpened each time that it settles.
+
+Where the data has outliers, or a corner blocks the line search, the engine hands over to Shor's r-algorithm.
+"""
 
 import math
 from functools import cache
@@ -9,6 +12,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.methods.dilation import MOST_DILATED, BulkFrame, SpaceDilation
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.methods.structure import Frame
 from pyfw_wdro.result import Status
@@ -25,10 +29,30 @@ class LbfgsEngine:
         self._run, self._lower = run, lower
         self._frame = run.objective.frame or Frame.unknown(len(lower))
         self._flat = False  # whether the gradient, and not just the gains, had vanished
+        self._blocked = False  # whether a line search failed where the gradient still promised a gain
         self._latest: tuple[Array, tuple[float, Array]] | None = None
         self.x = np.maximum(self._frame.origin if start is None else start, lower)
 
     def descend(self) -> None:
+        frame, dilatable = self._frame, len(self.x) <= MOST_DILATED
+        if isinstance(frame, BulkFrame) and dilatable:
+            raise Stop(self._dilate(frame.typical_loss))
+        status = self._quasi_newton()
+        if isinstance(frame, BulkFrame):  # among outliers, L-BFGS cannot tell the optimum from a steep corner
+            raise Stop(Status.STALLED)
+        blocked = status == Status.STALLED or self._blocked
+        if blocked and dilatable and frame.fitted and self._run.objective.convex:
+            status = self._dilate(self._run.scale)
+        raise Stop(status)
+
+    def _dilate(self, typical_loss: float) -> Status:
+        method = SpaceDilation(self._run, self._frame, self._lower, self.x, typical_loss)
+        try:
+            return method.minimize()
+        finally:
+            self.x = method.x
+
+    def _quasi_newton(self) -> Status:
         run, widen = self._run, self._run.objective.widen
         run.scale = abs(self._evaluate(self.x)[0]) or 1.0
         run.step(self.x, self._evaluate(self.x)[0])
@@ -43,7 +67,7 @@ class LbfgsEngine:
                     self._settle(len(self.x) - self._frame.mild)
             value = self._evaluate(self.x)[0]
             if not widen or not widen(value, self._enough(value))[1]:
-                raise Stop(Status.STALLED if stuck else Status.CONVERGED)
+                return Status.STALLED if stuck else Status.CONVERGED
             widen(value, 0.0)  # a second step down in temperature
             self._latest = None
 
@@ -105,6 +129,14 @@ class LbfgsEngine:
             callback=observe,
             options=options,
         )
+        if not first:
+            free = (
+                ended.jac
+                if bounds is None
+                else np.where(ended.x > bounds.lb, ended.jac, ended.jac.clip(max=0))
+            )
+            promised = float(free @ free) * run.scale
+            self._blocked = ended.status != _ASKED and promised > self._enough(values[-1])
         return (
             ended.status != _ASKED
             and values[-_CORNERED_WINDOW:][0] - values[-1] > 10 * self._enough(values[-1])

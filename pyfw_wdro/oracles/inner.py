@@ -19,7 +19,8 @@ from pyfw_wdro.oracles.base import Dual, Evaluation, Moved, Oracle
 from pyfw_wdro.oracles.multiplier import Response, best_response, pooled
 from pyfw_wdro.softening import larger, top_weights
 
-_APEX = 0.1  # of the temperature: how near to w = 0 its norm is rounded off
+_APEX = 0.01  # of the temperature: how near to w = 0 the term `radius·‖w‖` is rounded off
+_TIES = 10.0  # times that: how near two pairs of classes must be in steepness to share the budget
 
 
 class _Reach(NamedTuple):
@@ -122,7 +123,7 @@ class InnerOracle(Oracle):
             sizes, ways, slacks = map(
                 np.array, zip(*map(self._size, loss.extremes @ directions), strict=True)
             )
-            weights, slack = top_weights(sizes, 1, self.temperature)
+            weights, slack = top_weights(sizes, 1, _TIES * self._apex)
             rise = (loss.extremes.T * weights) @ ways
             return _Reach(still, none, weights @ sizes + slack, rise, weights @ slacks + slack)
         if len(directions) > 1:
@@ -134,10 +135,17 @@ class InnerOracle(Oracle):
             still + size**2, stretched, loss.growth * size**2, 2 * loss.growth * stretched, size * slack
         )
 
+    @property
+    def _apex(self) -> float:
+        """The smoothing parameter of `‖w‖`. The radius converts it from the units of the scores."""
+        assert self.geometry
+        in_scores = math.sqrt(self.temperature) if self.loss.growth else self.temperature
+        return _APEX * in_scores / self.geometry.radius
+
     def _size(self, direction: Array) -> tuple[float, Array, float]:
         """The softened dual norm, its gradient, and the slack."""
         assert self.geometry
-        apex = _APEX * (math.sqrt(self.temperature) if self.loss.growth else self.temperature)
+        apex = self._apex
         way, slack = self.geometry.steepest(direction, apex)
         size = float(direction @ way)
         if self.geometry.norm == 2 and size < apex:
