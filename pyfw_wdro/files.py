@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pyfw_wdro.errors import InputError
@@ -14,23 +14,31 @@ File = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: File) -> Iterator[Path]:
-    """A scratch file, which takes the place of `path` once the block has ended well."""
-    target = Path(path).resolve()
+    """A scratch file, which takes the place of `path` once the block has ended well.
+
+    Any failure of the file system is an `InputError`, and leaves what was at `path` as it was.
+    """
+    try:
+        given = Path(path)
+        if given.is_char_device() or given.is_fifo():  # such as /dev/stdout, which must stay what it is
+            yield given
+        else:
+            with _beside(Path(os.path.realpath(given))) as scratch:
+                yield scratch
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _beside(target: Path) -> Iterator[Path]:
     scratch = target.parent / f".{uuid.uuid4().hex}{target.suffix}"
     try:
-        if (
-            Path(path).is_char_device() or Path(path).is_fifo()
-        ):  # such as /dev/stdout, which must stay what it is
-            yield Path(path)
-            return
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         if target.is_file():
             shutil.copymode(target, scratch)
         scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        if scratch.exists():
+        with suppress(OSError):  # it is gone after a success, and may never have been made
             scratch.unlink()

@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Hashable
+from io import BytesIO
 from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol
@@ -67,15 +68,25 @@ def _workbook(path: Path, columns: Columns) -> None:
         raise InputError(
             f"A sheet holds {_SHEET[0]:,} rows of {_SHEET[1]:,} columns. Write .csv or .parquet."
         )
-    with path.open("wb") as file, Workbook(file) as book:
+    # XlsxWriter would keep scratch files of its own, and report a failed write as its own kind of error.
+    packed = BytesIO()
+    with Workbook(packed, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         for column, (name, cells) in enumerate(columns):
             for row, cell in enumerate([name, *cells]):
-                if cell is not None:
-                    (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
+                if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+                    continue
+                if isinstance(cell, str) or math.isinf(cell):  # a sheet has no infinite numbers
+                    sheet.write_string(row, column, str(cell))
+                else:
+                    sheet.write_number(row, column, cell)
+    path.write_bytes(packed.getvalue())
 
 
 def _parquet(path: Path, columns: Columns) -> None:
     from pyarrow import parquet, table
 
-    parquet.write_table(table([cells for _, cells in columns], names=[name for name, _ in columns]), path)
+    with path.open(
+        "wb"
+    ) as file:  # given a name, pyarrow would delete it after a failure, be it a pipe or a link
+        parquet.write_table(table([cells for _, cells in columns], names=[name for name, _ in columns]), file)
