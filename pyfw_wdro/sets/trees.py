@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.graphs import EdgeSet
 
@@ -22,10 +22,21 @@ def _kernels() -> ModuleType:
 class SpanningTrees(EdgeSet):
     """The spanning trees of a graph or multigraph, as 0/1 vectors over its edges.
 
-    Directions are ignored, parallel edges keep their own coordinates, and self-loops are never chosen.
+    `graph` is an undirected networkx graph or multigraph, or a list of pairs of nodes. A decision has one entry for
+    each of its edges, in their order. Parallel edges keep their own coordinates, and self-loops are never chosen.
+    A directed graph is refused.
+
+    >>> SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")]).minimize([1, 5, 2]).tolist()
+    [1.0, 0.0, 1.0]
     """
 
     def __init__(self, graph: Any) -> None:
+        if hasattr(graph, "is_directed") and graph.is_directed():
+            raise InputError(
+                "SpanningTrees needs an undirected graph, since a spanning tree ignores directions. Pass "
+                "graph.to_undirected(), which merges opposite arcs and may reorder the edges; or pass "
+                "list(graph.edges), which keeps each arc as an edge of its own, in the same order."
+            )
         super().__init__(graph)
         self.cardinality = len(self.nodes) - 1
         _, component = _kernels().kruskal(len(self.nodes), self.tails, self.heads, np.zeros(self.shape))

@@ -76,3 +76,13 @@ def test_a_graph_without_a_tree_is_refused(graph, message):
 def test_a_bad_direction_is_refused(direction, message):
     with pytest.raises(fw.errors.InputError, match=message):
         fw.sets.SpanningTrees(nx.cycle_graph(3)).minimize(direction)
+
+
+@pytest.mark.parametrize("trees", [fw.sets.SpanningTrees, fw.bridge.SpanningTrees])
+@pytest.mark.parametrize("kind", [nx.DiGraph, nx.MultiDiGraph])
+def test_a_directed_graph_is_refused_and_both_remedies_work(trees, kind):
+    graph = kind([(0, 1), (1, 0), (2, 1)])
+    with pytest.raises(fw.errors.InputError, match=r"to_undirected\(\)"):
+        trees(graph)
+    assert trees(graph.to_undirected()).dimension == 2
+    assert trees(list(graph.edges)).edges == list(graph.edges)
