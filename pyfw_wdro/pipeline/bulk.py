@@ -8,7 +8,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.scenarios import Data
 
-_PAIRS = 64  # of rows in each part; enough for an order of magnitude, and far cheaper than a pass
+_PAIRS = 64  # of rows; enough for an order of magnitude, and far cheaper than a pass
 _FEWEST_DISTINCT = 8  # pairs; with fewer, the column is sparse and every row is read
 _CAP = 10.0  # times the spread: the most that one distance counts for, once there is an estimate
 _ROUNDS = 200
@@ -20,8 +20,9 @@ def rough_spread(data: Data, cap: Array | float = math.inf) -> Array:
     This needs no centre, and an outlier enters only by its logarithm. Where no pair differs, it is the deviation.
     """
     varies = data.deviation > 0
-    logarithms, counts = data.total(_log_distances, _PAIRS, cap)
-    if data.counts.max() >= 2 * _PAIRS and (counts[varies] < _FEWEST_DISTINCT).any():
+    pairs = _PAIRS if data.local else data.count  # what leaves a worker is a sum over all its rows
+    logarithms, counts = data.total(_log_distances, pairs, cap)
+    if data.count >= 2 * pairs and (counts[varies] < _FEWEST_DISTINCT).any():
         logarithms, counts = data.total(_log_distances, data.count, cap)
     return np.where(varies & (counts > 0), np.exp(logarithms / np.maximum(counts, 1)), data.deviation)
 
