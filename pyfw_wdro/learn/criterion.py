@@ -6,7 +6,7 @@ A move is kept as its pull `p`: the move is `Σp`, and costs `pᵀΣp`.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +18,30 @@ from pyfw_wdro.ambiguity.metric import Metric
 from pyfw_wdro.arrays import as_numbers, check_count, check_number
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.learn.modules import RowWise, evaluating, fitted
+from pyfw_wdro.learn.modules import differentiating, evaluating, fitted, gradient_of
+from pyfw_wdro.learn.reductions import Reducible, row_means
 from pyfw_wdro.losses import Linear
 from pyfw_wdro.oracles.base import Dual
 
 _ROWS = 256  # over which the multiplier is averaged; a small batch's own would give it the whole budget
 _NOISE = 1e-3  # of the budget, that the draws use where epsilon is left open
+
+
+class _Ascent(NamedTuple):
+    """The worst case of one batch."""
+
+    pulls: Tensor  # (rows, width)
+    moves: Tensor  # (rows, width)
+    u: float
+    dual: Dual
+    factor: float  # from the mean element to the loss's own reduction; it is fixed, as the labels are
+
+    @property
+    def costs(self) -> Tensor:
+        return (self.pulls * self.moves).sum(dim=1)
+
+    def reduced(self, mean: Tensor) -> Tensor:
+        return mean if self.factor == 1 else mean * self.factor
 
 
 def robustify(
@@ -39,11 +57,19 @@ def robustify(
     sigma: float | None = None,
     seed: int = 0,
 ) -> "Criterion":
-    """`criterion(x, y)` is the worst mean of `loss(model(x), y)` within the order-2 Wasserstein `radius` of the batch.
+    """A criterion: `criterion(x, y)` is the worst `loss(model(x), y)` within the order-2 Wasserstein `radius` of `x`.
 
-    Without a model it is that of `loss(x, y)` or `loss(x)`. Labels stay fixed. The metrics "scaled" and "mahalanobis"
-    are estimated from `data`, the training inputs. Each of `steps` climbs towards the worst case; `samples` and
-    `epsilon` add the entropic smoothing.
+    `x` has shape (rows, …), and the labels `y` stay fixed. Without a `model` the loss is `loss(x, y)` or `loss(x)`.
+    It is reduced as `loss` itself says, so radius 0 gives torch's own value and gradient. Under `reduction="none"` the
+    result has the loss's own shape, and its mean is the worst mean. A loss without a `reduction` must give one value a
+    row, and the result is their worst mean.
+
+    `radius` is in the units of `metric`: "identity", a variance for each input, or "scaled" or "mahalanobis", which are
+    estimated from `data`, the training inputs. Each of `steps` climbs towards the worst case. `samples`, `epsilon` and
+    `sigma` add the entropic smoothing, with draws from `seed`.
+
+        criterion = robustify(torch.nn.CrossEntropyLoss(), torch.nn.Linear(4, 3), radius=0.1)
+        criterion(torch.randn(6, 4), torch.arange(6) % 3).backward()
     """
     check_number("radius", radius, zero=True)
     check_count("steps", steps)
@@ -57,7 +83,7 @@ def robustify(
 
 
 class Criterion(nn.Module):
-    """`multiplier` is the latest `λ`. In evaluation mode the criterion's own state stays as it is."""
+    """`multiplier` is the latest `λ` of the loss's mean element. Evaluation mode keeps the running slope as it is."""
 
     steepness: Tensor
 
@@ -72,58 +98,93 @@ class Criterion(nn.Module):
         seed: int,
     ) -> None:
         super().__init__()
-        self.model, self.loss, self._judge = model, loss, RowWise(loss)
+        self.model, self.loss, self._judge = model, loss, Reducible(loss)
         self._ball, self._steps, self._pairs, self._seed = ball, steps, (samples + 1) // 2, seed
         self._metric = None if data is None else _fitted(ball, as_numbers("data", data))
         self._ready: tuple[object, Tensor, Tensor, torch.Generator] | None = None
-        self.register_buffer("steepness", torch.tensor(math.nan))  # the running mean of the squared slope
+        with differentiating():  # the running mean of the squared slope, which inference mode would freeze
+            self.register_buffer("steepness", torch.tensor(math.nan))
         self.multiplier = math.nan
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_ready": None}
 
     def forward(self, x: Tensor, y: Tensor | None = None) -> Tensor:
+        if not self._ball.size or not len(x):
+            return self._judge.reduced(len(x), *self._arguments(x, y))
         if not x.is_floating_point():
             raise InputError(f"The inputs must be floating point to be moved, not {x.dtype}.")
-        if not self._ball.size or not self._prepared(x):
-            return self._values(x, y).mean()
-        pulls, moves, u, dual = self._climb(x.detach(), y)
-        costs, self.multiplier = (pulls * moves).sum(dim=1), u - dual.floor
-        if not u:  # the loss is flat here
-            return self._values(x, y).mean()
-        moved = x + moves.view(x.shape)
-        if not self._pairs:
-            return self._values(moved, y).mean() + u * (dual.budget - costs.mean())
-        half, count = self._noise(len(x), math.sqrt(dual.variance(u))), 2 * self._pairs
-        both = moved.new_empty((2, self._pairs, *x.shape))
-        both[0], both[1] = half.view(-1, *x.shape), half.view(-1, *x.shape)
+        with differentiating():
+            worst = self._climb(x.detach(), y) if self._prepared(x) else None
+        if worst is None:
+            return self._judge.reduced(len(x), *self._arguments(x, y))
+        moved = x + worst.moves.view(x.shape)
+        if self._pairs:
+            return self._smoothed(moved, y, worst)
+        elements = self._judge.elements(len(x), *self._arguments(moved, y))
+        unspent = worst.u * (worst.dual.budget - float(worst.costs.mean()))
+        return (
+            elements + unspent
+            if self._judge.reduction == "none"
+            else worst.reduced(elements.mean() + unspent)
+        )
+
+    def _smoothed(self, moved: Tensor, y: Tensor | None, worst: _Ascent) -> Tensor:
+        """The entropic dual, from antithetic draws around the moved rows."""
+        rows, count, u, dual = len(moved), 2 * self._pairs, worst.u, worst.dual
+        half = self._noise(rows, math.sqrt(dual.variance(u)))
+        both = moved.new_empty((2, self._pairs, *moved.shape))
+        both[0], both[1] = half.view(-1, *moved.shape), half.view(-1, *moved.shape)
         both[1].neg_()
         labels = None if y is None else y.expand(count, *y.shape).flatten(0, 1)
-        values = self._values(both.add_(moved).flatten(0, 2), labels).view(count, -1)
-        crossed = torch.einsum("snd,nd->sn", half, pulls)  # the density ratio of a draw
-        heights = values - u * (costs + 2 * torch.cat([crossed, -crossed]))
+        arguments = self._arguments(both.add_(moved).flatten(0, 2), labels)
+        elements = self._of_draws(arguments, count, rows)
+        values = row_means(elements.flatten(0, 1)).view(count, rows)
+        crossed = torch.einsum("snd,nd->sn", half, worst.pulls)  # the density ratio of a draw
+        heights = values - u * (worst.costs + 2 * torch.cat([crossed, -crossed]))
         top = heights.detach().amax(dim=0)
         soft = top + dual.epsilon * (torch.logsumexp((heights - top) / dual.epsilon, dim=0) - math.log(count))
-        return soft.mean() + dual.constant(u)
+        if self._judge.reduction != "none":
+            return worst.reduced(soft.mean() + dual.constant(u))
+        if elements[0].numel() == rows:
+            return (soft + dual.constant(u)).view(elements.shape[1:])
+        # A row's elements share equally in what the smoothing adds to their mean.
+        added = soft + dual.constant(u) - values.mean(dim=0)
+        return (elements.mean(dim=0).flatten(1) + added[:, None]).view(elements.shape[1:])
 
-    def _values(self, x: Tensor, y: Tensor | None) -> Tensor:
+    def _of_draws(self, arguments: tuple[Tensor, ...], count: int, rows: int) -> Tensor:
+        """The elements of the loss on `count` batches that lie end to end; shape (count, rows, …)."""
+        if self._judge.has_weights:  # they may be for the rows of one batch
+            draws = zip(*(torch.split(each, rows) for each in arguments), strict=True)
+            return torch.stack([self._judge.elements(rows, *draw) for draw in draws])
+        return torch.unflatten(self._judge.elements(count * rows, *arguments), 0, (count, rows))
+
+    def _arguments(self, x: Tensor, y: Tensor | None) -> tuple[Tensor, ...]:
+        """What the user's loss is called with."""
         if self.model is None:
-            return self._judge(len(x), x) if y is None else self._judge(len(x), x, y)
+            return (x,) if y is None else (x, y)
         outputs = self.model(x)
-        return self._judge(len(x), outputs) if y is None else self._judge(len(x), outputs, fitted(y, outputs))
+        return (outputs,) if y is None else (outputs, fitted(y, outputs))
 
-    def _climb(self, x: Tensor, y: Tensor | None) -> tuple[Tensor, Tensor, float, Dual]:
-        """`p ← ∇f/(2u)`, at the `u` that spends the budget. A row that has overshot goes half as far from then on."""
+    def _climb(self, x: Tensor, y: Tensor | None) -> _Ascent | None:
+        """`p ← ∇f/(2u)`, at the `u` that spends the budget. A row that has overshot goes half as far from then on.
+
+        None where the loss is flat, or ignores every label.
+        """
         known, share = float(self.steepness), min(1.0, len(x) / _ROWS)
         slopes = moves = x.new_zeros((len(x), x[0].numel()))
         strides, before = x.new_ones(len(x)), x.new_full((len(x),), -math.inf)
-        with evaluating(self), torch.enable_grad():
+        # Autograd cannot keep a tensor that was made in inference mode.
+        labels = y.clone() if y is not None and y.is_inference() else y
+        with evaluating(self):
             for step in range(self._steps):
-                point = (x + moves.view(x.shape) if step else x).detach().requires_grad_()
-                values = self._values(point, y)
-                found = torch.autograd.grad(values.sum(), point, materialize_grads=True)[0].reshape(
-                    len(x), -1
-                )
+                point = (x + moves.view(x.shape) if step else x.clone()).requires_grad_()
+                arguments = self._arguments(point.clone(), labels)  # the first layer may work in place
+                elements = self._judge.elements(len(x), *arguments)
+                if not step and not (divisor := self._judge.divisor(elements, *arguments)):
+                    return None
+                values = row_means(elements)
+                found = gradient_of(values.sum(), point).reshape(len(x), -1)
                 strides, before = torch.where(values < before, strides / 2, strides), values.detach()
                 slopes = torch.lerp(slopes, found, strides[:, None]) if step else found
                 stretched = self._stretch(slopes)
@@ -133,7 +194,8 @@ class Criterion(nn.Module):
                 moves = stretched / (2 * u or 1.0)
         if self.training and math.isfinite(squared):
             self.steepness.fill_(squared)
-        return slopes / (2 * u or 1.0), moves, u, dual
+        self.multiplier = u - dual.floor
+        return _Ascent(slopes / (2 * u), moves, u, dual, elements.numel() / divisor) if u else None
 
     def _price(self, steepness: float) -> tuple[float, Dual]:
         assert self._metric

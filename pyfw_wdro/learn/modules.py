@@ -1,39 +1,20 @@
-"""What both directions need of a torch loss: one value a row, from a model that treats each row alone."""
+"""Using the user's torch modules without changing them, whatever mode autograd is in."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+import torch
 from torch import Tensor, nn
-
-from pyfw_wdro.arrays import check_callable, name_of
-from pyfw_wdro.errors import InputError
-
-
-class RowWise:
-    """A loss that gives one value a row. One of torch's own is copied without its reduction."""
-
-    def __init__(self, loss: Callable[..., Any]) -> None:
-        check_callable("loss", loss)
-        if isinstance(loss, nn.Module) and getattr(loss, "reduction", "none") != "none":
-            loss = copy.copy(loss)
-            loss.reduction = "none"  # type: ignore[assignment]
-        self.loss = loss
-
-    def __call__(self, rows: int, *arguments: Any) -> Tensor:
-        values = self.loss(*arguments)
-        if not isinstance(values, Tensor) or values.shape[:1] != (rows,):
-            found = f"shape {tuple(values.shape)}" if isinstance(values, Tensor) else type(values).__name__
-            raise InputError(
-                f"The loss {name_of(self.loss)} returned {found} for {rows} rows. Use reduction='none'."
-            )
-        return values if values.ndim == 1 else values.flatten(1).mean(dim=1)
 
 
 def fitted(labels: Tensor, outputs: Tensor) -> Tensor:
-    """A column of outputs against a vector of targets would be broadcast to all pairs."""
-    return labels[:, None] if labels.is_floating_point() and outputs.shape == (*labels.shape, 1) else labels
+    """A column against a vector, be it the outputs or the targets, would be broadcast to all pairs."""
+    if not labels.is_floating_point() or not isinstance(outputs, Tensor):
+        return labels
+    if outputs.shape == (*labels.shape, 1) or labels.shape == (*outputs.shape, 1):
+        return labels.reshape(outputs.shape)
+    return labels
 
 
 @contextmanager
@@ -47,3 +28,39 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         for each in training:
             each.training = True
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    """Record gradients, even inside the caller's `no_grad` or `inference_mode`."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+def gradient_of(values: Tensor, variable: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Of `weights·values`. It is 0 where they do not depend on `variable`, and no parameter's `grad` changes."""
+    if not values.requires_grad:
+        return torch.zeros_like(variable)
+    return torch.autograd.grad(values, variable, weights, retain_graph=True, materialize_grads=True)[0]
+
+
+def working_copy(module: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
+    """A frozen copy in evaluation mode. Tied weights and layers that are used twice stay so."""
+    with differentiating():
+        # The hooks of weight normalisation and pruning leave computed tensors behind, which torch refuses to copy.
+        computed = {
+            id(value): value.detach().clone()
+            for each in module.modules()
+            for value in vars(each).values()
+            if isinstance(value, Tensor) and not value.is_leaf
+        }
+        return copy.deepcopy(module, computed).to(device, dtype).requires_grad_(False).eval()
+
+
+def parameter_places(model: nn.Module) -> list[tuple[str, nn.Parameter]]:
+    """Each attribute that holds a parameter, once. A tied weight has several, and a layer used twice has one."""
+    return [
+        place
+        for prefix, module in model.named_modules()
+        for place in module.named_parameters(prefix, recurse=False, remove_duplicate=False)
+    ]

@@ -1,6 +1,8 @@
 """A torch function or module as a loss, with both gradients by autograd."""
 
+import copy
 import math
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -9,18 +11,32 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from pyfw_wdro.arrays import Array, Shape, as_vector, name_of
+from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, name_of
+from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.learn.modules import RowWise, evaluating, fitted
+from pyfw_wdro.learn.modules import differentiating, fitted, gradient_of, parameter_places, working_copy
+from pyfw_wdro.learn.reductions import Reducible, row_means
 from pyfw_wdro.losses.base import FlatLoss, Loss, Softened
+
+# A call puts the decision into the copy of the model, which the threads of a worker share.
+_SWAPPING = threading.RLock()
 
 
 class TorchLoss(Loss):
-    """`loss(z, batch)` on tensors, with one value a row. Or, with a `model`, `loss(model(features), labels)`.
+    """A torch function or module as the loss of a `Problem`.
 
-    The decision is then the model's trainable parameters, flattened, and a scenario is a row of features followed
-    by its label. `classes` says that labels are the whole numbers below it. The work is done on the model's
-    device, or on `device`, in double precision where that has it.
+    Without a `model`, `loss(z, batch)` takes the decision and scenarios of shape (B, …) as tensors, and gives one value
+    a row. With one, the loss is `loss(model(features), labels)`: the decision is the model's trainable parameters,
+    flattened, and a scenario is a row of features followed by its label. Where `loss` has a `reduction`, the objective
+    at radius 0 is its own value on all the scenarios as one batch, and under "none" their mean.
+
+    `classes` says that labels are the whole numbers below it, and `convex` that the loss is convex in the decision.
+    A problem works on its own copy of the model, in evaluation mode. That lies on the model's device, or on `device`,
+    in double precision where that has it. Only `assign` changes the model.
+
+        loss = TorchLoss(torch.nn.MSELoss(), torch.nn.Linear(2, 1), convex=True)
+        problem = fw.Problem(loss, fw.sets.Ball(3, 5), [[0.0, 1, 2], [1, 0, 1], [1, 1, 3]])
+        loss.assign(fw.solve(problem).decision)
     """
 
     def __init__(
@@ -32,9 +48,12 @@ class TorchLoss(Loss):
         convex: bool = False,
         device: Any = None,
     ) -> None:
-        self.loss, self.model, self.convex, self.device = RowWise(loss), model, convex, device
+        check_callable("loss", loss)
+        self.loss, self.model, self.convex, self.device = loss, model, convex, device
         self.classes = classes
-        self.indices = bool(classes) or isinstance(loss, nn.CrossEntropyLoss | nn.NLLLoss)
+        self.indices = bool(classes) or isinstance(
+            loss, nn.CrossEntropyLoss | nn.NLLLoss | nn.MultiMarginLoss
+        )
 
     def parameters(self) -> Array:
         """The model's own, as a decision to `start` from."""
@@ -73,76 +92,99 @@ class TorchLoss(Loss):
 
 
 class _FlatTorch(FlatLoss):
+    """It works on copies of the user's modules, so that nothing here can change them."""
+
     def __init__(self, loss: TorchLoss, decision: Shape, scenario: Shape) -> None:
-        self._loss, self._decision, self._scenario = loss, decision, scenario
-        self.name, self.width = f"The torch loss {name_of(loss.loss.loss)}", math.prod(scenario)
+        self._decision, self._scenario, self._indices = decision, scenario, loss.indices
+        self.name, self.width = f"The torch loss {name_of(loss.loss)}", math.prod(scenario)
         self.convex, self.labelled, self.classes = loss.convex, loss.model is not None, loss.classes
-        owner = loss.model if loss.model is not None else loss.loss.loss
+        owner = loss.model if loss.model is not None else loss.loss
         held = [*owner.parameters(), *owner.buffers()] if isinstance(owner, nn.Module) else []
         self._device = torch.device(loss.device or (held[0].device if held else "cpu"))
         self._dtype = torch.float32 if self._device.type == "mps" else torch.float64
+        self._loss = Reducible(self._copied(loss.loss))
+        self._model: nn.Module | None = self._copied(loss.model)
+        self._factor = 1.0  # from a row's mean element to its loss
+        self._start = np.zeros(math.prod(decision))
+        if loss.model is not None:
+            trained = list(loss.trained().values())
+            numbers = {id(each): number for number, each in enumerate(trained)}
+            self._start, self._shapes = loss.parameters(), [each.shape for each in trained]
+            self._places = {
+                name: numbers[id(each)] for name, each in parameter_places(loss.model) if id(each) in numbers
+            }
+
+    def normalised(self, data: Data) -> FlatLoss:
+        """The loss whose mean over `data` is torch's own value, with all the scenarios as one batch."""
+        if self._loss.reduction in (None, "none"):
+            return self
+        elements, divisor = data.total(_elements_and_divisor).tolist()
+        if not divisor:
+            raise InputError(f"{self.name} ignores the label of every scenario.")
+        scaled = copy.copy(self)
+        scaled._factor = elements if self._loss.reduction == "sum" else elements / divisor
+        return scaled
+
+    def elements_and_divisor(self, points: Array) -> tuple[int, float]:
+        """How many elements the loss has on these points, and what its reduction divides their sum by."""
+        with torch.no_grad():
+            arguments = self._arguments(self._tensor(self._start), self._tensor(points))
+            elements = self._loss.elements(len(points), *arguments)
+            return elements.numel(), self._loss.divisor(elements, *arguments)
 
     def values(self, z: Array, points: Array) -> Array:
         with torch.no_grad():
             return _array(self._rows(self._tensor(z), self._tensor(points)))
 
     def slopes(self, z: Array, points: Array) -> Array:
-        with torch.enable_grad():
+        with differentiating():
             batch = self._tensor(points).requires_grad_()
-            return _gradient(self._rows(self._tensor(z), batch).sum(), batch)
+            return _array(gradient_of(self._rows(self._tensor(z), batch).sum(), batch))
 
     def softened(self, z: Array, points: Array, heat: float) -> Softened:
-        with torch.enable_grad():
+        with differentiating():
             decision = self._tensor(z).requires_grad_()
             values = self._rows(decision, self._tensor(points))
-        return Softened(
-            _array(values), 0.0, lambda weights: _gradient(values, decision, self._tensor(weights))
-        )
+
+        def pull(weights: Array) -> Array:
+            with differentiating():
+                return _array(gradient_of(values, decision, self._tensor(weights)))
+
+        return Softened(_array(values), 0.0, pull)
 
     def summed_gradient(self, z: Array, points: Array) -> Array:
         return self.softened(z, points, 0.0).pull(np.ones(len(points)))
 
     def gradients(self, z: Array, points: Array) -> Array:
         one = torch.func.grad(lambda decision, row: self._rows(decision, row[None])[0])
-        return _array(torch.func.vmap(one, (None, 0))(self._tensor(z), self._tensor(points)))
+        with differentiating():
+            return _array(torch.func.vmap(one, (None, 0))(self._tensor(z), self._tensor(points)))
+
+    def _copied(self, given: Any) -> Any:
+        return working_copy(given, self._device, self._dtype) if isinstance(given, nn.Module) else given
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(np.ascontiguousarray(array), dtype=self._dtype, device=self._device)
 
     def _rows(self, z: Tensor, points: Tensor) -> Tensor:
-        loss, model = self._loss, self._loss.model
-        if model is None:
-            return self._judged(len(points), z.reshape(self._decision), points.reshape(-1, *self._scenario))
-        trained = loss.trained()
-        pieces = torch.split(z, [each.numel() for each in trained.values()])
-        state = {
-            name: piece.view(each.shape) for (name, each), piece in zip(trained.items(), pieces, strict=True)
-        }
-        with evaluating(model):
-            outputs = torch.func.functional_call(model, self._state(model) | state, points[:, :-1])
-        labels = points[:, -1].detach().long() if loss.indices else fitted(points[:, -1], outputs)
-        return self._judged(len(points), outputs, labels)
+        return self._factor * row_means(self._loss.elements(len(points), *self._arguments(z, points)))
 
-    def _judged(self, rows: int, *arguments: Tensor) -> Tensor:
-        judge = self._loss.loss
-        if isinstance(judge.loss, nn.Module) and (state := self._state(judge.loss)):
-            module = judge.loss
-            judge = RowWise(lambda *given: torch.func.functional_call(module, state, given))
-        return judge(rows, *arguments)
+    def _arguments(self, z: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """What the user's loss is called with."""
+        if self._model is None:
+            return z.reshape(self._decision), points.reshape(-1, *self._scenario)
+        pieces = torch.split(z, [shape.numel() for shape in self._shapes])
+        state = {name: pieces[number].view(self._shapes[number]) for name, number in self._places.items()}
+        features = points[:, :-1].clone()  # the first layer may work in place
+        with _SWAPPING:
+            outputs = torch.func.functional_call(self._model, state, features, tie_weights=False)
+        return outputs, points[:, -1].detach().long() if self._indices else fitted(points[:, -1], outputs)
 
-    def _state(self, module: nn.Module) -> dict[str, Tensor]:
-        """The module's own tensors in the working precision. The module itself is left as it is."""
-        held = [*module.named_parameters(), *module.named_buffers()]
-        return {name: each.detach().to(self._dtype) for name, each in held if each.is_floating_point()}
+
+def _elements_and_divisor(part: Data) -> Array:
+    assert isinstance(part.loss, _FlatTorch)
+    return np.sum([part.loss.elements_and_divisor(points) for points in part.chunks()], axis=0)
 
 
 def _array(tensor: Tensor) -> Array:
     return tensor.detach().cpu().double().numpy()
-
-
-def _gradient(values: Tensor, variable: Tensor, weights: Tensor | None = None) -> Array:
-    if not values.requires_grad:
-        return np.zeros(variable.shape)
-    return _array(
-        torch.autograd.grad(values, variable, weights, retain_graph=True, materialize_grads=True)[0]
-    )
