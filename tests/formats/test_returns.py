@@ -20,7 +20,7 @@ def read(tmp_path):
     return read
 
 
-def dated(heading, dates, order=range(5)):
+def dated(heading, dates, order=(0, 1, 2, 3, 4)):
     return "\n".join([f"{heading},A,B", *(f"{dates.split('|')[row]},{PRICES[row]}" for row in order)])
 
 
