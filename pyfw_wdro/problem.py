@@ -18,6 +18,7 @@ from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher, federated_if_a
 from pyfw_wdro.ambiguity.sizing import check_size
 from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
 from pyfw_wdro.data.federation import refuse
+from pyfw_wdro.data.normalising import normalised
 from pyfw_wdro.data.reading import arranged, check_values
 from pyfw_wdro.data.rebuilding import on_rows, pieces_of
 from pyfw_wdro.data.scenarios import Data
@@ -84,6 +85,7 @@ class Problem:
             self._check_sums_suffice(data)
         check_size(data, self.ambiguity, self.feasible.dimension)
         check_values(data, self.feasible)
+        data = normalised(data)
         vars(self).update(
             data=data,
             domain=Constrained(self.feasible, self.constraints) if self.constraints else self.feasible,

@@ -10,6 +10,7 @@ from typer import Option
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import print_json, statistics
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.files import replacing
 from pyfw_wdro.models.quadratic_tree import SHIFT, Answer, compare_methods
 from pyfw_wdro.report import plots
 
@@ -71,6 +72,7 @@ def _save_histograms(answers: dict[str, Answer], output: Path) -> None:
         ax = figure.add_subplot(1, 2, place, title=title)
         plots.losses({label: answer.losses[name] for label, answer in answers.items()}, ax)
     try:
-        figure.savefig(output)
-    except (OSError, ValueError) as error:
+        with replacing(output if output.suffix else output.with_suffix(".png")) as scratch:
+            figure.savefig(scratch)
+    except ValueError as error:
         raise InputError(f"Cannot save the histograms to {output}: {error}") from None

@@ -68,7 +68,8 @@ class Data:
         totals, squares = np.array(self.each(Data._loss_moments, z)).T
         mean = totals.sum() / self.count
         between = self.counts @ (totals / self.counts - mean) ** 2
-        return float(math.sqrt((squares.sum() + between) / self.count) or abs(mean) or 1.0)
+        spread = math.sqrt((squares.sum() + between) / self.count)
+        return spread if spread > 1e-12 * abs(mean) else float(abs(mean)) or 1.0  # rounding is not variation
 
     def project(self, features: Array) -> Array:
         return self.all_points @ features if self.local else self.joined(Data.project, features)

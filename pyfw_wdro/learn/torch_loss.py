@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, name_of
+from pyfw_wdro.data.federation import sums_over_rows
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.modules import differentiating, fitted, gradient_of, parameter_places, working_copy
@@ -181,6 +182,7 @@ class _FlatTorch(FlatLoss):
         return outputs, points[:, -1].detach().long() if self._indices else fitted(points[:, -1], outputs)
 
 
+@sums_over_rows
 def _elements_and_divisor(part: Data) -> Array:
     assert isinstance(part.loss, _FlatTorch)
     return np.sum([part.loss.elements_and_divisor(points) for points in part.chunks()], axis=0)

@@ -36,6 +36,9 @@ class Objective:
     columns: tuple[str, ...] = ()  # further columns of the history
     details: Callable[[], tuple[float, ...]] = tuple  # their values at the latest call
     unit: float = math.inf  # a gap must also be below tolerance · unit
+    typical: float = (
+        math.inf
+    )  # the size of the function on most of the data, where outliers may inflate its spread
 
 
 def frank_wolfe_bound(
@@ -133,8 +136,9 @@ class Run:
 
     def converged(self, value: float, gap: float) -> bool:
         """The gap is relative to the value, unless the minimum may be 0. An added constant loosens nothing."""
-        size = min(abs(value) if abs(value) > gap else 1e-3 * self.scale, self.scale, self.objective.unit)
-        return gap <= max(self.plan.tolerance * size, _ROUNDING * self.scale)
+        scale = min(self.scale, max(abs(value), self.objective.typical))
+        size = min(abs(value) if abs(value) > gap else 1e-3 * scale, scale, self.objective.unit)
+        return gap <= max(self.plan.tolerance * size, _ROUNDING * scale)
 
     def state(self) -> tuple[float, str]:
         """For a progress bar: the share of the iterations, or of the digits of the gap, that is done."""

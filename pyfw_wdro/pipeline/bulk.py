@@ -6,6 +6,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import check_time
+from pyfw_wdro.data.federation import sums_over_rows
 from pyfw_wdro.data.scenarios import Data
 
 _PAIRS = 64  # of rows; enough for an order of magnitude, and far cheaper than a pass
@@ -62,10 +63,12 @@ def _log_sums(sizes: Array) -> Array:
     return np.array([np.log(np.where(positive, sizes, 1.0)).sum(axis=0), positive.sum(axis=0)])
 
 
+@sums_over_rows
 def _log_losses(part: Data, z: Array) -> Array:
     return _log_sums(np.abs(part.losses(z)))
 
 
+@sums_over_rows
 def _log_distances(part: Data, pairs: int, cap: Array | float) -> Array:
     rows = np.arange(0, part.count, max(1, part.count // pairs))
     # Neighbouring rows are often alike, so each row is paired with one far from it.
@@ -76,6 +79,7 @@ def _log_distances(part: Data, pairs: int, cap: Array | float) -> Array:
     return sums
 
 
+@sums_over_rows
 def _weighted_offsets(part: Data, centre: Array, spread: Array) -> Array:
     """The weighted sum of the offsets from `centre`, and the sum of the weights; shape (2, width)."""
     sums = np.zeros((2, part.loss.width))

@@ -17,6 +17,7 @@ from pyfw_wdro.methods.softened import Softened
 from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.oracles.surface import finite
+from pyfw_wdro.pipeline.bulk import typical_loss
 from pyfw_wdro.pipeline.frames import frame_of
 from pyfw_wdro.pipeline.notes import problem_notes
 from pyfw_wdro.pipeline.priced import PricedSearch
@@ -154,6 +155,9 @@ def _task(
             widen=softened.widen if softened else None,
             slack=(lambda: softened.latest) if softened else None,
             frame=frame,
+            typical=typical_loss(problem.data, _typical(problem))
+            if loss.labelled and not frame
+            else math.inf,
             convex=loss.convex and not oracle.smooths,
             tangent=judge.tangent,
             structure=structure,
