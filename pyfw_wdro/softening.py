@@ -26,7 +26,7 @@ def top_weights(x: Array, mass: float, temperature: float, sizes: Array | None =
         order = np.argsort(-x)
         x = x - x[order[np.searchsorted(sizes[order].cumsum(), mass)]]
     weights = (x > temperature) * 1.0
-    near = np.flatnonzero(np.abs(x) <= temperature)
+    near = (np.abs(x) <= temperature).nonzero()[0]
     counts, left = (
         (np.ones(len(near)), mass - weights.sum()) if sizes is None else (sizes[near], mass - sizes @ weights)
     )
@@ -36,10 +36,11 @@ def top_weights(x: Array, mass: float, temperature: float, sizes: Array | None =
     # Weight is clip(x/temperature − τ, 0, 1), and the total is piecewise linear in τ.
     scaled = x[near] / temperature
     corners = np.concatenate([scaled, scaled - 1])
-    order = np.argsort(-corners)
-    corners, slopes = corners[order], np.cumsum(np.concatenate([counts, -counts])[order])
-    totals = np.concatenate([[0], np.cumsum(slopes[:-1] * (corners[:-1] - corners[1:]))])
-    weights[near] = blurred = (scaled - np.interp(left, totals, corners)).clip(0, 1)
+    order = (-corners).argsort()
+    corners, slopes = corners[order], np.concatenate([counts, -counts])[order].cumsum()
+    totals = np.zeros(len(corners))
+    totals[1:] = (slopes[:-1] * (corners[:-1] - corners[1:])).cumsum()
+    weights[near] = blurred = np.minimum(np.maximum(scaled - np.interp(left, totals, corners), 0.0), 1.0)
     return weights, temperature / 2 * float(counts * blurred @ (1 - blurred))
 
 

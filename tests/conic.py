@@ -116,7 +116,9 @@ def some_reweighting(kind, points, count):
 
 
 def kernel_matrix(rows, further):
-    points = np.concatenate([rows, further]) / np.where(rows.std(axis=0) > 0, rows.std(axis=0, ddof=1), 1)
+    points = np.concatenate([rows, further])
+    spread = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0, ddof=1), points.std(axis=0))
+    points = points / np.where(spread > 0, spread, 1)
     squares = ((points[:, None] - points) ** 2).sum(axis=2)
     own = squares[: len(rows), : len(rows)]
     return np.exp(-squares / (2 * np.median(own[own > 0])))

@@ -38,7 +38,7 @@ class Metric:
         """`φᵀΣφ`, and `factorᵀφ` for `stretch`."""
         loading = np.zeros(0)
         if self.factor.size:
-            used = np.flatnonzero(features != 0)
+            used = (features != 0).nonzero()[0]
             sparse = 8 * len(used) < len(features)
             loading = features[used] @ self.factor[used] if sparse else features @ self.factor
         return float((self.diagonal * features) @ features + loading @ loading), loading

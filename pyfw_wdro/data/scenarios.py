@@ -77,7 +77,7 @@ class Data:
     def combine(self, weights: Array) -> Array:
         if not self.local:
             return self.total(Data.combine, split=weights)
-        used = np.flatnonzero(weights)
+        used = weights.nonzero()[0]
         return (
             weights[used] @ self.all_points[used] if 3 * len(used) < self.count else weights @ self.all_points
         )

@@ -12,9 +12,10 @@ from pyfw_wdro.arrays import EPSILON, Array
 from pyfw_wdro.linear.description import Rows
 
 # A basic column's reduced cost is 0 only up to rounding, and times an infinite range that would void every bound.
-# So a reduced cost below this share of the terms that it sums is charged over a finite reach instead.
-_NEGLIGIBLE = 1e-10
-_REACH = 1024  # how many times larger than at the present point the terms at the optimum may then be
+# So a reduced cost below this share of the terms that it sums is charged over a finite reach instead. The second
+# share is for a column between its bounds, which is certainly basic.
+_NEGLIGIBLE, _NEGLIGIBLE_IF_BASIC = 1e-12, 1e-9
+_REACH = 64  # how many times larger than at the present point the terms at the optimum may then be
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def certified(program: LinearProgram, point: Array, duals: Array) -> Solution:
     rounding = (np.count_nonzero(duals) + 16) * EPSILON
     size, errors, paid_size = np.abs(reduced), rounding * terms, float(np.abs(paid).sum())
 
-    signed = size > _NEGLIGIBLE * terms + errors
+    basic = (program.lower < point) & (point < program.upper)
+    signed = size > np.where(basic, _NEGLIGIBLE_IF_BASIC + rounding, _NEGLIGIBLE + rounding) * terms
     ends = np.where(signed, np.where(reduced > 0, program.lower, program.upper), 0.0)
     bound = float(paid.sum() + reduced @ ends) - rounding * paid_size - float(errors @ np.abs(ends))
 

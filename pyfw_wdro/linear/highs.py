@@ -25,7 +25,9 @@ _OPTIONS: dict[str, bool | float | str] = {
 _STRATEGIES = (1, 1, 4)
 _VERDICTS = ("kOptimal", "kInfeasible", "kUnbounded", "kObjectiveBound", "kModelEmpty")
 # Pivots times matrix entries that run on the caller's thread, which is deaf to Ctrl-C for as long: under 0.1 s.
-_BRIEF_WORK = 2e7
+_BRIEF_WORK = 4e7
+# A small warm solve takes less time than starting a thread. On a large program, pausing to change threads takes more.
+_FEWEST_PIVOTS = 300
 
 
 def new_model(lower: Array, upper: Array) -> Any:
@@ -45,6 +47,11 @@ def add_rows(highs: Any, rows: Rows, sizes: Array) -> None:
     highs.addRows(count, rows.lower / sizes, rows.upper / sizes, len(values), starts, columns, values)
 
 
+def expect_cuts(highs: Any) -> None:
+    """Price by Devex, since steepest-edge weights are dear to rebuild each time that rows are added."""
+    highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)
+
+
 def run_simplex(highs: Any) -> tuple[str, int]:
     """The name of the status, and the number of pivots. After an exception the model must not be used again."""
     size = highs.getNumNz() + 5 * (highs.getNumRow() + highs.getNumCol())
@@ -53,7 +60,7 @@ def run_simplex(highs: Any) -> tuple[str, int]:
         check_time()
         highs.setOptionValue("simplex_strategy", strategy)
         status = "kIterationLimit"
-        if brief >= 10:  # most solves are warm, and take less time than starting a thread
+        if brief >= _FEWEST_PIVOTS:
             highs.setOptionValue("simplex_iteration_limit", brief)
             highs.run()
             status, pivots = highs.getModelStatus().name, pivots + _pivots(highs)

@@ -13,7 +13,7 @@ from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, pro
 from pyfw_wdro.linear.description import EMPTY, Description, Rows
 from pyfw_wdro.linear.refinement import ACCURACY, refined
 
-_MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
+MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
 _REFINING = 2  # the work of a refined solve, in cold ones
 
 
@@ -113,6 +113,7 @@ class Program:
         rows = rows.without(self._retired)
         sizes = rows.sizes()
         highs.add_rows(self._copy, rows.on(self._slots), sizes)
+        highs.expect_cuts(self._highs)
         self._blocks.append(rows)
         self._sizes = np.concatenate([self._sizes, sizes])
         self._idle = np.concatenate([self._idle, np.full(len(sizes), 0.0 if removable else -math.inf)])
@@ -167,7 +168,7 @@ class Program:
         counted = excess > 8 * ACCURACY * terms
         if not self._precise:
             seen = excess > 2 * highs.TOLERANCE * sizes
-            self.badly_scaled |= bool((~seen & (excess > _MISLED * terms + ACCURACY * sizes)).any())
+            self.badly_scaled |= bool((~seen & (excess > MISLED * terms + ACCURACY * sizes)).any())
             counted &= seen | self.badly_scaled
         self._cut_off |= bool(counted.any())
         return excess * counted
@@ -187,18 +188,18 @@ class Program:
         self._idle = np.where((found.duals != 0) & (self._idle >= 0), 0, self._idle + 1)
         return found
 
-    def solve_for_duals(self) -> tuple[float, Array, float] | None:
-        """HiGHS's value, its multipliers, and its largest primal plus dual residual; or None if it found no optimum.
+    def solve_for_duals(self) -> tuple[float, Array, float, float] | None:
+        """HiGHS's value, its multipliers, and its largest primal and dual residuals; or None if it found no optimum.
 
         Fetching the columns of a wide program, as `solve` must, takes as long as solving it.
         """
         if self._run(math.inf) != "kOptimal":
             return None
         duals = np.array(self._highs.getSolution().row_dual) / self._sizes
-        residual = sum(
+        primal, dual = (
             self._highs.getInfoValue(f"max_{side}_infeasibility")[1] for side in ("primal", "dual")
         )
-        return self._highs.getObjectiveValue(), duals, residual
+        return self._highs.getObjectiveValue(), duals, primal, dual
 
     def _solve_copy(self, ceiling: float) -> Solution | None:
         """None where HiGHS's answer does not stand up to the exact data."""
@@ -217,7 +218,7 @@ class Program:
                 raise EmptySetError(EMPTY)
             return self._solve_copy(math.inf)
         error = found.value - found.bound
-        return found if error <= _MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
+        return found if error <= MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
 
     def _run(self, ceiling: float) -> str:
         model = self._copy

@@ -167,7 +167,7 @@ def _units(rows: Rows, width: int) -> tuple[Array, Array]:
 def _added(old: Array, change: Array) -> Array:
     """`old + change`, with what is left of a cancellation set to exactly 0."""
     total = old + change
-    return np.where(np.abs(total) <= 1e-13 * np.abs(old), 0.0, total)
+    return np.where(np.abs(total) <= 1e-11 * np.abs(old), 0.0, total)
 
 
 def _largest_finite(values: Array) -> float:

@@ -99,7 +99,7 @@ class _Capacitated(FlatRecourse):
 
     def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
         """A half-open site serves at most half of each customer. Without that, bounds between members are weak."""
-        limits = np.outer(z, np.maximum(point, 0) / size).reshape(-1)
+        limits = np.outer(np.maximum(z, 0), np.maximum(point, 0) / size).reshape(-1)
         program.set_bounds(np.arange(len(limits)), np.zeros(len(limits)), limits)
 
     def _price_limits(self, duals: Array, z: Array, point: Array, gradient: Array, slope: Array) -> None:

@@ -2,23 +2,25 @@
 
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import EPSILON, Array, Shape, as_numbers, as_vector, filled
+from pyfw_wdro.arrays import EPSILON, ROUNDING, Array, Shape, as_numbers, as_vector, filled
 from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.constraints import Linear
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.description import FEASIBILITY, Description, Rows
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.linear.refinement import refined_pair
 from pyfw_wdro.losses.base import FlatLoss, Loss
 
-_COST_SPAN = 1e5  # of costs or coefficients, within which HiGHS sees them all
+T = TypeVar("T")
+_ROW_SPAN = 1e5  # of the coefficients in a row, within which HiGHS sees them all
 _NEGLIGIBLE = 1e-10  # a relative error in a value
 
 
@@ -64,9 +66,9 @@ class FlatRecourse(FlatLoss):
         self.costly = 150 + len(self._matrix.value) / 10
         # A price of shortfall may be huge. HiGHS copes with large costs, but does not see small ones.
         prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
-        self._unit = float(np.clip(_COST_SPAN * prices.min(), 1e-9 * prices.max(), prices.max()))
+        self._unit = float(max(np.quantile(prices, 0.25, method="lower"), 1e-9 * prices.max()))
         self._cost, self._dearest = cost / self._unit, float(prices.max()) / self._unit
-        self._well_scaled = bool((_COST_SPAN * np.abs(self._matrix.value) >= 1).all())
+        self._well_scaled = bool((_ROW_SPAN * np.abs(self._matrix.value) >= 1).all())
         self._latest: tuple[bytes, Array] = b"", np.zeros(0)
 
     def values(self, z: Array, points: Array) -> Array:
@@ -93,31 +95,37 @@ class FlatRecourse(FlatLoss):
     def reaction(self, z: Array, point: Array) -> Array:
         """The best `w` itself."""
         with self._warm[1]:
-            program, size = self._posed(z, point)
-            return self._certified(program).point * size
+            solution, _, size = self._solve(self._certified, z, point)
+            return solution.point * size
 
-    def _posed(self, z: Array, point: Array) -> tuple[Program, float]:
-        program, right = (
-            self._warm[0],
-            self._constant + self._scenario.activity(point) - self._decision.activity(z),
-        )
+    def _posed(self, z: Array, point: Array, tolerant: bool = False) -> tuple[Program, float]:
+        """If `tolerant`, the rows give way by as much as a feasible `z` may be off."""
+        program = self._warm[0]
+        right = self._constant + self._scenario.activity(point) - self._decision.activity(z)
         size = float(np.abs(right).max()) or 1.0  # the program is homogeneous, so tolerances can ignore units
-        program.set_row_bounds(right / size, right / size + self._slack)
+        give = FEASIBILITY * self._decision.terms(z) + ROUNDING * size if tolerant else 0.0
+        program.set_row_bounds((right - give) / size, (right + give) / size + self._slack)
         self._limit(program, z, point, size)
         return program, size
 
+    def _solve(self, method: Callable[[Program], T], z: Array, point: Array) -> tuple[T, Program, float]:
+        """`method` of the scenario's program; that program; and the unit of its variables."""
+        for tolerant in (False, True):
+            program, size = self._posed(z, point, tolerant)
+            try:
+                return method(program), program, size
+            except EmptySetError:
+                continue
+            except UnboundedError:
+                raise UnboundedError("The recourse program is unbounded below.") from None
+        raise InputError(
+            "The recourse program has no solution for some decision and scenario. Give each shortfall a "
+            "column with a price, or keep the scenarios within a support."
+        )
+
     def _react(self, z: Array, point: Array) -> Array:
         """The value, then the gradients in `z` and in the point."""
-        program, size = self._posed(z, point)
-        try:
-            value, duals = self._value_and_duals(program)
-        except EmptySetError:
-            raise InputError(
-                "The recourse program has no solution for some decision and scenario. Give each shortfall a "
-                "column with a price, or keep the scenarios within a support."
-            ) from None
-        except UnboundedError:
-            raise UnboundedError("The recourse program is unbounded below.") from None
+        (value, duals), program, size = self._solve(self._value_and_duals, z, point)
         self._inspect(program, z, point, size, duals)
         gradient, slope = -self._decision.priced(duals, len(z)), self._scenario.priced(duals, len(point))
         self._price_limits(duals, z, point, gradient, slope)
@@ -126,8 +134,8 @@ class FlatRecourse(FlatLoss):
     def _value_and_duals(self, program: Program) -> tuple[float, Array]:
         """HiGHS's own answer stands if its primal and dual residuals, at the highest price, are negligible."""
         if self._well_scaled and (answer := program.solve_for_duals()):
-            value, duals, residual = answer
-            if (residual + EPSILON) * self._dearest <= _NEGLIGIBLE * abs(value):
+            value, duals, primal_residual, dual_residual = answer
+            if (primal_residual + EPSILON) * self._dearest + dual_residual <= _NEGLIGIBLE * abs(value):
                 return value, duals
         solution = self._certified(program)
         return solution.value, solution.duals

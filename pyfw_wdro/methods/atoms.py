@@ -40,7 +40,7 @@ class Atoms:
         """Find `vertex` among the atoms, or give it a free slot."""
         outside = vertex.copy()
         outside[self._columns] = 0
-        fresh = np.flatnonzero(outside)
+        fresh = outside.nonzero()[0]
         if len(fresh):
             self._columns = np.concatenate([self._columns, fresh])
             self._width = len(self._columns)
@@ -76,7 +76,7 @@ class Atoms:
         target, pull = self._weights.copy(), -(self._inverse @ slope)
         dropped = np.zeros((0, len(slope)))  # the model without them is inverse − droppedᵀ·dropped
         while True:
-            blocking = np.flatnonzero((target + pull < 0) & (target > 0))
+            blocking = ((target + pull < 0) & (target > 0)).nonzero()[0]
             if not len(blocking):
                 break
             shares = -target[blocking] / pull[blocking]
@@ -103,10 +103,10 @@ class Atoms:
         live = (self._weights > 0) | (change > 0)
         self._learn(step * change, (response - self._weights @ response) * live)
         weights = self._weights + step * change
-        for slot in np.flatnonzero(live & (weights <= _NEGLIGIBLE)):
+        for slot in (live & (weights <= _NEGLIGIBLE)).nonzero()[0]:
             column = self._inverse[slot].copy()
             if column[slot] > 0:
-                self._inverse -= np.outer(column, column / column[slot])
+                self._inverse -= column[:, None] * (column / column[slot])
             self._inverse[slot] = self._inverse[:, slot] = weights[slot] = 0
         self._weights = weights / weights.sum()
 
@@ -125,7 +125,7 @@ class Atoms:
         explained = float(predicted @ response)
         if curvature - explained > 1e-8 * curvature:
             missed = step - predicted
-            self._inverse += np.outer(missed, missed / (curvature - explained))
+            self._inverse += missed[:, None] * (missed / (curvature - explained))
         elif explained - curvature > 1e-8 * curvature or np.abs(step - predicted).max() > 1e-6 * step.max():
             other = (step * ((1 + explained / curvature) / 2) - predicted) / curvature
-            self._inverse += np.stack([step, other]).T @ np.stack([other, step])
+            self._inverse += np.array([step, other]).T @ np.array([other, step])

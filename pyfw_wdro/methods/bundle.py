@@ -98,7 +98,7 @@ class Bundle:
             start = parts.start
         start = np.pad(start, (0, len(columns) - len(start)))
         if structure.top:
-            self.terms.append(Top(program, structure.top, unit, start, columns))
+            self.terms.append(Top(program, structure.top, unit, self._likely(start), columns))
         if structure.norm and structure.norm.order != 2:
             add_polyhedral_norm(
                 program, structure.norm, unit, columns, self.description.lower[:size].min() < 0
@@ -111,6 +111,13 @@ class Bundle:
                 return norm.weight * root, norm.weight * (gradient / 2 + norm.diagonal * z) / (root or 1.0)
 
             self.terms.append(Tangents(program, length, unit, start, columns))
+
+    def _likely(self, start: Array) -> Array:
+        """Where to guess the tail. On a convex set its minimiser spreads the risk, which a vertex does not."""
+        size, lower, upper = self._feasible.dimension, self.description.lower, self.description.upper
+        if not self._feasible.convex or not np.isfinite([lower[:size], upper[:size]]).all():
+            return start
+        return np.r_[(lower[:size] + upper[:size]) / 2 + start[:size], start[size:]]
 
     def step(self, centre: Array | None = None, ceiling: float = np.inf, precise: bool = False) -> Step:
         """Solve the master, then improve it. Raises `EmptySetError` where no point is below `ceiling`."""

@@ -8,7 +8,7 @@ import numpy as np
 from pyfw_wdro.arrays import ROUNDING, Array, Indices, Mask
 from pyfw_wdro.linear.description import Rows, fractional
 from pyfw_wdro.linear.highs import TOLERANCE
-from pyfw_wdro.linear.program import Program
+from pyfw_wdro.linear.program import MISLED, Program
 from pyfw_wdro.methods.structure import Norm, Parts, TopSum
 
 Tangent = Callable[[Array], tuple[float, Array]]
@@ -81,10 +81,13 @@ class Top:
         top = self._top
         threshold, excesses = solution[self._threshold], solution[self._excesses]
         excess = top.points @ z / self._unit - threshold - excesses
-        over, used = np.flatnonzero(excess > 0), np.flatnonzero(z)
-        terms = np.abs(top.points[over[:, None], used]) @ np.abs(z[used]) / self._unit
-        terms += np.abs(threshold) + np.abs(excesses[over])
-        broken = over[self._program.significant(excess[over], terms, self._sizes[over]) > 0]
+        over = (excess > 0).nonzero()[0]
+        others, sizes = np.abs(threshold) + np.abs(excesses[over]), self._sizes[over]
+        # A row's terms are at most this much, which settles all but the closest calls without reading the points.
+        terms = others + sizes * np.abs(z).sum()
+        close = excess[over] < MISLED * terms
+        terms[close] = others[close] + np.abs(top.points[over[close]]) @ np.abs(z) / self._unit
+        broken = over[self._program.significant(excess[over], terms, sizes) > 0]
         if len(broken):
             self._add(
                 broken[np.argsort(-(top.points[broken] @ query))[: int(top.mass / 2) + 10]], removable=True
@@ -92,10 +95,14 @@ class Top:
         return top.weight * float(excess[broken].sum())
 
     def _add(self, chosen: Indices, removable: bool) -> None:
-        points, rows = self._top.points[chosen] / self._unit, np.arange(len(chosen))
-        cells = (rows[:, None], self._columns, points)
-        terms = [cells, (rows, self._threshold, -1), (rows, self._excesses[chosen], -1)]
-        self._program.add_rows(Rows.sparse(len(rows), terms, -np.inf, 0), removable)
+        count, width = len(chosen), len(self._columns)
+        values, columns = np.full((count, width + 2), -1.0), np.empty((count, width + 2), int)
+        values[:, :width] = self._top.points[chosen] / self._unit
+        columns[:, :-1], columns[:, -1] = np.append(self._columns, self._threshold), self._excesses[chosen]
+        used = values != 0
+        row = np.arange(count).repeat(used.sum(axis=1))
+        rows = Rows(row, columns[used], values[used], np.full(count, -np.inf), np.zeros(count))
+        self._program.add_rows(rows, removable)
 
 
 class PartCuts:

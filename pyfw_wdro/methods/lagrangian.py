@@ -15,6 +15,7 @@ from pyfw_wdro.clock import check_time
 from pyfw_wdro.memory import check_memory
 
 _SLOTS, _SWEEPS = 16, 20
+_BLOCKS_A_CHECK = 16  # of the time
 _STRIDE = 15  # by how many times itself a price moves on a shortfall that is large for the system
 _SERIOUS = 0.05  # of the promised gain, that moves the centre
 
@@ -120,13 +121,14 @@ class Lagrangian:
         value, paid = self._paid(prices), prices * self._coupled.terms[4]
         terms = abs(value) + float(np.abs(paid).sum() * self._coupled.sizes.sum())
         for block, (costs, shares) in enumerate(zip(self._costs, self._shares, strict=True)):
-            check_time()
+            if block % _BLOCKS_A_CHECK == 0:
+                check_time()
             score, member, supply = self._coupled.answer(block, prices, self.forced[block])
             if score == math.inf:
                 return score
             value, cost = value + score, score + float(paid @ supply)
-            known = np.flatnonzero(np.abs(costs - cost) <= 1e-9 * abs(cost)).tolist()
-            slot = next((at for at in known if np.array_equal(self._supplies[block, at], supply)), None)
+            known = (np.abs(costs - cost) <= 1e-9 * abs(cost)).nonzero()[0].tolist()
+            slot = next((at for at in known if (self._supplies[block, at] == supply).all()), None)
             if slot is None:
                 slot = self._free_slot(block, paid)
                 costs[slot], self._supplies[block, slot], self._members[block, slot] = cost, supply, member

@@ -76,7 +76,7 @@ def exchange(task: Task, best: Incumbent, generator: np.random.Generator, effort
 
 def _member(task: Task, vertex: Array, relaxed: Array) -> Array:
     """In a product, the convex parts need no rounding."""
-    if isinstance(task.feasible, HasBlocks):
+    if not task.feasible.binary and isinstance(task.feasible, HasBlocks):
         for part, span in zip(task.feasible.parts, task.feasible.spans, strict=True):
             if task.mixes(part):
                 vertex[span] = repaired(part, relaxed[span])

@@ -48,6 +48,12 @@ def test_a_wrong_sign_on_an_unbounded_column_proves_nothing():
     assert refined(program).bound == pytest.approx(-2)
 
 
+def test_a_gain_in_the_eleventh_digit_is_not_taken_for_rounding():
+    rows = Rows.dense(np.array([[-1.0, 1.0]]), -np.inf, 0.0)
+    program = LinearProgram(np.array([1.0, -1 - 2.0**-35]), np.zeros(2), np.full(2, 2.0**40), rows)
+    assert certified(program, np.zeros(2), np.array([-1.0])).bound <= -32
+
+
 def test_emptiness_far_below_the_solvers_tolerance_is_proved():
     rows = Rows.dense(np.array([[1.0, 1.0], [1.0, 1.0]]), [2e-12, -np.inf], [np.inf, 1e-12])
     program = LinearProgram(np.ones(2), np.zeros(2), np.ones(2), rows)
