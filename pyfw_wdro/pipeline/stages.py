@@ -27,7 +27,7 @@ from pyfw_wdro.sets.base import FeasibleSet, HasProbes
 
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 LAST_CHANCE = 1.6  # times the clock's grace: for a figure that did not fit into the grace itself
-_OBVIOUS_NODES = 5000  # of HiGHS's search for the obvious answer, at the default effort
+_OBVIOUS_NODES = 5000  # of HiGHS's search for the obvious answer, without a time limit
 _OBVIOUS_SECONDS = 0.1  # that it gets however short the time limit is
 
 
@@ -135,8 +135,12 @@ class Stages:
         task, clock, feasible = self._task, self._clock, self._task.feasible
         if feasible.open_from is not None or (task.mean_costs is None and task.mean_gradient is None):
             return
+        if (
+            feasible.costly and self._plan.effort < 1
+        ):  # a fold: its decision is not returned, and a MIP is dear
+            return
         endless, found = self._plan.endless(clock.remaining), list[Array]()
-        nodes = math.inf if endless else self._plan.effort * _OBVIOUS_NODES
+        nodes = math.inf if endless else _OBVIOUS_NODES
         try:
             with Clock(max(clock.remaining / 2, _OBVIOUS_SECONDS)).run():
                 if task.mean_costs is not None:
