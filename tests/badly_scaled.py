@@ -162,6 +162,18 @@ def linear_program(generator):
     return polytope(matrix, limits, np.zeros(2), upper, np.zeros((0, 0)), generator, units)
 
 
+def wild_matrix(generator):
+    """Two continuous and two whole variables, under rows whose entries each have a size of their own."""
+    span = generator.choice([3, 6, 12])
+    matrix = generator.standard_normal((3, 4)) * 10.0 ** generator.uniform(0, span, (3, 4))
+    matrix *= generator.random((3, 4)) < 0.8
+    inside = np.r_[generator.uniform(0, 5, 2) * generator.integers(2, size=2), generator.integers(3, size=2)]
+    limits = matrix @ inside + 10.0 ** generator.uniform(-1, span / 2, 3)
+    grid = np.array(list(itertools.product(range(3), range(3))), float)
+    upper = np.r_[10.0 ** generator.integers(1, 9, 2), 2, 2]
+    return polytope(matrix, limits, np.zeros(4), upper, grid, generator)
+
+
 def box(generator):
     scale = unit(generator, -9, 6)
     upper = np.full(2, scale * 10.0 ** generator.choice([1, 4, 8, 12]))
@@ -180,14 +192,14 @@ def simplex(generator):
 
 
 REGIONS = [combinatorial] * 5 + [schedules, knapsack, knapsack, switched_integers]
-REGIONS += [fixed_charge, fixed_charge, linear_program, box, simplex]
+REGIONS += [fixed_charge, fixed_charge, linear_program, wild_matrix, wild_matrix, box, simplex]
 
 
 def wild_costs(generator, shape):
-    """Costs of either sign, perhaps with forbidding entries or an outlier."""
+    """Costs of either sign, perhaps with forbidding entries, an outlier, a size for each column, or a huge gain."""
     costs = generator.gamma(4, 1, (COUNT, *shape)) * generator.uniform(0.5, 2, shape)
     costs -= generator.choice([0, 0, 4, 8])
-    flat, kind = costs.reshape(COUNT, -1), generator.integers(5)
+    flat, kind = costs.reshape(COUNT, -1), generator.integers(7)
     if kind in (1, 2):
         barred = generator.permutation(flat.shape[1])[: generator.integers(1, 2 + flat.shape[1] // 3)]
         flat[:, barred] = 10.0 ** generator.integers(5, 13) * (1 if kind == 1 else np.abs(flat[:, barred]))
@@ -195,6 +207,10 @@ def wild_costs(generator, shape):
         flat[generator.integers(COUNT), generator.integers(flat.shape[1])] *= 10.0 ** generator.integers(
             3, 11
         )
+    if kind == 4:
+        flat *= 10.0 ** generator.uniform(0, 12, flat.shape[1])
+    if kind == 5:
+        flat[:, generator.integers(flat.shape[1])] *= -(10.0 ** generator.integers(5, 13))
     return costs * unit(generator)
 
 

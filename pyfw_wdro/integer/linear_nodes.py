@@ -98,6 +98,8 @@ class LinearNodes:
             cutoff = min(cutoff, self._best.cutoff(self._tolerance))
             # A fractional point will be branched on anyway, so its model need only be roughly right.
             room = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
+            if cutoff < math.inf and not len(choices):  # what is left of the gap is then the secant's
+                room = 1e-3 * (cutoff - step.bound)
             if step.bound >= cutoff or step.stuck or (step.inside and step.shortfall <= 0.1 * room):
                 break
             if len(choices) and done >= _FRACTIONAL_ROUNDS:

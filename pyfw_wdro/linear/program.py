@@ -39,6 +39,7 @@ class Program:
             np.zeros(0),
             False,
         )  # the latest answer, and whether a new row excludes it
+        self._exhausted = False  # not even a refined solve has heeded the latest cuts
         self._load()
 
     def _load(self) -> None:
@@ -165,7 +166,7 @@ class Program:
 
         `terms` are the sums of the sizes of the rows' terms at that solution, and `sizes` their largest coefficients.
         """
-        counted = excess > 8 * ACCURACY * terms
+        counted = (excess > 8 * ACCURACY * terms) & (not self._exhausted)
         if not self._precise:
             seen = excess > 2 * highs.TOLERANCE * sizes
             self.badly_scaled |= bool((~seen & (excess > MISLED * terms + ACCURACY * sizes)).any())
@@ -176,17 +177,18 @@ class Program:
     def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
         """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
         found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
-        if (
-            found and self._cut_off and np.array_equal(found.point, self._point)
-        ):  # HiGHS dropped tiny coefficients
+        if found and self._ignores_cuts(found):  # HiGHS has dropped their tiny coefficients
             found, self.badly_scaled = None, True
         self._precise = found is None
         if found is None:
             self._count_work(len(self._idle), _REFINING)
             found = refined(self.exact)
-        self._point, self._cut_off = found.point, False
+        self._exhausted, self._point, self._cut_off = self._ignores_cuts(found), found.point, False
         self._idle = np.where((found.duals != 0) & (self._idle >= 0), 0, self._idle + 1)
         return found
+
+    def _ignores_cuts(self, found: Solution) -> bool:
+        return self._cut_off and np.array_equal(found.point, self._point)
 
     def solve_for_duals(self) -> tuple[float, Array, float, float] | None:
         """HiGHS's value, its multipliers, and its largest primal and dual residuals; or None if it found no optimum.
