@@ -67,7 +67,7 @@ class Incumbent:
     ) -> None:
         self._check, self._measure, self._resolution = check, measure, cache(resolution)
         self._best = math.inf, np.zeros(0)
-        self._waiting: list[Held] = []
+        self.held: Held | None = None  # neither checked nor scored
 
     @property
     def value(self) -> float:
@@ -81,7 +81,8 @@ class Incumbent:
     def offer(self, point: Array, value: float | None = None) -> bool:
         """Keep `point` if it is feasible and the best so far. `value` is its objective, if that is known."""
         value = self._measure(point) if value is None else value
-        self._waiting = [each for each in self._waiting if each.point is not point]
+        if self.held and self.held.point is point:
+            self.held = None
         if not value < self.value or (decision := self._check(point)) is None:
             return False
         if not np.array_equal(decision, point):
@@ -93,13 +94,7 @@ class Incumbent:
 
     def hold(self, point: Array, estimate: float = math.nan) -> None:
         """Remember `point` without the cost of scoring it, so that a stop has something to fall back on."""
-        self._waiting = [*self._waiting[:1], Held(point, estimate)]
-
-    def release(self) -> list[Held]:
-        """Of the first and the latest point held, those that are feasible and not yet scored; the latest first."""
-        checked = [(self._check(point), estimate) for point, estimate in reversed(self._waiting)]
-        self._waiting = []
-        return [Held(decision, estimate) for decision, estimate in checked if decision is not None]
+        self.held = Held(point, estimate)
 
     def cutoff(self, tolerance: float) -> float:
         """A bound from this value up proves the incumbent to be within `tolerance`."""

@@ -21,7 +21,8 @@ from pyfw_wdro.pipeline.bulk import typical_loss
 from pyfw_wdro.pipeline.frames import frame_of
 from pyfw_wdro.pipeline.notes import problem_notes
 from pyfw_wdro.pipeline.priced import PricedSearch
-from pyfw_wdro.pipeline.stages import LAST_CHANCE, Stages
+from pyfw_wdro.pipeline.stages import Stages
+from pyfw_wdro.pipeline.state import LAST_CHANCE
 from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.problem import Problem

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.pipeline.solver import Options, solve_once
-from pyfw_wdro.pipeline.stages import CUT_SHORT
+from pyfw_wdro.pipeline.state import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Result, Status, relative_gap
 from pyfw_wdro.validation.workers import Trial, Workers

@@ -7,7 +7,7 @@ from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import EmptySetError, InputError, NoDecisionError
 from pyfw_wdro.pipeline.solver import Options
-from pyfw_wdro.pipeline.stages import CUT_SHORT
+from pyfw_wdro.pipeline.state import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
 from pyfw_wdro.validation.confidence import covering, largest_radius

@@ -12,7 +12,7 @@ from pyfw_wdro.clock import Clock, Stop, check_time, running
 from pyfw_wdro.errors import NoDecisionError
 from pyfw_wdro.methods.table import METHODS
 from pyfw_wdro.pipeline.solver import Options, solve_once
-from pyfw_wdro.pipeline.stages import CUT_SHORT
+from pyfw_wdro.pipeline.state import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Result, Status
