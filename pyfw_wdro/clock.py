@@ -147,8 +147,8 @@ def in_background(work: Callable[[], T], cancel: Callable[[], object] | None = N
     On either, it calls `cancel` and raises at once. The other thread is left to end by itself.
     """
     pool = ThreadPoolExecutor(1)
-    future = pool.submit(work)
     try:
+        future = pool.submit(work)
         while not wait([future], _POLL).done:
             check_time()
     except BaseException:

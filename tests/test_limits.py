@@ -1,6 +1,8 @@
 """Limits hold wherever a solve spends its time. `benchmarks/limits.py` measures how closely."""
 
+import itertools
 import signal
+import sys
 import threading
 import time
 
@@ -52,6 +54,46 @@ def test_a_stop_reaches_inside_and_leaves_a_feasible_decision(make, status):
     description = problem.domain.describe()
     padded = np.pad(result.decision, (0, len(description.lower) - len(result.decision)))
     assert description.matrix.excess(padded).max() <= 1e-9
+
+
+def test_ctrl_c_at_any_call_leaves_a_true_result_and_a_problem_that_still_solves():
+    generator = np.random.default_rng(0)
+    sites = fw.models.Facilities(
+        opening=np.full(3, 9.0), serving=generator.uniform(1, 9, (3, 2)), demand=np.full(2, 5.0), capacity=6
+    )
+    costs = generator.gamma(4, 1, (8, 6))
+    problems = [
+        sites.problem(sites.noisy_scenarios(0.2, 2), unmet_price=20),
+        fw.Problem(
+            fw.losses.Linear(),
+            fw.sets.Polytope(A_eq=np.ones((1, 6)), b_eq=[2], upper=1),
+            costs,
+            fw.Wasserstein(3),
+        ),
+    ]
+    for problem in problems:
+        best = fw.solve(problem, engine="embedded").objective
+        for calls in range(300, 3000, 13):
+            countdown = itertools.count(calls, -1)
+
+            def press(frame, event, argument, countdown=countdown):
+                if (
+                    event == "c_return"
+                    and frame.f_globals["__name__"].startswith("pyfw")
+                    and not next(countdown)
+                ):
+                    raise KeyboardInterrupt
+
+            try:
+                sys.setprofile(press)
+                result = fw.solve(problem, engine="embedded")
+            except KeyboardInterrupt:  # while it was setting out, or writing its result
+                continue
+            finally:
+                sys.setprofile(None)
+            assert result.objective == pytest.approx(problem.oracle()(result.decision).value)
+            assert (result.lower_bound or -np.inf) <= best * (1 + 1e-9)
+        assert fw.solve(problem, engine="embedded").objective == pytest.approx(best)
 
 
 def test_a_set_still_works_after_a_stop_inside_highs():

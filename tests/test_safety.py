@@ -63,6 +63,24 @@ def test_a_huge_weight_hides_no_overload(capacity):
     assert (result.decision.tolist(), result.status) == ([capacity > 10, 0, 1, 0, 1], "optimal")
 
 
+def test_a_huge_coefficient_on_a_fractional_variable_widens_no_tolerance():
+    pinned = sets.Polytope([[1e9, 1]], [5e8 + 1], [[1, 0]], [0.5], upper=[1, 1.4])
+    result = fw.solve(fw.Problem(losses.Linear(), pinned, [[0.0, -1]]))
+    assert result.decision == pytest.approx([0.5, 1], abs=1e-6)
+
+
+def test_caps_that_were_typed_to_ten_digits_still_add_up():
+    result = fw.solve(fw.Problem(losses.Linear(), fw.models.portfolios(3, 0.3333333333), [[1.0, 2, 3]]))
+    assert result.objective == pytest.approx(2)
+
+
+def test_a_mip_beside_a_bare_lmo_is_solved():
+    either = sets.Callback(lambda costs: np.eye(2)[costs.argmin()], 2, binary=True)
+    both = sets.Product(sets.Knapsack([1e9, 2, 3], 4), either)
+    result = fw.solve(fw.Problem(losses.Linear(), both, [[-9.0, -1, -2, 5, 4]]))
+    assert (result.decision.tolist(), result.status) == ([0, 0, 1, 0, 1], "optimal")
+
+
 def test_a_row_that_is_met_up_to_rounding_is_met():
     result = fw.solve(fw.Problem(losses.Linear(), sets.Knapsack([0.1, 0.2], 0.3), [[-1.0, -1]]))
     assert result.decision.tolist() == [1, 1]

@@ -19,7 +19,8 @@ CURVED_TOLERANCE = 1e-8
 
 def holds(cut: Rows, point: Array) -> bool:
     """Whether `point` meets a cut of a curved constraint."""
-    return cut.hold_at(point, tolerance=CURVED_TOLERANCE)
+    inexact = point * (point != np.rint(point))
+    return bool((cut.excess(point) <= cut.rounding(point) + CURVED_TOLERANCE * cut.terms(inexact)).all())
 
 
 class Constraint(ABC):

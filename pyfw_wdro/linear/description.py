@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyfw_wdro.arrays import EPSILON, Array, Indices, Mask
 
-# By how much a row may be broken, as a share of its terms at the point. Terms of whole numbers count for nothing,
-# and a column that is 0 has no term, so no large coefficient can widen it.
-FEASIBILITY = 1e-9
+FEASIBILITY = 1e-9  # a relative error in the coordinates that are not whole; see `Rows.allowance`
+_SOLVER_NOISE = 1e-13  # as a share of their terms
 EMPTY = "The set is empty: no decision meets all of its constraints."
 IMPRECISE = "HiGHS found no decision that meets the constraints to full precision."
 
@@ -96,19 +95,29 @@ class Rows:
         activity = self.activity(point)
         return np.maximum(self.lower - activity, activity - self.upper)
 
-    def allowance(self, point: Array, exact: Mask | None = None, tolerance: float = FEASIBILITY) -> Array:
-        """The excess that each row may have at `point`: its rounding error, and `tolerance` of its inexact terms.
-
-        `exact` marks the columns that no solver's tolerance has touched. By default those are the whole numbers.
-        """
-        exact = point == np.rint(point) if exact is None else exact
+    def rounding(self, point: Array) -> Array:
+        """A bound on the rounding error of each row's activity."""
         count = np.bincount(self.row, point[self.column] != 0, len(self.lower))
-        return (count + 16) * EPSILON * self.terms(point) + tolerance * self.terms(point * ~exact)
+        return (count + 16) * EPSILON * self.terms(point)
 
-    def hold_at(self, point: Array, exact: Mask | None = None, tolerance: float = FEASIBILITY) -> bool:
+    def allowance(self, point: Array) -> Array:
+        """The excess that each row may have at `point`.
+
+        Whole numbers are exact, and get only the rounding error. The other coordinates get `FEASIBILITY` of their
+        size, valued at the row's smallest coefficient, so that a large coefficient cannot inflate it.
+        """
+        inexact, count = np.abs(point) * (point != np.rint(point)), len(self.lower)
+        if not inexact.any():
+            return self.rounding(point)
+        smallest = self.sizes()
+        np.minimum.at(smallest, self.row, np.abs(self.value))
+        tolerance = FEASIBILITY * smallest * np.bincount(self.row, inexact[self.column], count)
+        return self.rounding(point) + np.maximum(tolerance, _SOLVER_NOISE * self.terms(inexact))
+
+    def hold_at(self, point: Array) -> bool:
         """Whether `point` meets every row, to within its `allowance`."""
         excess = self.excess(point)
-        return bool((excess <= 0).all() or (excess <= self.allowance(point, exact, tolerance)).all())
+        return bool((excess <= 0).all() or (excess <= self.allowance(point)).all())
 
     def sizes(self) -> Array:
         """Each row's largest coefficient, or 1 if it has none."""
@@ -147,7 +156,7 @@ class Description:
         """
         point = point[: len(self.lower)]
         point = np.where(self.integer, np.rint(point), point).clip(self.lower, self.upper) + 0.0
-        if self._holds(point):
+        if self.matrix.hold_at(point):
             return point
         # A solver leaves specks where it means 0 or a bound, such as in a column that a switch has turned off.
         point = np.where(
@@ -156,11 +165,7 @@ class Description:
         for end in (self.lower, self.upper):
             point = np.where(np.abs(point - end) <= FEASIBILITY * np.abs(point), end, point)
         point = point.clip(self.lower, self.upper)
-        return point if self._holds(point) else None
-
-    def _holds(self, point: Array) -> bool:
-        exact = self.integer | (point == self.lower) | (point == self.upper)
-        return self.matrix.hold_at(point, exact)
+        return point if self.matrix.hold_at(point) else None
 
     def relaxed(self) -> "Description":
         """The linear relaxation, without the lazy rows."""

@@ -1,6 +1,8 @@
 """One linear program, changed in place so that each solve starts from the last basis."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -31,9 +33,6 @@ class Program:
         self._lower, self._upper = description.lower.copy(), description.upper.copy()
         self._retired = np.zeros(len(self._costs), bool)  # columns that are 0 for good, and have no entries
         self._blocks = [description.matrix]
-        self._idle = np.full(
-            len(description.matrix.lower), -math.inf
-        )  # solves without a multiplier; −∞ stays
         self._precise = False  # whether the latest solve was refined
         self._point, self._cut_off = (
             np.zeros(0),
@@ -47,17 +46,26 @@ class Program:
         live = np.flatnonzero(~self._retired)
         self._slots = np.full(len(self._retired), -1, np.int32)
         self._slots[live] = np.arange(len(live))
-        self._sizes, self._stale = self._rows.sizes(), False
+        self._sizes = self._rows.sizes()
+        self._idle = np.full(
+            len(self._sizes), -math.inf
+        )  # solves since a row had a multiplier; −∞ if it must stay
         self._highs: Any = highs.new_model(self._lower[live], self._upper[live])
         self._highs.changeColsCost(len(live), self._slots[live], self._costs[live])
         highs.add_rows(self._highs, self._rows.on(self._slots), self._sizes)
+        self._stale = False
 
-    @property
-    def _copy(self) -> Any:
-        """HiGHS's model. One that was stopped in mid-run is abandoned, since its thread may still be busy."""
+    @contextmanager
+    def _copy(self) -> Iterator[Any]:
+        """HiGHS's model, for the length of a change or a run.
+
+        A stop inside may leave it out of step with the exact data, or still busy on its thread. It is then loaded anew.
+        """
         if self._stale:
             self._load()
-        return self._highs
+        self._stale = True
+        yield self._highs
+        self._stale = False
 
     @property
     def _rows(self) -> Rows:
@@ -74,19 +82,19 @@ class Program:
         cost, lower, upper = (
             np.array(each, float, ndmin=1) for each in np.broadcast_arrays(cost, lower, upper)
         )
-        self._copy.addVars(len(cost), lower, upper)
-        columns = self._register(lower, upper)
+        with self._copy() as model:
+            model.addVars(len(cost), lower, upper)
+            columns = self._register(lower, upper)
         self.set_costs(columns, cost)
         return columns
 
     def add_column(self, rows: Indices, values: Array) -> int:
         """A non-negative column without cost, on rows that are never removed. Returns its number."""
-        self._copy.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values / self._sizes[rows])
-        column, old = self._register(np.zeros(1), np.full(1, math.inf)), self._rows
-        row, value = np.append(old.row, rows), np.append(old.value, values)
-        self._blocks = [
-            Rows(row, np.append(old.column, column.repeat(len(rows))), value, old.lower, old.upper)
-        ]
+        with self._copy() as model:
+            model.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values / self._sizes[rows])
+            column, old = self._register(np.zeros(1), np.full(1, math.inf)), self._rows
+            columns, values = np.append(old.column, column.repeat(len(rows))), np.append(old.value, values)
+            self._blocks = [Rows(np.append(old.row, rows), columns, values, old.lower, old.upper)]
         return int(column[0])
 
     def _register(self, lower: Array, upper: Array) -> Indices:
@@ -100,24 +108,27 @@ class Program:
     def retire(self, columns: Indices, share: float = 0.1) -> None:
         """Take out columns that are 0 from now on, if they are over `share` of all, so that pivots skip them."""
         columns = columns[self.live(columns)]
-        if len(columns) <= share * self._copy.getNumCol():
+        if len(columns) <= share * np.count_nonzero(~self._retired):
             return
-        self._highs.deleteCols(len(columns), np.sort(self._slots[columns]))
-        self._retired[columns], self._slots[columns] = True, -1
-        self._slots[~self._retired] = np.arange(self._highs.getNumCol())
-        self._lower[columns] = self._upper[columns] = self._costs[columns] = 0.0
-        rows = self._blocks[0] = self._rows.without(self._retired)
+        with self._copy() as model:
+            model.deleteCols(len(columns), np.sort(self._slots[columns]))
+            self._retired[columns], self._slots[columns] = True, -1
+            self._slots[~self._retired] = np.arange(model.getNumCol())
+            self._lower[columns] = self._upper[columns] = self._costs[columns] = 0.0
+            rows = self._rows.without(self._retired)
+            self._blocks = [rows]
         empty = np.bincount(rows.row, minlength=len(rows.lower)) == 0
         self._drop_rows(np.flatnonzero(empty & (rows.lower <= 0) & (rows.upper >= 0)))
 
     def add_rows(self, rows: Rows, removable: bool = False) -> None:
         rows = rows.without(self._retired)
         sizes = rows.sizes()
-        highs.add_rows(self._copy, rows.on(self._slots), sizes)
-        highs.expect_cuts(self._highs)
-        self._blocks.append(rows)
-        self._sizes = np.concatenate([self._sizes, sizes])
-        self._idle = np.concatenate([self._idle, np.full(len(sizes), 0.0 if removable else -math.inf)])
+        with self._copy() as model:
+            highs.add_rows(model, rows.on(self._slots), sizes)
+            highs.expect_cuts(model)
+            self._blocks.append(rows)
+            self._sizes = np.concatenate([self._sizes, sizes])
+            self._idle = np.concatenate([self._idle, np.full(len(sizes), 0.0 if removable else -math.inf)])
 
     def forget_rows(self, idle: int) -> None:
         """Drop the removable rows that have had no multiplier for `idle` solves, once they are many."""
@@ -126,29 +137,36 @@ class Program:
             self._drop_rows(stale)
 
     def _drop_rows(self, rows: Indices) -> None:
-        self._copy.deleteRows(len(rows), rows.astype(np.int32))
-        kept = np.delete(np.arange(len(self._idle)), rows)
-        self._blocks, self._idle, self._sizes = [self._rows.subset(kept)], self._idle[kept], self._sizes[kept]
+        with self._copy() as model:
+            model.deleteRows(len(rows), rows.astype(np.int32))
+            kept = np.delete(np.arange(len(self._idle)), rows)
+            self._blocks, self._idle, self._sizes = (
+                [self._rows.subset(kept)],
+                self._idle[kept],
+                self._sizes[kept],
+            )
 
     def set_costs(self, columns: Indices, costs: ArrayLike) -> None:
         live = self.live(columns)
         columns, costs = columns[live], np.asarray(costs, float)[live]
-        self._copy.changeColsCost(len(columns), self._slots[columns], costs)
-        self._costs[columns] = costs
+        with self._copy() as model:
+            model.changeColsCost(len(columns), self._slots[columns], costs)
+            self._costs[columns] = costs
 
     def set_bounds(self, columns: Indices, lower: ArrayLike, upper: ArrayLike) -> None:
         lower, upper = np.asarray(lower, float), np.asarray(upper, float)
         changed = self.live(columns) & ((lower != self._lower[columns]) | (upper != self._upper[columns]))
         columns, lower, upper = columns[changed], lower[changed], upper[changed]
-        self._copy.changeColsBounds(len(columns), self._slots[columns], lower, upper)
-        self._lower[columns], self._upper[columns] = lower, upper
+        with self._copy() as model:
+            model.changeColsBounds(len(columns), self._slots[columns], lower, upper)
+            self._lower[columns], self._upper[columns] = lower, upper
 
     def set_row_bounds(self, lower: Array, upper: Array) -> None:
         """Of all rows."""
-        each = np.arange(len(lower), dtype=np.int32)
-        self._copy.changeRowsBounds(len(each), each, lower / self._sizes, upper / self._sizes)
-        rows = self._rows
-        self._blocks = [Rows(rows.row, rows.column, rows.value, lower, upper)]
+        each, rows = np.arange(len(lower), dtype=np.int32), self._rows
+        with self._copy() as model:
+            model.changeRowsBounds(len(each), each, lower / self._sizes, upper / self._sizes)
+            self._blocks = [Rows(rows.row, rows.column, rows.value, lower, upper)]
 
     def live(self, columns: Indices) -> Mask:
         """Which of `columns` have not been retired."""
@@ -176,6 +194,8 @@ class Program:
 
     def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
         """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
+        if self._stale:
+            self._load()
         found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
         if found and self._ignores_cuts(found):  # HiGHS has dropped their tiny coefficients
             found, self.badly_scaled = None, True
@@ -223,11 +243,9 @@ class Program:
         return found if error <= MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
 
     def _run(self, ceiling: float) -> str:
-        model = self._copy
-        model.setOptionValue("objective_bound", ceiling)
-        self._stale = True
-        status, pivots = highs.run_simplex(model)
-        self._stale = False
+        with self._copy() as model:
+            model.setOptionValue("objective_bound", ceiling)
+            status, pivots = highs.run_simplex(model)
         self._count_work(pivots)
         return status
 

@@ -12,7 +12,7 @@ from pyfw_wdro.arrays import EPSILON, Array
 from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.linear import highs
 from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
-from pyfw_wdro.linear.description import EMPTY, Rows
+from pyfw_wdro.linear.description import EMPTY, FEASIBILITY, Rows
 
 ACCURACY = 16 * EPSILON  # a residual below this share of the terms that it sums is rounding
 _ROUNDS = 24
@@ -186,6 +186,5 @@ def _is_ray(program: LinearProgram, direction: Array) -> bool:
     direction = direction * open_end
     ends = (np.where(np.isfinite(end), 0.0, end) for end in (rows.lower, rows.upper))
     cone = Rows(rows.row, rows.column, rows.value, *ends)
-    return float(program.costs @ direction) < 0 and cone.hold_at(
-        direction, exact=np.zeros(len(direction), bool)
-    )
+    within = (cone.excess(direction) <= FEASIBILITY * cone.terms(direction)).all()
+    return bool(within and program.costs @ direction < 0)

@@ -145,7 +145,7 @@ class FlatRecourse(FlatLoss):
         solution, exact = program.solve(), program.exact
         point = solution.point.clip(exact.lower, exact.upper)
         proved = solution.value - solution.bound <= _NEGLIGIBLE * abs(solution.value)
-        if proved and exact.rows.hold_at(point, tolerance=0.0):
+        if proved and (exact.rows.excess(point) <= exact.rows.rounding(point)).all():
             return replace(solution, point=point, value=float(exact.costs @ point))
         return refined_pair(exact)
 

@@ -37,15 +37,18 @@ class Atoms:
         return point
 
     def admit(self, vertex: Array) -> None:
-        """Find `vertex` among the atoms, or give it a free slot."""
+        """Find `vertex` among the atoms, or give it a free slot.
+
+        Arrays that must agree in size change in one statement, since `export` may follow a Ctrl-C at any moment.
+        """
         outside = vertex.copy()
         outside[self._columns] = 0
         fresh = outside.nonzero()[0]
         if len(fresh):
-            self._columns = np.concatenate([self._columns, fresh])
-            self._width = len(self._columns)
-            if self._width > self._entries.shape[1]:
-                self._entries = np.pad(self._entries, ((0, 0), (0, len(fresh) + self._width // 4)))
+            width = self._width + len(fresh)
+            if width > self._entries.shape[1]:
+                self._entries = np.pad(self._entries, ((0, 0), (0, len(fresh) + width // 4)))
+            self._columns, self._width = np.concatenate([self._columns, fresh]), width
         row = vertex[self._columns]
         if not len(fresh):
             same = np.flatnonzero((self._entries[:, : self._width] == row).all(axis=1) & (self._weights > 0))
@@ -54,8 +57,12 @@ class Atoms:
                 return
         if self._weights.all():
             more = (0, 8 + len(self._weights) // 8)
-            self._weights, self._inverse = np.pad(self._weights, more), np.pad(self._inverse, more)
-            self._entries = np.pad(self._entries, (more, (0, 0)))
+            grown = (
+                np.pad(self._weights, more),
+                np.pad(self._inverse, more),
+                np.pad(self._entries, (more, (0, 0))),
+            )
+            self._weights, self._inverse, self._entries = grown
         self._admitted = int(self._weights.argmin())
         self._entries[self._admitted, : self._width] = row
 

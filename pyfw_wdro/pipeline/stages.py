@@ -148,9 +148,8 @@ class Stages:
         task, structure = self._task, self._task.objective.structure
         if self._plan.prove is False or not self._pool:
             return False
-        if structure and structure.parts:
-            return task.feasible.describe() is not None
-        return task.feasible.costly and task.exact
+        dear = (structure and structure.parts) or (task.feasible.costly and task.exact)
+        return bool(dear) and task.feasible.describe() is not None
 
     def _descend(self, start: ActiveSet | None) -> Array:
         task, run, clock, state = self._task, self._run, self._clock, self._state

@@ -36,7 +36,7 @@ def test_any_multipliers_give_a_bound(generator):
 def test_refinement_reaches_the_exact_optimum(generator):
     program, best = random_program(generator)
     found = refined(program)
-    assert program.rows.hold_at(found.point, tolerance=0.0)
+    assert (program.rows.excess(found.point) <= 1e-14 * program.rows.terms(found.point)).all()
     assert found.value == pytest.approx(float(best), rel=1e-10, abs=0)
     assert found.bound == pytest.approx(float(best), rel=1e-7, abs=0)  # a tenth of the default tolerance
 
