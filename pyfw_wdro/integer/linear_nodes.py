@@ -93,7 +93,7 @@ class LinearNodes:
         for done in range(_ROUNDS):
             step = self._bundle.step(ceiling=self._best.value, precise=node.precise)
             self._bundle.program.work += self._step_cost
-            choices = fractional(step.point, self._description.integer)
+            choices = self._fractional(step, node)
             self._consider(step, whole=not len(choices))
             cutoff = min(cutoff, self._best.cutoff(self._tolerance))
             # A fractional point will be branched on anyway, so its model need only be roughly right.
@@ -105,6 +105,17 @@ class LinearNodes:
             if len(choices) and done >= _FRACTIONAL_ROUNDS:
                 break
         return step, choices
+
+    def _fractional(self, step: Step, node: Node) -> Indices:
+        """The variables to branch on. A speck counts too where a big-M row makes rounding it infeasible."""
+        description, point = self._description, step.point
+        choices = fractional(point, description.integer)
+        if len(choices):
+            return choices
+        specks = np.flatnonzero(description.integer & (node.lower < node.upper) & (point != np.rint(point)))
+        if not len(specks) or description.checked(point) is not None:
+            return choices
+        return offending(description.matrix, point, specks)[:1]
 
     def _consider(self, step: Step, whole: bool) -> None:
         best, size = self._best, self._feasible.dimension

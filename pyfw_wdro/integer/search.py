@@ -16,6 +16,7 @@ from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.linear.description import IMPRECISE
 from pyfw_wdro.methods.structure import Interval, Norm
 
+_SPECK = 1e-5
 _OPEN_NUMBERS = 2**26  # kept in waiting nodes; past that the search goes depth first, which needs no more
 
 
@@ -178,7 +179,9 @@ class Search:
         upper[variable], lower[variable] = below[pick], below[pick] + 1
         down = replace(parent, upper=upper, origin=(variable, 0, distances[0, pick]))
         up = replace(parent, lower=lower, origin=(variable, 1, distances[1, pick]))
-        return [down, up] if distances[0, pick] >= 0.3 else [up, down]
+        # A speck matters only through a large coefficient, which shows that the variable is wanted on.
+        upwards = distances[0, pick] >= 0.3 or 0 < values[pick] - below[pick] < _SPECK
+        return [down, up] if upwards else [up, down]
 
     def _pseudo_costs(self, choices: Indices) -> NDArray[Any]:
         """What a unit of branching has gained on each variable, or on average where it is untried."""
