@@ -21,7 +21,7 @@ from pyfw_wdro.losses.base import FlatLoss, Loss
 
 T = TypeVar("T")
 _ROW_SPAN = 1e5  # of the coefficients in a row, within which HiGHS sees them all
-_NEGLIGIBLE = 1e-10  # a relative error in a value
+_ACCURATE, _NEGLIGIBLE = 1e-8, 1e-10  # relative errors: in an objective, and in a bound
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -132,10 +132,12 @@ class FlatRecourse(FlatLoss):
         return np.concatenate([[value * size], gradient, slope])
 
     def _value_and_duals(self, program: Program) -> tuple[float, Array]:
-        """HiGHS's own answer stands if its primal and dual residuals, at the highest price, are negligible."""
+        """HiGHS's own answer stands if its primal and dual residuals are negligible."""
         if self._well_scaled and (answer := program.solve_for_duals()):
             value, duals, primal_residual, dual_residual = answer
-            if (primal_residual + EPSILON) * self._dearest + dual_residual <= _NEGLIGIBLE * abs(value):
+            # A primal residual only understates the value. A dual one could also make its cut false.
+            accurate = (primal_residual + EPSILON) * self._dearest <= _ACCURATE * abs(value)
+            if accurate and dual_residual <= _NEGLIGIBLE * abs(value):
                 return value, duals
         solution = self._certified(program)
         return solution.value, solution.duals

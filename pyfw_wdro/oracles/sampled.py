@@ -35,7 +35,7 @@ class SampledOracle(Oracle):
         self.smooths = self.draws = dual.epsilon > 0
         self.splits &= not self.loss.tail
         self._steered: float | None = None
-        self._latest: tuple[Array, Response] | None = None
+        self._latest: list[tuple[Array, Response]] = []  # two, as the incumbent alternates with a rival
 
     @abstractmethod
     def _adversary(self, z: Array, rows: Rows, once: bool) -> tuple[Respond, float]:
@@ -83,14 +83,15 @@ class SampledOracle(Oracle):
 
     def _best(self, z: Array, rows: Rows) -> Response:
         repeatable = rows is None and not self.draws
-        if repeatable and self._latest and np.array_equal(z, self._latest[0]):
-            return self._latest[1]
+        for point, response in self._latest if repeatable else ():
+            if np.array_equal(z, point):
+                return response
         respond, guess = self._adversary(z, rows, False)
         # At order 1 the adversary may go so far that its value keeps fewer digits. A dear loss settles for those.
         tolerance = 1e-11 if self.geometry.order == 2 and not self.loss.costly else 1e-7
         response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
         if repeatable:
-            self._latest = z.copy(), response
+            self._latest = [(z.copy(), response), *self._latest[:1]]
         return response
 
     def _surface(self, z: Array) -> Surface:

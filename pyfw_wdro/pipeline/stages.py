@@ -89,8 +89,10 @@ class Stages:
         self._score(relaxed)
         if postponed and state.status not in CUT_SHORT:
             self._try_obvious()
-        state.score_obvious()
+        if state.status in CUT_SHORT:  # there may be no time for both
+            state.score_obvious()
         self._certify(relaxed)
+        state.score_obvious()
         if self._pool:
             decide(task, plan, self._best, self._pool, relaxed, state.bound, self._clock, self._generator)
             if plan.prove is not False and not state.proved and state.status != Status.INTERRUPTED:

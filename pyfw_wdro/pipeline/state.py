@@ -48,12 +48,17 @@ class SolveState:
 
     @property
     def proved(self) -> bool:
-        return self._task.exact and self.bound >= self.best.cutoff(self._tolerance)
+        return self._task.exact and self.bound > -math.inf and self.bound >= self.best.cutoff(self._tolerance)
 
     def score_obvious(self) -> None:
-        if self.obvious is not None:
-            self.best.offer(self.obvious)
-            self.obvious = None
+        """Offer the obvious answer, unless it is the incumbent or the minorant shows that it cannot be better."""
+        answer, best = self.obvious, self.best
+        if answer is None:
+            return
+        least = self.minorant[0] + self.minorant[1] @ answer if self.minorant else -math.inf
+        if least < best.value and not np.array_equal(answer, best.decision):
+            best.offer(answer)
+        self.obvious = None
 
     def final_decision(self) -> Held:
         """The best decision and its objective. That is a mere estimate if the incumbent still has no value."""
