@@ -1,7 +1,7 @@
 """What a loss is to users, and the flat forms in which oracles see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -100,8 +100,8 @@ class FlatLoss(ABC):
             total += weights[used[part]] @ self.gradients(z, points[used[part]])
         return total
 
-    def notes(self, z: Array) -> list[str]:
-        """What a result should say about the decision `z`, which has been scored."""
+    def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
+        """What a result should say about the decision `z`, which has been scored on the points in `chunks`."""
         return []
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:

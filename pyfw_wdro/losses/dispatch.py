@@ -1,6 +1,6 @@
 """Unit commitment: `z` says which generator is on in which period, and a scenario holds each period's demand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from pyfw_wdro.losses.base import Labeller, Loss
 from pyfw_wdro.losses.generators import Generator
 from pyfw_wdro.losses.market import PowerMarket
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
+from pyfw_wdro.result import figure
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -113,9 +114,8 @@ class FlatDispatch(FlatRecourse):
             built.put("matrix", spare, held, 1)
             _limit_output(built, unit, on, pieces, held)
         self._uppers = np.concatenate(built.uppers)
-        self._shortfalls: dict[
-            int, Array
-        ] = {}  # by decision: the most of each kind that one scenario has had
+        # Of each kind, by decision and scenario, wherever a solve has met one.
+        self._shortfalls: dict[int, Array] = {}
         idle = np.repeat([unit.curve[0][1] for unit in self._generators], periods) * 1.0
         super().__init__(built.recourse(idle), len(idle), periods)
 
@@ -142,10 +142,11 @@ class FlatDispatch(FlatRecourse):
             found[np.array(self._slacks)],
         )
 
-    def notes(self, z: Array) -> list[str]:
-        amounts = self._shortfalls.get(hash(z.tobytes()), np.zeros(3))
+    def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
+        met = [self._shortfalls.get(_key(z, point), np.zeros(3)) for chunk in chunks for point in chunk]
+        amounts = np.max([np.zeros(3), *met], axis=0)
         kinds = ("of demand unmet", "of surplus output", "of reserve unmet")
-        found = [f"{amount:,.4g} {kind}" for amount, kind in zip(amounts, kinds, strict=True) if amount]
+        found = [f"{figure(amount)} {kind}" for amount, kind in zip(amounts, kinds, strict=True) if amount]
         if not found:
             return []
         return [
@@ -157,8 +158,7 @@ class FlatDispatch(FlatRecourse):
         """A shortfall is paid only in a row whose multiplier has reached its price, so most solves need no look."""
         if duals[: 3 * self.width].max() * self._unit >= 0.5 * self._price:
             amounts = program.solve().point[np.array(self._slacks)].sum(axis=1)
-            key, amounts = hash(z.tobytes()), size * amounts * (amounts > FEASIBILITY)
-            self._shortfalls[key] = np.maximum(self._shortfalls.get(key, 0.0), amounts)
+            self._shortfalls[_key(z, point)] = size * amounts * (amounts > FEASIBILITY)
 
     def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
         program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)
@@ -180,6 +180,10 @@ class FlatDispatch(FlatRecourse):
             total += float(paid.max(axis=0).clip(0).sum())
             slope += (costs[kind] * starting) @ weights[kind, each]
         return total, gradient.reshape(-1)
+
+
+def _key(z: Array, point: Array) -> int:
+    return hash((z.tobytes(), point.tobytes()))
 
 
 def _limit_output(built: _Builder, unit: Generator, on: Indices, pieces: Indices, held: Indices) -> None:

@@ -64,7 +64,7 @@ def solve_problem(
     result = stages.result(start, stopped)
 
     z = result.decision.reshape(-1)
-    notes = [*problem_notes(problem), *result.notes, *problem.data.loss.notes(z)]
+    notes = [*problem_notes(problem), *result.notes]
     constraints = getattr(problem.domain, "constraints", ())
     estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
     notes += [note for each in constraints for note in each.notes(result.decision)]
@@ -75,6 +75,8 @@ def solve_problem(
     with Clock(max(clock.remaining, _ONE_CALL)).run(), suppress(Stop), clock.catching_interrupts():
         if problem.adversary:
             empirical = problem.build_oracle(None).value(z)
+    with Clock().run():
+        notes += problem.data.loss.notes(z, problem.data.chunks() if problem.data.local else ())
     with clock.run(), suppress(Stop), clock.catching_interrupts():
         clock.check()
         scorer = oracle if oracle.smooths else judge

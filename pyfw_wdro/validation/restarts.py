@@ -38,9 +38,13 @@ def restarted(
     runs = [first, *others.values()]
     best = min(runs, key=lambda run: np.nan_to_num(run.objective, nan=np.inf))
     bounds = [run.lower_bound for run in runs if run.lower_bound is not None]
-    if bounds and best.objective_is_exact and relative_gap(max(bounds), best.objective) > 1e-6:
-        bounds = []  # one run's decision beat another's bound, so the LMO or a promise of convexity is wrong
+    withheld = any(run.lower_bound is None and run.status not in CUT_SHORT for run in runs)
+    beaten = bounds and best.objective_is_exact and relative_gap(max(bounds), best.objective) > 1e-6
+    if withheld or beaten:  # the LMO, or a promise of convexity, was seen to be wrong
+        bounds = []
     status = next((run.status for run in runs if run.status in CUT_SHORT), best.status)
+    if status == Status.OPTIMAL and not bounds:
+        status = Status.CONVERGED
     return replace(
         best,
         lower_bound=min(best.objective, max(bounds)) if bounds else None,

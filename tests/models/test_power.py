@@ -235,3 +235,10 @@ def test_the_summary_states_what_is_unmet_or_surplus(time_limit):
     )
     easy = fw.models.PowerSystem(generators=[unit], demand=np.array([50.0, 30, 10]))
     assert "unmet" not in fw.solve(easy.problem(), time_limit=time_limit).summary()
+
+
+def test_the_summary_counts_no_shortfall_that_only_the_search_for_the_worst_case_met():
+    unit = fw.losses.Generator(name="coal", curve=[(10, 100), (50, 500)], must_run=True, initial_output=30)
+    system = fw.models.PowerSystem(generators=[unit], demand=np.array([30.0, 30]))
+    result = fw.solve(system.problem(system.noisy_scenarios(0.05, 5), fw.Wasserstein(0.5)), prove=False)
+    assert "unmet" not in result.summary()
