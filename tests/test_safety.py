@@ -112,6 +112,20 @@ def test_a_huge_price_of_shortfall_is_as_good_as_a_constraint(price):
     assert result.lower_bound <= best * (1 + 1e-12)
 
 
+def test_a_huge_price_of_shortfall_leaves_the_robust_master_bounded():
+    demand, cover, costs = (
+        np.random.default_rng(0).gamma(3, 3, (8, 1)),
+        np.array([2.0, 3]),
+        np.array([3.0, 4]),
+    )
+    recourse = losses.Recourse(first_stage=costs, cost=[1e8], matrix=[[1]], decision=[cover], scenario=[[1]])
+    result = fw.solve(
+        fw.Problem(recourse, sets.Box(np.zeros(2), 20), demand, fw.Wasserstein(0.3, support=(0, 40)))
+    )
+    assert result.objective == pytest.approx(40 * 4 / 3, rel=1e-5)  # the whole support is covered
+    assert result.lower_bound <= 40 * 4 / 3
+
+
 @pytest.mark.parametrize("size", [1e-9, 1e9])
 def test_a_ball_with_a_row_is_solved_in_any_units(size):
     costs = np.random.default_rng(0).normal(0.5, 1, 12)

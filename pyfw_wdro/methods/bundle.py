@@ -11,6 +11,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import ROUNDING, Array, Indices
 from pyfw_wdro.clock import Stop
+from pyfw_wdro.errors import SolverError
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.linear.highs import TOLERANCE
@@ -194,7 +195,10 @@ class BundleEngine:
         bundle = Bundle(feasible, described, tangent, run.objective.structure, self.x)
         value, precise, extra_steps = tangent(self.x)[0], False, 0
         while True:
-            step, before = bundle.step(self.x, precise=precise), value
+            try:
+                step, before = bundle.step(self.x, precise=precise), value
+            except SolverError:  # the best point and the bound so far still stand
+                raise Stop(Status.STALLED) from None
             z = bundle.feasible_point(step)
             points = [] if z is None else [self.x + _OUTWARDS * (z - self.x), z]
             if points and precise and step.stuck:

@@ -12,6 +12,9 @@ from pyfw_wdro.oracles.tilted import TiltedOracle
 from pyfw_wdro.problem import Problem
 
 _MOST_PARTS = 200
+_NO_MOVE = (
+    1e100  # stands for an infinite multiplier, whose cuts keep the master bounded however steep the loss is
+)
 _CALLS = 12  # of the loss, in the search for one move
 
 
@@ -59,13 +62,13 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
 
     def planes(x: Array) -> tuple[Array, Array]:
         z = x[:size]
-        if isinstance(judge, TiltedOracle):
+        if isinstance(judge, TiltedOracle) and x[size] < _NO_MOVE:
             values, gradients, costs = judge.moved(z, price * max(x[size], 1e-3))
             costs = -price * costs[:, None]
         else:
             outcomes = data.joined(_outcomes, z)
             values, gradients = outcomes[:, 0], outcomes[:, 1:]
-            costs = np.zeros((data.count, 0))
+            costs = np.zeros((data.count, len(x) - size))
         rows = np.column_stack([values - gradients @ z, gradients, costs])
         rows = np.add.reduceat(rows, firsts) / (unit * data.count * shares[:, None])
         return rows[:, 0], rows[:, 1:]
@@ -74,7 +77,7 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
     if geometry is None:
         parts = Parts(planes, np.zeros((1, 0)), data.count * data.loss.costly)
         return Structure(np.r_[np.zeros(size), unit * shares], None, None, _helpers(size, free), parts)
-    parts = Parts(planes, np.array([[1e6], [1.0]]), _CALLS * data.count * data.loss.costly)
+    parts = Parts(planes, np.array([[_NO_MOVE], [1.0]]), _CALLS * data.count * data.loss.costly)
     linear = np.r_[np.zeros(size), price * geometry.budget, unit * shares]
     return Structure(linear, None, None, _helpers(size, np.r_[0, free]), parts)
 

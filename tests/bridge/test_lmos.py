@@ -173,3 +173,23 @@ def test_finished_runs_leave_nothing_behind_in_julia():
 def test_bad_requests_are_refused_without_julia(build, message):
     with pytest.raises(fw.errors.InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_heuristic_in_julia_earns_no_bound_whether_declared_or_caught(tmp_path, engine, exact):
+    file = tmp_path / "near_sighted.jl"
+    file.write_text(
+        """
+        using FrankWolfe
+        struct NearSighted <: FrankWolfe.LinearMinimizationOracle end
+        function FrankWolfe.compute_extreme_point(::NearSighted, direction; kwargs...)
+            vertex = zeros(length(direction))
+            vertex[allequal(direction) ? 1 : 1 + argmin(direction[2:end])] = 1  # it overlooks the first
+            return vertex
+        end
+        """
+    )
+    costs = np.random.default_rng(0).normal([1, 5, 5, 5], 1, (30, 4))
+    choice = fw.bridge.lmo("NearSighted", file=file, dimension=4, binary=True, exact=exact)
+    result = fw.solve(fw.Problem(fw.losses.Linear(), choice, costs, fw.Wasserstein(0.5)), engine=engine)
+    assert (result.lower_bound, result.status, result.decision.tolist()) == (None, "converged", [1, 0, 0, 0])
