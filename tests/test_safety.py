@@ -162,6 +162,13 @@ def test_a_knapsack_in_which_nothing_fits_is_proved_empty_handed(engine, ambigui
     assert (result.status, result.objective, result.lower_bound, result.chosen) == ("optimal", 0, 0, {})
 
 
+@pytest.mark.parametrize("ambiguity", [None, fw.Wasserstein(0.5)])
+def test_a_choice_of_nothing_is_proved_under_pair_costs(ambiguity):
+    costs = np.random.default_rng(0).normal(size=(6, 4, 4))
+    result = fw.solve(fw.Problem(losses.Quadratic(), sets.ChooseK(4, 0), costs, ambiguity), engine="embedded")
+    assert (result.status, result.objective, result.chosen) == ("optimal", 0, {})
+
+
 @pytest.mark.parametrize("options", [{"time_limit": 0.0}, {"prove": False, "max_iterations": 0}], ids=str)
 def test_a_solve_without_any_effort_is_no_worse_than_the_lmo_at_the_mean(options):
     generator = np.random.default_rng(0)

@@ -36,6 +36,8 @@ def tabu_search(
     from pyfw_wdro.integer import tabu_kernels as kernels
 
     size, ones = len(best.decision), int(best.decision.sum())
+    if not ones:  # an exchange needs an element that can leave
+        return
     lengths = np.sqrt(np.einsum("ij,ij->i", terms.factor, terms.factor))
     table = terms.mean, terms.diagonal, terms.factor, lengths, terms.radius, terms.pairwise
     # A convex objective leaves little to find near the rounded relaxation; pair costs leave a lot.
