@@ -19,9 +19,8 @@ SIZE = 1000
 
 def with_copt(both, signs, columns):
     def pairwise(descent, x, active):
-        for dropped in [
-            key for key in list(active)[-2:] if not active[key]
-        ]:  # copt puts them back at weight 0
+        # copt puts them back at weight 0
+        for dropped in [key for key in list(active)[-2:] if not active[key]]:
             del active[dropped]
         best = int((np.abs(descent) if len(signs) == 2 else descent).argmax())
         towards = (np.sign(descent[best]) if len(signs) == 2 else 1.0, best)

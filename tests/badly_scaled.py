@@ -354,9 +354,8 @@ AMBIGUITIES = {
 
 def true_objective(model, kind, problem):
     points, half = exact(model.scenarios.reshape(COUNT, -1)), Fraction(1, 2)
-    metric = (
-        problem.geometry and problem.geometry.metric
-    )  # its estimate is data here, and is tested elsewhere
+    # Its estimate is data here, and is tested elsewhere.
+    metric = problem.geometry and problem.geometry.metric
     diagonal, factor = (
         (exact(metric.diagonal), exact(np.c_[metric.factor, 0 * metric.diagonal])) if metric else (0, 0)
     )

@@ -209,10 +209,8 @@ class Output:
     def __post_init__(self) -> None:
         for path in filter(None, (self.export, self.worst_case)):
             check_suffix(path)
-        if self.report and self.report.suffix.lower() not in (
-            ".html",
-            ".htm",
-        ):  # it may be the name of an input
+        # Any other name may be that of an input, which the page would overwrite.
+        if self.report and self.report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"--report writes a page, so its file must end in .html; got {self.report}.")
         if self.save and self.save.suffix.lower() != ".json":
             raise InputError(f"--save writes JSON, so its file must end in .json; got {self.save}.")

@@ -69,9 +69,8 @@ class Shards:
         threads = client.nthreads()
         pieces = np.array_split(np.arange(len(scenarios)), parts or sum(threads.values()) or 1)
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Sending large graph"
-            )  # the scheduler keeps each piece on purpose
+            # The scheduler keeps each piece on purpose.
+            warnings.filterwarnings("ignore", "Sending large graph")
             return [
                 self._cluster.send(take_rows(scenarios, rows), worker)
                 for rows, worker in zip(pieces, cycle(sorted(threads) or [None]))

@@ -56,11 +56,8 @@ def _readings(path: Path, labels: list[str]) -> list[list[Any]]:
     counted = [found for label in labels if (found := _COUNTED.fullmatch(label))]
     if len(counted) == len(labels) and len({found[1].lower() for found in counted}) == 1:
         return [[(int(found[2]), int(found[3] or 0)) for found in counted]]
-    ways = [
-        (False, False),
-        (True, False),
-        (False, True),
-    ]  # whether the day comes first, and whether the year does
+    # Whether the day comes first, and whether the year does.
+    ways = [(False, False), (True, False), (False, True)]
     leading = [tuple(map(int, found.groups())) for label in labels if (found := _NUMERIC.match(label))]
     if re.match(r"\d{4}", labels[0]):
         ways = ways[:1]

@@ -81,9 +81,8 @@ class LinearNodes:
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
         node = self._tightened(node, step)
         choices = choices[node.lower[choices] < node.upper[choices]]
-        if node.precise and not len(
-            choices
-        ):  # the point is nearly whole, and a large coefficient hides the rest
+        # The point is nearly whole, and a large coefficient hides the rest.
+        if node.precise and not len(choices):
             free = free[node.lower[free] < node.upper[free]]
             choices = offending(self._bundle.program.exact.rows, step.solution.point, free)[:1]
         return Relaxed(node, step.point, choices, root)

@@ -181,9 +181,8 @@ class _Search:
                 lower, upper = (
                     np.where(self._description.integer, np.rint(outcome.point), end) for end in box
                 )
-                with suppress(
-                    EmptySetError
-                ):  # other values of the continuous columns may suit these integers
+                # Other values of the continuous columns may suit these integers.
+                with suppress(EmptySetError):
                     self._relax((lower, upper))
             if len(self._program.exact.rows.lower) == rows:
                 return None

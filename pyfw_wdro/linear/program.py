@@ -34,10 +34,8 @@ class Program:
         self._retired = np.zeros(len(self._costs), bool)  # columns that are 0 for good, and have no entries
         self._blocks = [description.matrix]
         self._precise = False  # whether the latest solve was refined
-        self._point, self._cut_off = (
-            np.zeros(0),
-            False,
-        )  # the latest answer, and whether a new row excludes it
+        # The latest answer, and whether a new row excludes it.
+        self._point, self._cut_off = np.zeros(0), False
         self._exhausted = False  # not even a refined solve has heeded the latest cuts
         self._load()
 
@@ -47,9 +45,8 @@ class Program:
         self._slots = np.full(len(self._retired), -1, np.int32)
         self._slots[live] = np.arange(len(live))
         self._sizes = self._rows.sizes()
-        self._idle = np.full(
-            len(self._sizes), -math.inf
-        )  # solves since a row had a multiplier; −∞ if it must stay
+        # Solves since a row had a multiplier; −∞ if it must stay.
+        self._idle = np.full(len(self._sizes), -math.inf)
         self._highs: Any = highs.new_model(self._lower[live], self._upper[live])
         self._highs.changeColsCost(len(live), self._slots[live], self._costs[live])
         highs.add_rows(self._highs, self._rows.on(self._slots), self._sizes)

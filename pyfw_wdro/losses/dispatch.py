@@ -170,9 +170,8 @@ class FlatDispatch(FlatRecourse):
             lags, costs = np.array(unit.startup, float).T
             lags[0] = 1
             apart = each[:, None] - each
-            weights = (apart == 0) - 1.0 * (
-                (apart > 0) & (apart <= lags[:, None, None])
-            )  # (kinds, periods, periods)
+            # The shape is (kinds, periods, periods).
+            weights = (apart == 0) - 1.0 * ((apart > 0) & (apart <= lags[:, None, None]))
             earlier = each + (0 if unit.was_on else unit.initial_periods) < lags[:, None]
             earlier[0] = (each == 0) & unit.was_on
             paid = costs[:, None] * (weights @ on - earlier)

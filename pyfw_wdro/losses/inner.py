@@ -26,9 +26,8 @@ class InnerLoss(FlatLoss):
     labelled = True
     usual = 0.1
     outputs = 1  # K
-    extremes: Array | None = np.ones(
-        (1, 1)
-    )  # the steepest slopes in the scores, up to sign; None if there are none
+    # The steepest slopes in the scores, up to sign; None if there are none.
+    extremes: Array | None = np.ones((1, 1))
     growth = 0.0  # of the loss over the square of its score, far out
 
     def __init__(self, decision: Shape, scenario: Shape) -> None:

@@ -23,9 +23,8 @@ from pyfw_wdro.result import Status, relative_gap
 from pyfw_wdro.sets.base import FeasibleSet
 
 _OUTWARDS = 0.15  # how far from the best point towards the master's a tangent is taken
-_STEEPEST = (
-    1e3  # a slope of over this many times the terms at the start is a forbidding cost, and sets no unit
-)
+# A slope of over this many times the terms at the start is a forbidding cost, and sets no unit.
+_STEEPEST = 1e3
 _NUDGE = 1e-12
 _EXTRA_STEPS = 200  # towards a proof, once the gap is negligible beside the spread of the function
 

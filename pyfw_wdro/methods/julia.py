@@ -55,9 +55,8 @@ class JuliaEngine:
     def _observe(self) -> None:
         session = self._session
         gap = session.scalars[GAP]
-        if isinstance(self._feasible, JuliaSet) and not math.isnan(
-            gap
-        ):  # that call never passed through Python
+        # A call of an LMO in Julia never passes through Python, so the audit has not seen it.
+        if isinstance(self._feasible, JuliaSet) and not math.isnan(gap):
             audit.record_if_watched(self._feasible, session.gradient, session.vertex)
         self._run.observe(
             self._feasible, self.x, session.scalars[VALUE], session.gradient, gap, session.vertex

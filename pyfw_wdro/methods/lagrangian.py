@@ -91,9 +91,8 @@ class Lagrangian:
         from pyfw_wdro.methods.lagrangian_kernels import set_prices, sweep
 
         terms, prices = self._coupled.terms, np.empty(len(self.centre))
-        steps = self._stride * np.maximum(
-            np.abs(self.centre), self._price
-        )  # a high price moves in proportion
+        # A high price moves in proportion.
+        steps = self._stride * np.maximum(np.abs(self.centre), self._price)
         total = self._shares.reshape(-1) @ self._supplies.reshape(-1, len(prices))
         set_prices(terms, self.centre, steps, total, prices)
         first = 0.0

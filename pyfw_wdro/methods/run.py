@@ -24,9 +24,8 @@ class Objective:
     """A function as the methods see it. Neither callable may change or keep `x`."""
 
     evaluate: Tangent  # free of noise
-    sample: Callable[[Array, int], tuple[float, Array]] | None = (
-        None  # at an iteration of a stochastic method
-    )
+    # The value and gradient at an iteration of a stochastic method.
+    sample: Callable[[Array, int], tuple[float, Array]] | None = None
     widen: Callable[[float, float], tuple[float, bool]] | None = None  # see `Softened.widen`
     slack: Callable[[], float] | None = None  # of softening, at the latest call
     frame: Frame | None = None
@@ -36,9 +35,8 @@ class Objective:
     columns: tuple[str, ...] = ()  # further columns of the history
     details: Callable[[], tuple[float, ...]] = tuple  # their values at the latest call
     unit: float = math.inf  # a gap must also be below tolerance · unit
-    typical: float = (
-        math.inf
-    )  # the size of the function on most of the data, where outliers may inflate its spread
+    # The size of the function on most of the data, where outliers may inflate its spread.
+    typical: float = math.inf
 
 
 def frank_wolfe_bound(

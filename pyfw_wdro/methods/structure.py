@@ -71,12 +71,10 @@ class Norm:
 class Parts:
     """Convex functions of `z` and the first helpers. Each remaining helper must lie above one of them."""
 
-    planes: Callable[
-        [Array], tuple[Array, Array]
-    ]  # offsets and slopes that lie below them, and touch near a point
-    guesses: (
-        Array  # rows of those first helpers, whose planes together keep the model bounded; the likeliest last
-    )
+    # Offsets and slopes that lie below them, and touch near a point.
+    planes: Callable[[Array], tuple[Array, Array]]
+    # Rows of those first helpers, whose planes together keep the model bounded; the likeliest last.
+    guesses: Array
     cost: float  # of one call, roughly in microseconds
 
 

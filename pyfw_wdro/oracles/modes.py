@@ -62,9 +62,8 @@ def _starts(surface: Surface, rivals: Array, u: float) -> Array:
     }
     ways = ways[geometry.norm] * (geometry.radius / geometry.cost(ways[geometry.norm]))[:, None]
     lengths = [3, 30, 1e3, _HORIZON]
-    if (
-        geometry.support and geometry.norm == 2
-    ):  # a bound bends a long ray, so some ray should end near the bound
+    # A bound bends a long ray, so some ray should end near the bound.
+    if geometry.support and geometry.norm == 2:
         lengths += [300, 1e4, 1e5, 1e6]
     starts = [ways * length for length in lengths]
     if geometry.support and geometry.norm == 1:  # every coordinate that pays its way goes to the wall
@@ -126,9 +125,8 @@ def _climb(surface: Surface, points: Array, moves: Array, u: float) -> tuple[Arr
             rows, steps, trial = live[better], steps[better], trial[better]
             pull = surface.slopes(moved[better]) - smooth * trial
             squares, bend = np.vecdot(steps, steps), np.vecdot(steps, pulls[rows] - pull)
-            if not (
-                smooth and surface.loss.costly
-            ):  # a linear program is flat between corners, so its step is exact
+            # A linear program is flat between corners, so its step is exact.
+            if not (smooth and surface.loss.costly):
                 strides[rows] = squares / np.maximum(bend, squares / (8 * strides[rows]))
             moves[rows], heights[rows], pulls[rows] = trial, reached[better], pull
     return moves, heights, bool((np.vecdot(moves, moves) >= horizon).any())

@@ -176,9 +176,8 @@ class PiecewiseOracle(Oracle):
         return tail[0] - body[0]
 
     def _roles(self, z: Array, slopes: Array, u: float) -> list[Role]:
-        if (
-            self._values is None
-        ):  # the pieces are few, so reductions over them are quick only if they lie far apart
+        # The pieces are few, so reductions over them are quick only if they lie far apart.
+        if self._values is None:
             self._values = np.asfortranarray(self.loss.piece_values(z, self.data.all_points))
         if self._latest is None or self._latest[0] != u:
             heat = self.dual.epsilon or self.temperature

@@ -12,9 +12,8 @@ from pyfw_wdro.oracles.tilted import TiltedOracle
 from pyfw_wdro.problem import Problem
 
 _MOST_PARTS = 200
-_NO_MOVE = (
-    1e100  # stands for an infinite multiplier, whose cuts keep the master bounded however steep the loss is
-)
+# This stands for an infinite multiplier, whose cuts keep the master bounded however steep the loss is.
+_NO_MOVE = 1e100
 _CALLS = 12  # of the loss, in the search for one move
 
 

@@ -138,9 +138,8 @@ class Stages:
             decision, estimate = repaired(task.feasible, relaxed), self._run.value
         best.hold(decision, estimate)
         best.offer(decision)
-        if (
-            self._state.status == Status.INTERRUPTED
-        ):  # a callback's stop, unlike Ctrl-C, has waited for that score
+        # A callback's stop, unlike Ctrl-C, has waited for that score.
+        if self._state.status == Status.INTERRUPTED:
             self._clock.interrupt()
             self._clock.overtime()
 

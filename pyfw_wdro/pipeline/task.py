@@ -18,9 +18,8 @@ from pyfw_wdro.sets.base import FeasibleSet
 class Task:
     feasible: FeasibleSet
     searched: FeasibleSet  # `feasible`, followed by any further variables of the method
-    objective: (
-        Objective  # what the method descends, perhaps smoothed or noisy, and what is known of the truth
-    )
+    # What the method descends, perhaps smoothed or noisy, and what is known of the truth.
+    objective: Objective
     measure: Callable[[Array], float]  # the true objective
     convex: bool
     exact: bool  # `measure` is not an estimate
@@ -32,13 +31,11 @@ class Task:
     terms: Terms | None = None
     soft: Soft | None = None  # the true objective, less the structure's 2-norm, with corners rounded
     temperature: float = 0.0  # at which to start rounding them
-    pair_costs: Callable[[Array], Array] | None = (
-        None  # from a member, costs that are nowhere above the objective
-    )
+    # It gives, from a member, costs that are nowhere above the objective.
+    pair_costs: Callable[[Array], Array] | None = None
     lottery: bool = False  # the objective at a hull point is that of drawing one of its vertices
-    search: Callable[[Run, Incumbent, np.random.Generator], Status] | None = (
-        None  # a method that does every stage
-    )
+    # A method that does every stage.
+    search: Callable[[Run, Incumbent, np.random.Generator], Status] | None = None
     cost: float = 200.0  # of one iteration, roughly in microseconds
 
     def mixes(self, feasible: FeasibleSet) -> bool:

@@ -93,9 +93,8 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     shown = np.r_[history["value"], bounds]
     distances = np.abs(shown[np.isfinite(shown)] - result.objective)
     if len(distances) > 10 and (reach := 1.5 * np.quantile(distances, 0.85)) > 1e-9 * abs(result.objective):
-        ax.set_ylim(
-            result.objective - reach, result.objective + reach
-        )  # the first steps would flatten the rest
+        # The first steps would flatten the rest.
+        ax.set_ylim(result.objective - reach, result.objective + reach)
     ax.set(title="Convergence", xlabel="seconds", ylabel="objective")
     ax.locator_params(axis="x", nbins=5)
     ax.legend(fontsize="small")

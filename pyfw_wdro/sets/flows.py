@@ -15,9 +15,8 @@ from pyfw_wdro.linear.description import Description, Rows
 from pyfw_wdro.sets.graphs import GraphSet
 
 T = TypeVar("T")
-_ARCS_A_TASK = (
-    100_000  # summed over its origins. Tasks do not depend on the cores, so neither does the answer.
-)
+# Arcs are summed over a task's origins. Tasks do not depend on the cores, so neither does the answer.
+_ARCS_A_TASK = 100_000
 
 
 class Flows(GraphSet):

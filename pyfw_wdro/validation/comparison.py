@@ -42,9 +42,8 @@ class Difference:
 class Comparison:
     verdict: str
     differences: tuple[Difference, ...] = field(repr=False)
-    losses: dict[str, Array] = field(
-        repr=False
-    )  # for each kind of data: ERM's row, then the robust decision's
+    # For each kind of data: ERM's row, then the robust decision's.
+    losses: dict[str, Array] = field(repr=False)
     shifts: dict[str, float] = field(repr=False)  # the size of each generated shift
     erm: Result = field(repr=False)
     robust: Result = field(repr=False)

@@ -15,9 +15,8 @@ from pyfw_wdro.validation.workers import Trial, Workers
 _ROUNDS, _SETTLED = 6, 0.07
 # Of the rows, in one sample. Full samples understate how lucky a decision is, the more so on skewed data.
 _SHARE = 0.8
-_LARGEST = (
-    30  # times the usual radius. Where a decision can pick inputs that merely look steady, none may do.
-)
+# In multiples of the usual radius. Where a decision can pick inputs that merely look steady, none may do.
+_LARGEST = 30
 _DRIFT = 2.5  # standard errors by which later rows must cost more than was promised for them
 
 

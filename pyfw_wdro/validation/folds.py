@@ -18,9 +18,8 @@ from pyfw_wdro.validation.workers import Trial, Workers
 _LEG = 3  # radii that one job walks, each from the answer at the one before
 
 Split = tuple[slice | Indices, slice | Indices]
-Score = tuple[
-    float, float, Array
-]  # at one radius: the objective, the empirical objective, the held-out losses
+# At one radius: the objective, the empirical objective, the held-out losses.
+Score = tuple[float, float, Array]
 
 
 class Folds:

@@ -21,9 +21,8 @@ from pyfw_wdro.validation.backends import spread
 T = TypeVar("T")
 _ATTEMPTS = 3
 TOLERANCE = 1e-3  # far below what held-out data can tell apart
-_TAIL_TOLERANCE = (
-    2e-2  # a tail is known from few rows, and its corners make the gap far larger than the true error
-)
+# A tail is known from few rows, and its corners make the gap far larger than the true error.
+_TAIL_TOLERANCE = 2e-2
 _EFFORT = 0.1
 
 
