@@ -21,6 +21,11 @@ def test_badly_scaled_problems_are_solved_and_nearly_all_proved(first):
     assert sum(each.convex and not each.proved for each in verdicts.values()) <= 1
 
 
+@pytest.mark.parametrize("seed", [105_945, 111_967])
+def test_a_descent_to_the_origin_gains_nothing_from_underflow(seed):
+    assert badly_scaled.judged(seed).faults == []
+
+
 @pytest.mark.parametrize(
     "options",
     [

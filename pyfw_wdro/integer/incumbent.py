@@ -11,6 +11,8 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.methods.run import CLOSED
 
 _POOL_BYTES = 2**25
+# A descent towards a corner at 0 can leave coordinates whose squares underflow, so that a norm reads as 0.
+_VANISHING = 1e-140
 
 
 class Pool:
@@ -83,7 +85,10 @@ class Incumbent:
         value = self._measure(point) if value is None else value
         if self.held and self.held.point is point:
             self.held = None
-        if not value < self.value or (decision := self._check(point)) is None:
+        if not value < self.value:
+            return False
+        decision = self._check(np.where(np.abs(point) < _VANISHING, 0.0, point))
+        if decision is None:
             return False
         if not np.array_equal(decision, point):
             value = self._measure(decision)
