@@ -46,7 +46,6 @@ def solve_problem(
     seed: int | None,
 ) -> Result:
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
-    geometry = problem.binding_geometry
     judge = problem.build_oracle(problem.adversary, seed=seed, smooth=False)
     if oracle.estimator == judge.estimator and not oracle.smooths:
         judge = oracle  # it remembers its latest worst cases, which are dear to find again
@@ -61,51 +60,71 @@ def solve_problem(
         stopped = stop.status
     clock.reserve(0.0)
     stages = Stages(task, plan, clock, seed)
-    result = stages.result(start, stopped)
-
-    z = result.decision.reshape(-1)
-    notes = [*problem_notes(problem), *result.notes]
-    constraints = getattr(problem.domain, "constraints", ())
-    estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
-    notes += [note for each in constraints for note in each.notes(result.decision)]
-    empirical = math.nan if problem.adversary else result.objective
-    smoothed = multiplier = None
+    result = _described(stages.result(start, stopped), problem, oracle)
     clock.overtime(LAST_CHANCE)
-    # These figures are extras; the decision stands. However late it is, one call of the loss may still begin.
-    with Clock(max(clock.remaining, _ONE_CALL)).run(), suppress(Stop), clock.catching_interrupts():
-        if problem.adversary:
-            empirical = problem.build_oracle(None).value(z)
-    with Clock().run():
-        notes += problem.data.loss.notes(z, problem.data.chunks() if problem.data.local else ())
+    result = _with_figures_of_the_sample(result, problem, clock)
+    # These figures are extras, so a stop leaves the result as it is.
     with clock.run(), suppress(Stop), clock.catching_interrupts():
         clock.check()
-        scorer = oracle if oracle.smooths else judge
-        if oracle.smooths and problem.geometry and problem.geometry.gaussian:  # the best estimator of F
-            scorer = problem.build_oracle(problem.geometry, seed=seed, smooth=True)
-        final = scorer.evaluate(z)
-        smoothed, multiplier = final.value, final.multiplier if geometry else None
-        if problem.geometry and not problem.geometry.support and judge.turns_negative(z):
-            notes.append(
-                "The worst case gives negative values to data that is never negative. "
-                "Wasserstein(support=(0, numpy.inf)) rules that out."
-            )
+        result = _with_figures_of_the_worst_case(result, problem, oracle, judge, seed)
     if ceiling and stages.descent:
-        multiplier = float(stages.descent.point[-1])
-        if multiplier > 0.95 * ceiling:
-            notes.append(f"λ ended at the upper end of [0, {ceiling:.4g}]. Raise multiplier_bound.")
+        result = _with_multiplier(result, float(stages.descent.point[-1]), ceiling)
+    return replace(result, seconds=clock.elapsed)
+
+
+def _described(result: Result, problem: Problem, oracle: Oracle) -> Result:
+    """Add what the problem says of itself. Under an estimated constraint, nothing is proved optimal."""
+    geometry = problem.binding_geometry
+    constraints = getattr(problem.domain, "constraints", ())
+    estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
+    notes = [note for each in constraints for note in each.notes(result.decision)]
     return replace(
         result,
         status=Status.CONVERGED if estimated and result.status == Status.OPTIMAL else result.status,
         ambiguity=type(problem.ambiguity).__name__ if problem.ambiguity else None,
-        seconds=clock.elapsed,
-        smoothed=smoothed,
-        empirical=empirical,
         radius=problem.radius,
-        multiplier=multiplier,
         estimator=oracle.estimator,
         metric=geometry.metric.name if geometry else None,
-        notes=tuple(notes),
+        notes=(*problem_notes(problem), *result.notes, *notes),
     )
+
+
+def _with_figures_of_the_sample(result: Result, problem: Problem, clock: Clock) -> Result:
+    """Add the mean loss and the loss's own notes. However late it is, one call of the loss may still begin."""
+    z, data = result.decision.reshape(-1), problem.data
+    empirical = math.nan if problem.adversary else result.objective
+    with Clock(max(clock.remaining, _ONE_CALL)).run(), suppress(Stop), clock.catching_interrupts():
+        if problem.adversary:
+            empirical = problem.build_oracle(None).value(z)
+    with Clock().run():
+        notes = data.loss.notes(z, data.chunks() if data.local else ())
+    return replace(result, empirical=empirical, notes=(*result.notes, *notes))
+
+
+def _with_figures_of_the_worst_case(
+    result: Result, problem: Problem, oracle: Oracle, judge: Oracle, seed: int | None
+) -> Result:
+    """Add the smoothed objective and the multiplier."""
+    z, geometry, notes = result.decision.reshape(-1), problem.geometry, result.notes
+    scorer = oracle if oracle.smooths else judge
+    if oracle.smooths and geometry and geometry.gaussian:  # the best estimator of F
+        scorer = problem.build_oracle(geometry, seed=seed, smooth=True)
+    final = scorer.evaluate(z)
+    if geometry and not geometry.support and judge.turns_negative(z):
+        notes += (
+            "The worst case gives negative values to data that is never negative. "
+            "Wasserstein(support=(0, numpy.inf)) rules that out.",
+        )
+    multiplier = final.multiplier if problem.binding_geometry else None
+    return replace(result, smoothed=final.value, multiplier=multiplier, notes=notes)
+
+
+def _with_multiplier(result: Result, multiplier: float, ceiling: float) -> Result:
+    """Add a multiplier that was a variable of the method."""
+    notes = result.notes
+    if multiplier > 0.95 * ceiling:
+        notes += (f"λ ended at the upper end of [0, {ceiling:.4g}]. Raise multiplier_bound.",)
+    return replace(result, multiplier=multiplier, notes=notes)
 
 
 def _plain_task(problem: Problem, judge: Oracle) -> Task:
