@@ -175,6 +175,7 @@ def test_bad_requests_are_refused_without_julia(build, message):
         build()
 
 
+@pytest.mark.julia
 @pytest.mark.parametrize("exact", [False, True])
 def test_a_heuristic_in_julia_earns_no_bound_whether_declared_or_caught(tmp_path, engine, exact):
     file = tmp_path / "near_sighted.jl"
