@@ -97,3 +97,8 @@ def name_of(function: object) -> str:
 def check_callable(what: str, given: object) -> None:
     if not callable(given):
         raise InputError(f"{what} must be a function, not {type(given).__name__}.")
+
+
+def rounding_error(constant: float, slope: Array, point: Array) -> float:
+    """What a bound gives up for the rounding errors in `constant + slope·point`."""
+    return ROUNDING * (abs(constant) + float(np.abs(slope) @ np.abs(point)))

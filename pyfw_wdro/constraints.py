@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity import MMD, Ambiguity, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.calibration import CONFIDENCE, calibrated_radius, fewest_rows
 from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
-from pyfw_wdro.arrays import ROUNDING, Array, Indices, Shape, check_share
+from pyfw_wdro.arrays import Array, Indices, Shape, check_share, rounding_error
 from pyfw_wdro.data.reading import arranged
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
@@ -86,7 +86,7 @@ class Chance(Constraint):
         def separate(point: Array) -> Iterator[Rows]:
             z = point[:size].copy()
             value, gradient = oracle.tangent(z)
-            rounding = ROUNDING * (abs(value) + np.abs(gradient) @ np.abs(z))
+            rounding = rounding_error(value, gradient, z)
             cut = Rows.dense(gradient[None], -np.inf, gradient @ z - value + rounding)
             if not holds(cut, point):
                 yield cut

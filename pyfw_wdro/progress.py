@@ -1,13 +1,13 @@
 """One progress bar for the outermost piece of long work: in a terminal or a notebook, and never in a pipe."""
 
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from threading import Event
 from time import perf_counter
 from typing import Any
+
+from pyfw_wdro.threads import repeating
 
 DELAY, _EVERY = 1.0, 0.15  # seconds
 
@@ -35,21 +35,9 @@ class Bar:
         if self._drawn is not None:
             self._drawn.close()
 
-    @contextmanager
-    def ticking(self) -> Iterator[None]:
+    def ticking(self) -> AbstractContextManager[None]:
         """For while this thread only waits, and so passes no clock that would draw the bar."""
-        ended = Event()
-
-        def tick() -> None:
-            while self._shown and not ended.wait(_EVERY):
-                self.pulse()
-
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(tick)
-            try:
-                yield
-            finally:
-                ended.set()
+        return repeating(self.pulse, _EVERY) if self._shown else nullcontext()
 
     def pulse(self) -> None:
         if not self._shown or perf_counter() < self._due:

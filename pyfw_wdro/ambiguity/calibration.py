@@ -14,11 +14,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyfw_wdro.ambiguity.estimation import estimate_metric
 from pyfw_wdro.ambiguity.geometry import Geometry
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.losses import Linear
@@ -127,7 +126,7 @@ class _Fold:
     alpha: float
 
     @classmethod
-    def of(cls, sample: Array, held_out: NDArray[np.bool_], alpha: float) -> "_Fold":
+    def of(cls, sample: Array, held_out: Mask, alpha: float) -> "_Fold":
         check_time()
         centred = sample - sample[~held_out].mean(axis=0)
         return cls(centred[~held_out], centred[held_out], _covariance(centred[~held_out]), alpha)
@@ -199,7 +198,7 @@ def _subsample(data: Data, most: int, generator: np.random.Generator) -> Array:
     return np.concatenate(data.each(_chosen_points, split=chosen))
 
 
-def _chosen_points(part: Data, chosen: NDArray[np.bool_]) -> Array:
+def _chosen_points(part: Data, chosen: Mask) -> Array:
     return part.all_points[chosen]
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
+from pyfw_wdro.arrays import BLOCK, EPSILON, Array, Indices, Mask, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.data.federation import refuse, sums_over_rows
 from pyfw_wdro.data.shards import Shards
@@ -168,9 +168,9 @@ class Data:
         pieces = blocks(self.count, math.prod(self.shape))
         return sum(int(test(self.raw(rows), *arguments).sum()) for rows in pieces)
 
-    def _varies(self, squares: Array) -> NDArray[np.bool_]:
+    def _varies(self, squares: Array) -> Mask:
         """Whether each coordinate varies by more than rounding, given its summed `squares` about the mean."""
-        rounding = 8 * np.finfo(float).eps
+        rounding = 8 * EPSILON
         if not self.federated:
             return self.highest - self.lowest > rounding * np.abs(self.highest)
         # The corrected two-pass formula (Chan, Golub and LeVeque) takes out the rounding error of the mean.

@@ -10,6 +10,7 @@ from pyfw_wdro.clock import check_time, first_use, in_background
 from pyfw_wdro.linear.description import Rows
 
 TOLERANCE = 1e-9  # absolute, on the scaled model that HiGHS is given
+ROW_SPAN = 1e5  # of the coefficients in a row, within which HiGHS sees them all
 _OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "primal_feasibility_tolerance": TOLERANCE,

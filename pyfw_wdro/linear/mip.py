@@ -10,8 +10,8 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear import highs
 from pyfw_wdro.linear.description import Description
 
-# Within these spans, nothing that matters can hide inside HiGHS's tolerances of 1e-9.
-_ROW_SPAN, _COST_SPAN = 1e5, 1e7
+# Within these spans and `highs.ROW_SPAN`, nothing that matters can hide inside HiGHS's tolerances of 1e-9.
+_COST_SPAN = 1e7
 _SMALLEST_BOUND, _LARGEST_BOUND = 1e-5, 1e8
 _LARGEST_COST = 100.0  # as HiGHS sees it
 
@@ -31,8 +31,8 @@ def is_well_scaled(description: Description, costs: Array) -> bool:
     ends = np.abs(np.r_[rows.lower / sizes, rows.upper / sizes, description.lower, description.upper])
     ends = ends[(ends > 0) & np.isfinite(ends)]
     return bool(
-        (_ROW_SPAN * np.abs(rows.value) >= sizes[rows.row]).all()
-        and (description.matrix.sizes() <= _ROW_SPAN * sizes).all()
+        (highs.ROW_SPAN * np.abs(rows.value) >= sizes[rows.row]).all()
+        and (description.matrix.sizes() <= highs.ROW_SPAN * sizes).all()
         and _COST_SPAN * prices.min(initial=math.inf) >= prices.max(initial=0.0)
         and ((ends >= _SMALLEST_BOUND) & (ends <= _LARGEST_BOUND)).all()
     )

@@ -15,12 +15,12 @@ from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.description import FEASIBILITY, Description, Rows
+from pyfw_wdro.linear.highs import ROW_SPAN
 from pyfw_wdro.linear.program import Program
 from pyfw_wdro.linear.refinement import refined_pair
 from pyfw_wdro.losses.base import FlatLoss, Loss
 
 T = TypeVar("T")
-_ROW_SPAN = 1e5  # of the coefficients in a row, within which HiGHS sees them all
 _ACCURATE, _NEGLIGIBLE = 1e-8, 1e-10  # relative errors: in an objective, and in a bound
 
 
@@ -68,7 +68,7 @@ class FlatRecourse(FlatLoss):
         prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
         self._unit = float(max(np.quantile(prices, 0.25, method="lower"), 1e-9 * prices.max()))
         self._cost, self._dearest = cost / self._unit, float(prices.max()) / self._unit
-        self._well_scaled = bool((_ROW_SPAN * np.abs(self._matrix.value) >= 1).all())
+        self._well_scaled = bool((ROW_SPAN * np.abs(self._matrix.value) >= 1).all())
         self._latest: tuple[bytes, Array] = b"", np.zeros(0)
 
     def values(self, z: Array, points: Array) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.arrays import ROUNDING, Array, Indices
+from pyfw_wdro.arrays import Array, Indices, rounding_error
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import SolverError
 from pyfw_wdro.linear.certificate import Solution
@@ -131,7 +131,7 @@ class Bundle:
             prices, level = solution.duals[:size], solution.duals[size]
             vertex = self._feasible.vertex(prices)
             reduced = float(prices @ vertex) - level
-            rounding = ROUNDING * (float(np.abs(prices) @ np.abs(vertex)) + abs(level))
+            rounding = rounding_error(level, prices, vertex)
             estimate += min(0.0, reduced)
             bound += min(0.0, reduced - rounding - self._feasible.suboptimality(prices))
             if -reduced > (4 * rounding if precise or program.badly_scaled else 2 * TOLERANCE):

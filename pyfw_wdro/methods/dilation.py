@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import EPSILON, Array
 from pyfw_wdro.methods.run import Run
 from pyfw_wdro.methods.structure import Frame
 from pyfw_wdro.result import Status
@@ -28,7 +28,6 @@ _PROXIMAL = 1e-8  # of the typical loss; less lets rounding errors drift, and mo
 _WINDOW = 10  # iterations in a row that must change next to nothing
 _SETTLED = 1e-2  # of the tolerance: what each of them may still change
 _RUNS = 8
-_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class _Point(NamedTuple):
     @property
     def rounding(self) -> float:
         """How far the value moves when it and the position are rounded to double precision."""
-        return _EPSILON * (abs(self.value) + float(np.abs(self.subgradient) @ np.abs(self.position)))
+        return EPSILON * (abs(self.value) + float(np.abs(self.subgradient) @ np.abs(self.position)))
 
 
 class SpaceDilation:

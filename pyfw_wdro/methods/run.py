@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.arrays import ROUNDING, Array, Shape
+from pyfw_wdro.arrays import Array, Shape, rounding_error
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.methods.cuts import Tangent
 from pyfw_wdro.methods.structure import Frame, Structure
@@ -47,7 +47,7 @@ def frank_wolfe_bound(
     Both terms are huge at a point that pays a forbidding cost, and their difference then has few correct digits.
     """
     lengths = np.abs(x) if vertex is None else np.abs(x) + np.abs(vertex)
-    rounding = ROUNDING * (abs(value) + abs(gap) + float(np.abs(gradient) @ lengths))
+    rounding = rounding_error(abs(value) + abs(gap), gradient, lengths)
     return value - max(gap, 0.0) - feasible.suboptimality(gradient) - rounding
 
 

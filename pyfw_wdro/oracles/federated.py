@@ -2,30 +2,18 @@
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.reweighting import Weigher
-from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.data.federation import sums_over_rows
-from pyfw_wdro.data.scenarios import Data, Rows
-from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.oracles.base import Evaluation, Moved, Oracle
+from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.oracles.base import Evaluation, Moved
+from pyfw_wdro.oracles.reweighted import WeighingOracle
 from pyfw_wdro.oracles.surface import finite
 
 
-class FederatedOracle(Oracle):
-    """`weigher` gives all the rows of one client the same weight."""
+class FederatedOracle(WeighingOracle):
+    """Its weigher gives all the rows of one client the same weight."""
 
-    estimator = "exact"
-    exact = True
-    splits = False
-
-    def __init__(self, data: Data, shape: Shape, generator: np.random.Generator, weigher: Weigher) -> None:
-        super().__init__(data, shape, generator)
-        self._weigher = weigher
-        self.kinked = weigher.kinked or self.loss.cornered
-
-    def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
-        if multiplier is not None:
-            raise UnsupportedError("Only a Wasserstein ball has a multiplier.")
+    def _evaluate(self, z: Array) -> Evaluation:
         sums = np.array(self.data.each(_summed_outcome, z, self.temperature))
         weights, slack = self._weigh(sums[:, 0])
         weighted = weights @ sums

@@ -1,6 +1,7 @@
 """The oracle of every reweighting set: losses go to the set, and its worst weights come back for the gradient."""
 
 import math
+from abc import abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,9 @@ class _Attack(NamedTuple):
     rate: float = 0.0  # the objective's derivative in the tail's threshold
 
 
-class ReweightedOracle(Oracle):
+class WeighingOracle(Oracle):
+    """An exact oracle whose worst case gives the scenarios new weights, and moves none of them."""
+
     estimator = "exact"
     exact = True
     splits = False
@@ -35,12 +38,22 @@ class ReweightedOracle(Oracle):
     def __init__(self, data: Data, shape: Shape, generator: np.random.Generator, weigher: Weigher) -> None:
         super().__init__(data, shape, generator)
         self._weigher = weigher
-        self._found: Softened | None = None  # at the latest z
         self.kinked = weigher.kinked or bool(self.loss.tail) or self.loss.cornered
 
     def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
             raise UnsupportedError("Only a Wasserstein ball has a multiplier.")
+        return self._evaluate(z)
+
+    @abstractmethod
+    def _evaluate(self, z: Array) -> Evaluation:
+        """The value and the gradient under the worst weights, on all the scenarios."""
+
+
+class ReweightedOracle(WeighingOracle):
+    _found: Softened | None = None  # at the latest z
+
+    def _evaluate(self, z: Array) -> Evaluation:
         (losses, attack, extra), count = self._attack(z), self.data.count
         pulled = self.over_parts(ReweightedOracle._pulled, z, split=attack.counted[:count])
         gradient, blur = np.sum([each for each, _ in pulled], axis=0), sum(each for _, each in pulled)

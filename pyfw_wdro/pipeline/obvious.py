@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyfw_wdro.arrays import ROUNDING, Array
+from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.linear.minimizer import Minimizer
 from pyfw_wdro.sets.base import FeasibleSet
 
@@ -20,7 +20,7 @@ def linear_minimum(
         vertex = feasible.vertex(direction)
         if not feasible.overshoots or feasible.checked(vertex) is not None:
             keep(vertex)
-            rounding = ROUNDING * float(np.abs(direction) @ np.abs(vertex))
+            rounding = rounding_error(0.0, direction, vertex)
             return float(direction @ vertex) - feasible.suboptimality(direction) - rounding
         keep(feasible.nearest(vertex))
     description = feasible.describe()

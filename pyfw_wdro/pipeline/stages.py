@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyfw_wdro.arrays import ROUNDING, Array
+from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import EmptySetError, NonFiniteError, SolverError
 from pyfw_wdro.integer.incumbent import Pool
@@ -294,5 +294,5 @@ class Stages:
 
 
 def _minorant(point: Array, value: float, gradient: Array) -> Minorant:
-    rounding = ROUNDING * (abs(value) + float(np.abs(gradient) @ np.abs(point)))
+    rounding = rounding_error(value, gradient, point)
     return value - float(gradient @ point) - rounding, gradient

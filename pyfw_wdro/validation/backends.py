@@ -1,14 +1,13 @@
 """Calls on the workers of any joblib back end, within the running time limit."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import Context
-from threading import Event
 from typing import Any, TypeVar
 
 from pyfw_wdro.clock import Clock, Stop, running
 from pyfw_wdro.result import Status
+from pyfw_wdro.threads import repeating
 
 T = TypeVar("T")
 _GRACE = 0.25  # seconds past the limit, in which a call that was cut short may still hand in its decision
@@ -61,22 +60,14 @@ def _in_rounds(calls: Mapping[int, Callable[[], Any]], workers: int | None, cloc
             yield from parallel(tasks[first : first + size])
 
 
-@contextmanager
-def _giving_up(parallel: Any, clock: Clock) -> Iterator[None]:
+def _giving_up(parallel: Any, clock: Clock) -> AbstractContextManager[None]:
     """joblib's own timeout starts again with each call. Setting it to 0 once the time is up makes it a deadline."""
-    ended = Event()
 
     def watch() -> None:
-        while not ended.wait(_POLL):
-            if clock.remaining < -_GRACE:
-                parallel.timeout = 0
+        if clock.remaining < -_GRACE:
+            parallel.timeout = 0
 
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(watch)
-        try:
-            yield
-        finally:
-            ended.set()
+    return repeating(watch, _POLL)
 
 
 def _answer(number: int, call: Callable[[], T], clock: Clock) -> tuple[int, T | Stop]:
