@@ -86,7 +86,6 @@ def _workbook(path: Path, columns: Columns) -> None:
 def _parquet(path: Path, columns: Columns) -> None:
     from pyarrow import parquet, table
 
-    with path.open(
-        "wb"
-    ) as file:  # given a name, pyarrow would delete it after a failure, be it a pipe or a link
+    # Given a name, pyarrow would delete it after a failure, be it a pipe or a link.
+    with path.open("wb") as file:
         parquet.write_table(table([cells for _, cells in columns], names=[name for name, _ in columns]), file)

@@ -55,7 +55,7 @@ class Held(NamedTuple):
 
 
 class Incumbent:
-    """The only door for a decision, and the only judge of a proof.
+    """The best feasible decision so far. Every decision is checked here, and every proof is against `cutoff`.
 
     `check` cleans a point of rounding errors, or gives None if it is not feasible. `measure` is the true objective.
     `resolution` gives the difference that counts as none when the objective is exactly 0.
@@ -65,7 +65,7 @@ class Incumbent:
         self,
         check: Callable[[Array], Array | None],
         measure: Callable[[Array], float],
-        resolution: Callable[[], float] = float,
+        resolution: Callable[[], float] = lambda: 0.0,
     ) -> None:
         self._check, self._measure, self._resolution = check, measure, cache(resolution)
         self._best = math.inf, np.zeros(0)

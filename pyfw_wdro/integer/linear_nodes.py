@@ -106,15 +106,17 @@ class LinearNodes:
         return step, choices
 
     def _fractional(self, step: Step, node: Node) -> Indices:
-        """The variables to branch on. A speck counts too where a big-M row makes rounding it infeasible."""
+        """The variables to branch on. A nearly whole one counts too where a big-M row forbids rounding it."""
         description, point = self._description, step.point
         choices = fractional(point, description.integer)
         if len(choices):
             return choices
-        specks = np.flatnonzero(description.integer & (node.lower < node.upper) & (point != np.rint(point)))
-        if not len(specks) or description.checked(point) is not None:
+        nearly_whole = np.flatnonzero(
+            description.integer & (node.lower < node.upper) & (point != np.rint(point))
+        )
+        if not len(nearly_whole) or description.checked(point) is not None:
             return choices
-        return offending(description.matrix, point, specks)[:1]
+        return offending(description.matrix, point, nearly_whole)[:1]
 
     def _consider(self, step: Step, whole: bool) -> None:
         best, size = self._best, self._feasible.dimension

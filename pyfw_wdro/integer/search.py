@@ -16,7 +16,7 @@ from pyfw_wdro.integer.incumbent import Incumbent
 from pyfw_wdro.linear.description import IMPRECISE
 from pyfw_wdro.methods.structure import Interval, Norm
 
-_SPECK = 1e-5
+_TINY_FRACTION = 1e-5
 _OPEN_NUMBERS = 2**26  # kept in waiting nodes; past that the search goes depth first, which needs no more
 
 
@@ -179,8 +179,8 @@ class Search:
         upper[variable], lower[variable] = below[pick], below[pick] + 1
         down = replace(parent, upper=upper, origin=(variable, 0, distances[0, pick]))
         up = replace(parent, lower=lower, origin=(variable, 1, distances[1, pick]))
-        # A speck matters only through a large coefficient, which shows that the variable is wanted on.
-        upwards = distances[0, pick] >= 0.3 or 0 < values[pick] - below[pick] < _SPECK
+        # A tiny fraction matters only through a big-M coefficient, which suggests that the variable should be 1.
+        upwards = distances[0, pick] >= 0.3 or 0 < values[pick] - below[pick] < _TINY_FRACTION
         return [down, up] if upwards else [up, down]
 
     def _pseudo_costs(self, choices: Indices) -> NDArray[Any]:

@@ -158,7 +158,7 @@ class Description:
         point = np.where(self.integer, np.rint(point), point).clip(self.lower, self.upper) + 0.0
         if self.matrix.hold_at(point):
             return point
-        # A solver leaves specks where it means 0 or a bound, such as in a column that a switch has turned off.
+        # A solver leaves tiny errors where it means 0 or a bound, such as in a column that a switch has turned off.
         point = np.where(
             np.abs(point) <= FEASIBILITY * np.abs(point[~self.integer]).max(initial=1.0), 0, point
         )

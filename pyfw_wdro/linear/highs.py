@@ -25,7 +25,7 @@ _OPTIONS: dict[str, bool | float | str] = {
 # A warm basis can go bad, and the dual simplex can fail to prove a program empty: dual, dual afresh, then primal.
 _STRATEGIES = (1, 1, 4)
 _VERDICTS = ("kOptimal", "kInfeasible", "kUnbounded", "kObjectiveBound", "kModelEmpty")
-# Pivots times matrix entries that run on the caller's thread, which is deaf to Ctrl-C for as long: under 0.1 s.
+# Pivots times matrix entries that run on the caller's thread, where Ctrl-C must wait for them: under 0.1 s.
 _BRIEF_WORK = 4e7
 # A small warm solve takes less time than starting a thread. On a large program, pausing to change threads takes more.
 _FEWEST_PIVOTS = 300
@@ -49,7 +49,7 @@ def add_rows(highs: Any, rows: Rows, sizes: Array) -> None:
 
 
 def expect_cuts(highs: Any) -> None:
-    """Price by Devex, since steepest-edge weights are dear to rebuild each time that rows are added."""
+    """Price by Devex, since steepest-edge weights are slow to rebuild each time that rows are added."""
     highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)
 
 

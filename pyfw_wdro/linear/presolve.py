@@ -55,12 +55,12 @@ def _least_terms(rows: Rows, lower: Array, upper: Array) -> tuple[Array, Array, 
 def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tuple[Array, Array]:
     """A column can take no more of a row's right-hand side than the others leave when they are at their least."""
     least, total, error = _least_terms(rows, lower, upper)
-    endless = np.isinf(least)
-    endless_in_row = np.bincount(rows.row, endless, len(total))
-    if ((total - error > rows.upper) & (endless_in_row == 0)).any():
+    infinite = np.isinf(least)
+    infinite_in_row = np.bincount(rows.row, infinite, len(total))
+    if ((total - error > rows.upper) & (infinite_in_row == 0)).any():
         raise EmptySetError(EMPTY)
-    limits = ((rows.upper - total + error)[rows.row] + np.where(endless, 0.0, least)) / rows.value
-    known, rising = endless_in_row[rows.row] == endless, rows.value > 0
+    limits = ((rows.upper - total + error)[rows.row] + np.where(infinite, 0.0, least)) / rows.value
+    known, rising = infinite_in_row[rows.row] == infinite, rows.value > 0
     lower, upper = lower.copy(), upper.copy()
     np.minimum.at(upper, rows.column[known & rising], limits[known & rising])
     np.maximum.at(lower, rows.column[known & ~rising], limits[known & ~rising])

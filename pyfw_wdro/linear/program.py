@@ -36,7 +36,7 @@ class Program:
         self._precise = False  # whether the latest solve was refined
         # The latest answer, and whether a new row excludes it.
         self._point, self._cut_off = np.zeros(0), False
-        self._exhausted = False  # not even a refined solve has heeded the latest cuts
+        self._exhausted = False  # not even a refined solve has moved in response to the latest cuts
         self._load()
 
     def _load(self) -> None:

@@ -67,7 +67,7 @@ class FlatRecourse(FlatLoss):
         # A price of shortfall may be huge. HiGHS copes with large costs, but does not see small ones.
         prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
         self._unit = float(max(np.quantile(prices, 0.25, method="lower"), 1e-9 * prices.max()))
-        self._cost, self._dearest = cost / self._unit, float(prices.max()) / self._unit
+        self._cost, self._largest_cost = cost / self._unit, float(prices.max()) / self._unit
         self._well_scaled = bool((ROW_SPAN * np.abs(self._matrix.value) >= 1).all())
         self._latest: tuple[bytes, Array] = b"", np.zeros(0)
 
@@ -136,7 +136,7 @@ class FlatRecourse(FlatLoss):
         if self._well_scaled and (answer := program.solve_for_duals()):
             value, duals, primal_residual, dual_residual = answer
             # A primal residual only understates the value. A dual one could also make its cut false.
-            accurate = (primal_residual + EPSILON) * self._dearest <= _ACCURATE * abs(value)
+            accurate = (primal_residual + EPSILON) * self._largest_cost <= _ACCURATE * abs(value)
             if accurate and dual_residual <= _NEGLIGIBLE * abs(value):
                 return value, duals
         solution = self._certified(program)

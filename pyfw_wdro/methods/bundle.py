@@ -64,9 +64,8 @@ class Bundle:
             slopes = np.abs(tangent(start)[1]) * self.program.live(np.arange(size))
             self.unit = float(min(slopes.max(), _STEEPEST * (slopes @ np.abs(start)) or np.inf)) or 1.0
         self.offset = 0.0
-        self._vertices: list[
-            tuple[int, Indices, Array]
-        ] = []  # each one's column in the master, and its entries
+        # Each vertex's column in the master, and its entries.
+        self._vertices: list[tuple[int, Indices, Array]] = []
         if self._generates:
             self._add_vertex(start)
         self.terms: list[Term] = []

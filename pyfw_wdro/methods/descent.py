@@ -39,7 +39,7 @@ def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: b
             name, direction = run.plan.method.name, _first_direction(run, feasible)
             if not trusted and name != "lbfgs" and (start or name != "blockwise"):
                 cold = feasible.vertex(direction)
-                first = start or ActiveSet.at(cold)
+                first = start or ActiveSet.at(cold)  # the answer if the next line is stopped
                 first = _prepare(run, feasible, cold, start)
             engine = _engine(run, feasible, first, direction)
             engine.descend()

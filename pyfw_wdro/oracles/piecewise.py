@@ -226,7 +226,7 @@ def _search(geometry: Geometry, floor: float) -> MultiplierSearch:
         return MultiplierSearch()
     if geometry.projection is None:
         return MultiplierSearch(accuracy=2 * _MARGIN)
-    # Moves grow without end as `u` nears the floor, and long ones are dear to project. So come down gently.
+    # Moves grow without end as `u` nears the floor, and long ones are slow to project. So come down gently.
     return MultiplierSearch(accuracy=ACCURACY, pole=floor * (1 - 1e-9), stride=0.5)
 
 

@@ -46,7 +46,7 @@ def relaxation_for(
     cost = task.cost * (1 if task.exact else _ESTIMATE_COST)
     description = feasible.describe() if by_parts or not feasible.fixable else None
     if description is not None:
-        description = tightened(_without_losers(feasible, description, below, best.value))
+        description = tightened(_fixed_by_bound(feasible, description, below, best.value))
         return LinearNodes(
             feasible, description, tangent, structure, start, best, task.exact, plan.tolerance, cost
         )
@@ -54,11 +54,11 @@ def relaxation_for(
         return None
     norm = structure.root if structure else None
     soft = task.soft or (lambda z, _: (*tangent(z), 0.0))
-    upper = _without_losers(feasible, Description.binary(feasible.dimension, []), below, best.value).upper
+    upper = _fixed_by_bound(feasible, Description.binary(feasible.dimension, []), below, best.value).upper
     return FrankWolfeNodes(feasible, soft, task.temperature, norm, plan, best, clock, cost, upper)
 
 
-def _without_losers(
+def _fixed_by_bound(
     feasible: FeasibleSet, description: Description, below: Minorant | None, value: float
 ) -> Description:
     """Fix at 0 each integer variable that alone would cost more than `value`, such as one with a forbidding cost."""
@@ -71,7 +71,7 @@ def _without_losers(
     if isinstance(feasible, HasProbes):
         least = np.maximum(least, feasible.least_with_each(slope))
     margin = 1e-9 * (abs(value) + abs(offset) + abs(falling))
-    losers = np.flatnonzero(description.integer[:size] & (lower == 0) & (offset + least > value + margin))
+    excluded = np.flatnonzero(description.integer[:size] & (lower == 0) & (offset + least > value + margin))
     narrowed = description.upper.copy()
-    narrowed[losers] = 0
+    narrowed[excluded] = 0
     return replace(description, upper=narrowed)

@@ -48,7 +48,7 @@ def solve_problem(
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
     judge = problem.build_oracle(problem.adversary, seed=seed, smooth=False)
     if oracle.estimator == judge.estimator and not oracle.smooths:
-        judge = oracle  # it remembers its latest worst cases, which are dear to find again
+        judge = oracle  # it remembers its latest worst cases, which are slow to find again
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
     task, stopped = _plain_task(problem, judge), None
