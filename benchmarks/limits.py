@@ -8,7 +8,7 @@ import time
 from common import ENGINES, ROOT, row
 
 import pyfw_wdro as fw
-from pyfw_wdro.methods.table import METHODS
+from pyfw_wdro.algorithms.table import METHODS
 
 sys.path.insert(0, str(ROOT / "tests"))
 import endless

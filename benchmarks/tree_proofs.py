@@ -5,7 +5,7 @@ import numpy as np
 from common import DATA, row, timed
 
 import pyfw_wdro as fw
-from pyfw_wdro.formats.qmst import read_qmst
+from pyfw_wdro.io.qmst import read_qmst
 
 
 def ours(edges, matrix):

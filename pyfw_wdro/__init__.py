@@ -12,16 +12,16 @@ from pyfw_wdro.ambiguity import (
 )
 from pyfw_wdro.api import compare, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
-from pyfw_wdro.data.shards import Shards
-from pyfw_wdro.formats.export import export
-from pyfw_wdro.formats.orlib import read_orlib
-from pyfw_wdro.formats.pglib import read_pglib
-from pyfw_wdro.formats.table import read_table
-from pyfw_wdro.formats.tntp import read_tntp, write_flows
+from pyfw_wdro.io.export import export
+from pyfw_wdro.io.orlib import read_orlib
+from pyfw_wdro.io.pglib import read_pglib
+from pyfw_wdro.io.table import read_table
+from pyfw_wdro.io.tntp import read_tntp, write_flows
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.report.page import write_report
 from pyfw_wdro.result import ActiveSet, HeldOut, Lottery, Progress, Result, Status, load
+from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.validation.comparison import Comparison
 from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfw_wdro.algorithms.table import Settings, choose_method, make_plan
 from pyfw_wdro.arrays import (
     Array,
     as_vector,
@@ -20,7 +21,6 @@ from pyfw_wdro.arrays import (
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.memory import VECTORS, check_memory
-from pyfw_wdro.methods.table import Settings, choose_method, make_plan
 from pyfw_wdro.pipeline.function import Function
 from pyfw_wdro.pipeline.solver import Options
 from pyfw_wdro.pipeline.stages import Stages

@@ -9,17 +9,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import MMD, Ambiguity, Wasserstein, check_ambiguity
-from pyfw_wdro.ambiguity.calibration import CONFIDENCE, calibrated_radius, fewest_rows
-from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
+from pyfw_wdro.ambiguity import MMD, AmbiguitySet, Wasserstein, check_ambiguity
+from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE, calibrated_radius, fewest_rows
+from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, Indices, Shape, check_share, rounding_error
-from pyfw_wdro.data.reading import arranged
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.sets import Box
 
 __all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
@@ -54,7 +54,7 @@ class Chance(Constraint):
     scenarios: Any = field(repr=False)
     _: KW_ONLY
     alpha: float = 0.05
-    ambiguity: Ambiguity | None = _DEFAULT
+    ambiguity: AmbiguitySet | None = _DEFAULT
     _fitted: dict[Shape, Problem] = field(default_factory=dict, init=False, repr=False)
 
     curved = True
@@ -80,18 +80,18 @@ class Chance(Constraint):
                 "On the data alone, MMD does no more than the scenario approach. State its support."
             )
 
-    def impose(self, description: Description, shape: Shape) -> Description:
+    def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         oracle, size = self._oracle(shape), math.prod(shape)
 
         def separate(point: Array) -> Iterator[Rows]:
             z = point[:size].copy()
-            value, gradient = oracle.tangent(z)
+            value, gradient = oracle.subgradient(z)
             rounding = rounding_error(value, gradient, z)
             cut = Rows.dense(gradient[None], -np.inf, gradient @ z - value + rounding)
             if not holds(cut, point):
                 yield cut
 
-        return description.having(separators=[separate])
+        return formulation.having(separators=[separate])
 
     def is_exact(self, shape: Shape) -> bool:
         return self._oracle(shape).exact

@@ -10,19 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Ambiguity, Wasserstein, check_ambiguity
-from pyfw_wdro.ambiguity.fitting import fit_geometry, resized, without_slack_support
-from pyfw_wdro.ambiguity.geometry import Geometry
+from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher, federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size
+from pyfw_wdro.ambiguity.wasserstein.fitting import fit_geometry, resized, without_slack_support
 from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
-from pyfw_wdro.data.federation import refuse
-from pyfw_wdro.data.normalising import normalised
-from pyfw_wdro.data.reading import arranged, check_values
-from pyfw_wdro.data.rebuilding import on_rows, pieces_of
-from pyfw_wdro.data.scenarios import Data
-from pyfw_wdro.data.shards import Shards, is_sharded
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
@@ -37,8 +30,15 @@ from pyfw_wdro.oracles.factory import (
 )
 from pyfw_wdro.oracles.federated import FederatedOracle
 from pyfw_wdro.result import Result
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.normalising import normalised
+from pyfw_wdro.scenarios.reading import arranged, check_values
+from pyfw_wdro.scenarios.rebuilding import on_rows, pieces_of
+from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.transport.ball import TransportBall
 
 # The default ε, as a share of how much the loss varies over the draws around one scenario.
 _SMOOTHING = 0.1
@@ -60,11 +60,11 @@ class Problem:
     loss: Loss
     feasible: FeasibleSet
     scenarios: Any = field(repr=False)
-    ambiguity: Ambiguity | None = None
+    ambiguity: AmbiguitySet | None = None
     constraints: Sequence[Constraint] = ()
     domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
-    data: Data = field(init=False, repr=False)
-    geometry: Geometry | None = field(init=False, repr=False)  # None where nothing can move
+    data: Scenarios = field(init=False, repr=False)
+    geometry: TransportBall | None = field(init=False, repr=False)  # None where nothing can move
     weigher: Weigher | None = field(init=False, repr=False)  # of a reweighting set
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
     time_order: Indices | None = field(init=False, repr=False)  # of the rows, if they are not oldest first
@@ -77,7 +77,7 @@ class Problem:
         check_set(self.feasible)
         check_ambiguity(self.ambiguity)
         scenarios, columns, time_order = arranged(self.scenarios, self.feasible)
-        data = Data(
+        data = Scenarios(
             federated_if_asked(scenarios, self.ambiguity),
             self.loss.flatten(self.feasible.shape, scenarios.shape[1:]),
         )
@@ -94,7 +94,7 @@ class Problem:
         )
         self._fit(None)
 
-    def _check_sums_suffice(self, data: Data) -> None:
+    def _check_sums_suffice(self, data: Scenarios) -> None:
         if data.loss.tail:
             refuse(
                 "MeanCVaR needs each row's loss to find its tail", "Raise the level of Superquantile instead."
@@ -106,7 +106,7 @@ class Problem:
             if is_sharded(getattr(piece, "scenarios", None)):
                 refuse(f"{type(piece).__name__} reads single rows of its sharded scenarios")
 
-    def _fit(self, known: Geometry | None) -> None:
+    def _fit(self, known: TransportBall | None) -> None:
         ball, geometry = self.ambiguity, None
         if isinstance(ball, Wasserstein) and ball.size:
             geometry = resized(known, ball.size, self.data) if known else fit_geometry(ball, self.data)
@@ -119,7 +119,7 @@ class Problem:
         weighs = weigher is not None and (weigher.radius > 0 or self.data.federated)
         vars(self).update(geometry=geometry, weigher=weigher if weighs else None)
 
-    def _changed(self, known: Geometry | None, **changes: object) -> "Problem":
+    def _changed(self, known: TransportBall | None, **changes: object) -> "Problem":
         other = copy.copy(self)
         for name in ("binding_geometry", "steepness", "usual_radius"):
             vars(other).pop(name, None)
@@ -142,10 +142,10 @@ class Problem:
             first_half = problem.on(slice(len(costs) // 2))
         """
         data = self.data.on(rows)
-        domain = on_rows(self.domain, self.data.scenarios, rows)
+        domain = on_rows(self.domain, self.data.source, rows)
         return self._changed(
             None,
-            scenarios=data.scenarios,
+            scenarios=data.source,
             data=data,
             ambiguity=self.ambiguity and self.ambiguity.on(rows),
             time_order=None,
@@ -255,13 +255,13 @@ class Problem:
         data = self.data if scenarios is None else self.read(scenarios)
         return data.summed_losses(z) / data.counts
 
-    def read(self, given: Any) -> Data:
+    def read(self, given: Any) -> Scenarios:
         """Other scenarios, with their columns matched to the problem's own. A federated fit federates any shards."""
         scenarios = arranged(given, self.feasible, self.columns).scenarios
         if self.data.federated and isinstance(scenarios, Shards):
             scenarios = scenarios.as_federated()
         same = scenarios.shape[1:] == self.data.shape
-        data = Data(
+        data = Scenarios(
             scenarios, self.data.loss if same else self.loss.flatten(self.feasible.shape, scenarios.shape[1:])
         )
         check_values(data, self.feasible)
@@ -290,7 +290,7 @@ class Problem:
         if smooth is None:
             smooth = self.smooths(estimator)
         estimator = choose_estimator(estimator, self.data.loss, geometry, smooth)
-        if isinstance(ball, Wasserstein) and isinstance(geometry, Geometry):
+        if isinstance(ball, Wasserstein) and isinstance(geometry, TransportBall):
             sigma = ball.sigma or default_sigma(geometry)
             epsilon = (ball.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
             dual = Dual(geometry.budget, geometry.metric.dimension, epsilon, sigma)
@@ -301,7 +301,7 @@ class Problem:
         return build_oracle(estimator, self.data, self.feasible.shape, generator, geometry, dual, samples)
 
     @cached_property
-    def binding_geometry(self) -> Geometry | None:
+    def binding_geometry(self) -> TransportBall | None:
         """`geometry`, without a support that the worst case of no member can reach."""
         return self.geometry and without_slack_support(self.geometry, self.data, lambda: self.nonnegative)
 
@@ -310,8 +310,8 @@ class Problem:
         """Whether it is known that no member has a negative coordinate."""
         if self.domain.binary:
             return True
-        description = self.domain.describe()
-        return description is not None and bool(description.lower[: self.domain.dimension].min() >= 0)
+        formulation = self.domain.formulation()
+        return formulation is not None and bool(formulation.lower[: self.domain.dimension].min() >= 0)
 
     @property
     def multiplier_bound(self) -> float:

@@ -99,7 +99,7 @@ def combinatorial(generator):
     makers = [each for each in enumerable.SETS if each is not enumerable.integer_polytope]
     feasible, members = makers[generator.integers(len(makers))](generator)
     region = Region(feasible, members)
-    if feasible.describe() and generator.random() < 0.5:
+    if feasible.formulation() and generator.random() < 0.5:
         weights, limit = wild_weights(generator, feasible.dimension)
         region.constraints.append(fw.constraints.Linear(weights, upper=limit))
         region.add_row(weights, limit)

@@ -24,7 +24,7 @@ SQUARE = fw.losses.Custom(
 ABOVE = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
 
 
-class Moments(fw.ambiguity.Ambiguity):
+class Moments(fw.ambiguity.AmbiguitySet):
     radius = 1.0
 
 

@@ -51,9 +51,9 @@ def test_a_stop_reaches_inside_and_leaves_a_feasible_decision(make, status):
         key.cancel()
     assert time.perf_counter() - started < PATIENCE
     assert result.status == status
-    description = problem.domain.describe()
-    padded = np.pad(result.decision, (0, len(description.lower) - len(result.decision)))
-    assert description.matrix.excess(padded).max() <= 1e-9
+    formulation = problem.domain.formulation()
+    padded = np.pad(result.decision, (0, len(formulation.lower) - len(result.decision)))
+    assert formulation.matrix.excess(padded).max() <= 1e-9
 
 
 def test_ctrl_c_at_any_call_leaves_a_true_result_and_a_problem_that_still_solves():

@@ -59,9 +59,9 @@ class Cap(fw.constraints.Constraint):
 
     scenarios: Any
 
-    def impose(self, description, shape):
+    def impose(self, formulation, shape):
         largest = np.abs(np.asarray(self.scenarios)).max()
-        return fw.constraints.Linear(np.eye(1, *shape) * largest, upper=1).impose(description, shape)
+        return fw.constraints.Linear(np.eye(1, *shape) * largest, upper=1).impose(formulation, shape)
 
     def rebuilt(self, scenarios, rows):
         return Cap(scenarios)

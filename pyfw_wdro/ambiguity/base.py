@@ -8,7 +8,7 @@ from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius
 from pyfw_wdro.arrays import Indices
 
 
-class Ambiguity:
+class AmbiguitySet:
     """A family of sets of distributions that grows with `radius`, from the scenarios alone at 0.
 
     Only `Wasserstein` and the subclasses of `Reweighting` can be solved. Any other subclass is refused.

@@ -7,7 +7,7 @@ import numpy as np
 from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import check_time, first_use
-from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.scenarios.base import Scenarios
 
 _JITTER = 1e-10  # keeps K invertible. It shrinks the set, so the weights found lie in the true one.
 
@@ -15,7 +15,7 @@ _JITTER = 1e-10  # keeps K invertible. It shrinks the set, so the weights found 
 class Ellipsoid(Weigher):
     """`p̂` is even on the first `count` points."""
 
-    def __init__(self, gram: Array, count: int, radius: float, extra: Data | None) -> None:
+    def __init__(self, gram: Array, count: int, radius: float, extra: Scenarios | None) -> None:
         self.radius, self.extra = radius, extra
         self._gram = gram + _JITTER * gram.diagonal().max() * np.eye(len(gram))
         self._pull = self._gram[:count].mean(axis=0)  # Kp̂
@@ -33,7 +33,7 @@ class Ellipsoid(Weigher):
                 return picks / taken
         return (np.arange(len(picks)) < count) / count
 
-    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         weights, spread = self._weights.copy(), float(np.ptp(losses))
         if not spread:
             return weights, 0.0

@@ -13,8 +13,8 @@ from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius, chec
 from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
 from pyfw_wdro.clock import check_time
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
+from pyfw_wdro.scenarios.base import Scenarios
 
 MOST_POINTS = 3000
 _RULES, _RESAMPLES = ("bootstrap", "bound"), 1000
@@ -57,7 +57,7 @@ class MMD(Reweighting):
     def rule(self) -> CrossValidation | Confidence | None:
         return None if self.radius in _RULES else super().rule
 
-    def fit(self, data: Data) -> Weigher:
+    def fit(self, data: Scenarios) -> Weigher:
         if not data.local:
             raise UnsupportedError("MMD compares the scenarios with each other, so they cannot be sharded.")
         further = len(self.points) if np.ndim(self.points) else self.points * (self.support is not None)
@@ -81,14 +81,14 @@ class MMD(Reweighting):
             radius = math.sqrt(max(0.0, float(np.quantile(squares, self.confidence))))
         return Ellipsoid(gram, count, radius, extra) if radius else Weigher()
 
-    def _extra(self, data: Data, generator: np.random.Generator) -> Data | None:
+    def _extra(self, data: Scenarios, generator: np.random.Generator) -> Scenarios | None:
         if np.ndim(self.points):
             points = as_numbers("points", self.points)
             if points.shape[1:] != data.shape or not np.isfinite(points).all():
                 raise InputError(
                     f"points must be finite scenarios of shape {data.shape}, one on each first index."
                 )
-            return Data(points, data.loss)
+            return Scenarios(points, data.loss)
         if self.support is None:
             return None
         try:
@@ -100,9 +100,9 @@ class MMD(Reweighting):
             ) from None
         if data.loss.classes:
             points[:, -1] = generator.choice(data.all_points[:, -1], len(points))
-        return Data(points, data.loss)
+        return Scenarios(points, data.loss)
 
-    def _gram(self, data: Data, points: Array) -> Array:
+    def _gram(self, data: Scenarios, points: Array) -> Array:
         from scipy.spatial.distance import pdist, squareform
 
         if self.kernel is not None:

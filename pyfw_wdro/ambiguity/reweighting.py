@@ -7,16 +7,16 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.base import Ambiguity
+from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.arrays import Array, Indices, check_share
-from pyfw_wdro.data.federation import refuse
-from pyfw_wdro.data.scenarios import Data
-from pyfw_wdro.data.shards import Shards
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.softening import top_weights
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.smoothing import top_weights
 
-Scenarios = TypeVar("Scenarios")
+Given = TypeVar("Given")
 _ROUNDS = 100
 
 
@@ -24,17 +24,17 @@ class Weigher:
     """A reweighting set, fitted to its scenarios. As it stands, it allows equal weights alone."""
 
     radius = 0.0
-    kinked = False  # the worst weights jump, unless `heat` softens them
-    extra: Data | None = None  # further scenarios that may get weight
+    nonsmooth = False  # the worst weights jump, unless `smoothing` softens them
+    extra: Scenarios | None = None  # further scenarios that may get weight
 
-    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
-        """The worst weights, which sum to 1, and the slack; see `softening`."""
+    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
+        """The worst weights, which sum to 1, and the slack; see `smoothing`."""
         return np.full(len(losses), 1 / len(losses)), 0.0
 
 
-class Reweighting(Ambiguity, ABC):
+class Reweighting(AmbiguitySet, ABC):
     @abstractmethod
-    def fit(self, data: Data) -> Weigher: ...
+    def fit(self, data: Scenarios) -> Weigher: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class KullbackLeibler(Reweighting):
     def __post_init__(self) -> None:
         check_radius(self.radius)
 
-    def fit(self, data: Data) -> Weigher:
+    def fit(self, data: Scenarios) -> Weigher:
         return _Exponential(self.size)
 
 
@@ -61,7 +61,7 @@ class ChiSquared(Reweighting):
     def __post_init__(self) -> None:
         check_radius(self.radius)
 
-    def fit(self, data: Data) -> Weigher:
+    def fit(self, data: Scenarios) -> Weigher:
         return _Linear(self.size)
 
 
@@ -98,7 +98,7 @@ class Superquantile(Reweighting):
     def on(self, rows: slice | Indices) -> Self:
         return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
 
-    def fit(self, data: Data) -> Weigher:
+    def fit(self, data: Scenarios) -> Weigher:
         if data.federated and self.rule:
             refuse("Choosing the level needs each held-out row's loss", "Give the level as a number.")
         groups = self.group_numbers(data.count)
@@ -120,7 +120,7 @@ class Superquantile(Reweighting):
         return groups
 
 
-def federated_if_asked(scenarios: Scenarios, ambiguity: Ambiguity | None) -> Scenarios | Shards:
+def federated_if_asked(scenarios: Given, ambiguity: AmbiguitySet | None) -> Given | Shards:
     """`scenarios`, as federated shards where the groups of `ambiguity` are their owners."""
     if isinstance(scenarios, Shards) and isinstance(ambiguity, Superquantile):
         groups = ambiguity.group_numbers(len(scenarios))
@@ -134,15 +134,15 @@ class _Exponential(Weigher):
     """`p ∝ exp(β·loss)`. Heat caps `β`, and the budget that is then left is the slack."""
 
     radius: float
-    kinked = True
+    nonsmooth = True
 
-    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         below, spread = losses - losses.max(), float(losses.std())
         if not spread:
-            return super().weigh(losses, heat)[0], heat * self.radius
+            return super().weigh(losses, smoothing)[0], smoothing * self.radius
         top = below == 0
-        cap = 1 / heat if heat else math.inf
-        if not heat and self.radius >= math.log(len(losses) / top.sum()):
+        cap = 1 / smoothing if smoothing else math.inf
+        if not smoothing and self.radius >= math.log(len(losses) / top.sum()):
             return top / top.sum(), 0.0
         low, high, rate = 0.0, math.inf, min(cap, math.sqrt(2 * self.radius) / spread)
         for _ in range(_ROUNDS):
@@ -163,7 +163,7 @@ class _Exponential(Weigher):
                 if high == math.inf
                 else (low + high) / 2,
             )
-        return weights, heat * left if rate == cap else 0.0
+        return weights, smoothing * left if rate == cap else 0.0
 
 
 @dataclass
@@ -171,16 +171,16 @@ class _Linear(Weigher):
     """`p` is `b·loss`, projected onto the simplex. Heat caps `b`."""
 
     radius: float
-    kinked = True
+    nonsmooth = True
 
-    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         ranked, counts = np.sort(losses - losses.max())[::-1], np.arange(1, len(losses) + 1)
         means, squares = ranked.cumsum() / counts, (1 + self.radius) / len(losses)  # the limit on Σp²
         spreads, room = (ranked**2).cumsum() - counts * means**2, squares - 1 / counts
         # With the k largest in play, b² = room/spread; the last of them must keep a weight from 0 up.
         last = np.flatnonzero(room * (counts * (means - ranked)) ** 2 <= spreads)[-1]
         width = math.sqrt(spreads[last] / room[last]) if room[last] > 0 else 0.0  # 1/b
-        floor = heat * len(losses) / 10
+        floor = smoothing * len(losses) / 10
         weights = top_weights(losses, 1, max(width, floor))[0]
         return weights, floor / 2 * max(0.0, squares - float(weights @ weights)) if floor > width else 0.0
 
@@ -189,13 +189,15 @@ class _Linear(Weigher):
 class _Capped(Weigher):
     radius: float
     groups: Indices | None = None
-    kinked = True
+    nonsmooth = True
 
-    def weigh(self, losses: Array, heat: float) -> tuple[Array, float]:
+    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         mass = (1 - self.radius) * len(losses)
         if self.groups is None:
-            weights, slack = top_weights(losses, mass, heat)
-            return weights / mass, slack / mass
+            weights, smoothing_error = top_weights(losses, mass, smoothing)
+            return weights / mass, smoothing_error / mass
         sizes = np.bincount(self.groups).astype(float)
-        weights, slack = top_weights(np.bincount(self.groups, losses) / sizes, mass, heat, sizes)
-        return weights[self.groups] / mass, slack / mass
+        weights, smoothing_error = top_weights(
+            np.bincount(self.groups, losses) / sizes, mass, smoothing, sizes
+        )
+        return weights[self.groups] / mass, smoothing_error / mass

@@ -2,15 +2,15 @@
 
 import math
 
-from pyfw_wdro.ambiguity.base import Ambiguity
-from pyfw_wdro.ambiguity.fitting import metric_name
-from pyfw_wdro.ambiguity.wasserstein import Wasserstein
-from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.ambiguity.base import AmbiguitySet
+from pyfw_wdro.ambiguity.wasserstein.fitting import metric_name
+from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
 from pyfw_wdro.losses.base import AffineLoss, PiecewiseLoss
 from pyfw_wdro.memory import VECTORS, check_memory
+from pyfw_wdro.scenarios.base import Scenarios
 
 
-def check_size(data: Data, ambiguity: Ambiguity | None, dimension: int) -> None:
+def check_size(data: Scenarios, ambiguity: AmbiguitySet | None, dimension: int) -> None:
     loss, count, width = data.loss, data.count, data.loss.width
     ball = ambiguity if isinstance(ambiguity, Wasserstein) else None
     numbers = VECTORS * (dimension + width) + 4 * count

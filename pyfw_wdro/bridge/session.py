@@ -7,7 +7,7 @@ import numpy as np
 from pyfw_wdro.bridge.calls import Handle, call
 from pyfw_wdro.bridge.lmos import JuliaSet
 from pyfw_wdro.result import ActiveSet
-from pyfw_wdro.sets.base import FeasibleSet, HasBlocks
+from pyfw_wdro.sets.base import CartesianProduct, FeasibleSet
 
 # Places in `Session.scalars`, and the order of the buffers, as in julia/src/host.jl.
 VALUE, GAP, STEP, LIMIT, GUESS = range(5)
@@ -41,7 +41,7 @@ class Session:
         """Run until a callback raises; its exception comes out here."""
         feasible, number = self._feasible, self._handle.number
         parts = [(feasible, slice(0, feasible.dimension))]
-        if isinstance(feasible, HasBlocks):
+        if isinstance(feasible, CartesianProduct):
             parts = list(zip(feasible.parts, feasible.spans, strict=True))
         askers = [self._asker(part, span) for part, span in parts]  # Julia only borrows them
         for (part, _), ask in zip(parts, askers, strict=True):

@@ -10,7 +10,7 @@ from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import CheckError, InputError
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import FlatLoss
-from pyfw_wdro.oracles.surface import finite
+from pyfw_wdro.oracles.wasserstein.inner_problem import finite
 
 _SCENARIOS, _COORDINATES = 7, 40  # tried
 
@@ -39,10 +39,10 @@ def _faults(loss: FlatLoss, z: Array, points: Array, generator: np.random.Genera
     if not np.allclose(values, alone, rtol=1e-6, atol=1e-9 * np.abs(values).max()):
         yield "A scenario's value changes with the rest of the batch, or from call to call."
         return
-    gradients = finite(loss, "grad_z", loss.gradients(z, points))
+    gradients = finite(loss, "grad_z", loss.grad_z(z, points))
     yield from _compare("grad_z", gradients, lambda move: loss.values(z + move, points), z[None], generator)
-    if loss.has_slopes:
-        slopes = finite(loss, "grad_xi", loss.slopes(z, points))
+    if loss.has_grad_xi:
+        slopes = finite(loss, "grad_xi", loss.grad_xi(z, points))
         yield from _compare("grad_xi", slopes, lambda move: loss.values(z, points + move), points, generator)
     if loss.convex:
         yield from _concavity(loss, z, points, generator)

@@ -10,10 +10,10 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import Described, answer
+from pyfw_wdro.cli.output import FormulatedSet, answer
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.orlib import read_orlib
-from pyfw_wdro.formats.table import table_in
+from pyfw_wdro.io.orlib import read_orlib
+from pyfw_wdro.io.table import table_in
 
 
 def facility(
@@ -61,7 +61,7 @@ def facility(
         notes.append(f"Unmet demand costs {unmet_price:.6g} a unit; --unmet-price sets that.")
     names = [f"site {number + 1}" for number in range(len(sites.opening))]
 
-    def describe(decision: Array) -> Described:
+    def describe(decision: Array) -> FormulatedSet:
         opened = np.flatnonzero(decision)
         return {"sites": (opened + 1).tolist()}, [names[site] for site in opened]
 

@@ -9,14 +9,14 @@ import numpy as np
 from typer import Option
 
 from pyfw_wdro.ambiguity import Confidence, CrossValidation, Wasserstein
-from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.ambiguity.radius import Radius
+from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, check_number
-from pyfw_wdro.data.table import Table
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.export import check_suffix
-from pyfw_wdro.formats.table import Layout
+from pyfw_wdro.io.export import check_suffix
+from pyfw_wdro.io.table import Layout
 from pyfw_wdro.losses import Linear, Loss, MeanCVaR
+from pyfw_wdro.scenarios.table import Table
 
 
 def _in(panel: str) -> Callable[..., Any]:

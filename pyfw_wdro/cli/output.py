@@ -11,7 +11,7 @@ import numpy as np
 from pyfw_wdro.api import compare, solve
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli.options import Output, Search
-from pyfw_wdro.formats.export import export
+from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
 from pyfw_wdro.result import Result, Status, tabulated
@@ -20,7 +20,7 @@ from pyfw_wdro.storage import fields_of
 from pyfw_wdro.validation.worst_case import worst_case
 
 # The decision under the user's labels, and its first entry as lines for a person.
-Described = tuple[Mapping[str, object], Sequence[str]]
+FormulatedSet = tuple[Mapping[str, object], Sequence[str]]
 
 
 def statistics(losses: Array) -> dict[str, float]:
@@ -41,7 +41,7 @@ def answer(
     search: Search,
     output: Output,
     test: Any,
-    describe: Callable[[Array], Described],
+    describe: Callable[[Array], FormulatedSet],
     title: str,
     notes: Sequence[str] = (),
     labels: Sequence[str] | None = None,
@@ -108,8 +108,8 @@ def _print(result: Result, scored: Mapping[str, float] | None, heading: str, lin
     print(f"{heading:<12} {len(lines)}", *shown, sep="\n", flush=True)
 
 
-def edges_of(graph: EdgeSet) -> Callable[[Array], Described]:
-    def describe(decision: Array) -> Described:
+def edges_of(graph: EdgeSet) -> Callable[[Array], FormulatedSet]:
+    def describe(decision: Array) -> FormulatedSet:
         edges, names = graph.selected(decision), graph.edge_names
         labels = [f" ({names[index]})" if names else "" for index in np.flatnonzero(decision)]
         return {"edges": edges}, [

@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import Described, answer
+from pyfw_wdro.cli.output import FormulatedSet, answer
 from pyfw_wdro.errors import EmptySetError
-from pyfw_wdro.formats.network import read_network
+from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import Paths
 
@@ -37,7 +37,7 @@ def path(
     except EmptySetError as error:
         raise EmptySetError(f"{error}{' If edges are two-way, pass --undirected.' * directed}") from None
 
-    def describe(decision: Array) -> Described:
+    def describe(decision: Array) -> FormulatedSet:
         route, legs = paths.route(decision), paths.legs(decision)
         lines = [
             f"{route[step]} -> {route[step + 1]}" + (f" ({network.names[edge]})" if network.names else "")

@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import Described, answer
+from pyfw_wdro.cli.output import FormulatedSet, answer
 from pyfw_wdro.errors import EmptySetError
-from pyfw_wdro.formats.returns import read_returns
+from pyfw_wdro.io.returns import read_returns
 from pyfw_wdro.models.portfolio import portfolios
 from pyfw_wdro.problem import Problem
 
@@ -39,7 +39,7 @@ def portfolio(
         raise EmptySetError(f"{held} asset(s) of at most --max-weight {max_weight:g} cannot add up to 1.")
     names = [str(name) for name in losses.names or (f"column {column + 1}" for column in range(count))]
 
-    def describe(weights: Array) -> Described:
+    def describe(weights: Array) -> FormulatedSet:
         order = np.argsort(-weights, kind="stable")
         lines = [f"{weights[asset]:9.4%}  {names[asset]}" for asset in order if weights[asset] > _SHOWN]
         return {"weights": dict(zip(names, weights.tolist(), strict=True))}, lines

@@ -10,7 +10,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import answer, edges_of
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.formats.qmst import read_qmst
+from pyfw_wdro.io.qmst import read_qmst
 from pyfw_wdro.losses import Quadratic
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import SpanningTrees

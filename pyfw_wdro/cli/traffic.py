@@ -10,10 +10,10 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import Described, answer
+from pyfw_wdro.cli.output import FormulatedSet, answer
 from pyfw_wdro.errors import check_choice
-from pyfw_wdro.formats.network import Network
-from pyfw_wdro.formats.tntp import read_tntp, write_flows
+from pyfw_wdro.io.network import Network
+from pyfw_wdro.io.tntp import read_tntp, write_flows
 from pyfw_wdro.models.noise import noisy
 
 _BUSIEST = 10
@@ -64,7 +64,7 @@ def traffic(
         ambiguity = replace(ball.ambiguity(rows), support=(rows.min(axis=0), np.inf))
         problem = roads.capacity_problem(rows, ambiguity, objective)
 
-    def describe(decision: Array) -> Described:
+    def describe(decision: Array) -> FormulatedSet:
         busiest = np.argsort(-decision / roads.capacity * (roads.b > 0), kind="stable")[:_BUSIEST].tolist()
         lines = ["{} -> {}: ".format(*roads.links[link]) + f"{decision[link]:.6g}" for link in busiest]
         return {"busiest": [roads.links[link] for link in busiest], "links": roads.links}, lines

@@ -7,7 +7,7 @@ from typer import Argument
 
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import answer, edges_of
-from pyfw_wdro.formats.network import read_network
+from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import SpanningTrees
 

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfw_wdro.ambiguity import Ambiguity, CrossValidation, Wasserstein
-from pyfw_wdro.ambiguity.estimation import FEWEST_SCENARIOS
+from pyfw_wdro.ambiguity import AmbiguitySet, CrossValidation, Wasserstein
+from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.api import solve
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
@@ -22,7 +22,7 @@ class Robust(BaseEstimator):  # type: ignore[misc]
     radius: Any
     order: int
     metric: Any
-    ambiguity: Ambiguity | None
+    ambiguity: AmbiguitySet | None
     constraint: Any
     options: dict[str, Any] | None
 
@@ -32,9 +32,9 @@ class Robust(BaseEstimator):  # type: ignore[misc]
             {name: value for name, value in given.items() if name not in ("self", "__class__")}
         )
 
-    def _ball(self, X: Array, shuffle: bool, **more: Any) -> Ambiguity:
+    def _ball(self, X: Array, shuffle: bool, **more: Any) -> AmbiguitySet:
         """Rows for a model come in any order, often sorted by class, so their folds are shuffled."""
-        if isinstance(self.ambiguity, Ambiguity):
+        if isinstance(self.ambiguity, AmbiguitySet):
             return (
                 self.ambiguity.at(CrossValidation(shuffle=shuffle))
                 if self.ambiguity.radius == "auto"

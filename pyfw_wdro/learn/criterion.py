@@ -13,15 +13,15 @@ import torch
 from torch import Tensor, nn
 
 from pyfw_wdro.ambiguity import Wasserstein
-from pyfw_wdro.ambiguity.fitting import fit_geometry
-from pyfw_wdro.ambiguity.metric import Metric
+from pyfw_wdro.ambiguity.wasserstein.fitting import fit_geometry
 from pyfw_wdro.arrays import as_numbers, check_count, check_number
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.modules import differentiating, evaluating, fitted, gradient_of
 from pyfw_wdro.learn.reductions import Reducible, row_means
 from pyfw_wdro.losses import Linear
 from pyfw_wdro.oracles.base import Dual
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.transport.metric import Metric
 
 _ROWS = 256  # over which the multiplier is averaged; a small batch's own would give it the whole budget
 _NOISE = 1e-3  # of the budget, that the draws use where epsilon is left open
@@ -248,6 +248,6 @@ def _numbers(given: Any) -> Any:
 
 
 def _fitted(ball: Wasserstein, inputs: Any) -> Metric:
-    geometry = fit_geometry(ball, Data(inputs, Linear().flatten(inputs.shape[1:], inputs.shape[1:])))
+    geometry = fit_geometry(ball, Scenarios(inputs, Linear().flatten(inputs.shape[1:], inputs.shape[1:])))
     width = inputs[0].size
     return geometry.metric if geometry else Metric("none", np.zeros(width), np.zeros((width, 0)))

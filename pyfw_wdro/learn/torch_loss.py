@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, name_of
-from pyfw_wdro.data.federation import sums_over_rows
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.modules import differentiating, fitted, gradient_of, parameter_places, working_copy
 from pyfw_wdro.learn.reductions import Reducible, row_means
-from pyfw_wdro.losses.base import FlatLoss, Loss, Softened
+from pyfw_wdro.losses.base import FlatLoss, Loss, SmoothedLosses
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import sums_over_rows
 
 # A call puts the decision into the copy of the model, which the threads of a worker share.
 _SWAPPING = threading.RLock()
@@ -115,7 +115,7 @@ class _FlatTorch(FlatLoss):
                 name: numbers[id(each)] for name, each in parameter_places(loss.model) if id(each) in numbers
             }
 
-    def normalised(self, data: Data) -> FlatLoss:
+    def normalised(self, data: Scenarios) -> FlatLoss:
         """The loss whose mean over `data` is torch's own value, with all the scenarios as one batch."""
         if self._loss.reduction in (None, "none"):
             return self
@@ -137,12 +137,12 @@ class _FlatTorch(FlatLoss):
         with torch.no_grad():
             return _array(self._rows(self._tensor(z), self._tensor(points)))
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         with differentiating():
             batch = self._tensor(points).requires_grad_()
             return _array(gradient_of(self._rows(self._tensor(z), batch).sum(), batch))
 
-    def softened(self, z: Array, points: Array, heat: float) -> Softened:
+    def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         with differentiating():
             decision = self._tensor(z).requires_grad_()
             values = self._rows(decision, self._tensor(points))
@@ -151,12 +151,12 @@ class _FlatTorch(FlatLoss):
             with differentiating():
                 return _array(gradient_of(values, decision, self._tensor(weights)))
 
-        return Softened(_array(values), 0.0, pull)
+        return SmoothedLosses(_array(values), 0.0, pull)
 
     def summed_gradient(self, z: Array, points: Array) -> Array:
-        return self.softened(z, points, 0.0).pull(np.ones(len(points)))
+        return self.smoothed(z, points, 0.0).pull(np.ones(len(points)))
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         one = torch.func.grad(lambda decision, row: self._rows(decision, row[None])[0])
         with differentiating():
             return _array(torch.func.vmap(one, (None, 0))(self._tensor(z), self._tensor(points)))
@@ -183,7 +183,7 @@ class _FlatTorch(FlatLoss):
 
 
 @sums_over_rows
-def _elements_and_divisor(part: Data) -> Array:
+def _elements_and_divisor(part: Scenarios) -> Array:
     assert isinstance(part.loss, _FlatTorch)
     return np.sum([part.loss.elements_and_divisor(points) for points in part.chunks()], axis=0)
 

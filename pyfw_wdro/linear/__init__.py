@@ -1,1 +1,1 @@
-"""Linear descriptions, and HiGHS kept warm on them."""
+"""Linear formulations of sets, and what can be proved from them without a solver."""

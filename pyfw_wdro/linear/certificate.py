@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyfw_wdro.arrays import EPSILON, Array
-from pyfw_wdro.linear.description import Rows
+from pyfw_wdro.linear.formulation import Rows
 
 # A basic column's reduced cost is 0 only up to rounding, and times an infinite range that would void every bound.
 # So a reduced cost below this share of the terms that it sums is charged over a finite reach instead. The second

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, check_count, name_of
 from pyfw_wdro.errors import InputError, UnsupportedError
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 
 # No finite number of cuts reaches a curved boundary, so a cut counts as met within this share of its terms.
 CURVED_TOLERANCE = 1e-8
@@ -37,12 +37,12 @@ class Constraint(ABC):
     def check_for(self, shape: Shape) -> Callable[[Array], bool]:
         """A test of whether a flat decision of `shape` meets this constraint."""
         everything = np.full(math.prod(shape), np.inf)
-        alone = self.impose(Description(-everything, everything, np.zeros(len(everything), bool)), shape)
+        alone = self.impose(Formulation(-everything, everything, np.zeros(len(everything), bool)), shape)
         return lambda decision: alone.matrix.hold_at(decision) and not alone.broken(decision)
 
     @abstractmethod
-    def impose(self, description: Description, shape: Shape) -> Description:
-        """`description` with this constraint on its decision, which has `shape`."""
+    def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
+        """`formulation` with this constraint on its decision, which has `shape`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,8 @@ class Linear(Constraint):
     lower: ArrayLike = -np.inf
     upper: ArrayLike = np.inf
 
-    def impose(self, description: Description, shape: Shape) -> Description:
-        return description.having([self.rows(shape)])
+    def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
+        return formulation.having([self.rows(shape)])
 
     def rows(self, shape: Shape) -> Rows:
         given, size = self.coefficients, int(np.prod(shape))
@@ -91,7 +91,7 @@ class Lazy(Constraint):
     def __post_init__(self) -> None:
         check_callable("separate", self.separate)
 
-    def impose(self, description: Description, shape: Shape) -> Description:
+    def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         def separate(point: Array) -> Iterator[Rows]:
             cuts = self.separate(point[: int(np.prod(shape))].reshape(shape).copy())
             for cut in cuts if isinstance(cuts, Iterable) else () if cuts is None else (cuts,):
@@ -101,7 +101,7 @@ class Lazy(Constraint):
                 if not rows.hold_at(point):
                     yield rows
 
-        return description.having(separators=[separate])
+        return formulation.having(separators=[separate])
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,9 @@ class Cardinality(Constraint):
     def check_for(self, shape: Shape) -> Callable[[Array], bool]:
         return lambda decision: int(np.count_nonzero(decision)) <= self.most
 
-    def impose(self, description: Description, shape: Shape) -> Description:
+    def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         each = np.arange(np.prod(shape))
-        lower, upper, switch = description.lower[each], description.upper[each], len(description.lower) + each
+        lower, upper, switch = formulation.lower[each], formulation.upper[each], len(formulation.lower) + each
         if not np.isfinite([lower, upper]).all():
             raise UnsupportedError("Cardinality needs finite bounds on every coordinate.")
         rows = [
@@ -127,4 +127,4 @@ class Cardinality(Constraint):
         ]
         if lower.min() < 0:
             rows.append(Rows.sparse(len(each), [(each, each, 1), (each, switch, -lower)], 0, np.inf))
-        return description.widened(np.zeros(len(each)), np.ones(len(each)), integer=True).having(rows)
+        return formulation.widened(np.zeros(len(each)), np.ones(len(each)), integer=True).having(rows)

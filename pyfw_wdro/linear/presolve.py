@@ -6,22 +6,22 @@ import numpy as np
 
 from pyfw_wdro.arrays import EPSILON, Array, Mask
 from pyfw_wdro.errors import EmptySetError
-from pyfw_wdro.linear.description import EMPTY, Description, Rows
+from pyfw_wdro.linear.formulation import EMPTY, Formulation, Rows
 
 _PASSES = 8
 _BIG = 2  # a coefficient is cut back only if it is this many times what it needs to be
 
 
-def tightened(description: Description, cutoff: Rows | None = None) -> Description:
+def tightened(formulation: Formulation, cutoff: Rows | None = None) -> Formulation:
     """The same integer-feasible points, in one block of rows. Raises `EmptySetError` if it sees that there are none.
 
     Points that break the row `cutoff` may be lost too. It is used for the bounds, and is not added.
     """
-    rows, integer = description.matrix, description.integer
+    rows, integer = formulation.matrix, formulation.integer
     if not integer.any():
-        return description
+        return formulation
     sides = _one_sided(Rows.stacked([rows, cutoff]) if cutoff else rows)
-    lower, upper = description.lower, description.upper
+    lower, upper = formulation.lower, formulation.upper
     for _ in range(_PASSES):
         before = lower, upper
         lower, upper = _implied_bounds(sides, lower, upper, integer)
@@ -31,8 +31,8 @@ def tightened(description: Description, cutoff: Rows | None = None) -> Descripti
             break
     rows = _smaller_coefficients(rows, lower, upper, integer)
     # A continuous column keeps its own bounds. The implied ones lie a rounding error outside the rows.
-    lower, upper = np.where(integer, lower, description.lower), np.where(integer, upper, description.upper)
-    return replace(description, lower=lower, upper=upper, rows=[rows.without((lower == 0) & (upper == 0))])
+    lower, upper = np.where(integer, lower, formulation.lower), np.where(integer, upper, formulation.upper)
+    return replace(formulation, lower=lower, upper=upper, rows=[rows.without((lower == 0) & (upper == 0))])
 
 
 def _one_sided(rows: Rows) -> Rows:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, Shape, blocks
-from pyfw_wdro.softening import highest
+from pyfw_wdro.smoothing import highest
 
 Labeller = Callable[[int], str]
 
@@ -37,11 +37,11 @@ class Tail:
         return self.mean, self.mean + self.boost
 
 
-class Softened(NamedTuple):
-    """The losses of some scenarios with their corners rounded off; see `softening`."""
+class SmoothedLosses(NamedTuple):
+    """The losses of some scenarios with their corners rounded off; see `smoothing`."""
 
     values: Array
-    slack: Array | float
+    smoothing_error: Array | float
     pull: Callable[[Array], Array]  # from a weight for each scenario, the weighted sum of the gradients in z
 
 
@@ -51,12 +51,12 @@ class FlatLoss(ABC):
     name: str
     width: int
     convex: bool  # in z, for every scenario
-    has_slopes = True
+    has_grad_xi = True
     aligned = False  # each number of a scenario belongs to the decision's coordinate in the same place
     rising = False  # it rises with each number of a scenario, and is convex only while none is negative
     positive = False  # it is defined only for scenarios above 0
     costly = 0.0  # where each scenario is a linear program, roughly its microseconds
-    cornered = False  # in z, with corners that `softened` rounds off
+    nonsmooth = False  # in z, with corners that `smoothed` rounds off
     placed = False  # the decision is a point among the scenarios, in their units
     labelled = False  # the last number of a scenario is a label, which the metric leaves out
     classes = 0  # where that label is a class, how many there are
@@ -81,23 +81,23 @@ class FlatLoss(ABC):
         """Shape (B,)."""
 
     @abstractmethod
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         """In `z`; shape (B, n)."""
 
     @abstractmethod
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         """In the point; shape (B, width)."""
 
     def summed_gradient(self, z: Array, points: Array) -> Array:
-        return self.gradients(z, points).sum(axis=0)
+        return self.grad_z(z, points).sum(axis=0)
 
-    def softened(self, z: Array, points: Array, heat: float) -> Softened:
-        return Softened(self.values(z, points), 0.0, lambda weights: self._weighted(z, points, weights))
+    def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
+        return SmoothedLosses(self.values(z, points), 0.0, lambda weights: self._weighted(z, points, weights))
 
     def _weighted(self, z: Array, points: Array, weights: Array) -> Array:
         used, total = np.flatnonzero(weights), np.zeros(len(z))
         for part in blocks(len(used), max(self.width, len(z)), 4 * BLOCK):
-            total += weights[used[part]] @ self.gradients(z, points[used[part]])
+            total += weights[used[part]] @ self.grad_z(z, points[used[part]])
         return total
 
     def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
@@ -114,14 +114,14 @@ class FlatLoss(ABC):
 class PiecewiseLoss(FlatLoss):
     """`Σ_g max_j ⟨φ_gj(z), ξ_g⟩ + b_gj(z)`, over G groups of d numbers and J pieces."""
 
-    cornered = True
+    nonsmooth = True
 
     @abstractmethod
     def pieces(self, z: Array) -> tuple[Array, Array]:
         """`φ` (G, J, d) and `b` (G, J)."""
 
     @abstractmethod
-    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+    def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
         """The gradient in `z` of `Σ ⟨φ, moments⟩ + b·masses`: (B, G, J, d) and (B, G, J) give (B, n)."""
 
     def piece_values(self, z: Array, points: Array) -> Array:
@@ -133,24 +133,26 @@ class PiecewiseLoss(FlatLoss):
     def values(self, z: Array, points: Array) -> Array:
         return self.piece_values(z, points).max(axis=2).sum(axis=1)
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         values = self.piece_values(z, points)
         masses = np.eye(values.shape[2])[values.argmax(axis=2)]
-        return self.pull_back(z, masses[..., None] * points.reshape(len(points), self.groups, 1, -1), masses)
+        return self.vector_jacobian_product(
+            z, masses[..., None] * points.reshape(len(points), self.groups, 1, -1), masses
+        )
 
-    def softened(self, z: Array, points: Array, heat: float) -> Softened:
+    def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         pieces = self.piece_values(z, points)
-        values, slack, choice = highest(pieces, heat)
+        values, smoothing_error, choice = highest(pieces, smoothing)
 
         def pull(weights: Array) -> Array:
             mass, grouped = weights[:, None, None] * choice, points.reshape(len(points), self.groups, -1)
-            return self.pull_back(
+            return self.vector_jacobian_product(
                 z, (mass.transpose(1, 2, 0) @ grouped.swapaxes(0, 1))[None], mass.sum(axis=0)[None]
             )[0]
 
-        return Softened(values, slack, pull)
+        return SmoothedLosses(values, smoothing_error, pull)
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         active = self.piece_values(z, points).argmax(axis=2)
         return self.pieces(z)[0][np.arange(self.groups), active].reshape(points.shape)
 
@@ -158,7 +160,7 @@ class PiecewiseLoss(FlatLoss):
 class AffineLoss(PiecewiseLoss):
     """`⟨φ(z), ξ⟩ + offset·z`: a single piece, whose worst case has a formula."""
 
-    cornered = False
+    nonsmooth = False
     linear = False  # φ(z) is z itself
     pairwise = False  # φ(z) is the products z_e·z_f, laid out as in `pair_kernels`
     offset: Array | None = None
@@ -168,7 +170,7 @@ class AffineLoss(PiecewiseLoss):
         """`φ(z)`, of shape (width,)."""
 
     @abstractmethod
-    def gradients(self, z: Array, points: Array) -> Array: ...
+    def grad_z(self, z: Array, points: Array) -> Array: ...
 
     def is_even(self, variances: Array) -> bool:
         """Whether `Σ variances·φ(z)²` is known to be the same for all 0/1 vectors with as many ones."""
@@ -180,34 +182,34 @@ class AffineLoss(PiecewiseLoss):
     def pieces(self, z: Array) -> tuple[Array, Array]:
         return self.features(z)[None, None], np.full((1, 1), self.certain(z))
 
-    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
-        gradients = self.gradients(z, np.ascontiguousarray(moments[:, 0, 0]))
+    def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
+        gradients = self.grad_z(z, np.ascontiguousarray(moments[:, 0, 0]))
         return gradients if self.offset is None else gradients + (masses[:, 0] - 1) * self.offset
 
     def values(self, z: Array, points: Array) -> Array:
         return points @ self.features(z) + self.certain(z)
 
-    def softened(self, z: Array, points: Array, heat: float) -> Softened:
+    def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         def pull(weights: Array) -> Array:
-            return self.pull_back(z, (weights @ points)[None, None, None], np.full((1, 1, 1), weights.sum()))[
-                0
-            ]
+            return self.vector_jacobian_product(
+                z, (weights @ points)[None, None, None], np.full((1, 1, 1), weights.sum())
+            )[0]
 
-        return Softened(self.values(z, points), 0.0, pull)
+        return SmoothedLosses(self.values(z, points), 0.0, pull)
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         return np.broadcast_to(self.features(z), points.shape)
 
 
 @runtime_checkable
-class HasPlanes(Protocol):
+class HasFeatureCuts(Protocol):
     """An affine loss whose features are convex and piecewise linear."""
 
-    def planes(self, z: Array) -> tuple[Array, Array]:
+    def cuts(self, z: Array) -> tuple[Array, Array]:
         """Each feature's tangent at `z`: offsets (width,) and slopes (width, n)."""
 
 
-class Market(ABC):
+class Subproblems(ABC):
     """A loss on weighted scenarios, whose blocks of `z` meet only in rows. At a price on each, they decide alone."""
 
     least: Array  # (rows,): a supply below this pays `highest` a unit
@@ -224,13 +226,13 @@ class Market(ABC):
         """The block's cost less its earnings, for each run and each start; see `sets.base.HasRuns`."""
 
     @abstractmethod
-    def supply(self, block: int, prices: Array, member: Array) -> Array:
+    def supply(self, block: int, prices: Array, solution: Array) -> Array:
         """What it then supplies in each row."""
 
 
 @runtime_checkable
-class HasMarket(Protocol):
-    def market(self, points: Array, weights: Array, cautious: bool = False) -> Market:
+class BlockSeparable(Protocol):
+    def market(self, points: Array, weights: Array, cautious: bool = False) -> Subproblems:
         """Where it cannot be `exact` it is a relaxation or, if `cautious`, a restriction."""
 
 

@@ -43,15 +43,15 @@ class _FlatCustom(FlatLoss):
         self.name = f"The Custom loss {name_of(loss.value)}"
         self.width = math.prod(scenario)
         self.convex = loss.convex
-        self.has_slopes = loss.grad_xi is not None
+        self.has_grad_xi = loss.grad_xi is not None
 
     def values(self, z: Array, points: Array) -> Array:
         return self._call("value", z, points, ())[:, 0]
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         return self._call("grad_z", z, points, self._decision)
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         return self._call("grad_xi", z, points, self._scenario)
 
     def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:

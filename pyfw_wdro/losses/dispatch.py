@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, check_number, filled
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.linear.description import FEASIBILITY
-from pyfw_wdro.linear.program import Program
+from pyfw_wdro.highs.model import HighsModel
+from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.losses.base import Labeller, Loss
 from pyfw_wdro.losses.generators import Generator
-from pyfw_wdro.losses.market import PowerMarket
+from pyfw_wdro.losses.market import GeneratorSubproblems
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
 from pyfw_wdro.result import figure
 
@@ -122,14 +122,14 @@ class FlatDispatch(FlatRecourse):
     def values(self, z: Array, points: Array) -> Array:
         return super().values(z, points) + self._starts(z)[0]
 
-    def gradients(self, z: Array, points: Array) -> Array:
-        return super().gradients(z, points) + self._starts(z)[1]
+    def grad_z(self, z: Array, points: Array) -> Array:
+        return super().grad_z(z, points) + self._starts(z)[1]
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         return f"the demand in period {entry[0] + 1}"
 
-    def market(self, points: Array, weights: Array, cautious: bool = False) -> PowerMarket:
-        return PowerMarket(self._generators, points, weights, self._needs, self._price, cautious)
+    def market(self, points: Array, weights: Array, cautious: bool = False) -> GeneratorSubproblems:
+        return GeneratorSubproblems(self._generators, points, weights, self._needs, self._price, cautious)
 
     def outcome(self, z: Array, point: Array) -> tuple[Array, Array, Array]:
         """Each generator's output and reserve; and the unmet demand, the surplus and the unmet reserve."""
@@ -154,13 +154,13 @@ class FlatDispatch(FlatRecourse):
             f"The cost includes {self._price:,g} for each unit of that."
         ]
 
-    def _inspect(self, program: Program, z: Array, point: Array, size: float, duals: Array) -> None:
+    def _inspect(self, program: HighsModel, z: Array, point: Array, size: float, duals: Array) -> None:
         """A shortfall is paid only in a row whose multiplier has reached its price, so most solves need no look."""
         if duals[: 3 * self.width].max() * self._unit >= 0.5 * self._price:
             amounts = program.solve().point[np.array(self._slacks)].sum(axis=1)
             self._shortfalls[_key(z, point)] = size * amounts * (amounts > FEASIBILITY)
 
-    def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
+    def _limit(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
         program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)
 
     def _starts(self, z: Array) -> tuple[float, Array]:

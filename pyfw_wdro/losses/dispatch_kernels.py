@@ -91,7 +91,7 @@ def run_costs(grid: Grid, prices: Array, weights: Array, was_on: bool) -> Array:
 
 
 @compiled
-def supplies(grid: Grid, prices: Array, member: Array, was_on: bool) -> Array:
+def supplies(grid: Grid, prices: Array, solution: Array, was_on: bool) -> Array:
     """The output and the reserve of a schedule at these prices, in their shape."""
     size, count, full = prices.shape[2], len(grid.levels), grid.levels[-1]
     found, bests, caps = np.zeros(prices.shape), np.zeros(size, np.int64), np.zeros(size)
@@ -99,10 +99,10 @@ def supplies(grid: Grid, prices: Array, member: Array, was_on: bool) -> Array:
     for scenario in range(len(prices)):
         first = 0
         for t in range(size):
-            if not member[t]:
+            if not solution[t]:
                 first = t + 1
                 continue
-            fresh, stops = t == first and not (t == 0 and was_on), t < size - 1 and not member[t + 1]
+            fresh, stops = t == first and not (t == 0 and was_on), t < size - 1 and not solution[t + 1]
             if t == first:
                 work[0] = np.inf
                 work[0, 0 if fresh else grid.initial] = 0.0

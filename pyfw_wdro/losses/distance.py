@@ -32,10 +32,10 @@ class _FlatDistance(FlatLoss):
     def values(self, z: Array, points: Array) -> Array:
         return points[:, -1].clip(0) * np.linalg.norm(z - points[:, :-1], axis=1)
 
-    def gradients(self, z: Array, points: Array) -> Array:
-        return -self.slopes(z, points)[:, :-1]
+    def grad_z(self, z: Array, points: Array) -> Array:
+        return -self.grad_xi(z, points)[:, :-1]
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         offsets = points[:, :-1] - z
         lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
         offsets[lengths[:, 0] == 0, 0] = 1  # from the point itself, any way leads away

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.linear.program import Program
+from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Loss
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
 
@@ -61,17 +61,17 @@ class _Uncapacitated(AffineLoss):
         last = self._serving.max(axis=1) if price is None else np.full(self.width, price)
         self._levels = np.column_stack([np.sort(self._serving, axis=1), last])
 
-    def planes(self, z: Array) -> tuple[Array, Array]:
+    def cuts(self, z: Array) -> tuple[Array, Array]:
         full = (z[self._order].cumsum(axis=1) < 1 - 1e-12).sum(axis=1)
         level = self._levels[np.arange(self.width), full]  # the cost of the last unit
         return level, np.minimum(self._serving - level[:, None], 0)
 
     def features(self, z: Array) -> Array:
-        level, slopes = self.planes(z)
+        level, slopes = self.cuts(z)
         return level + slopes @ z
 
-    def gradients(self, z: Array, points: Array) -> Array:
-        return points @ self.planes(z)[1] + self.offset
+    def grad_z(self, z: Array, points: Array) -> Array:
+        return points @ self.cuts(z)[1] + self.offset
 
 
 class _Capacitated(FlatRecourse):
@@ -97,7 +97,7 @@ class _Capacitated(FlatRecourse):
         )
         super().__init__(recourse, sites, customers)
 
-    def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
+    def _limit(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
         """A half-open site serves at most half of each customer. Without that, bounds between members are weak."""
         limits = np.outer(np.maximum(z, 0), np.maximum(point, 0) / size).reshape(-1)
         program.set_bounds(np.arange(len(limits)), np.zeros(len(limits)), limits)

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape, check_count, check_share
 from pyfw_wdro.losses.base import FlatLoss, Loss
-from pyfw_wdro.losses.inner import InnerLoss, Lift
-from pyfw_wdro.softening import larger
+from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
+from pyfw_wdro.smoothing import larger
 
 _ROUNDS = 100
 
@@ -63,52 +63,55 @@ class Logistic(Loss):
         )
 
 
-class _Squared(InnerLoss):
+class _Squared(SingleIndexLoss):
     name = "The Squared loss"
     extremes, growth = None, 1.0
 
-    def lift(self, scores: Array, labels: Array, reach: Array, heat: float) -> Lift:
+    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         slopes = scores * (2 / (1 - 2 * reach.item()))
         return Lift((slopes * scores)[:, 0] / 2, slopes)
 
 
-def _two_pieces(scores: Array, low: float, high: float, reach: float, heat: float) -> Lift:
+def _two_pieces(scores: Array, low: float, high: float, reach: float, smoothing: float) -> Lift:
     """Of `max(low·score, high·score)`."""
-    heights, share, slack = larger(
-        low * scores + reach * low**2 / 2, high * scores + reach * high**2 / 2, heat
+    heights, share, smoothing_error = larger(
+        low * scores + reach * low**2 / 2, high * scores + reach * high**2 / 2, smoothing
     )
     return Lift(
-        heights, (low + (high - low) * share)[:, None], (high - low) ** 2 * share * (1 - share), slack
+        heights,
+        (low + (high - low) * share)[:, None],
+        (high - low) ** 2 * share * (1 - share),
+        smoothing_error,
     )
 
 
-class _Quantile(InnerLoss):
+class _Quantile(SingleIndexLoss):
     name = "The Quantile loss"
-    cornered = True
+    nonsmooth = True
 
     def __init__(self, decision: Shape, scenario: Shape, level: float) -> None:
         super().__init__(decision, scenario)
         self._level, self.extremes = level, np.full((1, 1), max(level, 1 - level))
 
-    def lift(self, scores: Array, labels: Array, reach: Array, heat: float) -> Lift:
-        return _two_pieces(scores[:, 0], -self._level, 1 - self._level, reach.item(), heat)
+    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+        return _two_pieces(scores[:, 0], -self._level, 1 - self._level, reach.item(), smoothing)
 
 
-class _Hinge(InnerLoss):
+class _Hinge(SingleIndexLoss):
     name = "The Hinge loss"
-    classes, cornered = 2, True
+    classes, nonsmooth = 2, True
 
-    def lift(self, scores: Array, labels: Array, reach: Array, heat: float) -> Lift:
+    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         signs = np.where(labels > 0, -1.0, 1.0)
-        found = _two_pieces(1 + signs * scores[:, 0], 0.0, 1.0, reach.item(), heat)
+        found = _two_pieces(1 + signs * scores[:, 0], 0.0, 1.0, reach.item(), smoothing)
         return found._replace(slopes=found.slopes * signs[:, None])
 
 
-class _Logistic(InnerLoss):
+class _Logistic(SingleIndexLoss):
     name = "The Logistic loss"
     classes = 2
 
-    def lift(self, scores: Array, labels: Array, reach: Array, heat: float) -> Lift:
+    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         """The moved score solves `x = v + a·sigmoid(x)`, which may have two stable roots.
 
         By symmetry the higher one has the sign of `v + a/2`. On that side the equation is convex, so Newton's
@@ -131,7 +134,7 @@ class _Logistic(InnerLoss):
         return Lift(heights - a / 2 * slopes**2 if a else heights, (signs * slopes)[:, None])
 
 
-class _Softmax(InnerLoss):
+class _Softmax(SingleIndexLoss):
     name = "The Logistic loss"
 
     def __init__(self, decision: Shape, scenario: Shape, classes: int) -> None:
@@ -140,7 +143,7 @@ class _Softmax(InnerLoss):
         first, second = np.array(list(combinations(range(classes), 2))).T
         self.extremes = np.eye(classes)[first] - np.eye(classes)[second]
 
-    def lift(self, scores: Array, labels: Array, reach: Array, heat: float) -> Lift:
+    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         """Climbs from the scenario and, where there may be other modes, from the class that is cheapest to reach."""
         truth = np.eye(self.classes)[labels.astype(int)]
         found = self._climb(scores, truth, reach, np.zeros(scores.shape))

@@ -35,7 +35,7 @@ class _FlatLinear(AffineLoss):
     def features(self, z: Array) -> Array:
         return z
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         return points
 
     def is_even(self, variances: Array) -> bool:

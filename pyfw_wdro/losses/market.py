@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.losses.base import Market
+from pyfw_wdro.losses.base import Subproblems
 from pyfw_wdro.losses.generators import Generator
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_LEVELS = 120
 
 
-class PowerMarket(Market):
+class GeneratorSubproblems(Subproblems):
     """Its rows are (scenario, energy or reserve, period)."""
 
     def __init__(
@@ -64,11 +64,11 @@ class PowerMarket(Market):
             self._grids[block], prices.reshape(self._shape), self._chances, was_on
         ), self._starts[block]
 
-    def supply(self, block: int, prices: Array, member: Array) -> Array:
+    def supply(self, block: int, prices: Array, solution: Array) -> Array:
         from pyfw_wdro.losses.dispatch_kernels import supplies
 
         return supplies(
-            self._grids[block], prices.reshape(self._shape), member, self._generators[block].was_on
+            self._grids[block], prices.reshape(self._shape), solution, self._generators[block].was_on
         ).reshape(-1)
 
 

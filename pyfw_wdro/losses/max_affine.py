@@ -70,7 +70,7 @@ class _FlatMaxAffine(PiecewiseLoss):
             slopes[index] += matrix @ z
         return slopes[None], (self._linears @ z + self._constants)[None]
 
-    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+    def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
         gradients = masses[:, 0] @ self._linears + (
             self._multiples @ moments[:, 0] if self._multiples.any() else 0
         )

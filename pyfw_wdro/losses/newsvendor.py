@@ -50,5 +50,5 @@ class _FlatNewsvendor(PiecewiseLoss):
         """The difference comes first, since a huge rate would leave few digits of it."""
         return (points - z)[:, :, None] * self._rates
 
-    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+    def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
         return -(masses * self._rates).sum(axis=2)

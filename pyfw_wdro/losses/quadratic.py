@@ -57,7 +57,7 @@ class _FlatQuadratic(AffineLoss):
 
         return pair_kernels.products(z)
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         from pyfw_wdro.losses import pair_kernels
 
         return pair_kernels.gradients(z, points)

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import EPSILON, ROUNDING, Array, Shape, as_numbers, as_vector, filled
 from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
+from pyfw_wdro.highs.model import HighsModel
+from pyfw_wdro.highs.refinement import refined_pair
+from pyfw_wdro.highs.run import ROW_SPAN
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.constraints import Linear
-from pyfw_wdro.linear.description import FEASIBILITY, Description, Rows
-from pyfw_wdro.linear.highs import ROW_SPAN
-from pyfw_wdro.linear.program import Program
-from pyfw_wdro.linear.refinement import refined_pair
+from pyfw_wdro.linear.formulation import FEASIBILITY, Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss
 
 T = TypeVar("T")
@@ -74,10 +74,10 @@ class FlatRecourse(FlatLoss):
     def values(self, z: Array, points: Array) -> Array:
         return self._solved(z, points)[:, 0].copy()
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         return self._solved(z, points)[:, 1 : 1 + len(z)].copy()
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         return self._solved(z, points)[:, 1 + len(z) :].copy()
 
     def _solved(self, z: Array, points: Array) -> Array:
@@ -98,7 +98,7 @@ class FlatRecourse(FlatLoss):
             solution, _, size = self._solve(self._certified, z, point)
             return solution.point * size
 
-    def _posed(self, z: Array, point: Array, tolerant: bool = False) -> tuple[Program, float]:
+    def _posed(self, z: Array, point: Array, tolerant: bool = False) -> tuple[HighsModel, float]:
         """If `tolerant`, the rows give way by as much as a feasible `z` may be off."""
         program = self._warm[0]
         right = self._constant + self._scenario.activity(point) - self._decision.activity(z)
@@ -108,7 +108,9 @@ class FlatRecourse(FlatLoss):
         self._limit(program, z, point, size)
         return program, size
 
-    def _solve(self, method: Callable[[Program], T], z: Array, point: Array) -> tuple[T, Program, float]:
+    def _solve(
+        self, method: Callable[[HighsModel], T], z: Array, point: Array
+    ) -> tuple[T, HighsModel, float]:
         """`method` of the scenario's program; that program; and the unit of its variables."""
         for tolerant in (False, True):
             program, size = self._posed(z, point, tolerant)
@@ -131,7 +133,7 @@ class FlatRecourse(FlatLoss):
         self._price_limits(duals, z, point, gradient, slope)
         return np.concatenate([[value * size], gradient, slope])
 
-    def _value_and_duals(self, program: Program) -> tuple[float, Array]:
+    def _value_and_duals(self, program: HighsModel) -> tuple[float, Array]:
         """HiGHS's own answer stands if its primal and dual residuals are negligible."""
         if self._well_scaled and (answer := program.solve_for_duals()):
             value, duals, primal_residual, dual_residual = answer
@@ -142,7 +144,7 @@ class FlatRecourse(FlatLoss):
         solution = self._certified(program)
         return solution.value, solution.duals
 
-    def _certified(self, program: Program) -> Solution:
+    def _certified(self, program: HighsModel) -> Solution:
         """A solution that leaves no shortfall unpaid, and whose value its multipliers prove."""
         solution, exact = program.solve(), program.exact
         point = solution.point.clip(exact.lower, exact.upper)
@@ -151,20 +153,20 @@ class FlatRecourse(FlatLoss):
             return replace(solution, point=point, value=float(exact.costs @ point))
         return refined_pair(exact)
 
-    def _inspect(self, program: Program, z: Array, point: Array, size: float, duals: Array) -> None:
+    def _inspect(self, program: HighsModel, z: Array, point: Array, size: float, duals: Array) -> None:
         """Called while `program` holds the solution for `point`, over `size`."""
 
-    def _limit(self, program: Program, z: Array, point: Array, size: float) -> None:
+    def _limit(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
         """Upper bounds on `w` over `size`."""
 
     def _price_limits(self, duals: Array, z: Array, point: Array, gradient: Array, slope: Array) -> None:
         """Add what those bounds contribute to `gradient` and `slope`."""
 
     @cached_property
-    def _warm(self) -> tuple[Program, threading.Lock]:
+    def _warm(self) -> tuple[HighsModel, threading.Lock]:
         count = len(self._cost)
-        program = Program(
-            Description(np.zeros(count), np.full(count, np.inf), np.zeros(count, bool), [self._matrix])
+        program = HighsModel(
+            Formulation(np.zeros(count), np.full(count, np.inf), np.zeros(count, bool), [self._matrix])
         )
         program.set_costs(np.arange(count), self._cost)
         return program, threading.Lock()

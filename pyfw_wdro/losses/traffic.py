@@ -77,7 +77,7 @@ class _FlatTraffic(AffineLoss):
     def features(self, z: Array) -> Array:
         return np.concatenate([z, z * self._rates(z) / (self.power + 1)])
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         return points[:, : len(z)] + points[:, len(z) :] * self._rates(z) + self.offset
 
     def _rates(self, z: Array) -> Array:
@@ -99,10 +99,10 @@ class _FlatCapacities(FlatLoss):
     def values(self, z: Array, points: Array) -> Array:
         return self._free @ z + self._congestion(z, points) @ (z / (self._power + 1))
 
-    def gradients(self, z: Array, points: Array) -> Array:
+    def grad_z(self, z: Array, points: Array) -> Array:
         return self._free + self._congestion(z, points)
 
-    def slopes(self, z: Array, points: Array) -> Array:
+    def grad_xi(self, z: Array, points: Array) -> Array:
         return self._congestion(z, points) / points * (-z * self._power / (self._power + 1))
 
     def _congestion(self, z: Array, capacities: Array) -> Array:

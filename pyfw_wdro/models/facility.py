@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Ambiguity
+from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.ambiguity.reweighting import federated_if_asked
 from pyfw_wdro.arrays import Array, Indices, filled
-from pyfw_wdro.data.federation import refuse
-from pyfw_wdro.data.reading import as_rows
-from pyfw_wdro.data.shards import Shards
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Facility
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.reading import as_rows
+from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.sets import Polytope
 
 
@@ -27,7 +27,7 @@ class Facilities:
     capacity: ArrayLike | None = None
 
     def problem(
-        self, scenarios: Any = None, ambiguity: Ambiguity | None = None, unmet_price: float | None = None
+        self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None, unmet_price: float | None = None
     ) -> Problem:
         """The problem of which sites to open. Its decision (sites,) is 1 for an open site.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Ambiguity
+from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, as_vector, check_count, check_number, check_share, filled
 from pyfw_wdro.losses import Dispatch, Generator
 from pyfw_wdro.memory import check_memory
@@ -65,7 +65,7 @@ class PowerSystem:
         names = ("generators", "reserve", "renewable_least", "renewable_most", "shortfall_price")
         return Dispatch(**{name: getattr(self, name) for name in names})
 
-    def problem(self, scenarios: Any = None, ambiguity: Ambiguity | None = None) -> Problem:
+    def problem(self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None) -> Problem:
         """`scenarios` has one row of demands each; without them the system is solved as it stands."""
         fleet = _Fleet(self.generators, len(self.demand))
         return Problem(self.loss, fleet, [self.demand] if scenarios is None else scenarios, ambiguity)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Ambiguity
+from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, check_count
-from pyfw_wdro.data.reading import as_rows
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Custom, Loss
 from pyfw_wdro.losses.base import FlatLoss, PiecewiseLoss
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.reading import as_rows
 from pyfw_wdro.sets import Splits
 
 Pair = tuple[Hashable, Hashable]
@@ -76,7 +76,9 @@ class Routing:
         smooth = _Congestion(self, cost, slope)
         return Custom(smooth.congestion, smooth.grad_z, smooth.grad_xi, convex)
 
-    def problem(self, demands: Any, ambiguity: Ambiguity | None = None, loss: Loss | None = None) -> Problem:
+    def problem(
+        self, demands: Any, ambiguity: AmbiguitySet | None = None, loss: Loss | None = None
+    ) -> Problem:
         """The problem of how to split each pair's demand. Its decision (routes,) is the share on each of `routes`.
 
         `demands` (N, pairs) has one scenario a row, in any form that `Problem` takes, and its columns are `pairs` in
@@ -149,5 +151,5 @@ class _FlatWorstLoad(PiecewiseLoss):
     def pieces(self, z: Array) -> tuple[Array, Array]:
         return np.ascontiguousarray(self._routing.spread(z).T)[None], np.zeros((1, len(self._routing.links)))
 
-    def pull_back(self, z: Array, moments: Array, masses: Array) -> Array:
+    def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
         return np.einsum("blr,rl->br", moments[:, 0][:, :, self._routing.splits.owners], self._routing.use)

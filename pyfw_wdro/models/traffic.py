@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Ambiguity
+from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses import Traffic, TrafficCapacities
@@ -37,7 +37,7 @@ class Roads:
     def problem(
         self,
         scenarios: ArrayLike | None = None,
-        ambiguity: Ambiguity | None = None,
+        ambiguity: AmbiguitySet | None = None,
         objective: str = "equilibrium",
     ) -> Problem:
         """`scenarios` come from the methods below; without them the network is solved as it stands."""
@@ -45,7 +45,7 @@ class Roads:
         return Problem(loss, self.flows, self.scenarios() if scenarios is None else scenarios, ambiguity)
 
     def capacity_problem(
-        self, capacities: ArrayLike, ambiguity: Ambiguity | None = None, objective: str = "equilibrium"
+        self, capacities: ArrayLike, ambiguity: AmbiguitySet | None = None, objective: str = "equilibrium"
     ) -> Problem:
         """`capacities` has one scenario a row, and `ambiguity` a support above 0."""
         loss = TrafficCapacities(
@@ -80,4 +80,4 @@ class Roads:
         """What one trip costs on each link of the network as it stands."""
         shape = (len(self.links),)
         loss = Traffic(capacity=self.capacity, power=self.power, fixed=self.fixed).flatten(shape, (2, *shape))
-        return loss.gradients(as_vector("flows", flows, shape), loss.fold(self.scenarios()))[0]
+        return loss.grad_z(as_vector("flows", flows, shape), loss.fold(self.scenarios()))[0]

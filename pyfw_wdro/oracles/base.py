@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_number
-from pyfw_wdro.data.scenarios import Data, Rows
+from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 
 T = TypeVar("T")
 _SPECK = 1e-7
@@ -27,10 +27,10 @@ class Evaluation:
     multiplier: float = math.nan
     grad_multiplier: float = math.nan
     effective_samples: float = math.nan  # of the draws around one scenario, on average
-    slack: float = 0.0  # what softening has added to the value; see `softening`
+    smoothing_error: float = 0.0  # what softening has added to the value; see `smoothing`
 
 
-class Moved(NamedTuple):
+class DiscreteDistribution(NamedTuple):
     """A distribution: each atom is a scenario, moved."""
 
     origins: Indices
@@ -38,17 +38,19 @@ class Moved(NamedTuple):
     shifts: Array  # (atoms, width)
 
     @classmethod
-    def mixed(cls, parts: Sequence[tuple[float, "Moved"]]) -> "Moved":
+    def mixed(cls, parts: Sequence[tuple[float, "DiscreteDistribution"]]) -> "DiscreteDistribution":
         origins, _, shifts = (np.concatenate(each) for each in zip(*(part for _, part in parts), strict=True))
         weights = np.concatenate([share * part.weights for share, part in parts])
         return cls(origins[weights > 0], weights[weights > 0], shifts[weights > 0])
 
-    def escaping(self, atom: int, move: Array) -> "Moved":
+    def escaping(self, atom: int, move: Array) -> "DiscreteDistribution":
         """At order 1 the supremum may send ever less mass ever further. A speck of `atom` carries the mean `move`."""
         weights, speck = self.weights.copy(), _SPECK * self.weights[atom]
         weights[atom] -= speck
         shifts = np.vstack([self.shifts, self.shifts[atom] + move / speck])
-        return Moved(np.append(self.origins, self.origins[atom]), np.append(weights, speck), shifts)
+        return DiscreteDistribution(
+            np.append(self.origins, self.origins[atom]), np.append(weights, speck), shifts
+        )
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,16 @@ class Oracle(ABC):
 
     estimator: str
     exact: bool  # the value is a formula's, not an estimate
-    kinked = False  # F has corners in z, which a positive `temperature` rounds off
-    temperature = 0.0
-    splits = True  # F is a mean over scenarios that a mini-batch can estimate
-    smooths = False  # ε > 0
-    draws = False  # it adds random noise to the scenarios
+    nonsmooth = False  # F has corners in z, which a positive `smoothing` rounds off
+    smoothing = 0.0
+    takes_batches = True  # F is a mean over scenarios that a mini-batch can estimate
+    entropic = False  # ε > 0
+    noisy = False  # it adds random noise to the scenarios
 
-    def __init__(self, data: Data, shape: Shape, generator: np.random.Generator) -> None:
+    def __init__(self, data: Scenarios, shape: Shape, generator: np.random.Generator) -> None:
         self.data, self.loss, self.shape, self.generator = data, data.loss, shape, generator
         self.batch_size: int | None = None
-        self.splits &= data.local
+        self.takes_batches &= data.local
 
     def __call__(self, z: ArrayLike, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
@@ -102,9 +104,9 @@ class Oracle(ABC):
         result = self.evaluate(as_vector("z", z, self.shape), self.pick(self.batch_size), multiplier)
         return replace(result, grad_z=result.grad_z.reshape(np.shape(z)).copy())
 
-    def pick(self, batch_size: int | None) -> Rows:
+    def pick(self, batch_size: int | None) -> RowIndices:
         """A mini-batch, drawn without replacement."""
-        if batch_size is None or not self.splits or batch_size >= self.data.count:
+        if batch_size is None or not self.takes_batches or batch_size >= self.data.count:
             return None
         return self.generator.choice(self.data.count, batch_size, replace=False)
 
@@ -112,7 +114,7 @@ class Oracle(ABC):
         """`method` of this oracle, on each part of the data and where that lies. See `Data.each`."""
         if self.data.local:
             return [method(self, *arguments, *(() if split is None else (split,)))]
-        return self.data.each(_as_part, self._sent, self.temperature, method, *arguments, split=split)
+        return self.data.each(_as_part, self._sent, self.smoothing, method, *arguments, split=split)
 
     @cached_property
     def _sent(self) -> object:
@@ -121,14 +123,14 @@ class Oracle(ABC):
         return self.data.send(bare)
 
     @abstractmethod
-    def evaluate(self, z: Array, rows: Rows = None, multiplier: float | None = None) -> Evaluation:
+    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
         """`F` over `rows`, at `multiplier` or else at the best one."""
 
-    def track(self, z: Array, rows: Rows, iteration: int) -> Evaluation:
+    def track(self, z: Array, rows: RowIndices, iteration: int) -> Evaluation:
         """One iteration of a stochastic method, which may settle for a `λ` near the best."""
         return self.evaluate(z, rows)
 
-    def tangent(self, z: Array) -> tuple[float, Array]:
+    def subgradient(self, z: Array) -> tuple[float, Array]:
         found = self.evaluate(z)
         return found.value, found.grad_z
 
@@ -139,10 +141,12 @@ class Oracle(ABC):
         """For an affine loss: the worst case for `z` as one scenario `A`. `⟨φ, A⟩` is a lower bound at any `z`."""
         raise NotImplementedError
 
-    def worst_case(self, z: Array) -> Moved:
+    def worst_case(self, z: Array) -> DiscreteDistribution:
         """A distribution in the ambiguity set at which the unsmoothed objective is reached."""
         count = self.data.count
-        return Moved(np.arange(count), np.full(count, 1 / count), np.zeros((count, self.loss.width)))
+        return DiscreteDistribution(
+            np.arange(count), np.full(count, 1 / count), np.zeros((count, self.loss.width))
+        )
 
     def rough_value(self, z: Array) -> float:
         """At most `value(z)`, from a few calls of the loss."""
@@ -156,7 +160,7 @@ class Oracle(ABC):
         return False
 
 
-def _as_part(part: Data, bare: Oracle, temperature: float, method: Callable[..., T], *arguments: Any) -> T:
+def _as_part(part: Scenarios, bare: Oracle, smoothing: float, method: Callable[..., T], *arguments: Any) -> T:
     oracle = copy.copy(bare)
-    oracle.data, oracle.loss, oracle.temperature = part, part.loss, temperature
+    oracle.data, oracle.loss, oracle.smoothing = part, part.loss, smoothing
     return method(oracle, *arguments)

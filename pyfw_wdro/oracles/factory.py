@@ -5,46 +5,46 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.geometry import Geometry
 from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.errors import UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
-from pyfw_wdro.losses.inner import InnerLoss
+from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.base import Dual, Oracle
-from pyfw_wdro.oracles.bounded import BoundedAffineOracle
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
-from pyfw_wdro.oracles.exact import AffineOracle
-from pyfw_wdro.oracles.inner import InnerOracle
-from pyfw_wdro.oracles.piecewise import PiecewiseOracle
-from pyfw_wdro.oracles.plain import PlainOracle
 from pyfw_wdro.oracles.reweighted import ReweightedOracle
-from pyfw_wdro.oracles.surface import MOST_DIFFERENCES, Surface
-from pyfw_wdro.oracles.tilted import TiltedOracle
+from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
+from pyfw_wdro.oracles.wasserstein.bounded import BoundedAffineOracle
+from pyfw_wdro.oracles.wasserstein.inner_problem import MOST_DIFFERENCES, InnerProblem
+from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
+from pyfw_wdro.oracles.wasserstein.plain import PlainOracle
+from pyfw_wdro.oracles.wasserstein.single_index import SingleIndexOracle
+from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.transport.ball import TransportBall
 
-Adversary = Geometry | Weigher | None  # an ambiguity set, fitted to a problem
+Adversary = TransportBall | Weigher | None  # an ambiguity set, fitted to a problem
 ESTIMATORS = ("auto", "exact", "tilted", "plain")
 NO_DUAL = Dual(budget=0.0, dimension=0, epsilon=0.0, sigma=1.0)
 
 
-def choose_estimator(estimator: str, loss: FlatLoss, geometry: Adversary, smooth: bool) -> str:
+def choose_estimator(estimator: str, loss: FlatLoss, ball: Adversary, smooth: bool) -> str:
     """Refuses, by name, a combination that would give a wrong answer."""
     check_choice("estimator", estimator, ESTIMATORS)
-    if isinstance(geometry, Weigher) and estimator not in ("auto", "exact"):
+    if isinstance(ball, Weigher) and estimator not in ("auto", "exact"):
         raise UnsupportedError(f"estimator={estimator!r} moves scenarios, so it needs a Wasserstein ball.")
-    if not isinstance(geometry, Geometry):
+    if not isinstance(ball, TransportBall):
         return "exact"
-    scalar = isinstance(loss, InnerLoss) and not (smooth or geometry.support or loss.tail)
+    scalar = isinstance(loss, SingleIndexLoss) and not (smooth or ball.support or loss.tail)
     if estimator == "auto":
         estimator = "exact" if scalar or isinstance(loss, PiecewiseLoss) else "tilted"
-    if estimator == "exact" and isinstance(loss, InnerLoss):
-        _check_inner(loss, geometry, scalar)
+    if estimator == "exact" and isinstance(loss, SingleIndexLoss):
+        _check_inner(loss, ball, scalar)
     elif estimator == "exact" and not isinstance(loss, PiecewiseLoss):
         raise UnsupportedError(
             f"{loss.name} is not affine in the scenario, which estimator='exact' needs. Use 'tilted'."
         )
-    elif geometry.flip:
+    elif ball.flip:
         raise UnsupportedError(
             "Only estimator='exact' flips labels, and it takes neither a support nor epsilon."
         )
@@ -53,86 +53,83 @@ def choose_estimator(estimator: str, loss: FlatLoss, geometry: Adversary, smooth
         raise UnsupportedError(
             f"{loss.name} needs {remedy}: the threshold of its tail cannot come from samples."
         )
-    if estimator != "plain" and smooth and not geometry.gaussian:
+    if estimator != "plain" and smooth and not ball.gaussian:
         raise UnsupportedError(
-            f"With {geometry.name}, only estimator='plain' has the smoothing that epsilon and multiplier='joint' need."
+            f"With {ball.name}, only estimator='plain' has the smoothing that epsilon and multiplier='joint' need."
         )
     if estimator == "tilted":
-        if geometry.norm not in (2, geometry.order) and (geometry.order == 2 or geometry.support):
+        if ball.norm not in (2, ball.order) and (ball.order == 2 or ball.support):
             raise UnsupportedError(
-                f"{loss.name} cannot be searched under {geometry.name}. Use norm=2, order and norm 1, order=1 "
+                f"{loss.name} cannot be searched under {ball.name}. Use norm=2, order and norm 1, order=1 "
                 "without a support, or a loss of affine pieces."
             )
-        if not loss.has_slopes and geometry.metric.rank > MOST_DIFFERENCES:
+        if not loss.has_grad_xi and ball.metric.rank > MOST_DIFFERENCES:
             raise UnsupportedError(
                 f"{loss.name} needs grad_xi: finite differences stand in for up to {MOST_DIFFERENCES} "
-                f"uncertain numbers, and a scenario has {geometry.metric.rank}."
+                f"uncertain numbers, and a scenario has {ball.metric.rank}."
             )
     return estimator
 
 
-def _check_inner(loss: InnerLoss, geometry: Geometry, scalar: bool) -> None:
+def _check_inner(loss: SingleIndexLoss, ball: TransportBall, scalar: bool) -> None:
     if not scalar:
         raise UnsupportedError(
             f"With a support, a tail or smoothing, {loss.name[4:]} needs estimator='tilted'."
         )
-    if geometry.order == 1 and loss.extremes is None:
+    if ball.order == 1 and loss.extremes is None:
         raise UnboundedError(f"{loss.name} has an infinite worst case at order=1. Use order=2, or a support.")
-    if geometry.order == 2 and geometry.norm != 2 and loss.outputs > 1:
+    if ball.order == 2 and ball.norm != 2 and loss.outputs > 1:
         raise UnsupportedError(f"{loss.name} on more than two classes needs order=1 or norm=2.")
 
 
 def build_oracle(
     estimator: str,
-    data: Data,
+    data: Scenarios,
     shape: Shape,
     generator: np.random.Generator,
-    geometry: Adversary,
+    ball: Adversary,
     dual: Dual,
     samples: int | None,
 ) -> Oracle:
-    if isinstance(geometry, Weigher):
-        return ReweightedOracle(data, shape, generator, geometry)
-    if not geometry and data.loss.tail and not isinstance(data.loss, PiecewiseLoss):
+    if isinstance(ball, Weigher):
+        return ReweightedOracle(data, shape, generator, ball)
+    if not ball and data.loss.tail and not isinstance(data.loss, PiecewiseLoss):
         return ReweightedOracle(data, shape, generator, Weigher())
-    if geometry and estimator != "exact":
+    if ball and estimator != "exact":
         return (TiltedOracle if estimator == "tilted" else PlainOracle)(
-            data, shape, generator, geometry, dual, samples
+            data, shape, generator, ball, dual, samples
         )
-    if isinstance(data.loss, InnerLoss):
-        return InnerOracle(data, shape, generator, geometry, dual)
+    if isinstance(data.loss, SingleIndexLoss):
+        return SingleIndexOracle(data, shape, generator, ball, dual)
     if not isinstance(data.loss, PiecewiseLoss):
         return EmpiricalOracle(data, shape, generator)
-    if geometry and geometry.support and geometry.norm == 2 and isinstance(data.loss, AffineLoss):
-        return BoundedAffineOracle(data, shape, generator, geometry, dual)
+    if ball and ball.support and ball.norm == 2 and isinstance(data.loss, AffineLoss):
+        return BoundedAffineOracle(data, shape, generator, ball, dual)
     closed = (
         isinstance(data.loss, AffineLoss)
-        and not (geometry and geometry.support)
+        and not (ball and ball.support)
         and not (data.loss.tail and dual.epsilon)
     )
-    return (AffineOracle if closed else PiecewiseOracle)(data, shape, generator, geometry, dual)
+    return (AffineOracle if closed else PiecewiseOracle)(data, shape, generator, ball, dual)
 
 
-def default_sigma(geometry: Geometry) -> float:
+def default_sigma(ball: TransportBall) -> float:
     """About the `σ` at which the reference draws spend the budget. At order and norm 2, `λ ≥ 0` then never binds."""
-    size = geometry.metric.dimension
-    return (
-        geometry.radius
-        / {1: size, 2: math.sqrt(size), np.inf: 1 + math.sqrt(2 * math.log(size))}[geometry.norm]
-    )
+    size = ball.metric.dimension
+    return ball.radius / {1: size, 2: math.sqrt(size), np.inf: 1 + math.sqrt(2 * math.log(size))}[ball.norm]
 
 
-def steepness(data: Data, geometry: Geometry, decisions: Iterable[Array]) -> float:
+def steepness(data: Scenarios, ball: TransportBall, decisions: Iterable[Array]) -> float:
     """About the largest `‖∇_ξ f‖` at these decisions, from values alone. It sets the scale of `ε` and `λ`."""
-    return (max(data.each(_steepness, geometry, list(decisions))) or 1.0) * geometry.leverage(data.loss.tail)
+    return (max(data.each(_steepness, ball, list(decisions))) or 1.0) * ball.leverage(data.loss.tail)
 
 
-def _steepness(data: Data, geometry: Geometry, decisions: list[Array]) -> float:
-    generator, largest, rank = np.random.default_rng(0), 0.0, geometry.metric.rank
+def _steepness(data: Scenarios, ball: TransportBall, decisions: list[Array]) -> float:
+    generator, largest, rank = np.random.default_rng(0), 0.0, ball.metric.rank
     points = data.points(np.linspace(0, data.count - 1, 16).astype(np.int64))
-    step = geometry.radius / math.sqrt(rank)
+    step = ball.radius / math.sqrt(rank)
     for z in decisions:
-        surface = Surface(data.loss, geometry, z)
+        surface = InnerProblem(data.loss, ball, z)
         moved = surface.move(
             points, surface.confine(points, generator.normal(0.0, step, (len(points), rank)))
         )

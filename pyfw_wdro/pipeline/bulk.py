@@ -6,8 +6,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import check_time
-from pyfw_wdro.data.federation import sums_over_rows
-from pyfw_wdro.data.scenarios import Data
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import sums_over_rows
 
 _PAIRS = 64  # of rows; enough for an order of magnitude, and far cheaper than a pass
 _FEWEST_DISTINCT = 8  # pairs; with fewer, the column is sparse and every row is read
@@ -15,7 +15,7 @@ _CAP = 10.0  # times the spread: the most that one distance counts for, once the
 _ROUNDS = 200
 
 
-def rough_spread(data: Data, cap: Array | float = math.inf) -> Array:
+def rough_spread(data: Scenarios, cap: Array | float = math.inf) -> Array:
     """Each coordinate's geometric mean distance between two rows that differ in it; shape (width,).
 
     This needs no centre, and an outlier enters only by its logarithm. Where no pair differs, it is the deviation.
@@ -28,7 +28,7 @@ def rough_spread(data: Data, cap: Array | float = math.inf) -> Array:
     return np.where(varies & (counts > 0), np.exp(logarithms / np.maximum(counts, 1)), data.deviation)
 
 
-def bulk_spread(data: Data, rough: Array) -> Array:
+def bulk_spread(data: Scenarios, rough: Array) -> Array:
     """The `rough` spread, freed from the outliers by winsorising the distances until it settles; shape (width,)."""
     spread = rough
     for _ in range(_ROUNDS):
@@ -39,7 +39,7 @@ def bulk_spread(data: Data, rough: Array) -> Array:
     return spread
 
 
-def bulk_centre(data: Data, spread: Array) -> Array:
+def bulk_centre(data: Scenarios, spread: Array) -> Array:
     """Each coordinate's median, smoothed over `spread`, by Weiszfeld's reweighted means; shape (width,)."""
     centre, spread = data.mean_of(None), np.where(spread > 0, spread, np.inf)
     for _ in range(_ROUNDS):
@@ -51,7 +51,7 @@ def bulk_centre(data: Data, spread: Array) -> Array:
     return centre
 
 
-def typical_loss(data: Data, z: Array) -> float:
+def typical_loss(data: Scenarios, z: Array) -> float:
     """The geometric mean size of the losses at `z` that are not 0, or 1 if they all are."""
     logarithms, count = data.total(_log_losses, z)
     return math.exp(logarithms / max(count, 1))
@@ -64,12 +64,12 @@ def _log_sums(sizes: Array) -> Array:
 
 
 @sums_over_rows
-def _log_losses(part: Data, z: Array) -> Array:
+def _log_losses(part: Scenarios, z: Array) -> Array:
     return _log_sums(np.abs(part.losses(z)))
 
 
 @sums_over_rows
-def _log_distances(part: Data, pairs: int, cap: Array | float) -> Array:
+def _log_distances(part: Scenarios, pairs: int, cap: Array | float) -> Array:
     rows = np.arange(0, part.count, max(1, part.count // pairs))
     # Neighbouring rows are often alike, so each row is paired with one far from it.
     partners = (rows + part.count // 2) % part.count
@@ -80,7 +80,7 @@ def _log_distances(part: Data, pairs: int, cap: Array | float) -> Array:
 
 
 @sums_over_rows
-def _weighted_offsets(part: Data, centre: Array, spread: Array) -> Array:
+def _weighted_offsets(part: Scenarios, centre: Array, spread: Array) -> Array:
     """The weighted sum of the offsets from `centre`, and the sum of the weights; shape (2, width)."""
     sums = np.zeros((2, part.loss.width))
     for chunk in part.chunks():

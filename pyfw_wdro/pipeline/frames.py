@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.estimation import correlations
+from pyfw_wdro.algorithms.r_algorithm import BulkPreconditioner
+from pyfw_wdro.ambiguity.wasserstein.estimation import correlations
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.data.scenarios import Data
-from pyfw_wdro.losses.inner import InnerLoss
-from pyfw_wdro.methods.dilation import BulkFrame
-from pyfw_wdro.methods.structure import Frame
+from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.pipeline.bulk import bulk_centre, bulk_spread, rough_spread, typical_loss
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.reformulation import Preconditioner
+from pyfw_wdro.scenarios.base import Scenarios
 
 _MOST_WHITENED = 500  # features
 _RIDGE = 0.03
@@ -18,21 +18,21 @@ _RIDGE = 0.03
 _MOST_INFLATED = 30.0
 
 
-def frame_of(problem: Problem) -> Frame:
+def frame_of(problem: Problem) -> Preconditioner:
     """From the data's means and deviations or, where outliers dominate those, from the bulk of its rows."""
     data, loss, size = problem.data, problem.data.loss, problem.domain.dimension
-    if isinstance(loss, InnerLoss):
+    if isinstance(loss, SingleIndexLoss):
         fit: _Coefficients | _Location = _Coefficients(problem, loss)
     elif loss.placed:
         fit = _Location(data, size)
     else:
-        return Frame.unknown(size)
+        return Preconditioner.unknown(size)
     rough = rough_spread(data)
     if not fit.is_inflated(rough):
         return fit.from_moments()
     spread = bulk_spread(data, rough)
     frame = fit.from_columns(bulk_centre(data, spread), spread)
-    return BulkFrame(
+    return BulkPreconditioner(
         frame.origin, frame.forward, frame.backward, frame.mild, typical_loss=typical_loss(data, frame.origin)
     )
 
@@ -40,24 +40,24 @@ def frame_of(problem: Problem) -> Frame:
 class _Location:
     """A decision that lies among the scenarios, in their first `size` coordinates."""
 
-    def __init__(self, data: Data, size: int) -> None:
+    def __init__(self, data: Scenarios, size: int) -> None:
         self._data, self._size = data, size
 
     def is_inflated(self, rough: Array) -> bool:
         return bool((self._data.deviation > _MOST_INFLATED * rough).any())
 
-    def from_moments(self) -> Frame:
+    def from_moments(self) -> Preconditioner:
         return self.from_columns(self._data.mean_of(None), self._data.deviation)
 
-    def from_columns(self, centre: Array, spread: Array) -> Frame:
+    def from_columns(self, centre: Array, spread: Array) -> Preconditioner:
         spread = spread[: self._size]
-        return Frame.plain(centre[: self._size], np.where(spread > 0, spread, spread.max() or 1.0))
+        return Preconditioner.plain(centre[: self._size], np.where(spread > 0, spread, spread.max() or 1.0))
 
 
 class _Coefficients:
     """A linear model. Features are standardised and, unless that would tilt the bounds, centred and whitened."""
 
-    def __init__(self, problem: Problem, loss: InnerLoss) -> None:
+    def __init__(self, problem: Problem, loss: SingleIndexLoss) -> None:
         lower, geometry = problem.domain.open_from, problem.binding_geometry
         assert lower is not None
         self._data, self._loss, self._size = problem.data, loss, len(lower)
@@ -73,7 +73,7 @@ class _Coefficients:
         inflated = (rough > 0) & (sizes > _MOST_INFLATED * np.maximum(rough, self._moves))
         return bool(inflated[:-1].any() or (inflated[-1] and not self._loss.classes))
 
-    def from_moments(self) -> Frame:
+    def from_moments(self) -> Preconditioner:
         data, whitening = self._data, None
         if self._centred and self._loss.width - 1 <= min(_MOST_WHITENED, data.count):
             sizes = np.maximum(data.deviation, self._moves)
@@ -84,7 +84,7 @@ class _Coefficients:
             whitening = (vectors / np.sqrt(values.clip(0) + _RIDGE)) @ vectors.T
         return self.from_columns(data.mean_of(None), data.deviation, whitening)
 
-    def from_columns(self, centre: Array, spread: Array, whitening: Array | None = None) -> Frame:
+    def from_columns(self, centre: Array, spread: Array, whitening: Array | None = None) -> Preconditioner:
         loss, count, features = self._loss, self._loss.outputs, self._loss.width - 1
         unit = 1.0 if loss.classes else spread[-1] or abs(centre[-1]) or 1.0
         own = (spread if loss.intercept else np.hypot(spread, centre))[:-1]
@@ -94,7 +94,9 @@ class _Coefficients:
         if loss.intercept and not loss.classes:
             origin[-1] = centre[-1]
         if not self._centred:
-            return Frame.plain(origin, np.r_[np.tile(scales, count), [unit] * intercepts], intercepts)
+            return Preconditioner.plain(
+                origin, np.r_[np.tile(scales, count), [unit] * intercepts], intercepts
+            )
 
         def forward(y: Array) -> Array:
             rows = y[:-count].reshape(count, features)
@@ -106,4 +108,4 @@ class _Coefficients:
             rows = rows * scales if whitening is None else (rows * scales) @ whitening
             return np.concatenate([rows.reshape(-1), unit * gradient[-count:]])
 
-        return Frame(origin, forward, backward, count)
+        return Preconditioner(origin, forward, backward, count)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pyfw_wdro.algorithms.run import Objective
 from pyfw_wdro.arrays import Array, as_numbers, as_vector, name_of
 from pyfw_wdro.errors import InputError, NonFiniteError
-from pyfw_wdro.methods.run import Objective
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets.base import FeasibleSet
@@ -33,7 +33,7 @@ class Function:
 
     def task(self, convex: bool, noisy: bool) -> Task:
         objective = Objective(
-            self.evaluate, self._sample, convex=convex, tangent=None if noisy else self.evaluate, unit=1.0
+            self.evaluate, self._sample, convex=convex, subgradient=None if noisy else self.evaluate, unit=1.0
         )
         return Task(
             feasible=self._feasible,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pyfw_wdro.arrays import Array, rounding_error
-from pyfw_wdro.linear.minimizer import Minimizer
+from pyfw_wdro.highs.minimizer import Minimizer
 from pyfw_wdro.sets.base import FeasibleSet
 
 
@@ -16,12 +16,12 @@ def linear_minimum(
 
     Where the LMO is a MIP, it gives up after about `nodes` nodes, and a stop still passes on the best point so far.
     """
-    if not feasible.costly or feasible.describe() is None:
+    if not feasible.costly or feasible.formulation() is None:
         vertex = feasible.vertex(direction)
         if not feasible.overshoots or feasible.checked(vertex) is not None:
             keep(vertex)
             rounding = rounding_error(0.0, direction, vertex)
             return float(direction @ vertex) - feasible.suboptimality(direction) - rounding
         keep(feasible.nearest(vertex))
-    description = feasible.describe()
-    return -np.inf if description is None else Minimizer(description).search(direction, nodes, keep)
+    formulation = feasible.formulation()
+    return -np.inf if formulation is None else Minimizer(formulation).search(direction, nodes, keep)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.data.scenarios import Data
-from pyfw_wdro.linear.description import Description
-from pyfw_wdro.losses.base import AffineLoss, HasPlanes
-from pyfw_wdro.methods.structure import Norm, Parts, Structure, TopSum
+from pyfw_wdro.linear.formulation import Formulation
+from pyfw_wdro.losses.base import AffineLoss, HasFeatureCuts
 from pyfw_wdro.oracles.base import Oracle
-from pyfw_wdro.oracles.tilted import TiltedOracle
+from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.reformulation import BendersSubproblems, CVaRTerm, NormTerm, Reformulation
+from pyfw_wdro.scenarios.base import Scenarios
 
 _MOST_PARTS = 200
 # This stands for an infinite multiplier, whose cuts keep the master bounded however steep the loss is.
@@ -17,35 +17,35 @@ _NO_MOVE = 1e100
 _CALLS = 12  # of the loss, in the search for one move
 
 
-def by_feature(loss: AffineLoss, size: int, over_features: Structure) -> Structure:
+def by_feature(loss: AffineLoss, size: int, over_features: Reformulation) -> Reformulation:
     """For convex features: `over_features` rises with each, so a helper above a feature may stand for it."""
-    assert isinstance(loss, HasPlanes)
+    assert isinstance(loss, HasFeatureCuts)
     unit = float(np.abs(loss.features(np.full(size, 0.5))).mean()) or 1.0
 
-    def planes(z: Array) -> tuple[Array, Array]:
-        offsets, slopes = loss.planes(z)
+    def cuts(z: Array) -> tuple[Array, Array]:
+        offsets, slopes = loss.cuts(z)
         return offsets / unit, slopes / unit
 
     top, norm = over_features.top, over_features.norm
     if top:
-        top = TopSum(np.pad(top.points * unit, ((0, 0), (size, 0))), top.mass, top.weight)
+        top = CVaRTerm(np.pad(top.points * unit, ((0, 0), (size, 0))), top.mass, top.weight)
     if norm:
         padded = np.pad(norm.diagonal, (size, 0)), np.pad(norm.factor, ((size, 0), (0, 0)))
-        norm = Norm(norm.weight * unit, norm.order, *padded)
+        norm = NormTerm(norm.weight * unit, norm.order, *padded)
     certain = (
         np.zeros(size) if loss.offset is None else loss.offset * (1 + loss.tail.weight if loss.tail else 1)
     )
     lifted = _helpers(size, np.zeros(loss.width))
-    return Structure(
+    return Reformulation(
         np.r_[certain, over_features.linear * unit],
         top,
         norm,
         lifted,
-        Parts(planes, np.zeros((1, 0)), size * loss.width / 30),
+        BendersSubproblems(cuts, np.zeros((1, 0)), size * loss.width / 30),
     )
 
 
-def by_scenario(problem: Problem, judge: Oracle) -> Structure:
+def by_scenario(problem: Problem, judge: Oracle) -> Reformulation:
     """The dual `uρ + mean_k max_δ f(z, ξ_k + δ) − u·c(δ)` is convex in `(z, u)`, and any move `δ` gives a cut."""
     data, size, geometry = problem.data, problem.domain.dimension, problem.binding_geometry
     firsts = np.unique(np.linspace(0, data.count, _MOST_PARTS, endpoint=False).astype(int))
@@ -59,7 +59,7 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
         slope = float(np.linalg.norm(geometry.metric.whiten(slopes)))
         price = geometry.price(slope or unit / geometry.radius)
 
-    def planes(x: Array) -> tuple[Array, Array]:
+    def cuts(x: Array) -> tuple[Array, Array]:
         z = x[:size]
         if isinstance(judge, TiltedOracle) and x[size] < _NO_MOVE:
             values, gradients, costs = judge.moved(z, price * max(x[size], 1e-3))
@@ -74,25 +74,25 @@ def by_scenario(problem: Problem, judge: Oracle) -> Structure:
 
     free = np.full(len(firsts), -np.inf)
     if geometry is None:
-        parts = Parts(planes, np.zeros((1, 0)), data.count * data.loss.costly)
-        return Structure(np.r_[np.zeros(size), unit * shares], None, None, _helpers(size, free), parts)
-    parts = Parts(planes, np.array([[_NO_MOVE], [1.0]]), _CALLS * data.count * data.loss.costly)
+        parts = BendersSubproblems(cuts, np.zeros((1, 0)), data.count * data.loss.costly)
+        return Reformulation(np.r_[np.zeros(size), unit * shares], None, None, _helpers(size, free), parts)
+    parts = BendersSubproblems(cuts, np.array([[_NO_MOVE], [1.0]]), _CALLS * data.count * data.loss.costly)
     linear = np.r_[np.zeros(size), price * geometry.budget, unit * shares]
-    return Structure(linear, None, None, _helpers(size, np.r_[0, free]), parts)
+    return Reformulation(linear, None, None, _helpers(size, np.r_[0, free]), parts)
 
 
-def _first_scenario(part: Data, z: Array) -> tuple[float, Array]:
+def _first_scenario(part: Scenarios, z: Array) -> tuple[float, Array]:
     first = part.points(slice(1))
-    return float(part.loss.values(z, first)[0]), part.loss.slopes(z, first)
+    return float(part.loss.values(z, first)[0]), part.loss.grad_xi(z, first)
 
 
-def _outcomes(part: Data, z: Array) -> Array:
+def _outcomes(part: Scenarios, z: Array) -> Array:
     loss = part.loss
     return np.vstack(
-        [np.column_stack([loss.values(z, rows), loss.gradients(z, rows)]) for rows in part.chunks()]
+        [np.column_stack([loss.values(z, rows), loss.grad_z(z, rows)]) for rows in part.chunks()]
     )
 
 
-def _helpers(size: int, lower: Array) -> Description:
+def _helpers(size: int, lower: Array) -> Formulation:
     lower = np.r_[np.zeros(size), lower]
-    return Description(lower, np.full(len(lower), np.inf), np.zeros(len(lower), bool))
+    return Formulation(lower, np.full(len(lower), np.inf), np.zeros(len(lower), bool))

@@ -6,17 +6,17 @@ from itertools import count
 
 import numpy as np
 
+from pyfw_wdro.algorithms.incumbent import Incumbent
+from pyfw_wdro.algorithms.lagrangian.diving import dive, neighbourhood
+from pyfw_wdro.algorithms.lagrangian.dual import Coupled, Lagrangian
+from pyfw_wdro.algorithms.lagrangian.local_search import descend_by_stretches
+from pyfw_wdro.algorithms.run import Run
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.integer.diving import dive, neighbourhood
-from pyfw_wdro.integer.incumbent import Incumbent
-from pyfw_wdro.integer.stretches import descend_by_stretches
-from pyfw_wdro.losses.base import HasMarket
-from pyfw_wdro.methods.lagrangian import Coupled, Lagrangian
-from pyfw_wdro.methods.run import Run
+from pyfw_wdro.losses.base import BlockSeparable
 from pyfw_wdro.oracles.base import Oracle
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Status, relative_gap
-from pyfw_wdro.sets.base import HasBlocks, HasRuns
+from pyfw_wdro.sets.base import CartesianProduct, HasRuns
 
 _EFFORT = 2500  # passes over the blocks on one scenario
 _POLISH = 4e6  # roughly in microseconds of the loss, for local search
@@ -26,8 +26,8 @@ _ROOT_STEPS, _ROUNDS, _PATIENCE = 200, 4, 150
 def has_prices(problem: Problem) -> bool:
     loss, feasible = problem.data.loss, problem.domain
     if not (
-        isinstance(loss, HasMarket)
-        and isinstance(feasible, HasBlocks)
+        isinstance(loss, BlockSeparable)
+        and isinstance(feasible, CartesianProduct)
         and problem.data.local
         and not loss.tail
     ):
@@ -80,9 +80,9 @@ class PricedSearch:
             if run.clock.remaining < halfway:
                 break
 
-        def offer(member: Array) -> float:
-            value = self._cost(member)
-            if own.offer(member, value) and own is not best:
+        def offer(solution: Array) -> float:
+            value = self._cost(solution)
+            if own.offer(solution, value) and own is not best:
                 best.hold(own.decision, value)
             return value
 
@@ -92,7 +92,7 @@ class PricedSearch:
             root = Lagrangian(replace(self._coupled(True)[0], guess=root.centre))
 
         feasible, improved = self._problem.domain, 0
-        assert isinstance(feasible, HasBlocks)
+        assert isinstance(feasible, CartesianProduct)
         trials = int(run.plan.effort * _POLISH / (len(self._points) * self._problem.data.loss.costly))
         trials *= trials > feasible.dimension  # else most moves would go untried
         for attempt in count():
@@ -116,11 +116,11 @@ class PricedSearch:
         """Too much of a first stage costs less than too little."""
         return self._problem.domain.nearest(np.ceil(point - 0.02))
 
-    def _cost(self, member: Array) -> float:
-        return float(self._weights @ self._problem.data.loss.values(member, self._points))
+    def _cost(self, solution: Array) -> float:
+        return float(self._weights @ self._problem.data.loss.values(solution, self._points))
 
-    def _mix(self, member: Array, share: float) -> None:
-        origins, weights, shifts = self._judge.worst_case(member)
+    def _mix(self, solution: Array, share: float) -> None:
+        origins, weights, shifts = self._judge.worst_case(solution)
         points = np.vstack([self._points, self._problem.data.points(origins) + shifts])
         points, place = np.unique(points, axis=0, return_inverse=True)
         mixed = np.bincount(place.reshape(-1), np.r_[(1 - share) * self._weights, share * weights])
@@ -129,16 +129,16 @@ class PricedSearch:
     def _coupled(self, cautious: bool) -> tuple[Coupled, bool]:
         """And whether it is exact."""
         loss, feasible = self._problem.data.loss, self._problem.domain
-        assert isinstance(loss, HasMarket)
-        assert isinstance(feasible, HasBlocks)
+        assert isinstance(loss, BlockSeparable)
+        assert isinstance(feasible, CartesianProduct)
         market, parts = (
             loss.market(self._points, self._weights, cautious),
             [part for part in feasible.parts if isinstance(part, HasRuns)],
         )
 
         def answer(block: int, prices: Array, forced: Array) -> tuple[float, Array, Array]:
-            score, member = parts[block].cheapest(*market.run_costs(block, prices), forced)
-            return score, member, market.supply(block, prices, member)
+            score, solution = parts[block].cheapest(*market.run_costs(block, prices), forced)
+            return score, solution, market.supply(block, prices, solution)
 
         terms = market.least, market.most, market.lowest, market.highest, market.weights
         return Coupled(terms, market.guess, market.sizes, loss.width, answer), market.exact

@@ -7,16 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from pyfw_wdro.algorithms.run import Objective
+from pyfw_wdro.algorithms.smoothed import SmoothedObjective
+from pyfw_wdro.algorithms.table import Plan
 from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Clock, Stop, check_time
-from pyfw_wdro.data.federation import sums_over_rows
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.losses.base import AffineLoss
-from pyfw_wdro.methods.run import Objective
-from pyfw_wdro.methods.softened import Softened
-from pyfw_wdro.methods.table import Plan
 from pyfw_wdro.oracles.base import Evaluation, Oracle
-from pyfw_wdro.oracles.surface import finite
+from pyfw_wdro.oracles.wasserstein.inner_problem import finite
 from pyfw_wdro.pipeline.bulk import typical_loss
 from pyfw_wdro.pipeline.frames import frame_of
 from pyfw_wdro.pipeline.notes import problem_notes
@@ -27,9 +25,11 @@ from pyfw_wdro.pipeline.structure import parts_of, structure_of, terms_of
 from pyfw_wdro.pipeline.task import Task
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Result, Status
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import sums_over_rows
 from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets import Box, Product
-from pyfw_wdro.softening import top_weights
+from pyfw_wdro.smoothing import top_weights
 
 _ONE_CALL = 0.03  # seconds
 _SAMPLE = 1000  # scenarios that are enough for an estimate
@@ -47,7 +47,7 @@ def solve_problem(
 ) -> Result:
     """With a `ceiling`, `λ` is a variable of the method in `[0, ceiling]`; without, the oracle eliminates it."""
     judge = problem.build_oracle(problem.adversary, seed=seed, smooth=False)
-    if oracle.estimator == judge.estimator and not oracle.smooths:
+    if oracle.estimator == judge.estimator and not oracle.entropic:
         judge = oracle  # it remembers its latest worst cases, which are slow to find again
     if start and ceiling:
         start = ActiveSet.at(np.append(start.point, ceiling / 2))
@@ -106,8 +106,8 @@ def _with_figures_of_the_worst_case(
 ) -> Result:
     """Add the smoothed objective and the multiplier."""
     z, geometry, notes = result.decision.reshape(-1), problem.geometry, result.notes
-    scorer = oracle if oracle.smooths else judge
-    if oracle.smooths and geometry and geometry.gaussian:  # the best estimator of F
+    scorer = oracle if oracle.entropic else judge
+    if oracle.entropic and geometry and geometry.gaussian:  # the best estimator of F
         scorer = problem.build_oracle(geometry, seed=seed, smooth=True)
     final = scorer.evaluate(z)
     if geometry and not geometry.support and judge.turns_negative(z):
@@ -137,7 +137,7 @@ def _plain_task(problem: Problem, judge: Oracle) -> Task:
     return Task(
         feasible=problem.domain,
         searched=problem.domain,
-        objective=Objective(judge.tangent),
+        objective=Objective(judge.subgradient),
         measure=judge.value,
         convex=problem.data.loss.convex,
         exact=judge.exact,
@@ -159,13 +159,13 @@ def _task(
     if plan.method.name == "lagrangian":
         return replace(plain, search=PricedSearch(problem, judge))
     structure = structure_of(problem) or parts_of(problem, judge)
-    descended, temperature = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
+    descended, smoothing = _Descended(oracle, batch, joint=bool(ceiling)), 0.0
     frame = None if feasible.open_from is None else frame_of(problem)
-    if judge.kinked:  # a small share of how much the loss varies
-        temperature = 0.3 * problem.data.loss_spread(frame.origin if frame else _typical(problem))
+    if judge.nonsmooth:  # a small share of how much the loss varies
+        smoothing = 0.3 * problem.data.loss_spread(frame.origin if frame else _typical(problem))
     # Blind steps cannot tell when to sharpen, and do as well on the corners themselves.
-    softens = temperature and not oracle.smooths and plan.step.evaluates and plan.method.name != "bundle"
-    softened = Softened(descended.soft, temperature) if softens else None
+    softens = smoothing and not oracle.entropic and plan.step.evaluates and plan.method.name != "bundle"
+    smoothed = SmoothedObjective(descended.soft, smoothing) if softens else None
     apart = structure and structure.root
     linear = isinstance(loss, AffineLoss) and loss.linear
     # The mean loss has no costs of its own if it is a known nonlinear function, or a program for each scenario.
@@ -174,16 +174,16 @@ def _task(
         plain,
         searched=Product(feasible, Box(0.0, ceiling)) if ceiling else feasible,
         objective=Objective(
-            evaluate=softened.evaluate if softened else descended.sample,
+            evaluate=smoothed.evaluate if smoothed else descended.sample,
             sample=descended.sample,
-            widen=softened.widen if softened else None,
-            slack=(lambda: softened.latest) if softened else None,
+            widen=smoothed.widen if smoothed else None,
+            smoothing_error=(lambda: smoothed.latest) if smoothed else None,
             frame=frame,
             typical=typical_loss(problem.data, _typical(problem))
             if loss.labelled and not frame
             else math.inf,
-            convex=loss.convex and not oracle.smooths,
-            tangent=judge.tangent,
+            convex=loss.convex and not oracle.entropic,
+            subgradient=judge.subgradient,
             structure=structure,
             columns=("multiplier", "effective_samples"),
             details=lambda: descended.details,
@@ -192,7 +192,7 @@ def _task(
         mean_gradient=partial(problem.data.total, _summed_gradient) if may_be_linear else None,
         terms=terms_of(problem),
         soft=_Descended(problem.build_oracle(None) if apart else judge, None, joint=False).soft,
-        temperature=temperature,
+        smoothing=smoothing,
         pair_costs=judge.minorant if isinstance(loss, AffineLoss) and loss.pairwise else None,
         lottery=linear and not loss.tail,
         cost=_iteration_cost(problem),
@@ -207,7 +207,7 @@ def _iteration_cost(problem: Problem) -> float:
     return 200 + data.count * (data.loss.width / (10 if on_bound else 1000) + data.loss.costly / 10)
 
 
-def _sample_value(data: Data, z: Array) -> float:
+def _sample_value(data: Scenarios, z: Array) -> float:
     """The empirical objective on as many random scenarios as there is time for. Raises `Stop` if that is none."""
     order, losses = np.random.default_rng(0).permutation(data.count), np.zeros(0)
     try:
@@ -227,7 +227,7 @@ def _sample_value(data: Data, z: Array) -> float:
 
 
 @sums_over_rows
-def _summed_gradient(part: Data, z: Array) -> Array:
+def _summed_gradient(part: Scenarios, z: Array) -> Array:
     loss = part.loss
     chunks = part.chunks(size=BLOCK * loss.width // max(loss.width, len(z)))
     return finite(loss, "grad_z", np.sum([loss.summed_gradient(z, points) for points in chunks], axis=0))
@@ -257,13 +257,13 @@ class _Descended:
         found = self._noted(oracle.evaluate(x) if iteration is None else oracle.track(x, rows, iteration))
         return found.value, found.grad_z
 
-    def soft(self, z: Array, temperature: float) -> tuple[float, Array, float]:
-        self._oracle.temperature = temperature
+    def soft(self, z: Array, smoothing: float) -> tuple[float, Array, float]:
+        self._oracle.smoothing = smoothing
         try:
             found = self._noted(self._oracle.evaluate(z))
         finally:
-            self._oracle.temperature = 0.0
-        return found.value, found.grad_z, found.slack
+            self._oracle.smoothing = 0.0
+        return found.value, found.grad_z, found.smoothing_error
 
     def _noted(self, found: Evaluation) -> Evaluation:
         self.details = found.multiplier, found.effective_samples

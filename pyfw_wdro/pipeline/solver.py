@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from pyfw_wdro.algorithms.table import Settings, choose_method, make_plan
 from pyfw_wdro.arrays import check_count, check_number
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
-from pyfw_wdro.methods.table import Settings, choose_method, make_plan
 from pyfw_wdro.pipeline.priced import has_prices
 from pyfw_wdro.pipeline.robust import solve_problem
 from pyfw_wdro.pipeline.structure import is_linear_program
@@ -55,15 +55,15 @@ def solve_once(
     )
     oracle.check_budget()
     batch = options.batch
-    if batch and (batch.start >= problem.data.count or not oracle.splits):
+    if batch and (batch.start >= problem.data.count or not oracle.takes_batches):
         batch = None
-    noise = "batch_size" if batch else f"sampling (estimator={oracle.estimator!r})" if oracle.draws else None
-    if options.method == "bundle" and oracle.smooths:
+    noise = "batch_size" if batch else f"sampling (estimator={oracle.estimator!r})" if oracle.noisy else None
+    if options.method == "bundle" and oracle.entropic:
         raise UnsupportedError(
             "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
         )
-    linear = bool(feasible.convex) and is_linear_program(problem) and feasible.describe() is not None
-    cornered = not oracle.smooths and (
+    linear = bool(feasible.convex) and is_linear_program(problem) and feasible.formulation() is not None
+    cornered = not oracle.entropic and (
         loss.costly > 0 or feasible.curved or (oracle.exact and (feasible.costly or linear))
     )
     nonconvex = None if loss.convex else loss.name

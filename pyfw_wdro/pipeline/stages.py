@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyfw_wdro.algorithms.branch_and_bound.tree import BranchAndBound
+from pyfw_wdro.algorithms.descent import Descent, descend
+from pyfw_wdro.algorithms.incumbent import VertexPool
+from pyfw_wdro.algorithms.run import Run, frank_wolfe_bound
+from pyfw_wdro.algorithms.table import METHODS, Plan
 from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import EmptySetError, NonFiniteError, SolverError
-from pyfw_wdro.integer.incumbent import Pool
-from pyfw_wdro.integer.search import Search
-from pyfw_wdro.methods.descent import Descent, descend
-from pyfw_wdro.methods.run import Run, frank_wolfe_bound
-from pyfw_wdro.methods.table import METHODS, Plan
 from pyfw_wdro.pipeline.decision import decide, exchange, repaired, rounded
 from pyfw_wdro.pipeline.obvious import linear_minimum
 from pyfw_wdro.pipeline.proof import Minorant, relaxation_for
@@ -33,13 +33,13 @@ class Stages:
     def __init__(self, task: Task, plan: Plan, clock: Clock, seed: int | None) -> None:
         self._task, self._plan, self._clock = task, plan, clock
         self._generator = np.random.default_rng(seed)
-        self._pool = None if task.mixes(task.feasible) else Pool(task.feasible.dimension)
+        self._pool = None if task.mixes(task.feasible) else VertexPool(task.feasible.dimension)
         self._run = Run(
             task.objective, plan, clock, task.feasible.shape, self._pool.add if self._pool else None
         )
         self._state = SolveState(task, plan.tolerance, clock)
         self._best = self._state.best
-        self._search: Search | None = None
+        self._search: BranchAndBound | None = None
         self._gap: float | None = None
         self._scoring = 0.0  # seconds that scoring one decision took
         self.descent: Descent | None = None  # its point holds any further variables of the method
@@ -80,9 +80,9 @@ class Stages:
         if not postponed:
             self._try_obvious()
         if plan.method.name == "bundle" and self._branches_at_once:
-            description = feasible.describe()
-            assert description
-            lower, upper = description.lower[: feasible.dimension], description.upper[: feasible.dimension]
+            formulation = feasible.formulation()
+            assert formulation
+            lower, upper = formulation.lower[: feasible.dimension], formulation.upper[: feasible.dimension]
             self._prove(np.clip(0.5 * feasible.binary, lower, upper))
             return
         relaxed = self._descend(start)
@@ -150,7 +150,7 @@ class Stages:
         if self._plan.prove is False or not self._pool:
             return False
         dear = (structure and structure.parts) or (task.feasible.costly and task.exact)
-        return bool(dear) and task.feasible.describe() is not None
+        return bool(dear) and task.feasible.formulation() is not None
 
     def _descend(self, start: ActiveSet | None) -> Array:
         task, run, clock, state = self._task, self._run, self._clock, self._state
@@ -186,9 +186,9 @@ class Stages:
     def _certify(self, relaxed: Array) -> None:
         """The true gap at the last point, whatever the method believed."""
         task, state = self._task, self._state
-        if task.objective.tangent is None or task.feasible.open_from is not None:
+        if task.objective.subgradient is None or task.feasible.open_from is not None:
             return
-        value, gradient = task.objective.tangent(relaxed)
+        value, gradient = task.objective.subgradient(relaxed)
         vertex = task.feasible.vertex(gradient)
         self._gap = max(0.0, float(gradient @ (relaxed - vertex)))
         if task.convex:
@@ -207,8 +207,8 @@ class Stages:
         if not objective.convex or self._plan.method.stochastic:
             return None
         value, gradient = objective.evaluate(relaxed)
-        slack = objective.widen(value, 0.0)[0] if objective.widen else 0.0
-        return _minorant(relaxed, value - slack, gradient)
+        smoothing_error = objective.widen(value, 0.0)[0] if objective.widen else 0.0
+        return _minorant(relaxed, value - smoothing_error, gradient)
 
     def _prove(self, near: Array) -> None:
         """Branch and bound, from the incumbent or else from the point `near`."""
@@ -227,7 +227,7 @@ class Stages:
             if plan.prove:
                 state.notes.append("No proof is possible for this loss and set; see docs/proofs.md.")
             return
-        self._search = Search(relaxation, best, state.bound, plan.tolerance)
+        self._search = BranchAndBound(relaxation, best, state.bound, plan.tolerance)
         # Without a descent, a first decision may still have to be found, and local search has not seen it.
         if self.descent is None and not self._search.run(clock, 0.0):
             exchange(task, best, self._generator, plan.effort)

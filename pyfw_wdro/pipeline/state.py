@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from pyfw_wdro.algorithms.incumbent import Held, Incumbent
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import NoDecisionError, SolverError
-from pyfw_wdro.integer.incumbent import Held, Incumbent
-from pyfw_wdro.linear.description import IMPRECISE
+from pyfw_wdro.linear.formulation import IMPRECISE
 from pyfw_wdro.pipeline.obvious import linear_minimum
 from pyfw_wdro.pipeline.proof import Minorant
 from pyfw_wdro.pipeline.task import Task
@@ -132,17 +132,17 @@ class SolveState:
 
     def _resolution(self) -> float:
         """What counts as no difference from an objective of 0: a trillionth of the least that a variable changes."""
-        tangent, description = self._task.objective.tangent, self._task.feasible.describe()
-        if tangent is None:
+        subgradient, formulation = self._task.objective.subgradient, self._task.feasible.formulation()
+        if subgradient is None:
             return 0.0
         with Clock().run():
-            changes = np.abs((self.minorant or tangent(self.best.decision))[1])
-        if description:
-            changes = changes * np.minimum(1.0, description.upper - description.lower)[: len(changes)]
+            changes = np.abs((self.minorant or subgradient(self.best.decision))[1])
+        if formulation:
+            changes = changes * np.minimum(1.0, formulation.upper - formulation.lower)[: len(changes)]
         return 1e-12 * float(changes[changes > 0].min()) if changes.any() else 0.0
 
 
 def _meets_rows_at_origin(feasible: FeasibleSet) -> bool:
-    description = feasible.describe()
-    point = None if description is None else description.checked(np.zeros(len(description.lower)))
+    formulation = feasible.formulation()
+    point = None if formulation is None else formulation.checked(np.zeros(len(formulation.lower)))
     return point is not None and not point.any()

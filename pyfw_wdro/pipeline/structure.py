@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.fitting import without_slack_support
-from pyfw_wdro.ambiguity.geometry import Geometry
-from pyfw_wdro.integer.tabu import Terms
-from pyfw_wdro.linear.description import Description, Rows
-from pyfw_wdro.losses.base import AffineLoss, HasPlanes
-from pyfw_wdro.methods.structure import Norm, Structure, TopSum
+from pyfw_wdro.algorithms.heuristics.tabu import MeanRisk
+from pyfw_wdro.ambiguity.wasserstein.fitting import without_slack_support
+from pyfw_wdro.linear.formulation import Formulation, Rows
+from pyfw_wdro.losses.base import AffineLoss, HasFeatureCuts
 from pyfw_wdro.oracles.base import Oracle
 from pyfw_wdro.pipeline.parts import by_feature, by_scenario
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.reformulation import CVaRTerm, NormTerm, Reformulation
+from pyfw_wdro.transport.ball import TransportBall
 
 _DUAL = {1: np.inf, 2: 2, np.inf: 1}
 
 
-def structure_of(problem: Problem) -> Structure | None:
+def structure_of(problem: Problem) -> Reformulation | None:
     """For a loss that is linear in both the decision and the scenario."""
     loss, geometry = problem.data.loss, problem.binding_geometry
     if not isinstance(loss, AffineLoss) or not loss.linear or not _at_hand(problem):
@@ -25,10 +25,10 @@ def structure_of(problem: Problem) -> Structure | None:
     return _over_features(problem)
 
 
-def parts_of(problem: Problem, judge: Oracle) -> Structure | None:
+def parts_of(problem: Problem, judge: Oracle) -> Reformulation | None:
     """For a loss with corners of its own in the decision."""
     loss, geometry = problem.data.loss, problem.binding_geometry
-    planar = isinstance(loss, HasPlanes) and not (geometry and geometry.support) and _at_hand(problem)
+    planar = isinstance(loss, HasFeatureCuts) and not (geometry and geometry.support) and _at_hand(problem)
     if isinstance(loss, AffineLoss) and planar:
         return by_feature(loss, problem.domain.dimension, _over_features(problem))
     return by_scenario(problem, judge) if loss.costly and not (loss.tail or problem.weigher) else None
@@ -42,18 +42,18 @@ def _at_hand(problem: Problem) -> bool:
     return problem.data.local or not (problem.data.loss.tail or (geometry and geometry.support))
 
 
-def _over_features(problem: Problem) -> Structure:
+def _over_features(problem: Problem) -> Reformulation:
     loss, geometry, data = problem.data.loss, problem.binding_geometry, problem.data
     top = norm = None
     if loss.tail:
-        top = TopSum(data.all_points, (1 - loss.tail.level) * data.count, loss.tail.boost / data.count)
+        top = CVaRTerm(data.all_points, (1 - loss.tail.level) * data.count, loss.tail.boost / data.count)
     if geometry:
         weight, metric = geometry.radius * geometry.leverage(loss.tail), geometry.metric
-        norm = Norm(weight, _DUAL[geometry.norm], metric.diagonal, metric.factor)
-    return Structure(data.mean_of(None), top, norm)
+        norm = NormTerm(weight, _DUAL[geometry.norm], metric.diagonal, metric.factor)
+    return Reformulation(data.mean_of(None), top, norm)
 
 
-def _within_walls(problem: Problem, geometry: Geometry) -> Structure:
+def _within_walls(problem: Problem, geometry: TransportBall) -> Reformulation:
     """At order and norm 1, a coordinate goes all the way to its wall once its slope is above the price `λ`.
 
     The helpers are `λ` and those surpluses, `max(0, ±factor·z − λ/scale)`, in the body and in the tail.
@@ -66,7 +66,7 @@ def _within_walls(problem: Problem, geometry: Geometry) -> Structure:
     rooms = np.hstack([np.abs(wall - points)[:, moving] for _, wall in walls])
     reachable = np.isfinite(rooms[0])
     rooms[:, ~reachable] = 0
-    lifted = Description(np.zeros(size + 1), np.full(size + 1, np.inf), np.zeros(size + 1, bool))
+    lifted = Formulation(np.zeros(size + 1), np.full(size + 1, np.inf), np.zeros(size + 1, bool))
     for factor in (1, 1 + tail.boost) if tail else (1,):
         for side, (sign, _) in enumerate(walls):
             surplus = len(lifted.lower) + side * count + each
@@ -79,10 +79,10 @@ def _within_walls(problem: Problem, geometry: Geometry) -> Structure:
         lifted = lifted.widened(np.zeros(len(reachable)), np.where(reachable, np.inf, 0), integer=False)
     linear = np.r_[points.mean(axis=0), geometry.radius * largest, rooms.mean(axis=0)]
     if tail is None:
-        return Structure(linear, None, None, lifted)
+        return Reformulation(linear, None, None, lifted)
     gains = np.hstack([tail.boost * points, np.zeros((len(points), 1)), -rooms, rooms])  # of joining the tail
-    top = TopSum(gains, (1 - tail.level) * len(points), 1 / len(points))
-    return Structure(np.r_[linear, np.zeros(len(reachable))], top, None, lifted)
+    top = CVaRTerm(gains, (1 - tail.level) * len(points), 1 / len(points))
+    return Reformulation(np.r_[linear, np.zeros(len(reachable))], top, None, lifted)
 
 
 def is_linear_program(problem: Problem) -> bool:
@@ -95,7 +95,7 @@ def is_linear_program(problem: Problem) -> bool:
     return geometry.order == geometry.norm == 1 if geometry.support else geometry.norm != 2
 
 
-def terms_of(problem: Problem) -> Terms | None:
+def terms_of(problem: Problem) -> MeanRisk | None:
     """For an affine loss whose robust term is a 2-norm, or absent. Under a support they may lie above the objective."""
     loss, geometry = problem.data.loss, problem.binding_geometry
     if (
@@ -111,11 +111,11 @@ def terms_of(problem: Problem) -> Terms | None:
         return None
     mean = problem.data.mean_of(None)
     if geometry is None:
-        return Terms(mean, np.zeros(loss.width), np.zeros((loss.width, 0)), 0.0, loss.pairwise)
-    return Terms(mean, geometry.metric.diagonal, geometry.metric.factor, geometry.radius, loss.pairwise)
+        return MeanRisk(mean, np.zeros(loss.width), np.zeros((loss.width, 0)), 0.0, loss.pairwise)
+    return MeanRisk(mean, geometry.metric.diagonal, geometry.metric.factor, geometry.radius, loss.pairwise)
 
 
-def _binds_by_correlation(problem: Problem, geometry: Geometry) -> bool:
+def _binds_by_correlation(problem: Problem, geometry: TransportBall) -> bool:
     """Whether a number can reach a bound only because others pull it there, so that the support changes little."""
     slack = without_slack_support(geometry.uncorrelated(), problem.data, lambda: problem.nonnegative)
     return slack.support is None

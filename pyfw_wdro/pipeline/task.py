@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyfw_wdro.algorithms.heuristics.tabu import MeanRisk
+from pyfw_wdro.algorithms.incumbent import Incumbent
+from pyfw_wdro.algorithms.run import Objective, Run
+from pyfw_wdro.algorithms.smoothed import SmoothFunction
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.integer.incumbent import Incumbent
-from pyfw_wdro.integer.tabu import Terms
-from pyfw_wdro.methods.run import Objective, Run
-from pyfw_wdro.methods.softened import Soft
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.base import FeasibleSet
 
@@ -28,9 +28,11 @@ class Task:
     estimates: Sequence[tuple[Callable[[Array], float], str]] = ()
     mean_costs: Array | None = None  # of a linear loss; the objective is nowhere below `mean_costs·z`
     mean_gradient: Callable[[Array], Array] | None = None  # of the mean loss, where that is not linear
-    terms: Terms | None = None
-    soft: Soft | None = None  # the true objective, less the structure's 2-norm, with corners rounded
-    temperature: float = 0.0  # at which to start rounding them
+    terms: MeanRisk | None = None
+    soft: SmoothFunction | None = (
+        None  # the true objective, less the structure's 2-norm, with corners rounded
+    )
+    smoothing: float = 0.0  # at which to start rounding them
     # It gives, from a member, costs that are nowhere above the objective.
     pair_costs: Callable[[Array], Array] | None = None
     lottery: bool = False  # the objective at a hull point is that of drawing one of its vertices

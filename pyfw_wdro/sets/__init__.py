@@ -3,8 +3,8 @@
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.callback import Callback
 from pyfw_wdro.sets.choices import Assignments, ChooseK
-from pyfw_wdro.sets.described import Constrained, Knapsack, Polytope
 from pyfw_wdro.sets.flows import Flows
+from pyfw_wdro.sets.formulated import Constrained, Knapsack, Polytope
 from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
 from pyfw_wdro.sets.schedules import Schedules

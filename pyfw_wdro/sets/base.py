@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, Sparse, as_vector, check_count
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.linear.description import Description
+from pyfw_wdro.linear.formulation import Formulation
 
 
 class FeasibleSet(ABC):
@@ -55,8 +55,8 @@ class FeasibleSet(ABC):
         """
         if self.binary:
             return point if np.array_equal(self.nearest(point), point) else None
-        description = self.describe()
-        return point if description is None else description.checked(point)
+        formulation = self.formulation()
+        return point if formulation is None else formulation.checked(point)
 
     def nearest(self, point: Array) -> Array:
         """A member that resembles `point`."""
@@ -84,7 +84,7 @@ class FeasibleSet(ABC):
         """Like `nearest`, but None where that would take an integer program."""
         return None if self.costly else self.nearest(point)
 
-    def describe(self) -> Description | None:
+    def formulation(self) -> Formulation | None:
         """The linear description, if there is one."""
         return None
 
@@ -109,10 +109,10 @@ class FeasibleSet(ABC):
 
 
 @runtime_checkable
-class HasExchanges(Protocol):
+class HasNeighbourhood(Protocol):
     """A 0/1 set whose members are joined by swapping one element for another."""
 
-    def exchanges(self, member: Array) -> Indices:
+    def exchanges(self, solution: Array) -> Indices:
         """Shape (moves, 2): every (leaving, entering) pair that gives another member."""
 
 
@@ -150,7 +150,7 @@ class HasRuns(Protocol):
 
 
 @runtime_checkable
-class HasBlocks(Protocol):
+class CartesianProduct(Protocol):
     """A Cartesian product: `parts[i]` owns the coordinates `spans[i]`."""
 
     parts: Sequence[FeasibleSet]

@@ -7,7 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.clock import first_use, in_background
 from pyfw_wdro.errors import EmptySetError
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet
 
 _QUICK_CELLS = 250_000  # an assignment of this size takes at most about 0.1 s
@@ -31,13 +31,13 @@ class ChooseK(FeasibleSet):
         chosen[np.argpartition(direction, self._k - 1)[: self._k]] = 1.0
         return chosen
 
-    def exchanges(self, member: Array) -> Indices:
-        leaving, entering = np.flatnonzero(member), np.flatnonzero(member == 0)
+    def exchanges(self, solution: Array) -> Indices:
+        leaving, entering = np.flatnonzero(solution), np.flatnonzero(solution == 0)
         return np.column_stack([np.repeat(leaving, len(entering)), np.tile(entering, len(leaving))])
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         count = Rows.sparse(1, [(0, np.arange(self.dimension), 1)], self._k, self._k)
-        return Description.binary(self.dimension, [count])
+        return Formulation.binary(self.dimension, [count])
 
 
 class Assignments(FeasibleSet):
@@ -64,10 +64,10 @@ class Assignments(FeasibleSet):
         once = max(matrix.sum(axis=0).max(), matrix.sum(axis=1).max()) <= 1
         return point if once and np.count_nonzero(point) == (point == 1).sum() == self.cardinality else None
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         cells = np.arange(self.dimension).reshape(self.shape)
         sides = [
             Rows.sparse(count, [(line, cells, 1)], float(count == self.cardinality), 1)
             for count, line in zip(self.shape, np.indices(self.shape), strict=True)
         ]
-        return Description.binary(self.dimension, sides)
+        return Formulation.binary(self.dimension, sides)

@@ -11,7 +11,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Sparse, as_vector, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import EmptySetError, InputError
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.graphs import GraphSet
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Flows(GraphSet):
     def pieces(self, point: Array) -> None:
         return None
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         """A helper for each origin's flow on each link."""
         size, nodes = self.dimension, len(self._starts) - 1
         origins, which = np.unique(self._origins, return_inverse=True)
@@ -117,7 +117,7 @@ class Flows(GraphSet):
             Rows.sparse(supply.size, balance, supply.ravel(), supply.ravel()),
             Rows.sparse(size, [(self._link, self._link, 1), (self._link, flow, -1)], 0, 0),
         ]
-        return Description(0 * total, total, np.zeros(len(total), bool), rows)
+        return Formulation(0 * total, total, np.zeros(len(total), bool), rows)
 
     def _each_task(self, kernel: Callable[..., T], direction: Array, *more: Array) -> list[T]:
         if direction.min() < 0:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.linear.constraints import Linear
-from pyfw_wdro.linear.description import Rows
+from pyfw_wdro.linear.formulation import Rows
 from pyfw_wdro.sets.base import FeasibleSet
 
 Edge = tuple[Hashable, ...]

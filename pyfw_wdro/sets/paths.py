@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Indices, as_vector
 from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import EmptySetError, InputError, check_choice
-from pyfw_wdro.linear.description import Description, Rows
-from pyfw_wdro.linear.minimizer import Minimizer
+from pyfw_wdro.highs.minimizer import Minimizer
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.graphs import EdgeSet
 
 
@@ -93,18 +93,18 @@ class Paths(EdgeSet):
             raise InputError("The decision is not a simple path from the source to the target.")
         return arcs
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         size, nodes, arcs = self.dimension, len(self.nodes), len(self._edge)
-        description = Description.binary(size, [], [self._cycles])
-        description.upper[:] = np.isin(np.arange(size), self._edge)
+        formulation = Formulation.binary(size, [], [self._cycles])
+        formulation.upper[:] = np.isin(np.arange(size), self._edge)
         flow = self._edge
         if not self.directed:  # a helper for each way along an edge
             flow, each = size + np.arange(arcs), np.arange(size)
             link = Rows.sparse(size, [(each, each, 1), (self._edge, flow, -1)], 0, 0)
-            description = description.widened(np.zeros(arcs), np.ones(arcs), integer=True).having([link])
+            formulation = formulation.widened(np.zeros(arcs), np.ones(arcs), integer=True).having([link])
         supply = np.zeros(nodes)
         supply[list(self._ends)] = 1, -1
-        return description.having(
+        return formulation.having(
             [Rows.sparse(nodes, [(self._tail, flow, 1), (self._head, flow, -1)], supply, supply)]
         )
 
@@ -132,8 +132,8 @@ class Paths(EdgeSet):
 
     @cached_property
     def _flows(self) -> Minimizer:
-        return Minimizer(self.describe().relaxed())
+        return Minimizer(self.formulation().relaxed())
 
     @cached_property
     def _exact(self) -> Minimizer:
-        return Minimizer(self.describe())
+        return Minimizer(self.formulation())

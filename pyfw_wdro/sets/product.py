@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, as_vector
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.linear.description import Description, side_by_side
-from pyfw_wdro.sets.base import FeasibleSet, HasBlocks, check_set
+from pyfw_wdro.linear.formulation import Formulation, side_by_side
+from pyfw_wdro.sets.base import CartesianProduct, FeasibleSet, check_set
 
 
 class Product(FeasibleSet):
@@ -20,7 +20,7 @@ class Product(FeasibleSet):
         self.parts: list[FeasibleSet] = []
         for part in parts:
             check_set(part)
-            self.parts += part.parts if isinstance(part, HasBlocks) else [part]
+            self.parts += part.parts if isinstance(part, CartesianProduct) else [part]
         ends = [0, *accumulate(part.dimension for part in self.parts)]
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
         self.shape, self.firsts = (ends[-1],), np.array(ends[:-1])
@@ -59,8 +59,8 @@ class Product(FeasibleSet):
             [part.nearest(point[span]) for part, span in zip(self.parts, self.spans, strict=True)]
         )
 
-    def describe(self) -> Description | None:
-        described = [description for part in self.parts if (description := part.describe())]
+    def formulation(self) -> Formulation | None:
+        described = [formulation for part in self.parts if (formulation := part.formulation())]
         if len(described) < len(self.parts):
             return None
         return side_by_side(described, [part.dimension for part in self.parts])

@@ -40,8 +40,8 @@ def cheapest(
                 ended[last + 1], firsts[last + 1], earlier[last + 1] = cost + runs[first, last], first, before
         if forced[first] > 0:
             needed = first
-    member = np.zeros(size)
+    solution = np.zeros(size)
     while before >= 0:
-        member[firsts[before + 1] : before + 1] = 1.0
+        solution[firsts[before + 1] : before + 1] = 1.0
         before = earlier[before + 1]
-    return cost, member
+    return cost, solution

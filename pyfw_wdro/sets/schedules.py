@@ -4,7 +4,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.errors import EmptySetError
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet
 
 
@@ -50,11 +50,11 @@ class Schedules(FeasibleSet):
 
         return cheapest(runs, starts, np.ones(len(forced)) if self.must_run else forced, *self._rules)
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         """With a helper for each start, these rows are the hull (Rajan and Takriti, 2005)."""
         (up, down, on, held), size = self._rules, self.dimension
         each, starts = np.arange(size), size + np.arange(size)
-        described = Description.binary(size, []).widened(np.zeros(size), np.ones(size), integer=False)
+        described = Formulation.binary(size, []).widened(np.zeros(size), np.ones(size), integer=False)
         described.lower[:size] = (each < held * on) | self.must_run
         described.upper[:held] = on
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, as_numbers, as_vector, check_count, check_number
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.constraints import CURVED_TOLERANCE
-from pyfw_wdro.linear.description import FEASIBILITY, Description, Rows
+from pyfw_wdro.linear.formulation import FEASIBILITY, Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
 
 
@@ -30,7 +30,7 @@ class Simplex(FeasibleSet):
         weights = point.clip(0, 1)
         return weights if abs(weights.sum() - 1) <= FEASIBILITY else None
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         return _box(np.zeros(self.shape), np.ones(self.shape)).having(
             [Rows.dense(np.ones((1, *self.shape)), 1, 1)]
         )
@@ -55,7 +55,7 @@ class Box(FeasibleSet):
     def vertex(self, direction: Array) -> Array:
         return np.where(direction < 0, self.upper, self.lower)
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         return _box(self.lower, self.upper)
 
 
@@ -90,7 +90,7 @@ class Ball(FeasibleSet):
         tolerance = FEASIBILITY if self.norm == 1 else CURVED_TOLERANCE
         return point if np.linalg.norm(point / self.radius, self.norm) <= 1 + tolerance else None
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         """With an auxiliary variable for each `|z/radius|^norm`. Cuts on those converge far faster than on the ball."""
         size, each = np.full(self.shape, self.radius), np.arange(self.dimension)
         box, powers = _box(-size, size), self.dimension + each
@@ -138,8 +138,8 @@ class KSparse(FeasibleSet):
     def checked(self, point: Array) -> Array | None:
         return self._wider.checked(point.clip(-self.radius, self.radius))
 
-    def describe(self) -> Description:
-        wider = self._wider.describe()
+    def formulation(self) -> Formulation:
+        wider = self._wider.formulation()
         wider.lower[: self.dimension], wider.upper[: self.dimension] = -self.radius, self.radius
         return wider
 
@@ -148,5 +148,5 @@ class KSparse(FeasibleSet):
         return Ball(self.dimension, self.k * self.radius, norm=1)
 
 
-def _box(lower: Array, upper: Array) -> Description:
-    return Description(lower, upper, np.zeros(len(lower), bool))
+def _box(lower: Array, upper: Array) -> Formulation:
+    return Formulation(lower, upper, np.zeros(len(lower), bool))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
 
 
@@ -28,6 +28,6 @@ class Splits(FeasibleSet):
         shares[least[np.searchsorted(least, self.firsts)]] = 1.0
         return shares
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         whole = Rows.sparse(len(self.firsts), [(self.owners, np.arange(self.dimension), 1)], 1, 1)
-        return Description(np.zeros(self.shape), np.ones(self.shape), np.zeros(self.shape, bool), [whole])
+        return Formulation(np.zeros(self.shape), np.ones(self.shape), np.zeros(self.shape, bool), [whole])

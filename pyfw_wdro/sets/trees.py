@@ -8,7 +8,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import EmptySetError, InputError
-from pyfw_wdro.linear.description import Description, Rows
+from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.graphs import EdgeSet
 
 
@@ -50,22 +50,22 @@ class SpanningTrees(EdgeSet):
     def vertex(self, direction: Array) -> Array:
         return _kernels().kruskal(len(self.nodes), self.tails, self.heads, direction)[0]
 
-    def exchanges(self, member: Array) -> Indices:
-        return _kernels().exchanges(self.tails, self.heads, *self._incidence, member)
+    def exchanges(self, solution: Array) -> Indices:
+        return _kernels().exchanges(self.tails, self.heads, *self._incidence, solution)
 
     def minima_with_each(
         self, costs: Array, forced: Indices, free: Indices, order: Indices
     ) -> tuple[Array, Array]:
         return _kernels().trees_with_each(len(self.nodes), self.tails, self.heads, costs, forced, free, order)
 
-    def describe(self) -> Description:
+    def formulation(self) -> Formulation:
         nodes, edges = len(self.nodes), np.flatnonzero(self.tails != self.heads)
         count = Rows.sparse(1, [(0, edges, 1)], nodes - 1, nodes - 1)
         ends = [(self.tails[edges], edges, 1), (self.heads[edges], edges, 1)]
         touched = Rows.sparse(nodes, ends, min(1, nodes - 1), np.inf)
-        description = Description.binary(self.dimension, [count, touched], [self.cycle_cuts])
-        description.upper[:] = self.tails != self.heads
-        return description
+        formulation = Formulation.binary(self.dimension, [count, touched], [self.cycle_cuts])
+        formulation.upper[:] = self.tails != self.heads
+        return formulation
 
     @cached_property
     def _incidence(self) -> tuple[Indices, Indices]:

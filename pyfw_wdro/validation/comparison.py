@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut, Result, figure
+from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.validation.measures import cvar, resample
 from pyfw_wdro.validation.shifts import shifted_losses
 
@@ -69,7 +69,7 @@ def compared(
     erm: Result,
     robust: Result,
     path: HeldOut | None,
-    test: Data | None,
+    test: Scenarios | None,
     shifts: Sequence[float],
     level: float,
     seed: int | None,

@@ -8,10 +8,10 @@ import numpy as np
 
 from pyfw_wdro.ambiguity import CrossValidation
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.data.federation import refuse
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.validation.measures import standard_error, terms
 from pyfw_wdro.validation.workers import Trial, Workers
 
@@ -36,7 +36,7 @@ class Folds:
         self._found: dict[float, dict[int, Score]] = {}
         self._fold = lru_cache(1)(lambda fold: self._build(*self._splits[fold]))
 
-    def _build(self, seen: slice | Indices, unseen: slice | Indices) -> tuple[Problem, Data]:
+    def _build(self, seen: slice | Indices, unseen: slice | Indices) -> tuple[Problem, Scenarios]:
         return self._problem.on(seen), self._problem.data.on(unseen)
 
     def run(self, radii: Sequence[float], multiples: Mapping[float, float] | None = None) -> None:
@@ -45,7 +45,7 @@ class Folds:
         legs = [path[first : first + _LEG] for first in range(0, len(path), _LEG)]
         jobs = [(fold, leg) for fold in reversed(range(len(self._splits))) for leg in legs]
 
-        def arguments(job: int) -> tuple[Problem, Data, list[float], Trial]:
+        def arguments(job: int) -> tuple[Problem, Scenarios, list[float], Trial]:
             fold, leg = jobs[job]
             seen, unseen = self._fold(fold)
             return seen, unseen, [self._own_radius(seen, radius, multiples) for radius in leg], self._trial
@@ -112,7 +112,7 @@ def _splits(problem: Problem, rule: CrossValidation, generator: np.random.Genera
     return splits if order is None else [(order[seen], order[unseen]) for seen, unseen in splits]
 
 
-def _walk(seen: Problem, unseen: Data, radii: list[float], trial: Trial) -> list[Score]:
+def _walk(seen: Problem, unseen: Scenarios, radii: list[float], trial: Trial) -> list[Score]:
     scored, result = [], None
     for radius in radii:
         result = trial.roughly(seen.at(radius), result)

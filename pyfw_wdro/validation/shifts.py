@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.data.scenarios import Data
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.base import Scenarios
 
 _DRAWS = 400  # shifted scenarios, or as near as the rows divide it
 _NUMBERS = 2**23  # in all the rows that are shifted
@@ -14,7 +14,7 @@ _NUMBERS = 2**23  # in all the rows that are shifted
 
 def shifted_losses(
     problem: Problem,
-    base: Data,
+    base: Scenarios,
     decisions: Sequence[Array],
     sizes: Sequence[float],
     generator: np.random.Generator,
@@ -45,8 +45,8 @@ def shifted_losses(
 def _costly_way(problem: Problem, decisions: Sequence[Array], points: Array) -> Array:
     """−1 for an input that lowers the loss as it rises, and else 1."""
     loss, few = problem.data.loss, points[:: max(1, len(points) // 50)]
-    if loss.has_slopes:
-        slopes = np.sum([loss.slopes(z, few).sum(axis=0) for z in decisions], axis=0)
+    if loss.has_grad_xi:
+        slopes = np.sum([loss.grad_xi(z, few).sum(axis=0) for z in decisions], axis=0)
     else:
         rises = (
             np.eye(1, loss.width, at) * deviation / 10 for at, deviation in enumerate(problem.data.deviation)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from pyfw_wdro.algorithms.table import METHODS
 from pyfw_wdro.clock import Clock, Stop, check_time, running
 from pyfw_wdro.errors import NoDecisionError
-from pyfw_wdro.methods.table import METHODS
 from pyfw_wdro.pipeline.solver import Options, solve_once
 from pyfw_wdro.pipeline.state import CUT_SHORT
 from pyfw_wdro.problem import Problem

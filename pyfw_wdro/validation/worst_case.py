@@ -76,7 +76,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     # What each input adds: its change of mean under the new weights, and its moves, times the loss's slope.
     changes = points - data.mean_of(None)
     slopes = (
-        data.loss.slopes(z, points) if data.loss.has_slopes else _secant_slopes(problem, z, points, shifts)
+        data.loss.grad_xi(z, points) if data.loss.has_grad_xi else _secant_slopes(problem, z, points, shifts)
     )
     harm = weights @ (slopes * (shifts if shifts.any() else changes))
     size = (

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import pyfw_wdro as fw
-from pyfw_wdro.ambiguity.calibration import quantile_limit
+from pyfw_wdro.ambiguity.wasserstein.calibration import quantile_limit
 from pyfw_wdro.clock import Clock, Stop
 
 ABOVE = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])

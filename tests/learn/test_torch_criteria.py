@@ -188,7 +188,7 @@ def test_any_module_has_torchs_gradients_in_a_problem_and_stays_untouched(build,
     with mode():
         problem, z = problem_of(nn.MSELoss(), model, y)
         ours, rows = problem.oracle()(z), problem.data.all_points
-        slopes, gradients = problem.data.loss.slopes(z, rows), problem.data.loss.gradients(z, rows)
+        slopes, gradients = problem.data.loss.grad_xi(z, rows), problem.data.loss.grad_z(z, rows)
         fw.solve(problem, engine="embedded", max_iterations=2, held_out=False)
     assert state_of(model) == before
     theirs = nn.MSELoss()(model.double().eval()(x.clone()), y)

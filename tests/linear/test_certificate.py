@@ -7,20 +7,20 @@ from hypothesis import given
 from support import generators
 
 from pyfw_wdro.errors import EmptySetError, UnboundedError
+from pyfw_wdro.highs.refinement import refined
 from pyfw_wdro.linear.certificate import LinearProgram, certified, proves_empty
-from pyfw_wdro.linear.description import Rows
-from pyfw_wdro.linear.refinement import refined
+from pyfw_wdro.linear.formulation import Rows
 
 
 def random_program(generator):
     """A program in wild units, and its exact optimum."""
     region = linear_program(generator)
-    description, costs = (
-        region.feasible.describe(),
+    formulation, costs = (
+        region.feasible.formulation(),
         generator.standard_normal(2) * 10.0 ** generator.integers(-6, 7, 2),
     )
     best = min(exact(costs) @ corner for corner in region.candidates([]))
-    return LinearProgram(costs, description.lower, description.upper, description.matrix), best
+    return LinearProgram(costs, formulation.lower, formulation.upper, formulation.matrix), best
 
 
 @given(generators)

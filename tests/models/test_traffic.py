@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from support import generators, published
 
 import pyfw_wdro as fw
-from pyfw_wdro.linear.minimizer import Minimizer
+from pyfw_wdro.highs.minimizer import Minimizer
 from pyfw_wdro.sets import flows
 
 ARRAYS = ("capacity", "free_flow_time", "b", "power")
@@ -145,7 +145,7 @@ def test_the_lmo_matches_networkx_and_the_description_in_any_number_of_tasks(gen
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(flows, "_ARCS_A_TASK", 1)
         threaded = fw.sets.Flows(roads.links, roads.demand)
-    for minimize in (roads.flows.minimize, threaded.minimize, Minimizer(roads.flows.describe())):
+    for minimize in (roads.flows.minimize, threaded.minimize, Minimizer(roads.flows.formulation())):
         assert minimize(costs) @ costs == pytest.approx(least)
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit, logsumexp
 from support import METRICS, correlated, generators, gradient_of, linear_as_custom, logistic, some_metric
 
 import pyfw_wdro as fw
-from pyfw_wdro.oracles import plain
+from pyfw_wdro.oracles.wasserstein import plain
 
 
 def oracle_for(loss, rows, ball, *arguments, **options):

@@ -75,7 +75,7 @@ def test_a_support_that_never_binds_changes_nothing(name, order):
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("loss", [LINEAR, fw.losses.MeanCVaR(LINEAR, 0.5)])
 def test_a_support_that_is_slack_at_this_decision_takes_no_projection(loss, order, monkeypatch):
-    monkeypatch.setattr("pyfw_wdro.oracles.piecewise.best_moves", None)
+    monkeypatch.setattr("pyfw_wdro.oracles.wasserstein.piecewise.best_moves", None)
     rows, ball = (
         delays(np.random.default_rng(0), 9, 2),
         fw.Wasserstein(1, order=order, metric=[[2, -1], [-1, 2]]),

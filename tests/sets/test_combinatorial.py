@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from support import generators, is_member
 
 import pyfw_wdro as fw
-from pyfw_wdro.linear.minimizer import Minimizer
+from pyfw_wdro.highs.minimizer import Minimizer
 
 
 @pytest.mark.parametrize("build", SETS)
@@ -18,7 +18,7 @@ from pyfw_wdro.linear.minimizer import Minimizer
 @given(generators)
 def test_each_lmo_and_each_description_match_enumeration(build, generator):
     feasible, members = build(generator)
-    described = [Minimizer(feasible.describe())] if feasible.describe() else []
+    described = [Minimizer(feasible.formulation())] if feasible.formulation() else []
     for low in (-3, 0):
         direction = generator.integers(low, 4, feasible.dimension) * 10.0 ** generator.integers(-9, 9)
         for minimize in (feasible.minimize, *described):

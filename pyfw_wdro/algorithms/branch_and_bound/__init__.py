@@ -1,0 +1,1 @@
+"""Branch and bound, and the relaxations that bound its nodes."""

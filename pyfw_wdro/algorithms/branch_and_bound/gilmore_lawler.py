@@ -1,0 +1,124 @@
+"""Node bounds for pair costs on a 0/1 set, where Frank-Wolfe proves nothing because nothing is convex.
+
+The Gilmore-Lawler bound lets each element pick its own cheapest member, and then picks the elements. How
+a pair's cost is split between its two elements is free, and is tuned to raise the bound.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxed
+from pyfw_wdro.algorithms.incumbent import Incumbent
+from pyfw_wdro.arrays import ROUNDING, Array, Indices
+from pyfw_wdro.clock import check_time
+from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.reformulation import NormTerm
+from pyfw_wdro.sets.base import FeasibleSet, HasConditionalMinima
+from pyfw_wdro.sets.fixed import Fixed
+
+_ROOT_STEPS, _NODE_STEPS = 30, 4
+
+
+class GilmoreLawler:
+    """`costs` has one entry a pair, and is nowhere above the objective."""
+
+    norm: NormTerm | None = None
+
+    def __init__(
+        self,
+        feasible: FeasibleSet,
+        costs: Array,
+        best: Incumbent,
+    ) -> None:
+        self._feasible, self._best = feasible, best
+        size = feasible.dimension
+        self._halves = np.zeros((size, size))
+        # A pair that alone loses to the incumbent may as well cost no more, and then it drowns no other's digits.
+        self._halves[np.tri(size, dtype=bool)] = (
+            np.minimum(costs, 2 * (abs(best.value) - costs[costs < 0].sum())) / 2
+        )
+        self._halves += self._halves.T
+        self._largest = float(np.abs(self._halves).max())  # of the entries of every split so far
+        self._rounding = ROUNDING * size * (feasible.cardinality or size) ** 2  # of a bound, over `_largest`
+        self._minima = (
+            feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
+        )
+        # Beyond about 60 elements a proof is out of quick reach, and the first nodes give most of the bound.
+        self.effort, self.work = 8e5 if size <= 60 else 2e5 if size <= 150 else 2e4, 0.0
+
+    def first(self) -> Node:
+        size = self._feasible.dimension
+        return Node(-math.inf, np.zeros(size), np.ones(size))
+
+    def solve(self, node: Node, cutoff: float) -> Relaxed:
+        forced, free = np.flatnonzero(node.lower), np.flatnonzero(node.lower < node.upper)
+        feasible, size = Fixed(self._feasible, node.lower, node.upper), len(free)
+        known, split = node.warm or (free, self._halves)
+        kept = np.searchsorted(known, free)
+        split, paid = split[kept][:, kept], node.lower @ self._halves
+        split.flat[:: size + 1] = self._halves[free, free] + 2 * paid[free]
+        order, direction, bound = split.argsort(axis=1), np.zeros(len(paid)), -math.inf
+        for step in range(_NODE_STEPS if node.warm else _ROOT_STEPS):
+            values, chosen = self._minima(split, forced, free, order)
+            usable = np.isfinite(values)
+            direction[free] = np.where(usable, values, 2 * np.abs(values[usable]).sum() + self._largest)
+            solution = feasible.vertex(direction)
+            picked = solution[free]
+            found = float(paid @ node.lower + direction[free] @ picked) - self._rounding * self._largest
+            self.work += 40 + 0.012 * size**2
+            if found > bound:
+                bound, best = found, (split, direction.copy(), solution, chosen)
+            if bound >= cutoff or (step and self.work > self.effort and not node.warm and size > 60):
+                break
+            check_time()
+            wishes = picked[:, None] * chosen
+            conflict = wishes - wishes.T
+            if not conflict.any():
+                break
+            split = split + _adjustment(conflict, values, usable, picked, cutoff - found)
+            self._largest = max(self._largest, float(split.max()))
+        split, direction, solution, chosen = best
+        if bound >= cutoff:
+            return Relaxed(replace(node, bound=bound), solution, free[:0])
+        self._best.offer(solution)
+        # An element is out once the cheapest choice that holds it loses to the incumbent.
+        upper = node.upper.copy()
+        held = self._minima(
+            np.tile(direction[free], (size, 1)), forced, free, np.tile(direction[free].argsort(), (size, 1))
+        )
+        upper[free[paid @ node.lower + held[0] - self._rounding * self._largest > self._best.value]] = 0
+        inside = np.flatnonzero(solution[free] * upper[free])
+        if not len(inside):
+            inside = np.flatnonzero(upper[free])
+        if not len(inside):  # the one member left has been offered
+            return Relaxed(replace(node, bound=max(bound, self._best.value)), solution, inside)
+        choice = free[inside[[chosen[:, inside].sum(axis=0).argmax()]]]
+        return Relaxed(replace(node, bound=bound, upper=upper, warm=(free, split)), solution, choice)
+
+    def _each_by_lmo(
+        self, costs: Array, forced: Indices, free: Indices, order: Indices
+    ) -> tuple[Array, Array]:
+        values, chosen = np.full(len(free), np.inf), np.zeros(costs.shape)
+        lower, upper, direction = np.zeros((3, self._feasible.dimension))
+        lower[forced] = upper[forced] = upper[free] = 1
+        for place, element in enumerate(free):
+            check_time()
+            lower[element], direction[free] = 1, costs[place]
+            try:
+                chosen[place] = Fixed(self._feasible, lower, upper).vertex(direction)[free]
+                values[place] = chosen[place] @ costs[place]
+            except EmptySetError:
+                pass
+            lower[element] = 0
+        self.work += 25 * len(free)
+        return values, chosen
+
+
+def _adjustment(conflict: Array, values: Array, usable: Array, picked: Array, room: float) -> Array:
+    """An antisymmetric change of the split: a subgradient step, and a levelling of the elements' values."""
+    level = np.where(usable, values, 0) * (0.5 / max(picked.sum(), 2))
+    return conflict * (room / np.vdot(conflict, conflict)) + (level - level[:, None]) * np.outer(
+        usable, usable
+    )

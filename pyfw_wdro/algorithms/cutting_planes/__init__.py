@@ -1,0 +1,1 @@
+"""A stabilised cutting-plane method, with Benders cuts where the objective splits."""

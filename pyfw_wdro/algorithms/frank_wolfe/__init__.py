@@ -1,0 +1,1 @@
+"""Frank-Wolfe and its variants, on FrankWolfe.jl and on the embedded engine."""

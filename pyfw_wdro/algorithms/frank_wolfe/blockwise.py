@@ -1,0 +1,71 @@
+"""Pairwise Frank-Wolfe with an active set for each block of a set that is a sum of many small ones.
+
+One step for the whole set must suit every block at once, and crawls. Here each block takes its own steps, on a
+quadratic model with a diagonal Hessian, and one line search on the function itself guards their sum.
+"""
+
+import numpy as np
+
+from pyfw_wdro.algorithms.frank_wolfe.line_search import Probe, SecantSearch
+from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.sets.base import FeasibleSet
+
+_SWEEPS = 12  # between two calls of the LMO
+_ENOUGH = 0.1  # of the gap, left among the known atoms
+_PROBE = 1e-2  # of each coordinate
+
+
+class BlockwiseEngine:
+    """A block starts from its piece of `start` if the set can tell it, and else from its vertex for `direction`."""
+
+    def __init__(self, run: Run, feasible: FeasibleSet, start: Array | None, direction: Array) -> None:
+        self._run, self._feasible, self._cold = run, feasible, start is None
+        pieces = None if start is None else feasible.pieces(start)
+        if pieces is None:
+            pieces = feasible.summands(direction if start is None else run.evaluate(start)[1], None)[1]
+        starts, columns, values = pieces
+        atoms = starts[:-1].copy(), starts[1:].copy(), columns, values
+        self._state = np.arange(len(starts)), atoms, np.ones(len(starts) - 1)  # firsts, atoms, weights
+
+    @property
+    def x(self) -> Array:
+        """Summed afresh, so that it has no drift."""
+        from pyfw_wdro.algorithms.frank_wolfe.block_kernels import combine
+
+        return combine(*self._state[1:], self._feasible.dimension)
+
+    def descend(self) -> None:
+        from pyfw_wdro.algorithms.frank_wolfe import block_kernels as kernels
+
+        run, search, x = self._run, SecantSearch(self._run), self.x
+        here = Probe(0.0, x, *run.evaluate(x))
+        while True:
+            bars = kernels.least_scores(*self._state, here.gradient)
+            bars -= 1e-14 * np.abs(bars)
+            scores, fresh = self._feasible.summands(here.gradient, bars)
+            gap = float(here.gradient @ here.point - scores.sum())
+            if self._cold and not run.iteration:
+                run.scale = gap or 1.0
+            run.observe(self._feasible, here.point, here.value, here.gradient, gap, None)
+            firsts, atoms, weights = self._state = kernels.renew(
+                *self._state, fresh, np.flatnonzero(scores < bars)
+            )
+            mixed = np.flatnonzero(np.diff(firsts) > 1)
+            for _ in range(_SWEEPS):
+                target, curvature = weights.copy(), self._curvature(here)
+                shift, left = kernels.sweep(mixed, firsts, atoms, target, here.gradient.copy(), curvature)
+                here = search(here, shift, 1.0, 1.0)
+                weights = target if here.step == 1 else weights + here.step * (target - weights)
+                self._state = firsts, atoms, weights
+                if left <= _ENOUGH * gap:
+                    break
+
+    def _curvature(self, here: Probe) -> Array:
+        """From one more gradient. It is the diagonal of a separable function, and the row sums of any other."""
+        length = np.abs(here.point)
+        step = _PROBE * (length + 0.01 * (length.mean() or 1.0))
+        return np.abs(self._run.evaluate(here.point + step)[1] - here.gradient) / step
+
+    def active_set(self) -> None:
+        return None

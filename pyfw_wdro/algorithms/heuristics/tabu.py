@@ -1,0 +1,77 @@
+"""Tabu search over exchanges, on the true robust objective of an affine loss, with incremental updates."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.algorithms.incumbent import Incumbent
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import check_time
+from pyfw_wdro.sets.base import HasNeighbourhood
+
+# Effort is counted in exchanges scored, never in seconds, so that a seed fixes the answer.
+_OVERHEAD = 1000  # the fixed cost of one step, in exchanges
+
+
+@dataclass(frozen=True)
+class MeanRisk:
+    """On 0/1 vectors the objective is `mean·φ + radius·sqrt(diagonal·φ + ‖factorᵀφ‖²)`."""
+
+    mean: Array  # (width,)
+    diagonal: Array  # (width,)
+    factor: Array  # (width, r)
+    radius: float
+    pairwise: bool  # φ holds a term for each pair, and not just for each element
+
+
+def tabu_search(
+    feasible: HasNeighbourhood,
+    terms: MeanRisk,
+    best: Incumbent,
+    generator: np.random.Generator,
+    effort: float,
+) -> None:
+    """Walk from the incumbent, kick the walk when it goes stale, and stop when the record stands."""
+    from pyfw_wdro.algorithms.heuristics import tabu_kernels as kernels
+
+    size, ones = len(best.decision), int(best.decision.sum())
+    if not ones:  # an exchange needs an element that can leave
+        return
+    lengths = np.sqrt(np.einsum("ij,ij->i", terms.factor, terms.factor))
+    table = terms.mean, terms.diagonal, terms.factor, lengths, terms.radius, terms.pairwise
+    # A convex objective leaves little to find near the rounded relaxation; pair costs leave a lot.
+    patience = size * min(80, 1 + size**2 // 50) if terms.pairwise else 300 + 2 * ones
+    budget = min(2e5 * ones**2, 6e8) if terms.pairwise else 3e7
+    patience, budget = int(effort * patience), effort * budget
+    step = improved = kicks = 0
+    while True:
+        solution, banned = best.decision.copy(), np.zeros(size, np.int64)
+        for _ in range(kicks):
+            check_time()
+            moves = feasible.exchanges(solution)
+            budget -= len(moves)
+            solution[moves[generator.integers(len(moves))]] = 0, 1
+        state, lowest, stale = kernels.prepare(table, solution), math.inf, step + 4 * ones
+        # For how many steps an element that left stays out, and one that entered stays in.
+        tenures = generator.integers(1, [3 + ones, 2 + ones // 3], (4 * ones + 1, 2))
+        # The walk's values are running sums, which drift beside a huge cost. So its record is scored afresh.
+        record, found, latest = best.value, None, improved
+        try:
+            while step < stale:
+                check_time()
+                moves = feasible.exchanges(solution)
+                budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
+                if not len(moves) or step > latest + (patience if budget > 0 else 0):
+                    return
+                value = kernels.move(table, state, solution, moves, banned, step, tenures, record)
+                step += 1
+                if value < lowest - 1e-12 * abs(value):
+                    lowest, stale = value, step + 4 * ones
+                if value < record - 1e-12 * abs(value):
+                    record, found, latest = value, solution.copy(), step
+        finally:
+            if found is not None:
+                best.hold(found)
+                improved = latest if best.offer(found) else improved
+        kicks = int(generator.integers(2, 2 * ones + 2))

@@ -1,0 +1,1 @@
+"""Lagrangian decomposition, with diving and local search for its decisions."""

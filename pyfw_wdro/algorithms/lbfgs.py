@@ -1,0 +1,166 @@
+"""SciPy's L-BFGS, for a set without an LMO. Corners are rounded off, and sharpened each time that it settles.
+
+Where the data has outliers, or a corner blocks the line search, the engine hands over to Shor's r-algorithm.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyfw_wdro.algorithms.r_algorithm import MOST_DILATED, BulkPreconditioner, SpaceDilation
+from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.reformulation import Preconditioner
+from pyfw_wdro.result import Status
+
+_MEMORY = 30
+_WINDOW, _CORNERED_WINDOW = 3, 15  # iterations; among rounded corners, progress comes in fits
+_SETTLED = 1e-3  # of the tolerance or the slack: what a window of iterations may still gain
+_ASKED = 99  # SciPy's status after the callback has stopped it
+_HORIZON = 1e13
+
+
+class LbfgsEngine:
+    def __init__(self, run: Run, lower: Array, start: Array | None) -> None:
+        self._run, self._lower = run, lower
+        self._frame = run.objective.frame or Preconditioner.unknown(len(lower))
+        self._flat = False  # whether the gradient, and not just the gains, had vanished
+        self._blocked = False  # whether a line search failed where the gradient still promised a gain
+        self._latest: tuple[Array, tuple[float, Array]] | None = None
+        self.x = np.maximum(self._frame.origin if start is None else start, lower)
+
+    def descend(self) -> None:
+        frame, dilatable = self._frame, len(self.x) <= MOST_DILATED
+        if isinstance(frame, BulkPreconditioner) and dilatable:
+            raise Stop(self._dilate(frame.typical_loss))
+        status = self._quasi_newton()
+        if isinstance(
+            frame, BulkPreconditioner
+        ):  # among outliers, L-BFGS cannot tell the optimum from a steep corner
+            raise Stop(Status.STALLED)
+        blocked = status == Status.STALLED or self._blocked
+        if blocked and dilatable and frame.fitted and self._run.objective.convex:
+            status = self._dilate(self._run.scale)
+        raise Stop(status)
+
+    def _dilate(self, typical_loss: float) -> Status:
+        method = SpaceDilation(self._run, self._frame, self._lower, self.x, typical_loss)
+        try:
+            return method.minimize()
+        finally:
+            self.x = method.x
+
+    def _quasi_newton(self) -> Status:
+        run, widen = self._run, self._run.objective.widen
+        run.scale = abs(self._evaluate(self.x)[0]) or 1.0
+        run.step(self.x, self._evaluate(self.x)[0])
+        while True:
+            with _their_threads().limit(limits=1):
+                stuck = False
+                while self._settle(0):  # afresh, without what it had learnt of the curvature
+                    stuck = True
+                    reached = self._evaluate(self.x)[0]
+                stuck = stuck and self._evaluate(self.x)[0] >= reached - self._enough(reached)
+                if (
+                    self._frame.mild
+                    and run.objective.smoothing_error
+                    and run.objective.smoothing_error()
+                    and not self._flat
+                ):
+                    self._settle(len(self.x) - self._frame.mild)
+            value = self._evaluate(self.x)[0]
+            if not widen or not widen(value, self._enough(value))[1]:
+                return Status.STALLED if stuck else Status.CONVERGED
+            widen(value, 0.0)  # a second step down in temperature
+            self._latest = None
+
+    def _enough(self, value: float) -> float:
+        return max(self._run.plan.tolerance, 1e-12) * max(abs(value), 1e-6 * self._run.scale)
+
+    def _evaluate(self, x: Array) -> tuple[float, Array]:
+        if self._latest is None or not np.array_equal(x, self._latest[0]):
+            self._latest = x, self._run.evaluate(x)
+        return self._latest[1]
+
+    def _settle(self, first: int) -> bool:
+        """One run from `x`, on the coordinates from `first` on. True if a corner ended it while it still gained."""
+        from scipy.optimize import Bounds, minimize
+
+        run, frame, start, values = self._run, self._frame, self.x, [self._evaluate(self.x)[0]]
+        smoothing_error = run.objective.smoothing_error
+        steepness = [math.inf]  # the latest squared gradient, in units of the value
+
+        def function(y: Array) -> tuple[float, Array]:
+            value, gradient = self._evaluate(start + frame.forward(y))
+            gradient = frame.backward(gradient) / run.scale
+            gradient[:first] = 0
+            steepness[0] = float(gradient @ gradient) * run.scale
+            return value / run.scale, gradient
+
+        def observe(intermediate_result: Any) -> None:
+            self.x = np.maximum(start + frame.forward(intermediate_result.x), self._lower)
+            values.append(intermediate_result.fun * run.scale)
+            if values[-1] < -_HORIZON * run.scale:
+                raise UnboundedError("The objective falls without end. Give the decision a bounded set.")
+            run.step(self.x, values[-1])
+            blur = smoothing_error() if smoothing_error else 0.0
+            enough = max(self._enough(values[-1]), blur)
+            window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
+            gains = values[-1 - window] - values[-1] if len(values) > window + 1 else math.inf
+            self._flat = frame.fitted and steepness[0] <= _SETTLED * enough * (1 if blur else 0.01)
+            if self._flat or gains <= _SETTLED * enough:
+                raise StopIteration
+
+        bounded = np.isfinite(self._lower).any()
+        bounds = (
+            Bounds((self._lower - start) / frame.forward(np.ones(len(start))), np.inf) if bounded else None
+        )
+        options = {
+            "maxcor": _MEMORY,
+            "ftol": 0.0,
+            "gtol": 1e-10,
+            "maxiter": 2**30,
+            "maxfun": 2**30,
+            "maxls": 40,
+        }
+        ended = minimize(
+            function,
+            np.zeros(len(start)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            callback=observe,
+            options=options,
+        )
+        if not first:
+            free = (
+                ended.jac
+                if bounds is None
+                else np.where(ended.x > bounds.lb, ended.jac, ended.jac.clip(max=0))
+            )
+            promised = float(free @ free) * run.scale
+            self._blocked = ended.status != _ASKED and promised > self._enough(values[-1])
+        return (
+            ended.status != _ASKED
+            and values[-_CORNERED_WINDOW:][0] - values[-1] > 10 * self._enough(values[-1])
+            and "GRADIENT" not in ended.message
+        )
+
+    def active_set(self) -> None:
+        return None
+
+
+@cache
+def _their_threads() -> Any:
+    """SciPy's own BLAS gains nothing on L-BFGS's small matrices, and its idle threads starve NumPy's, fivefold."""
+    import scipy.optimize  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    pools = ThreadpoolController()
+    return pools.select(
+        filepath=[pool["filepath"] for pool in pools.info() if "scipy.libs" in pool["filepath"]]
+    )

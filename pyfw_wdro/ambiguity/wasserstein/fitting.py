@@ -1,0 +1,165 @@
+"""Fits a `Wasserstein` to one problem's loss and scenarios, and refuses what cannot be solved rightly."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS, estimate_metric
+from pyfw_wdro.ambiguity.wasserstein.given import given_metric
+from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
+from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.transport.ball import TransportBall
+from pyfw_wdro.transport.metric import Metric
+
+_WIDEST_SHARED = 2000  # numbers in a scenario, whose covariance the parts of sharded data send
+_MOST_PRODUCTS = 10**9  # spent on proving that a support is slack; about 0.1 s, which a time limit can bear
+
+
+def fit_geometry(ball: Wasserstein, data: Scenarios) -> TransportBall | None:
+    """None where nothing can move."""
+    loss, support = data.loss, _support(ball, data)
+    if not ball.size:
+        return None
+    if loss.positive and (support is None or support[0].min() <= 0):
+        raise UnsupportedError(f"{loss.name} needs Wasserstein(support=(lower, upper)) with lower above 0.")
+    diagonal, name = _diagonal_reason(ball, data), metric_name(ball, data)
+    if loss.groups > 1 and ball.order != ball.norm and (support or ball.order == 2):
+        raise UnsupportedError(
+            f"{loss.name} with several items needs order equal to norm, or order=1 without a support; "
+            f"got order={ball.order}, norm={ball.norm:g}."
+        )
+    if name in ("given", "identity"):
+        if support and loss.width < np.prod(data.shape):
+            raise UnsupportedError(
+                f"{loss.name} with a support needs metric='mahalanobis' or 'scaled', which move each pair as one."
+            )
+        metric = given_metric(
+            ball.metric, (loss.width - 1,) if loss.labelled else data.shape, loss, ball.norm
+        )
+        if loss.labelled:
+            metric = replace(
+                metric, diagonal=np.append(metric.diagonal, 0), factor=np.pad(metric.factor, ((0, 1), (0, 0)))
+            )
+    elif data.count < FEWEST_SCENARIOS:
+        raise InputError(
+            f"A metric cannot be estimated from {data.count} scenario(s); that takes {FEWEST_SCENARIOS}. "
+            "Pass Wasserstein(radius, metric=variances), or metric='identity' with the radius in the data's own units."
+        )
+    else:
+        metric = estimate_metric(name, data)
+    if diagonal and (name == "mahalanobis" or metric.factor.size):
+        raise UnsupportedError(
+            f"With {diagonal} the metric must be diagonal: 'scaled', 'identity' or variances."
+        )
+    flip = ball.label_cost**ball.order if ball.label_cost and loss.classes else 0.0
+    if ball.label_cost and not flip:
+        if not loss.labelled:
+            raise UnsupportedError(f"{loss.name} has no label, which label_cost needs.")
+        metric = _with_target(
+            metric, (1.0 if name in ("given", "identity") else data.deviation[-1]) / ball.label_cost
+        )
+    geometry = TransportBall(metric, ball.size, int(ball.order), ball.norm, support, flip)
+    if not metric.rank and not flip:
+        return None
+    return geometry if ball.rule else resized(geometry, ball.size, data)
+
+
+def _with_target(metric: Metric, scale: float) -> Metric:
+    last = np.eye(1, len(metric.diagonal), len(metric.diagonal) - 1)[0] * scale
+    if metric.factor.size and not metric.diagonal.any():
+        return replace(metric, factor=np.column_stack([metric.factor, last]))
+    return replace(metric, diagonal=metric.diagonal + last**2)
+
+
+def resized(geometry: TransportBall, radius: float, data: Scenarios) -> TransportBall:
+    loss = data.loss
+    stays_nonnegative = geometry.support is not None and geometry.support[0].min() >= 0
+    # Under a diagonal metric the adversary only raises numbers.
+    if loss.rising and geometry.metric.factor.size and not stays_nonnegative:
+        least = data.lowest * loss.tail.mass if loss.tail else data.mean_of(None)
+        if (least < radius * geometry.leverage(loss.tail) * geometry.scales).any():
+            raise UnsupportedError(
+                f"{loss.name} is convex only while no number turns negative, which this metric allows at "
+                f"radius {radius:g}. Use support=(0, numpy.inf), metric='scaled', or a smaller radius."
+            )
+    return replace(geometry, radius=radius)
+
+
+def without_slack_support(
+    geometry: TransportBall, data: Scenarios, nonnegative: Callable[[], bool]
+) -> TransportBall:
+    """Drop a support that no worst case can reach. `nonnegative()` says whether every decision is at least 0."""
+    loss = data.loss
+    if geometry.support is None or not isinstance(loss, AffineLoss):
+        return geometry
+    (lower, upper), length = geometry.support, geometry.longest_move(loss.tail)
+    if (data.highest + length * geometry.scales > upper).any():
+        return geometry
+    distances = (data.lowest - lower) / length
+    if (distances >= geometry.scales).all() or (
+        (loss.rising or nonnegative()) and _falls_within(geometry.metric, distances)
+    ):
+        return replace(geometry, support=None)
+    return geometry
+
+
+def _falls_within(metric: Metric, distances: Array) -> bool:
+    """Whether no unit move `Σφ/‖φ‖` with `φ ≥ 0` lowers a number by more than its distance.
+
+    Only the factor can lower number `i`, by at most the length of its row. It does so through the negative
+    covariances `Σ_ij⁻` alone, so by Cauchy-Schwarz the square of the fall is also at most `Σ_j (Σ_ij⁻)²/diagonal_j`.
+    """
+    doubtful = np.flatnonzero(np.vecdot(metric.factor, metric.factor) > distances**2)
+    if len(doubtful) * metric.factor.size > _MOST_PRODUCTS:
+        return False
+    for part in blocks(len(doubtful), len(distances)):
+        negative = np.minimum(metric.factor[doubtful[part]] @ metric.factor.T, 0)
+        with np.errstate(divide="ignore"):
+            falls = np.divide(negative**2, metric.diagonal, out=np.zeros(negative.shape), where=negative < 0)
+        if (falls.sum(axis=1) > distances[doubtful[part]] ** 2).any():
+            return False
+    return True
+
+
+def metric_name(ball: Wasserstein, data: Scenarios) -> str:
+    name = ball.metric if isinstance(ball.metric, str) else "given"
+    if name != "auto":
+        return name
+    too_wide = not data.local and data.loss.width > _WIDEST_SHARED
+    return (
+        "scaled"
+        if _diagonal_reason(ball, data) or data.loss.rising or data.loss.labelled or too_wide
+        else "mahalanobis"
+    )
+
+
+def _diagonal_reason(ball: Wasserstein, data: Scenarios) -> str | None:
+    needs = {
+        f"norm={ball.norm:g}": ball.norm != 2,
+        "a loss of several items": data.loss.groups > 1,
+    }
+    return next((reason for reason, holds in needs.items() if holds), None)
+
+
+def _support(ball: Wasserstein, data: Scenarios) -> tuple[Array, Array] | None:
+    if ball.support is None:
+        return None
+    try:
+        lower, upper = (np.broadcast_to(np.asarray(side, float), data.shape) for side in ball.support)
+    except ValueError:
+        raise InputError(f"Each side of support must be a number or have shape {data.shape}.") from None
+    if fault := data.first_fault(_outside, lower, upper):
+        raise InputError(f"Scenario {fault[0][0]} holds {fault[1]}, which is outside the support.")
+    if np.isinf(lower).all() and np.isinf(upper).all():
+        return None
+    return data.loss.fold(lower[None])[0], data.loss.fold(upper[None])[0]
+
+
+def _outside(block: NDArray[Any], lower: Array, upper: Array) -> NDArray[Any]:
+    return (block < lower) | (block > upper)

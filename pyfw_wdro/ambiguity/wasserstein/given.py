@@ -1,0 +1,57 @@
+"""Metrics that do not come from the data: the identity and the user's own."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.arrays import Array, Shape, as_numbers
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.transport.metric import Metric
+
+
+def given_metric(metric: str | ArrayLike, scenario: Shape, loss: FlatLoss, norm: float) -> Metric:
+    """A metric stated on a scenario's own entries, carried over to the loss's coordinates."""
+    size = math.prod(scenario)
+    if isinstance(metric, str):
+        return _diagonal("identity", np.ones(scenario), loss, norm)
+    sigma = as_numbers("metric", metric).astype(float)
+    if not np.isfinite(sigma).all():
+        raise InputError("metric holds NaN or infinity.")
+    if sigma.shape in (scenario, (size,)):
+        return _diagonal("given", sigma.reshape(scenario), loss, norm)
+    if sigma.shape != (size, size):
+        raise InputError(
+            f"metric has shape {sigma.shape}; expected variances of shape {scenario} "
+            f"or a matrix of shape {(size, size)}."
+        )
+    variances = np.diag(sigma)
+    if np.count_nonzero(sigma) == np.count_nonzero(variances):
+        return _diagonal("given", variances.reshape(scenario), loss, norm)
+    factor = loss.fold(_square_root(sigma).T.reshape(-1, *scenario)).T.copy()
+    return Metric("given", np.zeros(len(factor)), factor)
+
+
+def _diagonal(name: str, variances: Array, loss: FlatLoss, norm: float) -> Metric:
+    if (variances < 0).any():
+        raise InputError("metric holds a negative variance. Use 0 for a number that must stay fixed.")
+    # The scale of a sum of entries is the dual norm of their scales.
+    if norm == 1:
+        diagonal = loss.fold_largest(variances)
+    else:
+        diagonal = loss.fold(variances[None])[0] if norm == 2 else loss.fold(np.sqrt(variances)[None])[0] ** 2
+    idle = np.count_nonzero(variances) - np.count_nonzero(diagonal) if norm == 2 else 0
+    return Metric(name, diagonal, np.zeros((len(diagonal), 0)), int(idle))
+
+
+def _square_root(sigma: Array) -> Array:
+    """Shape (size, rank). Rank is judged on the correlations, so that units play no part."""
+    deviation = np.sqrt(np.abs(np.diag(sigma)))
+    unit = np.where(deviation > 0, deviation, 1)
+    correlation = sigma / np.outer(unit, unit)
+    values, vectors = np.linalg.eigh(correlation)
+    if not np.allclose(correlation, correlation.T) or values[0] < -1e-8 * values[-1]:
+        raise InputError("metric must be a covariance matrix: symmetric and positive semidefinite.")
+    kept = values > 1e-12 * values[-1]
+    return deviation[:, None] * vectors[:, kept] * np.sqrt(values[kept])

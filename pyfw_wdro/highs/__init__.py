@@ -1,0 +1,1 @@
+"""HiGHS, kept warm on a formulation, with every answer checked."""

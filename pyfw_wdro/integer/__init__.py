@@ -1,1 +1,0 @@
-"""From a point of the hull to a member of the set."""

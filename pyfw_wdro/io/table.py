@@ -1,0 +1,256 @@
+"""A table of scenarios: one a row, perhaps under a title and a header, perhaps beside dates or labels."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, as_numbers, check_count
+from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.files import File
+from pyfw_wdro.io.dates import dated
+from pyfw_wdro.io.numbers import Exact, decimal_mark, is_missing, is_number, parse
+from pyfw_wdro.io.rows import Row, Rows, sheets_in
+from pyfw_wdro.io.sheets import PARQUET, read_parquet
+from pyfw_wdro.scenarios.names import INDEX, name_key
+from pyfw_wdro.scenarios.table import Table, from_frame
+
+_PAGE = re.compile(r"\b(page|continued)\b", re.IGNORECASE)
+_UNIT = re.compile(r"\W*|[(\[].*[)\]]")
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg)\W*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about a file, for where it is ambiguous."""
+
+    header: bool | None = None
+    decimal: str | None = None
+    table: int | None = None  # which of several in one file, from 1
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice("decimal mark", self.decimal, ".,")
+        if self.table is not None:
+            check_count("table", self.table)
+
+
+def read_table(
+    file: File, *, header: bool | None = None, decimal: str | None = None, table: int | None = None
+) -> Table:
+    """Scenarios from CSV or other delimited text, xlsx, Parquet or `.npy`, with their names, for `Problem`.
+
+    The options are needed only where the file reads two ways, and the message then asks for them.
+    """
+    return table_in(Path(file), Layout(header, decimal, table))
+
+
+def table_in(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
+    """`known` are column names to expect, which tell a header of numbers from a scenario."""
+    if path.suffix.lower() == ".npy":
+        return Table(_read_array(path))
+    if path.suffix.lower() in PARQUET:
+        frame = read_parquet(path)
+        try:
+            return dated(
+                from_frame(frame, sum(not INDEX.fullmatch(name_key(name)) or name in known for name in frame))
+            )
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    sheets = sheets_in(path)
+    filled = [name for name, rows in sheets.items() if not all(map(_is_text, islice(rows, 60)))] or list(
+        sheets
+    )[:1]
+    if len(filled) > 1:
+        filled, layout = (
+            [filled[_pick(path, filled, layout.table, "sheets of numbers.")]],
+            replace(layout, table=None),
+        )
+    return dated(_read_rows(sheets[filled[0]], layout, known))
+
+
+def _read_rows(rows: Rows, layout: Layout, known: Collection[str]) -> Table:
+    path = rows.path
+    header, first = _find_start(rows, layout.header, known)
+    if header and len(titles := _titles(rows, header)) > 1:
+        rows.keep(*_lines_of_table(path, titles, layout.table))
+        header, first = _find_start(rows, layout.header, known)
+
+    def body() -> Iterator[Row]:
+        return (row for row in islice(rows, first, None) if not _is_text(row) or _is_gap(row, header))
+
+    sample = list(islice(body(), 20))
+    if not sample:
+        raise InputError(f"{path} has a header but no scenario.")
+    width = len(header.cells) if header else max(len(row.cells) for row in sample)
+    names = header.cells if header else None
+    if names and all(len(row.cells) == width + 1 and not is_number(row.cells[0]) for row in sample):
+        names, width = ["", *names], width + 1  # R leaves the row labels without a heading
+    kept = [column for column in range(width) if not _is_index(column, names, sample, known)]
+    if not kept:
+        raise InputError(f"{path} has no column of numbers.")
+    decimal = layout.decimal or _decimal(rows, body(), kept)
+    index = min(set(range(width)).difference(kept), default=width)
+    values, labels = [], []
+    for row in body():
+        values.append(_numbers(path, row, kept, width, names, decimal))
+        labels.append("".join(row.cells[index : index + 1]))
+    return Table(
+        np.array(values), names and [names[column] for column in kept], labels if any(labels) else None
+    )
+
+
+def _titles(rows: Rows, header: Row) -> list[Row]:
+    """The title of each table in the file. A header repeated without a title of its own is a page break."""
+    titles, above = [Row(1, ["untitled"])], None
+    for row in rows:
+        titled = above and len(above.cells) == 1 and _is_text(above) and not _PAGE.search(above.cells[0])
+        if above and titled and row.line == header.line:
+            titles[0] = above
+        elif above and titled and row.line > header.line and above.cells != titles[-1].cells:
+            titles += [above] * (len(row.cells) > 1 and _is_text(row))
+        above = row
+    return titles
+
+
+def _lines_of_table(path: Path, titles: list[Row], table: int | None) -> tuple[int, int | None]:
+    at = _pick(
+        path,
+        [title.cells[0] for title in titles],
+        table,
+        "tables; without their titles they would be joined.",
+    )
+    return titles[at].line, titles[at + 1].line if at + 1 < len(titles) else None
+
+
+def _pick(path: Path, titles: list[str], table: int | None, what: str) -> int:
+    if table is None or table > len(titles):
+        listed = "".join(f"\n  {number}: {title!r}" for number, title in enumerate(titles, 1))
+        raise InputError(f"{path} holds {len(titles)} {what} Choose one with --table NUMBER:{listed}")
+    return table - 1
+
+
+def _read_array(path: Path) -> Array:
+    try:
+        values = np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path} as a NumPy array: {error}") from None
+    if values.ndim != 2:
+        raise InputError(f"{path} has shape {values.shape}; expected one scenario a row.")
+    return as_numbers(str(path), values)
+
+
+def _is_text(row: Row) -> bool:
+    return not any(map(is_number, row.cells))
+
+
+def _is_gap(row: Row, header: Row | None) -> bool:
+    """A row without numbers that is no remark, footnote or repeated header, but a scenario gone missing."""
+    filled = [cell for cell in row.cells if cell]
+    dated = len(filled) == 1 and not re.search(r"[^\W\d]{4}", filled[0]) and bool(re.search(r"\d", filled[0]))
+    return dated or (len(filled) > 2 and row.cells != (header and header.cells))
+
+
+def _find_start(rows: Rows, said: bool | None, known: Collection[str]) -> tuple[Row | None, int]:
+    """The header, and how many rows come before the first scenario."""
+    top = list(islice(rows, 60))
+    counts = [sum(map(is_number, row.cells[:200])) for row in top]
+    if not any(counts):
+        raise InputError(f"{rows.path} holds no numbers.")
+    usual = sorted(count for count in counts if count)[sum(map(bool, counts)) // 2]
+    first = next(index for index, count in enumerate(counts) if 2 * count > usual)
+    # A row with a few numbers among gaps is a damaged scenario, and is reported as one later.
+    while first and counts[first - 1] and len(top[first - 1].cells) >= len(top[first].cells):
+        first -= 1
+    row, named = top[first], first - 1
+    while (
+        named > 0 and _is_subheading(top[named]) and len(top[named - 1].cells) >= max(2, len(row.cells) - 1)
+    ):
+        named -= 1
+    above = top[named] if first else None
+    if above and 2 * sum(map(bool, above.cells)) > sum(map(bool, row.cells)):
+        return (above if said is not False else None), first
+    if said is None:
+        said = _is_numeric_header(rows.path, row, top[first + 1 :], known)
+    return (row, first + 1) if said else (None, first)
+
+
+def _is_subheading(row: Row) -> bool:
+    """Units, or the name of the index alone, between the header and the numbers."""
+    cells = row.cells[1:]
+    return len(set(cells)) < len(cells) or all(_UNIT.fullmatch(cell) for cell in cells)
+
+
+def _is_numeric_header(path: Path, row: Row, below: list[Row], known: Collection[str]) -> bool:
+    cells = row.cells
+    if not below:
+        return False
+    cornered = INDEX.fullmatch(cells[0].lower()) and all(other.cells[0] for other in below)
+    names = cells[1:] if cornered else cells
+    counting = any(names == [str(start + index) for index in range(len(names))] for start in (0, 1))
+    named = len(known) > 0 and sorted(names) == sorted(known)
+    if cornered and (cells[0] or counting or named):
+        return True
+    fractions = any(not cell.isdigit() for other in below for cell in other.cells)
+    if (named and not counting) or (counting and len(names) >= 6 and fractions):
+        return True
+    if counting and (len(names) >= 6 or named or (names[0] == "0" and fractions)):
+        raise InputError(
+            f"{path}, line {row.line}: '{', '.join(cells[:3])}, …' could be column numbers or a scenario. "
+            "Pass --header or --no-header."
+        )
+    return False
+
+
+def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Collection[str]) -> bool:
+    """Dates, labels and row numbers, which are not costs."""
+    name = names[column] if names else None
+    if name is not None and name in known:
+        return False
+    cells = [row.cells[column] for row in sample if column < len(row.cells) and row.cells[column]]
+    if name is not None and INDEX.fullmatch(name.lower()) and (name or column == 0 or not cells):
+        return True
+    missing = all(is_missing(cell) or cell == "NA" for cell in cells)
+    return not any(map(is_number, cells)) and (not missing or (name is None and column == 0 and not cells))
+
+
+def _decimal(rows: Rows, body: Iterator[Row], kept: list[int]) -> str:
+    cells = (row.cells[column] for row in body for column in kept if column < len(row.cells))
+    marked = (
+        cell for cell in cells if rows.separator == ";" or not (cell.isdigit() or isinstance(cell, Exact))
+    )
+    mark, doubtful = decimal_mark(marked, rows.separator)
+    if doubtful:
+        raise InputError(
+            f"{rows.path}: in '{doubtful}' the mark could be a decimal or group thousands. "
+            "Pass --decimal . or --decimal ,"
+        )
+    return mark
+
+
+def _numbers(
+    path: Path, row: Row, kept: list[int], width: int, names: list[str] | None, decimal: str
+) -> Array:
+    place = f"{path}, line {row.line}"
+    if len(row.cells) > width:
+        raise InputError(f"{place} has {len(row.cells)} cells where {width} are expected.")
+    if _SUMMARY.fullmatch(row.cells[0].lower()):
+        raise InputError(
+            f"{place}: '{row.cells[0]}' is a summary of the other rows, not a scenario. Remove it."
+        )
+    padded = row.cells + [""] * (width - len(row.cells))
+    cells = [padded[column] for column in kept]
+    try:
+        values = np.array(cells, dtype=float) if decimal == "." else None
+    except ValueError:
+        values = None
+    if values is None:
+        values = np.array([parse(cell, decimal) for cell in cells], dtype=float)
+    if not np.isfinite(values).all():
+        column = kept[int(np.isfinite(values).argmin())]
+        found = f"holds '{padded[column]}', which is not a finite number" if padded[column] else "is empty"
+        raise InputError(f"{place}, column {repr(names[column]) if names else column + 1} {found}.")
+    return values

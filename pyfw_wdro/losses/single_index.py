@@ -1,0 +1,87 @@
+"""Losses that see a scenario through one inner product, or one a class. A scenario is features and then a label."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.base import FlatLoss, SmoothedLosses
+
+
+class Lift(NamedTuple):
+    """`max_d loss(scores + d) − dᵀA⁻¹d/2` for each row. The best move is `d = A·slopes`."""
+
+    heights: Array  # (N,)
+    slopes: Array  # (N, K)
+    spread: Array | float = 0.0  # the variance of the slope, where softening mixes two moves
+    smoothing_error: Array | float = 0.0
+
+
+class SingleIndexLoss(FlatLoss):
+    """The decision is K rows of coefficients, and then perhaps K intercepts."""
+
+    convex = True
+    labelled = True
+    usual = 0.1
+    outputs = 1  # K
+    # The steepest slopes in the scores, up to sign; None if there are none.
+    extremes: Array | None = np.ones((1, 1))
+    growth = 0.0  # of the loss over the square of its score, far out
+
+    def __init__(self, decision: Shape, scenario: Shape) -> None:
+        if len(scenario) != 1 or scenario[0] < 2:
+            raise InputError(f"{self.name} needs one row a scenario: its features, and then its label.")
+        self.width, size = scenario[0], int(np.prod(decision))
+        self.intercept = size == self.outputs * self.width
+        if not self.intercept and size != self.outputs * (self.width - 1):
+            raise InputError(
+                f"{self.name} on {self.width - 1} feature(s) needs {self.outputs * (self.width - 1)} coefficients, "
+                f"or {self.outputs * self.width} with intercepts; the set has {size}."
+            )
+
+    @abstractmethod
+    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+        """`reach` is `A`, of shape (K, K); at 0 this is the loss itself. `smoothing` rounds corners off."""
+
+    def directions(self, z: Array) -> Array:
+        """The scores' gradients in the scenario; shape (K, width). A regression's score is its residual."""
+        directions = np.empty((self.outputs, self.width))
+        directions[:, :-1] = z[: self.outputs * (self.width - 1)].reshape(self.outputs, -1)
+        directions[:, -1] = 0.0 if self.classes else -1.0
+        return directions
+
+    def scores(self, z: Array, points: Array) -> Array:
+        scores = points @ self.directions(z).T
+        return scores + z[-self.outputs :] if self.intercept else scores
+
+    def packed(self, in_directions: Array, in_intercepts: Array) -> Array:
+        """A gradient in `z`, from those in `directions` and in the intercepts."""
+        coefficients = in_directions[:, :-1].reshape(-1)
+        return np.concatenate([coefficients, in_intercepts]) if self.intercept else coefficients
+
+    def _still(self, z: Array, points: Array, smoothing: float = 0.0) -> Lift:
+        return self.lift(self.scores(z, points), points[:, -1], np.zeros((self.outputs,) * 2), smoothing)
+
+    def values(self, z: Array, points: Array) -> Array:
+        return self._still(z, points).heights
+
+    def grad_z(self, z: Array, points: Array) -> Array:
+        slopes = self._still(z, points).slopes
+        coefficients = (slopes[:, :, None] * points[:, None, :-1]).reshape(len(points), -1)
+        return np.hstack([coefficients, slopes]) if self.intercept else coefficients
+
+    def grad_xi(self, z: Array, points: Array) -> Array:
+        return self._still(z, points).slopes @ self.directions(z)
+
+    def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
+        found = self._still(z, points, smoothing)
+        return SmoothedLosses(
+            found.heights,
+            found.smoothing_error,
+            lambda weights: self.packed((found.slopes.T * weights) @ points, weights @ found.slopes),
+        )
+
+    def summed_gradient(self, z: Array, points: Array) -> Array:
+        return self.smoothed(z, points, 0.0).pull(np.ones(len(points)))

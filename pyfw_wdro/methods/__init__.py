@@ -1,1 +1,0 @@
-"""Frank-Wolfe on its two engines. Nothing here knows about robustness."""

@@ -1,0 +1,1 @@
+"""Values and gradients of the worst case over a Wasserstein ball."""

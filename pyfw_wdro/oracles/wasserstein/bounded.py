@@ -1,0 +1,59 @@
+"""The exact oracle for an affine loss with a support, which tries the worst case without the support first."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle
+from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
+from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
+from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.transport.ball import TransportBall
+
+
+class BoundedAffineOracle(Oracle):
+    """For norm 2. A support only removes distributions, so a worst case that stays inside it is still the worst."""
+
+    estimator = "exact"
+    exact = True
+    takes_batches = False
+    loss: AffineLoss
+
+    def __init__(
+        self, data: Scenarios, shape: Shape, generator: np.random.Generator, ball: TransportBall, dual: Dual
+    ) -> None:
+        super().__init__(data, shape, generator)
+        self.ball = ball
+        self._free = AffineOracle(data, shape, generator, replace(ball, support=None), dual)
+        self._bound = PiecewiseOracle(data, shape, generator, ball, dual)
+        self.nonsmooth = self._free.nonsmooth
+
+    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
+        # The length of a move at a fixed multiplier has nothing to do with the radius, which `_fits` goes by.
+        return self._oracle(multiplier is None and self._fits(z)).evaluate(z, rows, multiplier)
+
+    def value(self, z: Array) -> float:
+        return self._oracle(self._fits(z)).value(z)
+
+    def minorant(self, z: Array) -> Array:
+        return self._oracle(self._fits(z)).minorant(z)
+
+    def worst_case(self, z: Array) -> DiscreteDistribution:
+        return self._oracle(self._fits(z)).worst_case(z)
+
+    def _fits(self, z: Array) -> bool:
+        """Whether every scenario could make the longest move of the worst case without a support."""
+        ball = self.ball
+        assert ball.support
+        shift = ball.longest_move(self.loss.tail) * ball.steepest(self.loss.features(z))[0]
+        lower, upper = ball.support
+        return bool((self.data.lowest + shift >= lower).all() and (self.data.highest + shift <= upper).all())
+
+    def _oracle(self, free: bool) -> Oracle:
+        """The one without the support, or the one with it. Both smooth the tail alike, so that they join up."""
+        oracle, tail = self._free if free else self._bound, self.loss.tail
+        # One ranks the scenarios by their losses, and the other by `boost` times those.
+        oracle.smoothing = self.smoothing if free or not tail else self.smoothing * tail.boost
+        return oracle

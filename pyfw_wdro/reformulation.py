@@ -1,0 +1,97 @@
+"""What a convex function may reveal about itself, for tighter models than its tangents give."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.linear.formulation import Formulation
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Preconditioner:
+    """Coordinates in which a function is well scaled: where to start, a linear map to `z`, and its transpose."""
+
+    origin: Array
+    forward: Callable[[Array], Array]
+    backward: Callable[[Array], Array]
+    # The last `mild` coordinates are held back by a sharp corner in the others, unless they move alone.
+    mild: int = 0
+    fitted: bool = True  # the curvature is about 1, so a small gradient means a small gap
+
+    @classmethod
+    def unknown(cls, size: int) -> "Preconditioner":
+        return cls(np.zeros(size), np.copy, np.copy, fitted=False)
+
+    @classmethod
+    def plain(cls, origin: Array, scales: Array, mild: int = 0) -> "Preconditioner":
+        return cls(origin, scales.__mul__, scales.__mul__, mild)
+
+
+@dataclass(frozen=True)
+class CVaRTerm:
+    """`weight` times the sum of the `mass` largest entries of `points·z`; `mass` may be fractional."""
+
+    points: Array  # (N, n)
+    mass: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class NormTerm:
+    """`weight·‖sqrt(diagonal)·z‖` in the norm `order`. At order 2, `‖factorᵀz‖²` joins the sum of squares."""
+
+    weight: float
+    order: float
+    diagonal: Array  # (n,)
+    factor: Array  # (n, r)
+
+    def low_rank(self, z: Array) -> tuple[float, Array]:
+        loading = z @ self.factor
+        return float(loading @ loading), 2 * (self.factor @ loading)
+
+    def squared(self, z: Array) -> tuple[float, Array]:
+        """The sum of squares of a 0/1 vector, using `z² = z`. Between such vectors this is far larger."""
+        value, gradient = self.low_rank(z)
+        return value + float(self.diagonal @ z), gradient + self.diagonal
+
+    def secant(self, interval: Interval) -> tuple[float, float]:
+        """The slope and offset of a line in `squared` that is below the term while its root is in `interval`."""
+        low, high = interval
+        if high == math.inf or not high:
+            return 0.0, self.weight * low
+        return self.weight / (low + high), self.weight * low * high / (low + high)
+
+
+@dataclass(frozen=True)
+class BendersSubproblems:
+    """Convex functions of `z` and the first helpers. Each remaining helper must lie above one of them."""
+
+    # Offsets and slopes that lie below them, and touch near a point.
+    cuts: Callable[[Array], tuple[Array, Array]]
+    # Rows of those first helpers, whose planes together keep the model bounded; the likeliest last.
+    guesses: Array
+    cost: float  # of one call, roughly in microseconds
+
+
+@dataclass(frozen=True)
+class Reformulation:
+    """`linear·z`, plus either term that is given.
+
+    With `lifted`, the terms also span its helper columns, and the function is their minimum over those.
+    """
+
+    linear: Array
+    top: CVaRTerm | None
+    norm: NormTerm | None
+    lifted: Formulation | None = None
+    parts: BendersSubproblems | None = None
+
+    @property
+    def root(self) -> NormTerm | None:
+        """A 2-norm of `z` itself, which a 0/1 search can tighten."""
+        return self.norm if self.norm and self.norm.order == 2 and not self.lifted else None

@@ -1,0 +1,84 @@
+"""One part of sharded scenarios: what it holds, and how its worker reads it."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfw_wdro.arrays import Indices, Shape, as_numbers
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.scenarios.names import columns_like, own_names
+from pyfw_wdro.scenarios.table import Table, frame_values, is_frame, number_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some rows and columns of the array, frame or table that a Dask future holds."""
+
+    future: Any
+    number: int  # its place among the parts as they were given
+    rows: slice | Indices
+    columns: Indices | None = None  # None is all of them, as they stand
+
+    def on(self, rows: Indices) -> "Part":
+        """Some of its rows. Consecutive ones stay a slice, which the worker reads without a copy."""
+        rows = rows + (self.rows.start or 0) if isinstance(self.rows, slice) else self.rows[rows]
+        consecutive = (np.diff(rows) == 1).all()
+        return replace(self, rows=slice(int(rows[0]), int(rows[-1]) + 1) if consecutive else rows)
+
+    def with_columns(self, order: Sequence[int]) -> "Part":
+        return replace(self, columns=np.array(order) if self.columns is None else self.columns[list(order)])
+
+
+class Layout(NamedTuple):
+    """All that a worker says about a part before any fit. It holds no value of a row."""
+
+    shape: Shape
+    names: list[Hashable] | None = None  # of the columns of numbers
+    columns: Indices | None = None  # where those stand in a frame
+
+
+def layout_of(content: Any, number: int) -> Layout:
+    """This runs on the worker."""
+    if is_frame(content):
+        kept = number_columns(content)[0]
+        return Layout((len(content), len(kept)), list(content.columns[kept]), np.array(kept, np.int64))
+    if isinstance(content, Table) and content.names:
+        return Layout(content.values.shape, list(content.names))
+    with suppress(InputError):  # its text quotes the cell that is not a number
+        return Layout(as_numbers("A part", content).shape)
+    raise InputError(
+        f"Part {number} of the scenarios must be a frame, or an array of real numbers with none masked."
+    )
+
+
+def rows_of(content: Any, rows: slice | Indices, columns: Indices | None) -> NDArray[Any]:
+    """The numbers of a part. This runs on the worker."""
+    if is_frame(content):
+        return frame_values(content.iloc[rows, columns])
+    values = as_numbers("A part of the scenarios", content)[rows]
+    return values if columns is None else values[:, columns]
+
+
+def matched(parts: Sequence[Part], layouts: Sequence[Layout]) -> list[Part]:
+    """`parts`, each with its columns in the order of the first."""
+    first, wanted, found = parts[0].number, layouts[0].names, []
+    for part, (shape, names, columns) in zip(parts, layouts, strict=True):
+        part, whose = replace(part, columns=columns), f"Part {part.number} of the scenarios"
+        if names and wanted and names != wanted:
+            part = part.with_columns(columns_like(whose, names, wanted))
+            columns_like(f"Part {first} of the scenarios", wanted, names)
+        elif (own_names(names) is None) != (own_names(wanted) is None):
+            raise InputError(
+                f"Of parts {first} and {part.number} of the scenarios, only one names its columns."
+            )
+        if shape[1:] != layouts[0].shape[1:]:
+            raise InputError(
+                f"Every part must hold scenarios of one shape; part {first} has shape {layouts[0].shape}, "
+                f"and part {part.number} has {shape}."
+            )
+        found.append(part)
+    return found

@@ -1,0 +1,107 @@
+"""The door for scenarios: whatever form they take, they leave it arranged, checked and known to fit in memory."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfw_wdro.arrays import Indices, as_numbers
+from pyfw_wdro.errors import InputError, NonFiniteError
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
+from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
+from pyfw_wdro.scenarios.table import Table, from_frame, is_frame
+from pyfw_wdro.sets import Constrained, FeasibleSet
+from pyfw_wdro.sets.graphs import GraphSet
+
+
+def as_scenarios(what: str, given: Any, width: int) -> NDArray[Any] | Table | Shards:
+    """`given` with its labels, and where it lies. Columns that count the rows go, if that leaves `width`."""
+    if is_sharded(given):
+        shards = as_shards(given)
+        return shards.columns(without_counters(shards.names, width)) if shards.names else shards
+    if is_frame(given):
+        return from_frame(given, width)
+    return given if isinstance(given, Table) else as_numbers(what, given)
+
+
+def as_rows(what: str, given: Any, width: int) -> NDArray[Any] | Table | Shards:
+    """`as_scenarios` for a model whose scenario is `width` numbers. One vector stands for one scenario."""
+    rows = as_scenarios(what, given, width)
+    if isinstance(rows, np.ndarray):
+        rows = np.atleast_2d(rows)
+    shape = rows.values.shape if isinstance(rows, Table) else rows.shape
+    if shape[1:] != (width,):
+        raise InputError(f"{what} has shape {shape}; expected one row a scenario, with {width} columns.")
+    return rows
+
+
+class Arranged(NamedTuple):
+    scenarios: NDArray[Any] | Shards
+    names: tuple[Hashable, ...] | None  # of the columns
+    time_order: Indices | None  # of the rows, if they are not oldest first
+
+
+def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None = None) -> Arranged:
+    """The numbers, with named columns in the order of a graph's edges or of `known`, the problem's own columns."""
+    graph = feasible.base if isinstance(feasible, Constrained) else feasible
+    if isinstance(given, str):
+        if not isinstance(graph, GraphSet):
+            raise InputError(f"scenarios is the text {given!r}. To read a file, pass read_table({given!r}).")
+        given = graph.attribute(given)
+    given, names = as_scenarios("scenarios", given, len(known) if known else feasible.dimension), None
+    if isinstance(given, Table | Shards) and given.names:
+        order = None
+        if isinstance(graph, GraphSet) and len(given.names) == graph.dimension:
+            order = columns_for_edges("The scenarios", given.names, graph.edges, graph.edge_names)
+        if known and order is None:
+            order = columns_like("The table of scenarios", given.names, known)
+        given = given.columns(order)
+        names = tuple(given.names or ()) or None
+    scenarios = as_numbers("scenarios", given.values) if isinstance(given, Table) else given
+    if not scenarios.shape or not math.prod(scenarios.shape):
+        raise InputError(f"scenarios must hold at least one scenario; its shape is {scenarios.shape}.")
+    return Arranged(scenarios, names, given.order if isinstance(given, Table) else None)
+
+
+def check_values(data: Scenarios, feasible: FeasibleSet) -> None:
+    """Refuse numbers that the loss cannot take. A federated fit names only the client, and never a row or a value."""
+    loss = data.loss
+    needed = "numbers above 0" if loss.positive else "numbers from 0 up" if loss.rising else "finite numbers"
+    labels = "the labels " + ("1, and 0 or −1" if loss.classes == 2 else f"0 to {loss.classes - 1}")
+    if data.federated:
+        _check_clients(data, needed, _invalid, loss.positive, loss.rising)
+        if loss.classes:
+            _check_clients(data, labels, _unknown_class, loss.classes)
+        return
+    if fault := data.first_fault(_invalid, loss.positive, loss.rising):
+        (row, *entry), number = fault
+        place = f" for {loss.label(tuple(entry), feasible.label)}" if entry else ""
+        found = f"Scenario {row} holds {number}{place}."
+        if np.isfinite(number):
+            raise InputError(f"{found} {loss.name} needs {needed}.")
+        raise NonFiniteError(f"{found} Fill it in, or drop the scenario.")
+    if loss.classes and (fault := data.first_fault(_unknown_class, loss.classes)):
+        raise InputError(f"Scenario {fault[0][0]} ends in the label {fault[1]}. {loss.name} takes {labels}.")
+
+
+def _check_clients(data: Scenarios, needed: str, test: Callable[..., NDArray[Any]], *arguments: Any) -> None:
+    for client, count in enumerate(data.fault_counts(test, *arguments)):
+        if count:
+            raise InputError(
+                f"Client {client} holds {count} number(s) that {data.loss.name} cannot take; it needs {needed}. "
+                "A federated fit does not say in which rows."
+            )
+
+
+def _unknown_class(block: NDArray[Any], classes: int) -> NDArray[Any]:
+    labels, unknown = block[:, -1], np.zeros(block.shape, bool)
+    unknown[:, -1] = (labels % 1 != 0) | (labels >= classes) | (labels < (-1 if classes == 2 else 0))
+    return unknown
+
+
+def _invalid(block: NDArray[Any], positive: bool, rising: bool) -> NDArray[Any]:
+    invalid = ~np.isfinite(block)
+    return invalid | (block <= 0) if positive else invalid | (block < 0) if rising else invalid

@@ -1,0 +1,70 @@
+"""Sets and constraints that were built from a problem's own scenarios, rebuilt from some of its rows."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from pyfw_wdro.arrays import Indices, as_numbers
+from pyfw_wdro.scenarios.shards import as_shards, is_sharded
+from pyfw_wdro.scenarios.table import frame_values, is_frame, number_columns, take_rows
+from pyfw_wdro.sets import Constrained, Product
+
+
+@runtime_checkable
+class BuiltFromScenarios(Protocol):
+    """A set or a constraint that depends on scenarios. Where they are the problem's own, each fold rebuilds it."""
+
+    @property
+    def scenarios(self) -> Any:
+        """What it was built from, in any form that `Problem` takes."""
+
+    def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
+        """The same set or constraint on `scenarios`, which are the `rows` of its own, in the same form."""
+
+
+def pieces_of(piece: Any) -> Iterator[Any]:
+    """A set or a constraint, and all those that it is made of."""
+    yield piece
+    for inner in _inner(piece):
+        yield from pieces_of(inner)
+
+
+def on_rows(piece: Any, own: Any, rows: slice | Indices) -> Any:
+    """A set or a constraint, with whatever it took from the scenarios `own` taken from their `rows` alone."""
+    if isinstance(piece, BuiltFromScenarios) and _same_observations(piece.scenarios, own):
+        given = piece.scenarios
+        return piece.rebuilt(as_shards(given)[rows] if is_sharded(given) else take_rows(given, rows), rows)
+    before = _inner(piece)
+    after = [on_rows(inner, own, rows) for inner in before]
+    if all(new is old for new, old in zip(after, before, strict=True)):
+        return piece
+    return Constrained(after[0], after[1:]) if isinstance(piece, Constrained) else Product(*after)
+
+
+def _inner(piece: Any) -> list[Any]:
+    if isinstance(piece, Constrained):
+        return [piece.base, *piece.constraints]
+    return list(piece.parts) if isinstance(piece, Product) else []
+
+
+def _same_observations(given: Any, own: Any) -> bool:
+    """Whether the rows of `given` are those of `own`: a copy of them, some of their columns, or their negatives.
+
+    Sharded rows cannot be compared here, so they count when they come from the same Dask futures.
+    """
+    if given is own:
+        return True
+    if is_sharded(given) or is_sharded(own):
+        return is_sharded(given) and is_sharded(own) and as_shards(given).has_rows_of(as_shards(own))
+    return len(given) == len(own) and not set(_varying_columns(given)).isdisjoint(_varying_columns(own))
+
+
+def _varying_columns(scenarios: Any) -> Iterator[bytes]:
+    """Each column that is not constant, with the sign that makes its first entry other than 0 positive."""
+    if is_frame(scenarios):
+        scenarios = frame_values(scenarios.iloc[:, number_columns(scenarios)[0]])
+    for column in as_numbers("scenarios", scenarios).reshape(len(scenarios), -1).T:
+        if column.min() < column.max():
+            sign = 1.0 if column[np.flatnonzero(column)[0]] > 0 else -1.0
+            yield (sign * column.astype(float) + 0.0).tobytes()  # adding 0 turns −0 into 0

@@ -1,0 +1,214 @@
+"""Scenarios that lie on the workers of a Dask cluster, and stay there."""
+
+import copy
+import sys
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from itertools import cycle
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from pyfw_wdro.arrays import Indices, Shape, as_numbers, check_count
+from pyfw_wdro.clock import Stop, running
+from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.scenarios import federation
+from pyfw_wdro.scenarios.cluster import Cluster, TaskClock
+from pyfw_wdro.scenarios.names import own_names
+from pyfw_wdro.scenarios.parts import Part, layout_of, matched, rows_of
+from pyfw_wdro.scenarios.table import Table, is_frame, take_rows
+
+T = TypeVar("T")
+
+
+class Shards:
+    """Scenarios in parts on the current Dask client's workers. Decisions travel to them, and sums come back.
+
+    `scenarios` is a Dask array or DataFrame, a list of futures that each hold some rows (an array, a pandas frame or
+    a table), or local scenarios to cut into `parts` (by default, one for each of the cluster's threads). Named columns
+    are matched by name, in the order of the first part. A part that is lost is built again from its source.
+
+    `shape` is (N, …), `counts` (parts,) has the rows of each part, and `owners` (N,) has the part of each row. Empty
+    parts are left out. `names` are those of the columns, or None.
+
+        with distributed.Client():
+            shards = fw.Shards(numpy.random.default_rng(0).normal(size=(1000, 3)), parts=4)
+            result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), shards))
+    """
+
+    def __init__(self, scenarios: Any, parts: int | None = None) -> None:
+        self._cluster = Cluster()
+        given = [Part(future, at, slice(None)) for at, future in enumerate(self._futures(scenarios, parts))]
+        layouts = self._cluster.run(layout_of, given, [(part.number,) for part in given])
+        if single := [at for at, layout in enumerate(layouts) if not layout.shape]:
+            raise InputError(f"Part {single[0]} of the scenarios is a single number, and not rows.")
+        filled = [at for at, layout in enumerate(layouts) if layout.shape[0]]
+        if not filled:
+            raise InputError("scenarios must hold at least one scenario; every part is empty.")
+        self._parts = matched([given[at] for at in filled], [layouts[at] for at in filled])
+        self._scenario: Shape = layouts[filled[0]].shape[1:]
+        self._federated = False
+        self.names: Sequence[Hashable] | None = own_names(layouts[filled[0]].names)
+        self.counts: Indices = np.array([layouts[at].shape[0] for at in filled], np.int64)
+
+    def _futures(self, scenarios: Any, parts: int | None) -> list[Any]:
+        from distributed import Future
+
+        client = self._cluster.client
+        if _is_from("dask.array", scenarios, "Array"):
+            whole_rows = scenarios.rechunk(dict.fromkeys(range(1, scenarios.ndim), -1))
+            return client.compute(list(whole_rows.to_delayed().ravel()))
+        if _is_from("dask.dataframe", scenarios, "DataFrame", "Series"):
+            return client.compute(scenarios.to_delayed())
+        if isinstance(scenarios, Sequence) and scenarios and isinstance(scenarios[0], Future):
+            return list(scenarios)
+        if parts is not None:
+            check_count("parts", parts)
+        if not is_frame(scenarios) and not isinstance(scenarios, Table):
+            scenarios = np.atleast_1d(as_numbers("scenarios", scenarios))
+        threads = client.nthreads()
+        pieces = np.array_split(np.arange(len(scenarios)), parts or sum(threads.values()) or 1)
+        with warnings.catch_warnings():
+            # The scheduler keeps each piece on purpose.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return [
+                self._cluster.send(take_rows(scenarios, rows), worker)
+                for rows, worker in zip(pieces, cycle(sorted(threads) or [None]))
+            ]
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise UnsupportedError(
+            "Sharded scenarios stay on their workers, and only a Problem can read them there."
+        )
+
+    @property
+    def shape(self) -> Shape:
+        return (len(self), *self._scenario)
+
+    @property
+    def owners(self) -> Indices:
+        """For each scenario, the number of its part."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @property
+    def federated(self) -> bool:
+        """Whether only sums over a part's rows may leave its worker."""
+        return self._federated
+
+    def as_federated(self) -> "Shards":
+        """The same rows, of which only sums over a whole part can be asked from now on."""
+        for part, count in zip(self._parts, self.counts, strict=True):
+            if count == 1:
+                federation.refuse(
+                    f"Client {part.number} has one row, so its sums would be that row",
+                    "Leave that client out.",
+                )
+        closed = copy.copy(self)
+        closed._federated = True
+        return closed
+
+    def __getitem__(self, rows: slice | Indices) -> "Shards":
+        """Some of the rows, which must be in ascending order. Nothing moves."""
+        if self.federated:
+            federation.refuse("Sums over some of a client's rows could give a single row away")
+        chosen, ends = np.arange(len(self))[rows], self.counts.cumsum()
+        pieces = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
+        taken = copy.copy(self)
+        taken._parts = [
+            part.on(piece - start)
+            for part, piece, start in zip(self._parts, pieces, ends - self.counts, strict=True)
+            if len(piece)
+        ]
+        taken.counts = np.array([len(piece) for piece in pieces if len(piece)], np.int64)
+        return taken
+
+    def columns(self, order: list[int] | None) -> "Shards":
+        """The columns at the places in `order`; None keeps them all. Nothing moves."""
+        if order is None or order == list(range(self.shape[1])):
+            return self
+        taken = copy.copy(self)
+        taken._parts, taken._scenario = [part.with_columns(order) for part in self._parts], (len(order),)
+        taken.names = own_names(self.names and [self.names[at] for at in order])
+        return taken
+
+    def has_rows_of(self, other: "Shards") -> bool:
+        """Whether both hold as many rows of the same futures, whichever columns they take."""
+        keys = [[part.future.key for part in each._parts] for each in (self, other)]
+        return keys[0] == keys[1] and np.array_equal(self.counts, other.counts)
+
+    def send(self, constant: object) -> Any:
+        return self._cluster.send(constant)
+
+    def run(self, function: Callable[..., T], arguments: Sequence[Any], split: Any = None) -> list[T]:
+        """`function(rows, *arguments)` on each part, and on its share of `split`, within the running time limit.
+
+        Every function that reads rows on a worker goes through here, so this is where a federated fit is enforced.
+        """
+        if self.federated:
+            federation.check_call(function, split)
+        shares = [()] * len(self._parts) if split is None else zip(np.split(split, self.counts.cumsum()[:-1]))
+        seconds = running().remaining  # not a deadline, since the clocks of two machines may disagree
+        calls = [
+            (
+                part.rows,
+                part.columns,
+                seconds,
+                part.number if self.federated else None,
+                function,
+                *arguments,
+                *share,
+            )
+            for part, share in zip(self._parts, shares, strict=True)
+        ]
+        answers: list[Any] = self._cluster.run(_call, self._parts, calls)
+        for answer in answers:
+            if isinstance(answer, Exception):
+                raise answer
+        return answers
+
+
+def is_sharded(given: object) -> bool:
+    """Whether `given` is `Shards`, or a Dask collection that `as_shards` turns into them."""
+    return (
+        isinstance(given, Shards)
+        or _is_from("dask.array", given, "Array")
+        or _is_from("dask.dataframe", given, "DataFrame", "Series")
+    )
+
+
+def as_shards(given: Any) -> Shards:
+    return given if isinstance(given, Shards) else Shards(given)
+
+
+def _is_from(module: str, given: object, *classes: str) -> bool:
+    """An `isinstance` test that imports nothing."""
+    return module in sys.modules and any(
+        isinstance(given, getattr(sys.modules[module], name)) for name in classes
+    )
+
+
+def _call(
+    content: Any,
+    rows: slice | Indices,
+    columns: Indices | None,
+    seconds: float,
+    client: int | None,
+    function: Callable[..., T],
+    *arguments: Any,
+) -> T | Exception:
+    """This runs on the worker. `client` is the part's number in a federated fit, and None in any other.
+
+    An error that is returned carries no traceback and no cause, and Dask does not log it as a failure.
+    """
+    try:
+        with TaskClock(seconds).run():
+            return function(rows_of(content, rows, columns), *arguments)
+    except Stop as stop:
+        return Stop(stop.status)
+    except Exception as error:
+        if client is None:
+            raise
+        return federation.withheld(error, client)
