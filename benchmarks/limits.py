@@ -8,17 +8,17 @@ import time
 from common import ENGINES, ROOT, row
 
 import pyfw_wdro as fw
-from pyfw_wdro.algorithms.table import METHODS
+from pyfw_wdro.planner.plan import ENTRIES
 
 sys.path.insert(0, str(ROOT / "tests"))
 import endless
 
 LIMIT = 2.0
 BY_NAME = [
-    endless.by_method(name, engine)
-    for name, method in METHODS.items()
+    endless.by_method(method.name, engine)
+    for method, _ in ENTRIES
     for engine in method.engines
-    if engine in ENGINES and name not in ("lbfgs", "lagrangian")
+    if engine in ENGINES and method.name not in ("lbfgs", "lagrangian")
 ]
 
 

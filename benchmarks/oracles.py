@@ -25,8 +25,8 @@ def quadratic_times(metric):
     z, exact, plain = np.full(190, 0.1), problem.oracle("exact"), problem.oracle("plain", 100, seed=0)
 
     def draw():
-        for part in blocks(2000, problem.geometry.metric.rank):
-            generator.standard_normal((part.stop - part.start, problem.geometry.metric.rank))
+        for part in blocks(2000, problem.fitted.ball.metric.rank):
+            generator.standard_normal((part.stop - part.start, problem.fitted.ball.metric.rank))
 
     fast, slow, normals = timed(lambda: exact(z), 301)[0], timed(lambda: plain(z), 5)[0], timed(draw, 5)[0]
     row(metric, fast * 1e6, slow * 1e3, round(slow / fast), slow / normals)

@@ -28,7 +28,7 @@ def grid(side, costs, seed):
 def ours(paths, times, limit):
     loss = fw.losses.MeanCVaR(fw.losses.Linear(), LEVEL, WEIGHT)
     problem = fw.Problem(loss, paths, times, fw.Wasserstein(RADIUS))
-    return problem.geometry.metric, fw.solve(problem, time_limit=limit, prove=True)
+    return problem.fitted.ball.metric, fw.solve(problem, time_limit=limit, prove=True)
 
 
 def with_scip(graph, paths, times, metric):

@@ -10,7 +10,7 @@ from pyfw_wdro.ambiguity import (
     Superquantile,
     Wasserstein,
 )
-from pyfw_wdro.api import compare, minimize, solve
+from pyfw_wdro.api import compare, explain, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
 from pyfw_wdro.io.export import export
 from pyfw_wdro.io.orlib import read_orlib
@@ -49,6 +49,7 @@ __all__ = [
     "compare",
     "constraints",
     "errors",
+    "explain",
     "export",
     "learn",
     "load",

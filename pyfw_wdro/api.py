@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.algorithms.table import Settings, choose_method, make_plan
+from pyfw_wdro.algorithms.options import Options
 from pyfw_wdro.arrays import (
     Array,
     as_vector,
@@ -21,9 +21,9 @@ from pyfw_wdro.arrays import (
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.memory import VECTORS, check_memory
-from pyfw_wdro.pipeline.function import Function
-from pyfw_wdro.pipeline.solver import Options
-from pyfw_wdro.pipeline.stages import Stages
+from pyfw_wdro.planner.driver import run, solve_once
+from pyfw_wdro.planner.explanation import explained
+from pyfw_wdro.planner.function import function_model
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
@@ -83,7 +83,19 @@ def solve(
         progress=progress,
     )
     solver = _solver(problem, options, time_limit, workers)
-    return solver.solve(problem, _start(start, problem.domain), restarts, held_out)
+    begin = _start(start, problem.domain)
+    if restarts > 1 or held_out or (problem.ambiguity and problem.ambiguity.rule):
+        return solver.solve(problem, begin, restarts, held_out)  # many solves, each of them a `solve_once`
+    return solve_once(problem, options, begin, solver.time_limit)
+
+
+def explain(problem: Problem, **options: Any) -> str:
+    """What `solve` would do, in words: the oracle, the method, the engine and each step, with the reasons."""
+    _refuse(options, solve)
+    planned = {each.name: options[each.name] for each in fields(Options) if each.name in options}
+    asked = Options(**planned, batch=_batch(options.get("batch_size")))
+    _solver(problem, asked, options.get("time_limit"), options.get("workers"))
+    return explained(problem, asked, warm=options.get("start") is not None)
 
 
 def compare(
@@ -156,24 +168,21 @@ def minimize(
     batch, begin = _batch(batch_size), _start(start, feasible)
     if batch and gradient is None:
         raise UnsupportedError("batch_size needs a separate gradient(x, size).")
-    asked = Settings(
+    options = Options(
         engine=engine,
         method=method,
         tolerance=tolerance,
         max_iterations=max_iterations,
+        batch=batch,
         step=step,
         momentum=momentum,
         callback=callback,
         prove=prove,
         progress=progress,
     )
-    noise, nonconvex = "batch_size" if batch else None, None if convex else "the function"
-    chosen = choose_method(method, feasible, noise, nonconvex, asked.free, feasible.costly)
-    plan = make_plan(chosen, asked, bool(begin), feasible)
-    task = Function(value, gradient, feasible, batch, callback is not None).task(convex, chosen.stochastic)
-    return replace(
-        Stages(task, plan, Clock(time_limit), 0).result(begin), labels=tuple(feasible.labels or ()) or None
-    )
+    model = function_model(value, gradient, feasible, convex, options)
+    result, _ = run(model, options, begin, Clock(time_limit))
+    return replace(result, labels=tuple(feasible.labels or ()) or None)
 
 
 def _solver(problem: Problem, options: Options, time_limit: float | None, workers: int | None) -> Solver:

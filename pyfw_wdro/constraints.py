@@ -1,6 +1,5 @@
 """Constraints for `Problem`. The linear ones lie below the sets; a chance constraint holds a problem of its own."""
 
-import copy
 import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import MMD, AmbiguitySet, Wasserstein, check_ambiguity
+from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE, calibrated_radius, fewest_rows
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, Indices, Shape, check_share, rounding_error
@@ -17,7 +17,7 @@ from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
-from pyfw_wdro.oracles.base import Oracle
+from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.sets import Box
@@ -143,8 +143,7 @@ class Chance(Constraint):
 
     def _oracle(self, shape: Shape) -> Oracle:
         """A new one each time, since an oracle and a fitted set start each search from their last answer."""
-        problem = self._problem(shape)
-        return problem.build_oracle(copy.copy(problem.adversary), seed=0, smooth=False)
+        return self._problem(shape).fitted.oracle(OracleOptions(seed=0))
 
     def _problem(self, shape: Shape) -> Problem:
         """The problem whose objective is the worst CVaR of `g`, at the radius that is enforced."""
@@ -167,9 +166,9 @@ class Chance(Constraint):
             )
         if not self._is_calibrated:
             return problem
-        if problem.geometry is None:
+        if not isinstance(problem.fitted, MovesScenarios):
             return problem.at(0)
-        return problem.at(calibrated_radius(problem.data, problem.geometry, self.alpha, box.dimension))
+        return problem.at(calibrated_radius(problem.data, problem.fitted.ball, self.alpha, box.dimension))
 
     def _check_rows(self, count: int) -> None:
         if count < (needed := fewest_rows(self.alpha)):

@@ -1,7 +1,6 @@
 """What is solved."""
 
 import copy
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,24 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
+from pyfw_wdro.ambiguity.base import FittedSet
+from pyfw_wdro.ambiguity.empirical import Empirical
+from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
-from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher, federated_if_asked
-from pyfw_wdro.ambiguity.sizing import check_size
-from pyfw_wdro.ambiguity.wasserstein.fitting import fit_geometry, resized, without_slack_support
+from pyfw_wdro.ambiguity.reweighting import federated_if_asked
+from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
 from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
-from pyfw_wdro.oracles.base import Dual, Oracle
-from pyfw_wdro.oracles.factory import (
-    NO_DUAL,
-    Adversary,
-    build_oracle,
-    choose_estimator,
-    default_sigma,
-    steepness,
-)
-from pyfw_wdro.oracles.federated import FederatedOracle
+from pyfw_wdro.losses.protocols import OnePerCoordinate
+from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.result import Result
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
@@ -38,10 +31,6 @@ from pyfw_wdro.scenarios.rebuilding import on_rows, pieces_of
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
-from pyfw_wdro.transport.ball import TransportBall
-
-# The default ε, as a share of how much the loss varies over the draws around one scenario.
-_SMOOTHING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +51,10 @@ class Problem:
     scenarios: Any = field(repr=False)
     ambiguity: AmbiguitySet | None = None
     constraints: Sequence[Constraint] = ()
+    weights: ArrayLike | None = field(default=None, repr=False)
     domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
     data: Scenarios = field(init=False, repr=False)
-    geometry: TransportBall | None = field(init=False, repr=False)  # None where nothing can move
-    weigher: Weigher | None = field(init=False, repr=False)  # of a reweighting set
+    fitted: FittedSet = field(init=False, repr=False)  # `ambiguity` around these scenarios
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
     time_order: Indices | None = field(init=False, repr=False)  # of the rows, if they are not oldest first
 
@@ -80,10 +69,12 @@ class Problem:
         data = Scenarios(
             federated_if_asked(scenarios, self.ambiguity),
             self.loss.flatten(self.feasible.shape, scenarios.shape[1:]),
+            None if self.weights is None else as_vector("weights", self.weights, (len(scenarios),)),
         )
         if data.federated:
             self._check_sums_suffice(data)
-        check_size(data, self.ambiguity, self.feasible.dimension)
+        workspace = self.ambiguity.workspace(data) if self.ambiguity else nominal_workspace(data)
+        check_size(data, workspace, self.feasible.dimension)
         check_values(data, self.feasible)
         data = normalised(data)
         vars(self).update(
@@ -106,23 +97,17 @@ class Problem:
             if is_sharded(getattr(piece, "scenarios", None)):
                 refuse(f"{type(piece).__name__} reads single rows of its sharded scenarios")
 
-    def _fit(self, known: TransportBall | None) -> None:
-        ball, geometry = self.ambiguity, None
-        if isinstance(ball, Wasserstein) and ball.size:
-            geometry = resized(known, ball.size, self.data) if known else fit_geometry(ball, self.data)
-        elif isinstance(ball, Wasserstein) and not known:
-            fit_geometry(ball, self.data)  # checks the support
-        weigher = ball.fit(self.data) if isinstance(ball, Reweighting) else None
-        if weigher and weigher.extra:
-            check_values(weigher.extra, self.feasible)
-        # The models of plain ERM may read single rows, so a federated fit keeps its weigher at level 0 too.
-        weighs = weigher is not None and (weigher.radius > 0 or self.data.federated)
-        vars(self).update(geometry=geometry, weigher=weigher if weighs else None)
+    def _fit(self, known: FittedSet | None) -> None:
+        """`known` is a fit of the same ambiguity set to the same scenarios, at another radius."""
+        if self.ambiguity is None:
+            vars(self)["fitted"] = self.nominal
+        else:
+            fitted = known.refitted(self.ambiguity) if known else self.ambiguity.fit(self.data, self.domain)
+            vars(self)["fitted"] = fitted
 
-    def _changed(self, known: TransportBall | None, **changes: object) -> "Problem":
+    def _changed(self, known: FittedSet | None, **changes: object) -> "Problem":
         other = copy.copy(self)
-        for name in ("binding_geometry", "steepness", "usual_radius"):
-            vars(other).pop(name, None)
+        vars(other).pop("default_radius", None)
         vars(other).update(changes)
         other._fit(known)
         return other
@@ -131,7 +116,7 @@ class Problem:
         """The same problem at another radius. It shares the data and the metric."""
         if self.ambiguity is None and radius == 0:
             return self
-        return self._changed(self.geometry, ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
+        return self._changed(self.fitted, ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
 
     def on(self, rows: slice | Indices) -> "Problem":
         """The same problem on some of its scenarios, such as those that a fold is solved on.
@@ -174,46 +159,43 @@ class Problem:
     @property
     def radius(self) -> float:
         self.require_radius()
-        return (
-            self.weigher.radius
-            if self.weigher
-            else self.ambiguity.size
-            if isinstance(self.ambiguity, Wasserstein)
-            else 0.0
-        )
+        return self.fitted.radius
 
     @property
-    def adversary(self) -> Adversary:
-        """What the true objective is the worst case over; None for ERM."""
-        return self.weigher or self.binding_geometry
+    def nominal(self) -> FittedSet:
+        """The scenarios without any ambiguity."""
+        return Empirical(self.data, self.domain)
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the ambiguity set holds more than the empirical distribution."""
+        return not isinstance(self.fitted, Empirical)
 
     @cached_property
-    def usual_radius(self) -> float:
-        """The loss's own, in standard deviations. A metric that was given has other units, which it is put into."""
-        return self.usual_radius_from(FEWEST_TO_HOLD_OUT)
+    def default_radius(self) -> float:
+        """The radius to take until held-out data speaks against it."""
+        return self.default_radius_from(FEWEST_TO_HOLD_OUT)
 
-    def usual_radius_from(self, fewest: int) -> float:
-        """`usual_radius`, if the standard deviations are to be trusted from `fewest` scenarios up."""
+    def default_radius_from(self, fewest: int) -> float:
+        """`default_radius`, if the standard deviations are to be trusted from `fewest` scenarios up."""
         assert self.ambiguity
-        if not isinstance(self.ambiguity, Wasserstein):
-            return self.ambiguity.usual
-        geometry, usual = self.geometry or self.at(self.ambiguity.usual).geometry, self.data.loss.usual
-        if geometry is None:
-            return self.ambiguity.usual
-        if geometry.metric.name not in ("given", "identity") or self.data.count < fewest:
-            return usual
-        free = geometry.scales > 0
-        unit = math.sqrt(np.mean((self.data.deviation[free] / geometry.scales[free]) ** 2))
-        return float(f"{usual * unit:.3g}") or usual
+        fitted = self.fitted if self.is_robust else self.at(self.ambiguity.default_radius).fitted
+        return (
+            fitted.default_radius(fewest)
+            if isinstance(fitted, MovesScenarios)
+            else self.ambiguity.default_radius
+        )
 
     @property
     def labels(self) -> tuple[Hashable, ...] | None:
         """The user's own name for each coordinate of the decision."""
-        return tuple(self.feasible.labels or ()) or (self.columns if self.data.loss.aligned else None)
+        return tuple(self.feasible.labels or ()) or (
+            self.columns if isinstance(self.data.loss, OnePerCoordinate) else None
+        )
 
     def input_name(self, index: int) -> Hashable:
         """The user's own name for one number of a flattened scenario."""
-        if names := self.labels if self.data.loss.aligned else self.columns:
+        if names := self.labels if isinstance(self.data.loss, OnePerCoordinate) else self.columns:
             return names[index]
         entry = tuple(int(each) for each in np.unravel_index(index, self.data.shape or (1,)))
         return self.data.loss.label(entry, self.feasible.label)
@@ -229,7 +211,9 @@ class Problem:
         self.require_radius()
         if batch_size is not None:
             check_count("batch_size", batch_size)
-        oracle = self.build_oracle(self.weigher or self.geometry, estimator, samples, seed)
+        oracle = self.fitted.oracle(
+            OracleOptions(estimator=estimator, samples=samples, seed=seed, entropic=None, everywhere=True)
+        )
         oracle.batch_size = batch_size
         return oracle
 
@@ -266,62 +250,3 @@ class Problem:
         )
         check_values(data, self.feasible)
         return data
-
-    def smooths(self, estimator: str) -> bool:
-        """Whether the user's `epsilon`, or the estimator, asks for `ε > 0`."""
-        return estimator == "plain" or (
-            isinstance(self.ambiguity, Wasserstein) and bool(self.ambiguity.epsilon)
-        )
-
-    def build_oracle(
-        self,
-        geometry: Adversary,
-        estimator: str = "auto",
-        samples: int | None = None,
-        seed: int | None = None,
-        *,
-        smooth: bool | None = None,
-    ) -> Oracle:
-        """`smooth` forces `ε > 0` or `ε = 0`; None takes the user's, or what the estimator needs."""
-        for name, count, least in (("seed", seed, 0), ("samples", samples, 1)):
-            if count is not None:
-                check_count(name, count, least=least)
-        ball, dual = self.ambiguity, NO_DUAL
-        if smooth is None:
-            smooth = self.smooths(estimator)
-        estimator = choose_estimator(estimator, self.data.loss, geometry, smooth)
-        if isinstance(ball, Wasserstein) and isinstance(geometry, TransportBall):
-            sigma = ball.sigma or default_sigma(geometry)
-            epsilon = (ball.epsilon or _SMOOTHING * sigma * self.steepness) if smooth else 0.0
-            dual = Dual(geometry.budget, geometry.metric.dimension, epsilon, sigma)
-        generator = np.random.default_rng(seed)
-        if self.data.federated:
-            weigher = geometry if isinstance(geometry, Weigher) else Weigher()
-            return FederatedOracle(self.data, self.feasible.shape, generator, weigher)
-        return build_oracle(estimator, self.data, self.feasible.shape, generator, geometry, dual, samples)
-
-    @cached_property
-    def binding_geometry(self) -> TransportBall | None:
-        """`geometry`, without a support that the worst case of no member can reach."""
-        return self.geometry and without_slack_support(self.geometry, self.data, lambda: self.nonnegative)
-
-    @property
-    def nonnegative(self) -> bool:
-        """Whether it is known that no member has a negative coordinate."""
-        if self.domain.binary:
-            return True
-        formulation = self.domain.formulation()
-        return formulation is not None and bool(formulation.lower[: self.domain.dimension].min() >= 0)
-
-    @property
-    def multiplier_bound(self) -> float:
-        """The default upper end for a joint `λ`: four times the best `λ` of an affine loss this steep."""
-        assert self.geometry
-        return 4 * self.geometry.price(self.steepness)
-
-    @cached_property
-    def steepness(self) -> float:
-        """About the largest `‖∇_ξ f‖` over the set."""
-        assert self.geometry
-        directions = np.random.default_rng(0).standard_normal((4, self.feasible.dimension))
-        return steepness(self.data, self.geometry, map(self.feasible.somewhere, directions))

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation
 
@@ -13,23 +11,14 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Preconditioner:
-    """Coordinates in which a function is well scaled: where to start, a linear map to `z`, and its transpose."""
+class MeanRisk:
+    """On 0/1 vectors the objective is `mean·φ + radius·sqrt(diagonal·φ + ‖factorᵀφ‖²)`."""
 
-    origin: Array
-    forward: Callable[[Array], Array]
-    backward: Callable[[Array], Array]
-    # The last `mild` coordinates are held back by a sharp corner in the others, unless they move alone.
-    mild: int = 0
-    fitted: bool = True  # the curvature is about 1, so a small gradient means a small gap
-
-    @classmethod
-    def unknown(cls, size: int) -> "Preconditioner":
-        return cls(np.zeros(size), np.copy, np.copy, fitted=False)
-
-    @classmethod
-    def plain(cls, origin: Array, scales: Array, mild: int = 0) -> "Preconditioner":
-        return cls(origin, scales.__mul__, scales.__mul__, mild)
+    mean: Array  # (width,)
+    diagonal: Array  # (width,)
+    factor: Array  # (width, r)
+    radius: float
+    pairwise: bool  # φ holds a term for each pair, and not just for each element
 
 
 @dataclass(frozen=True)
@@ -89,7 +78,7 @@ class Reformulation:
     top: CVaRTerm | None
     norm: NormTerm | None
     lifted: Formulation | None = None
-    parts: BendersSubproblems | None = None
+    benders: BendersSubproblems | None = None
 
     @property
     def root(self) -> NormTerm | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pyfw_wdro.arrays import check_count, check_number
+from pyfw_wdro.arrays import Array, check_count, check_number
 from pyfw_wdro.errors import InputError
 
 __all__ = [
@@ -29,6 +29,10 @@ class StepRule:
     engines: ClassVar[tuple[str, ...]] = ("julia", "embedded")
     evaluates: ClassVar[bool] = True  # looks at the function along the way, so needs it free of noise
 
+    def size(self, iteration: int, gradient: Array, away: Array) -> float:
+        """The step from `x` towards the vertex `x − away`, under a rule that does not evaluate the function."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Decay(StepRule):
@@ -51,6 +55,9 @@ class Decay(StepRule):
 
     def at(self, iteration: int) -> float:
         return self.scale / (iteration + self.offset) ** self.power
+
+    def size(self, iteration: int, gradient: Array, away: Array) -> float:
+        return min(1.0, self.at(iteration))
 
 
 def agnostic(order: int = 2) -> Decay:
@@ -77,6 +84,10 @@ class ShortStep(StepRule):
 
     def __post_init__(self) -> None:
         check_number("lipschitz", self.lipschitz)
+
+    def size(self, iteration: int, gradient: Array, away: Array) -> float:
+        length = float(away @ away)
+        return min(1.0, max(0.0, float(gradient @ away) / (self.lipschitz * length))) if length else 0.0
 
 
 @dataclass(frozen=True)

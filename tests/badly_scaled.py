@@ -15,6 +15,8 @@ import enumerable
 import numpy as np
 
 import pyfw_wdro as fw
+from pyfw_wdro.ambiguity.protocols import MovesScenarios
+from pyfw_wdro.sets.protocols import formulation_of
 
 COUNT = 6  # scenarios
 exact = np.vectorize(Fraction, otypes=[object])
@@ -99,7 +101,7 @@ def combinatorial(generator):
     makers = [each for each in enumerable.SETS if each is not enumerable.integer_polytope]
     feasible, members = makers[generator.integers(len(makers))](generator)
     region = Region(feasible, members)
-    if feasible.formulation() and generator.random() < 0.5:
+    if formulation_of(feasible) and generator.random() < 0.5:
         weights, limit = wild_weights(generator, feasible.dimension)
         region.constraints.append(fw.constraints.Linear(weights, upper=limit))
         region.add_row(weights, limit)
@@ -355,7 +357,7 @@ AMBIGUITIES = {
 def true_objective(model, kind, problem):
     points, half = exact(model.scenarios.reshape(COUNT, -1)), Fraction(1, 2)
     # Its estimate is data here, and is tested elsewhere.
-    metric = problem.geometry and problem.geometry.metric
+    metric = problem.fitted.ball.metric if isinstance(problem.fitted, MovesScenarios) else None
     diagonal, factor = (
         (exact(metric.diagonal), exact(np.c_[metric.factor, 0 * metric.diagonal])) if metric else (0, 0)
     )

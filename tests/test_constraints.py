@@ -24,10 +24,6 @@ SQUARE = fw.losses.Custom(
 ABOVE = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
 
 
-class Moments(fw.ambiguity.AmbiguitySet):
-    radius = 1.0
-
-
 def best(chance, engine="embedded", feasible=SHARES):
     return fw.solve(fw.Problem(fw.losses.Linear(), feasible, [-GAIN], constraints=[chance]), engine=engine)
 
@@ -156,7 +152,6 @@ def test_the_tail_of_a_custom_loss_is_that_of_the_exact_one():
         (SQUARE, {"ambiguity": fw.Wasserstein(0.1, order=1)}, "worst case is infinite"),
         (SQUARE, {"alpha": 0.05}, "needs 45 scenarios.*has 30"),
         (SQUARE, {"ambiguity": 0.1}, "must be None or a set"),
-        (SQUARE, {"ambiguity": Moments()}, "Moments is neither"),
         (fw.losses.Custom(SQUARE.value, SQUARE.grad_z), {}, "not declared convex"),
         (fw.losses.MaxAffine([fw.losses.Piece(constant=1)]), {}, "empty"),
     ],
@@ -167,8 +162,11 @@ def test_what_cannot_be_enforced_is_refused(g, options, message):
 
 
 def test_a_problem_refuses_an_ambiguity_set_without_an_oracle():
-    with pytest.raises(fw.errors.UnsupportedError, match="Moments is neither"):
-        fw.Problem(fw.losses.Linear(), SHARES, ROWS, Moments())
+    class Unfinished(fw.ambiguity.AmbiguitySet):
+        radius = 1.0
+
+    with pytest.raises(TypeError, match=r"abstract method.*fit"):
+        fw.Problem(fw.losses.Linear(), SHARES, ROWS, Unfinished())
 
 
 def test_a_fold_sees_only_its_own_rows_of_a_chance_constraint_on_the_problems_scenarios():

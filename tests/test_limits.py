@@ -13,6 +13,7 @@ from support import run_python
 
 import pyfw_wdro as fw
 from pyfw_wdro.clock import Clock, Stop
+from pyfw_wdro.sets.protocols import formulation_of
 
 PATIENCE = 15  # seconds, for problems that need minutes; a busy machine must not fail the test
 PLACES = [
@@ -51,7 +52,7 @@ def test_a_stop_reaches_inside_and_leaves_a_feasible_decision(make, status):
         key.cancel()
     assert time.perf_counter() - started < PATIENCE
     assert result.status == status
-    formulation = problem.domain.formulation()
+    formulation = formulation_of(problem.domain)
     padded = np.pad(result.decision, (0, len(formulation.lower) - len(result.decision)))
     assert formulation.matrix.excess(padded).max() <= 1e-9
 

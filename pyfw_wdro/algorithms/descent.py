@@ -1,150 +1,127 @@
-"""One Frank-Wolfe run from start to finish, on the planned engine."""
+"""What the methods for the continuous relaxation share: where they start, how long they get, and what they leave."""
 
+import math
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from pyfw_wdro.algorithms.cutting_planes.bundle import BundleEngine
-from pyfw_wdro.algorithms.frank_wolfe.blockwise import BlockwiseEngine
-from pyfw_wdro.algorithms.frank_wolfe.embedded import EmbeddedEngine
-from pyfw_wdro.algorithms.frank_wolfe.julia import JuliaEngine
-from pyfw_wdro.algorithms.lbfgs import LbfgsEngine
-from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.algorithms.base import Method
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.run import Limits, Objective, Outcome, Run
+from pyfw_wdro.algorithms.smoothed import SmoothedObjective
+from pyfw_wdro.algorithms.start import StartingPoint
+from pyfw_wdro.algorithms.state import CUT_SHORT, SolveState
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
-from pyfw_wdro.errors import InputError
 from pyfw_wdro.result import ActiveSet, Status
-from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet
 
-_DOMINATED = 1e-3
+_RELAXATION_TOLERANCE = (
+    1e-3  # on a nonsmooth function before branch and bound, which has no use for more digits
+)
 
 
-@dataclass(frozen=True)
-class Descent:
-    point: Array
-    active_set: ActiveSet | None
-    status: Status
+class Iterate(Protocol):
+    """The loop of one method. `descend` runs until something is raised; `x` is then its latest point."""
+
+    @property
+    def x(self) -> Array: ...
+
+    def descend(self) -> None: ...
+
+    def active_set(self) -> ActiveSet | None: ...
 
 
-def descend(run: Run, feasible: FeasibleSet, start: ActiveSet | None, trusted: bool = False) -> Descent:
-    """Never loses the latest point: a limit, a callback's False and Ctrl-C all end in a `Descent`.
+@dataclass(frozen=True, kw_only=True)
+class Descent(Method):
+    """A method that minimises the surrogate over the convex hull of the set."""
 
-    Only if it is stopped before it has any point does it raise `Stop`.
-    A `trusted` start is known to lie in the hull, and comes with `run.scale` set.
-    """
-    first, engine = start, None
-    try:
-        with run.clock.catching_interrupts():
-            name, direction = run.plan.method.name, _first_direction(run, feasible)
-            if not trusted and name != "lbfgs" and (start or name != "blockwise"):
-                cold = feasible.vertex(direction)
-                first = start or ActiveSet.at(cold)  # the answer if the next line is stopped
-                first = _prepare(run, feasible, cold, start)
-            engine = _engine(run, feasible, first, direction)
-            engine.descend()
-        status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
-    except Stop as stop:
-        status = stop.status
-    if engine is None:
-        if first is None:
+    patience: float = 100  # see `Limits`
+
+    def run(self, model: Model, state: SolveState) -> Status:
+        options, objective = state.options, self._objective(model)
+        tolerance = options.tolerance
+        if model.discrete and objective.smoother and model.convex and options.prove is not False:
+            tolerance = max(tolerance, _RELAXATION_TOLERANCE)
+        run = state.begin_run(objective, Limits(tolerance, self.max_iterations, self.patience))
+        start = StartingPoint(state.start, options.start_is_feasible)
+        return self.relax(model, state, lambda: self.minimize(run, model, model.surrogate.domain, start))
+
+    def relax(self, model: Model, state: SolveState, minimize: Callable[[], Outcome]) -> Status:
+        """Run `minimize` in the relaxation's share of the time, and leave its point and bound in `state`."""
+        clock = state.clock
+        if clock.remaining < math.inf:
+            # Half of the time is kept for the search among feasible solutions, or else enough to score the answer.
+            clock.reserve(min(clock.remaining / 2, math.inf if model.discrete else 2 * state.scoring_seconds))
+        try:
+            state.relaxation = outcome = minimize()
+        finally:
+            state.raise_bound(state.run.bound, "the relaxation")
+        out_of_time = outcome.status == Status.INTERRUPTED or (
+            outcome.status in CUT_SHORT and not model.discrete
+        )
+        clock.overtime(1.0 if out_of_time else 0.0)
+        return outcome.status
+
+    def minimize(self, run: Run, model: Model, feasible: FeasibleSet, start: StartingPoint) -> Outcome:
+        """A limit, a callback's False and Ctrl-C all end in an `Outcome`, once there is any point to return."""
+        try:
+            with run.clock.catching_interrupts():
+                self._find_start(run, model, feasible, start)
+        except Stop as stop:
+            if start.mixture is None:
+                raise
+            return Outcome(start.mixture.point.reshape(-1), None, stop.status)
+        return self.resume(run, model, feasible, start.mixture)
+
+    def resume(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Outcome:
+        """`minimize` from a start that is known to lie in the hull, with `run.scale` already set."""
+        iterate = None
+        try:
+            with run.clock.catching_interrupts():
+                iterate = self._iterate(run, model, feasible, start)
+                iterate.descend()
+            status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
+        except Stop as stop:
+            status = stop.status
+        if iterate is not None:
+            return _outcome(iterate, status)
+        if start is None:
             raise Stop(status)
-        return Descent(first.point.reshape(-1), None, status)
-    point, active = engine.x.copy(), engine.active_set()
+        return Outcome(start.point.reshape(-1), None, status)
+
+    def _objective(self, model: Model) -> Objective:
+        surrogate, smoothing = model.surrogate, model.structure.smoothing
+        smooths = smoothing and not surrogate.entropic and self._schedules_smoothing
+        smoother = SmoothedObjective(surrogate.smoothed, smoothing) if smooths else None
+        return Objective(
+            smoother.evaluate if smoother else surrogate.evaluate,
+            convex=model.convex and not surrogate.entropic,
+            smoother=smoother,
+            largest_gap=model.largest_gap,
+            typical_value=model.structure.typical_value,
+        )
+
+    @property
+    def _schedules_smoothing(self) -> bool:
+        """Whether it should see the kinks rounded off. Otherwise it gets subgradients."""
+        return True
+
+    def _find_start(self, run: Run, model: Model, feasible: FeasibleSet, start: StartingPoint) -> None:
+        start.settle(run, feasible, start.admit(run, feasible))
+
+    @abstractmethod
+    def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate: ...
+
+
+def _outcome(iterate: Iterate, status: Status) -> Outcome:
+    point, active = iterate.x.copy(), iterate.active_set()
     if active:
         # The mixture has no drift, unless Ctrl-C fell in the middle of an update.
         mixture = active.point
         whole = np.allclose(mixture, point, rtol=0, atol=1e-7 * np.abs(point).max())
         point, active = (mixture, active) if whole else (point, None)
-    return Descent(point, active, status)
-
-
-def _engine(
-    run: Run, feasible: FeasibleSet, start: ActiveSet | None, direction: Array
-) -> EmbeddedEngine | JuliaEngine | BundleEngine | BlockwiseEngine | LbfgsEngine:
-    name, point = run.plan.method.name, start.point.reshape(-1) if start else None
-    if feasible.open_from is not None:
-        return LbfgsEngine(run, feasible.open_from, point)
-    if name == "blockwise":
-        return BlockwiseEngine(run, feasible, point, direction)
-    assert start
-    if name == "bundle":
-        return BundleEngine(run, feasible, start.point.reshape(-1))
-    return (JuliaEngine if run.plan.engine == "julia" else EmbeddedEngine)(run, feasible, start)
-
-
-def _first_direction(run: Run, feasible: FeasibleSet) -> Array:
-    """A steep rising function is enormous at an arbitrary vertex, so it starts from the cheapest one at 0."""
-    if feasible.rising:
-        return run.objective.evaluate(np.zeros(feasible.dimension))[1]
-    return np.ones(feasible.dimension)
-
-
-def _prepare(run: Run, feasible: FeasibleSet, cold: Array, start: ActiveSet | None) -> ActiveSet:
-    """Check a warm start, or else settle on a cold one; and measure how much the function varies over the set."""
-    if run.visit:
-        run.visit(cold)
-    if start:
-        audit.record_if_watched(feasible, np.zeros(len(cold)), start.point.reshape(-1))
-    if start and not run.plan.trusted:
-        _check_inside(feasible, start.point.reshape(-1), cold)
-    if run.plan.method.stochastic:
-        stationary = not start and not run.objective.convex and _is_stationary(run, cold)
-        return start or (_central(feasible, cold) if stationary else ActiveSet.at(cold))
-    value, gap, vertex = _gap(run, feasible, cold)
-    # Nearly all of the value can be shed at once where the point pays a forbidding cost, which must set no scale.
-    while abs(value - gap) < _DOMINATED * gap:
-        better = _gap(run, feasible, vertex)
-        if not 0 < abs(better[0]) + better[1] < _DOMINATED * gap:
-            break
-        cold, (value, gap, vertex) = vertex, better
-    if start is None and not gap and not run.objective.convex:
-        central = _central(feasible, cold)
-        if central_gap := _gap(run, feasible, central.point)[1]:
-            run.scale = central_gap
-            return central
-    run.scale = (
-        max(gap, _gap(run, feasible, start.point.reshape(-1))[1] if start else 0.0) or abs(value) or 1.0
-    )
-    return start or ActiveSet.at(cold)
-
-
-def _gap(run: Run, feasible: FeasibleSet, point: Array) -> tuple[float, float, Array]:
-    """The value and the Frank-Wolfe gap at `point`, and the vertex that gives the gap."""
-    value, gradient = run.evaluate(point)
-    vertex = feasible.vertex(gradient)
-    return value, max(0.0, float(gradient @ (point - vertex))), vertex
-
-
-def _is_stationary(run: Run, point: Array) -> bool:
-    return (
-        run.objective.subgradient is not None
-        and not point.any()
-        and not run.objective.subgradient(point)[1].any()
-    )
-
-
-def _central(feasible: FeasibleSet, vertex: Array) -> ActiveSet:
-    """An even mixture of `vertex` and others on all sides. A stationary vertex may be a maximum; this seldom is."""
-    ways = np.random.default_rng(0).standard_normal((2, feasible.dimension))
-    others = [feasible.somewhere(way) for way in (-np.ones(feasible.dimension), *ways, *-ways)]
-    vertices = np.unique([vertex, *others], axis=0)
-    used = np.flatnonzero(vertices.any(axis=0))
-    return ActiveSet(
-        np.full(len(vertices), 1 / len(vertices)), used, vertices[:, used], (feasible.dimension,)
-    )
-
-
-def _check_inside(feasible: FeasibleSet, point: Array, solution: Array) -> None:
-    """An LMO cannot prove membership, but a few steps of projection expose a start that lies clearly outside."""
-    ones = np.ones(len(point))
-    for direction in (ones, -ones, -point, np.minimum(point, 0) * -1, *(None,) * 20):
-        pull = solution - point if direction is None else direction
-        pull = np.maximum(pull, 0) if feasible.rising else pull
-        vertex = feasible.vertex(pull)
-        margin = 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)) + feasible.suboptimality(pull)
-        if pull @ (vertex - point) > margin:
-            raise InputError("start lies outside the feasible set and its convex hull.")
-        towards = vertex - solution
-        if direction is None and towards.any():
-            solution = solution + np.clip(-(pull @ towards) / (towards @ towards), 0, 1) * towards
+    return Outcome(point, active, status)

@@ -49,7 +49,7 @@ class VertexPool:
             yield vertex
 
 
-class Held(NamedTuple):
+class Candidate(NamedTuple):
     point: Array
     estimate: float  # of its objective; NaN if there is none
 
@@ -69,7 +69,7 @@ class Incumbent:
     ) -> None:
         self._check, self._measure, self._resolution = check, measure, cache(resolution)
         self._best = math.inf, np.zeros(0)
-        self.held: Held | None = None  # neither checked nor scored
+        self.held: Candidate | None = None  # neither checked nor scored
 
     @property
     def value(self) -> float:
@@ -99,7 +99,7 @@ class Incumbent:
 
     def hold(self, point: Array, estimate: float = math.nan) -> None:
         """Remember `point` without the cost of scoring it, so that a stop has something to fall back on."""
-        self.held = Held(point, estimate)
+        self.held = Candidate(point, estimate)
 
     def cutoff(self, tolerance: float) -> float:
         """A bound from this value up proves the incumbent to be within `tolerance`."""

@@ -4,18 +4,24 @@ Where the data has outliers, or a corner blocks the line search, the engine hand
 """
 
 import math
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.algorithms.r_algorithm import MOST_DILATED, BulkPreconditioner, SpaceDilation
+from pyfw_wdro.algorithms.descent import Descent, Iterate
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.preconditioner import Preconditioner
+from pyfw_wdro.algorithms.r_algorithm import MOST_DILATED, SpaceDilation
 from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.algorithms.start import StartingPoint
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import UnboundedError
-from pyfw_wdro.reformulation import Preconditioner
-from pyfw_wdro.result import Status
+from pyfw_wdro.result import ActiveSet, Status
+from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import Unbounded
 
 _MEMORY = 30
 _WINDOW, _CORNERED_WINDOW = 3, 15  # iterations; among rounded corners, progress comes in fits
@@ -24,10 +30,34 @@ _ASKED = 99  # SciPy's status after the callback has stopped it
 _HORIZON = 1e13
 
 
-class LbfgsEngine:
-    def __init__(self, run: Run, lower: Array, start: Array | None) -> None:
+@dataclass(frozen=True, kw_only=True)
+class LBFGS(Descent):
+    name: str = "lbfgs"
+    title: str = "L-BFGS, or Shor's r-algorithm on data with outliers"
+
+    def unsupported(self, model: Model) -> str | None:
+        if not isinstance(model.feasible, Unbounded):
+            return "method='lbfgs' is for sets.Space; it cannot keep within another set."
+        if not isinstance(model.surrogate.domain, Unbounded):
+            return "multiplier='joint' needs a set with an LMO, which sets.Space lacks."
+        return super().unsupported(model) if model.surrogate.noise else None
+
+    def _find_start(self, run: Run, model: Model, feasible: FeasibleSet, start: StartingPoint) -> None:
+        """Without a warm start, the loop takes the origin of the preconditioner."""
+
+    def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate:
+        assert isinstance(feasible, Unbounded)
+        return _LbfgsLoop(run, model, feasible.lower, start.point.reshape(-1) if start else None)
+
+
+class _LbfgsLoop:
+    def __init__(self, run: Run, model: Model, lower: Array, start: Array | None) -> None:
         self._run, self._lower = run, lower
-        self._frame = run.objective.frame or Preconditioner.unknown(len(lower))
+        self._frame = model.structure.preconditioner or Preconditioner.unknown(len(lower))
+        # The r-algorithm takes the kinks as they are, and not smoothed.
+        self._unsmoothed = (
+            model.subgradient if run.objective.smoother and model.subgradient else run.objective.evaluate
+        )
         self._flat = False  # whether the gradient, and not just the gains, had vanished
         self._blocked = False  # whether a line search failed where the gradient still promised a gain
         self._latest: tuple[Array, tuple[float, Array]] | None = None
@@ -35,12 +65,11 @@ class LbfgsEngine:
 
     def descend(self) -> None:
         frame, dilatable = self._frame, len(self.x) <= MOST_DILATED
-        if isinstance(frame, BulkPreconditioner) and dilatable:
-            raise Stop(self._dilate(frame.typical_loss))
+        if frame.bulk_loss is not None and dilatable:
+            raise Stop(self._dilate(frame.bulk_loss))
         status = self._quasi_newton()
-        if isinstance(
-            frame, BulkPreconditioner
-        ):  # among outliers, L-BFGS cannot tell the optimum from a steep corner
+        if frame.bulk_loss is not None:
+            # Among outliers, L-BFGS cannot tell the optimum from a steep corner.
             raise Stop(Status.STALLED)
         blocked = status == Status.STALLED or self._blocked
         if blocked and dilatable and frame.fitted and self._run.objective.convex:
@@ -48,14 +77,14 @@ class LbfgsEngine:
         raise Stop(status)
 
     def _dilate(self, typical_loss: float) -> Status:
-        method = SpaceDilation(self._run, self._frame, self._lower, self.x, typical_loss)
+        method = SpaceDilation(self._run, self._unsmoothed, self._frame, self._lower, self.x, typical_loss)
         try:
             return method.minimize()
         finally:
             self.x = method.x
 
     def _quasi_newton(self) -> Status:
-        run, widen = self._run, self._run.objective.widen
+        run, smoother = self._run, self._run.objective.smoother
         run.scale = abs(self._evaluate(self.x)[0]) or 1.0
         run.step(self.x, self._evaluate(self.x)[0])
         while True:
@@ -65,21 +94,16 @@ class LbfgsEngine:
                     stuck = True
                     reached = self._evaluate(self.x)[0]
                 stuck = stuck and self._evaluate(self.x)[0] >= reached - self._enough(reached)
-                if (
-                    self._frame.mild
-                    and run.objective.smoothing_error
-                    and run.objective.smoothing_error()
-                    and not self._flat
-                ):
+                if self._frame.mild and smoother and smoother.latest_error and not self._flat:
                     self._settle(len(self.x) - self._frame.mild)
             value = self._evaluate(self.x)[0]
-            if not widen or not widen(value, self._enough(value))[1]:
+            if not smoother or not smoother.certified_gap(value, self._enough(value))[1]:
                 return Status.STALLED if stuck else Status.CONVERGED
-            widen(value, 0.0)  # a second step down in temperature
+            smoother.certified_gap(value, 0.0)  # lowers the smoothing parameter once more
             self._latest = None
 
     def _enough(self, value: float) -> float:
-        return max(self._run.plan.tolerance, 1e-12) * max(abs(value), 1e-6 * self._run.scale)
+        return max(self._run.limits.tolerance, 1e-12) * max(abs(value), 1e-6 * self._run.scale)
 
     def _evaluate(self, x: Array) -> tuple[float, Array]:
         if self._latest is None or not np.array_equal(x, self._latest[0]):
@@ -91,7 +115,7 @@ class LbfgsEngine:
         from scipy.optimize import Bounds, minimize
 
         run, frame, start, values = self._run, self._frame, self.x, [self._evaluate(self.x)[0]]
-        smoothing_error = run.objective.smoothing_error
+        smoother = run.objective.smoother
         steepness = [math.inf]  # the latest squared gradient, in units of the value
 
         def function(y: Array) -> tuple[float, Array]:
@@ -107,7 +131,7 @@ class LbfgsEngine:
             if values[-1] < -_HORIZON * run.scale:
                 raise UnboundedError("The objective falls without end. Give the decision a bounded set.")
             run.step(self.x, values[-1])
-            blur = smoothing_error() if smoothing_error else 0.0
+            blur = smoother.latest_error if smoother else 0.0
             enough = max(self._enough(values[-1]), blur)
             window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
             gains = values[-1 - window] - values[-1] if len(values) > window + 1 else math.inf

@@ -7,14 +7,14 @@ slopes, so an enormous constant in the objective does not hide progress.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from pyfw_wdro.algorithms.model import Subgradient
+from pyfw_wdro.algorithms.preconditioner import Preconditioner
 from pyfw_wdro.algorithms.run import Run
 from pyfw_wdro.arrays import EPSILON, Array
-from pyfw_wdro.reformulation import Preconditioner
 from pyfw_wdro.result import Status
 
 MOST_DILATED = 1000  # variables: an iteration takes their square in time, and their number adds iterations
@@ -30,13 +30,6 @@ _SETTLED = 1e-2  # of the tolerance: what each of them may still change
 _RUNS = 8
 
 
-@dataclass(frozen=True)
-class BulkPreconditioner(Preconditioner):
-    """Coordinates that suit most rows. The other rows make the function far steeper in some directions."""
-
-    typical_loss: float = 1.0
-
-
 class _Point(NamedTuple):
     position: Array
     objective: float
@@ -50,7 +43,7 @@ class _Point(NamedTuple):
 
 
 class SpaceDilation:
-    """Minimises the objective of `run` over `x ≥ lower`. The objective must be defined below the bounds too.
+    """Minimises `function` over `x ≥ lower`. The objective must be defined below the bounds too.
 
     The bounds enter as an exact penalty, steeper than any slope seen. Each run also adds a faint proximal term around
     its start. Without it, rounding errors would carry the iterates ever further along a direction in which the
@@ -58,10 +51,16 @@ class SpaceDilation:
     """
 
     def __init__(
-        self, run: Run, frame: Preconditioner, lower: Array, start: Array, typical_loss: float
+        self,
+        run: Run,
+        function: Subgradient,
+        frame: Preconditioner,
+        lower: Array,
+        start: Array,
+        typical_loss: float,
     ) -> None:
-        self._run, self._lower, self._anchor = run, lower, start
-        self._tolerance, self._typical_loss = max(run.plan.tolerance, 1e-12), typical_loss
+        self._run, self._function, self._lower, self._anchor = run, function, lower, start
+        self._tolerance, self._typical_loss = max(run.limits.tolerance, 1e-12), typical_loss
         self._proximal, self._penalty = _PROXIMAL * typical_loss, np.zeros(len(lower))
         self._axes = np.column_stack([frame.forward(axis) for axis in np.eye(len(lower))])
         fixed = self._axes.diagonal() == 0  # the coefficient of a constant feature never moves
@@ -157,12 +156,8 @@ class SpaceDilation:
         return point
 
     def _evaluate(self, position: Array) -> _Point:
-        run = self._run
-        if run.objective.widen and run.objective.subgradient:  # the corners themselves, not their smoothing
-            run.clock.check()
-            objective, subgradient = run.objective.subgradient(position)
-        else:
-            objective, subgradient = run.evaluate(position)
+        self._run.clock.check()
+        objective, subgradient = self._function(position)
         offset, shortfall = self._to_frame @ (position - self._anchor), (self._lower - position).clip(0)
         if not subgradient.any() and not shortfall.any():  # a minimum, which no proximal term should leave
             return _Point(position, objective, objective, subgradient)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import check_time, first_use
+from pyfw_wdro.oracles.reweighted import Weigher
 from pyfw_wdro.scenarios.base import Scenarios
 
 _JITTER = 1e-10  # keeps K invertible. It shrinks the set, so the weights found lie in the true one.

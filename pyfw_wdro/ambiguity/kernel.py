@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.ellipsoid import Ellipsoid
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius, check_radius
-from pyfw_wdro.ambiguity.reweighting import Reweighting, Weigher
+from pyfw_wdro.ambiguity.reweighting import Reweighting
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
+from pyfw_wdro.losses.protocols import class_count
+from pyfw_wdro.oracles.reweighted import Weigher
 from pyfw_wdro.scenarios.base import Scenarios
 
 MOST_POINTS = 3000
@@ -37,7 +39,7 @@ class MMD(Reweighting):
     kernel: Callable[[Array, Array], ArrayLike] | None = None
     confidence: float = 0.95
     seed: int = 0
-    usual: ClassVar[float] = 0.1
+    default_radius: ClassVar[float] = 0.1
 
     def __post_init__(self) -> None:
         if isinstance(self.radius, str):
@@ -57,7 +59,7 @@ class MMD(Reweighting):
     def rule(self) -> CrossValidation | Confidence | None:
         return None if self.radius in _RULES else super().rule
 
-    def fit(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> Weigher:
         if not data.local:
             raise UnsupportedError("MMD compares the scenarios with each other, so they cannot be sharded.")
         further = len(self.points) if np.ndim(self.points) else self.points * (self.support is not None)
@@ -98,7 +100,7 @@ class MMD(Reweighting):
             raise InputError(
                 f"support must be (lower, upper): finite numbers, or arrays of shape {data.shape}."
             ) from None
-        if data.loss.classes:
+        if class_count(data.loss):
             points[:, -1] = generator.choice(data.all_points[:, -1], len(points))
         return Scenarios(points, data.loss)
 

@@ -1,5 +1,6 @@
 """Ambiguity sets that move no scenario, and only change how much each counts."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -7,34 +8,51 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.base import AmbiguitySet
+from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
+from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.arrays import Array, Indices, check_share
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.oracles.base import Oracle, OracleOptions
+from pyfw_wdro.oracles.federated import FederatedOracle
+from pyfw_wdro.oracles.reweighted import ReweightedOracle, Weigher
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.reading import check_values
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.smoothing import top_weights
 
 Given = TypeVar("Given")
 _ROUNDS = 100
 
 
-class Weigher:
-    """A reweighting set, fitted to its scenarios. As it stands, it allows equal weights alone."""
-
-    radius = 0.0
-    nonsmooth = False  # the worst weights jump, unless `smoothing` softens them
-    extra: Scenarios | None = None  # further scenarios that may get weight
-
-    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
-        """The worst weights, which sum to 1, and the slack; see `smoothing`."""
-        return np.full(len(losses), 1 / len(losses)), 0.0
-
-
 class Reweighting(AmbiguitySet, ABC):
     @abstractmethod
-    def fit(self, data: Scenarios) -> Weigher: ...
+    def weigher(self, data: Scenarios) -> Weigher: ...
+
+    def fit(self, scenarios: Scenarios, feasible: FeasibleSet) -> FittedSet:
+        weigher = self.weigher(scenarios)
+        if weigher.extra:
+            check_values(weigher.extra, feasible)
+        # The reformulations of plain ERM may read single rows, so a federated fit keeps its weights at level 0 too.
+        if weigher.radius > 0 or scenarios.federated:
+            return FittedReweighting(scenarios, feasible, weigher.radius, weigher)
+        return Empirical(scenarios, feasible)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedReweighting(FittedSet):
+    weigher: Weigher
+
+    def oracle(self, options: OracleOptions) -> Oracle:
+        if options.estimator not in ("auto", "exact"):
+            raise UnsupportedError(
+                f"estimator={options.estimator!r} moves scenarios, so it needs a Wasserstein ball."
+            )
+        kind = FederatedOracle if self.scenarios.federated else ReweightedOracle
+        # A copy, since the search for the worst weights may start from its last answer.
+        return kind(self.scenarios, self.feasible.shape, options.generator(), copy.copy(self.weigher))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +60,12 @@ class KullbackLeibler(Reweighting):
     """All weights `p` on the N scenarios with `Σ p·log(N·p) ≤ radius`."""
 
     radius: Radius
-    usual: ClassVar[float] = 0.1
+    default_radius: ClassVar[float] = 0.1
 
     def __post_init__(self) -> None:
         check_radius(self.radius)
 
-    def fit(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> Weigher:
         return _Exponential(self.size)
 
 
@@ -56,12 +74,12 @@ class ChiSquared(Reweighting):
     """All weights `p` with `mean (N·p − 1)² ≤ radius`. While none is 0, that adds `√radius` deviations to the mean."""
 
     radius: Radius
-    usual: ClassVar[float] = 0.2
+    default_radius: ClassVar[float] = 0.2
 
     def __post_init__(self) -> None:
         check_radius(self.radius)
 
-    def fit(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> Weigher:
         return _Linear(self.size)
 
 
@@ -80,8 +98,8 @@ class Superquantile(Reweighting):
 
     level: Radius
     groups: Any = field(default=None, repr=False)
-    usual: ClassVar[float] = 0.3
-    largest: ClassVar[float] = 0.999
+    default_radius: ClassVar[float] = 0.3
+    largest_radius: ClassVar[float] = 0.999
 
     def __post_init__(self) -> None:
         if self.rule is None:
@@ -98,7 +116,7 @@ class Superquantile(Reweighting):
     def on(self, rows: slice | Indices) -> Self:
         return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
 
-    def fit(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> Weigher:
         if data.federated and self.rule:
             refuse("Choosing the level needs each held-out row's loss", "Give the level as a number.")
         groups = self.group_numbers(data.count)

@@ -7,7 +7,8 @@ import numpy as np
 from pyfw_wdro.bridge.calls import Handle, call
 from pyfw_wdro.bridge.lmos import JuliaSet
 from pyfw_wdro.result import ActiveSet
-from pyfw_wdro.sets.base import CartesianProduct, FeasibleSet
+from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import CartesianProduct
 
 # Places in `Session.scalars`, and the order of the buffers, as in julia/src/host.jl.
 VALUE, GAP, STEP, LIMIT, GUESS = range(5)
@@ -18,6 +19,7 @@ Callback = Callable[[], None]
 class Session:
     def __init__(self, feasible: FeasibleSet, start: ActiveSet) -> None:
         self._feasible, self._start = feasible, start
+        self.lmo_is_in_julia = isinstance(feasible, JuliaSet)
         self._buffers = np.zeros((6, feasible.dimension))
         self.x, self.point, self.gradient, self.direction, self.vertex, self._question = self._buffers
         self.x[:] = start.point.reshape(-1)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, check_count
 from pyfw_wdro.errors import CheckError, InputError
 from pyfw_wdro.sets import Callback, FeasibleSet
+from pyfw_wdro.sets.protocols import needs_nonnegative_costs
 
 
 def check_lmo(
@@ -30,7 +31,7 @@ def check_lmo(
     faults: dict[str, str] = {}
     kinds, directions, answers = [], [], []
     for kind, direction in _directions(lmo.dimension, trials, np.random.default_rng(seed)):
-        if lmo.rising and direction.min() < 0:
+        if needs_nonnegative_costs(lmo) and direction.min() < 0:
             continue
         try:
             answers.append(lmo.minimize(direction))

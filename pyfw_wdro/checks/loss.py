@@ -10,7 +10,8 @@ from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import CheckError, InputError
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import FlatLoss
-from pyfw_wdro.oracles.wasserstein.inner_problem import finite
+from pyfw_wdro.losses.protocols import HasGradXi
+from pyfw_wdro.oracles.base import finite
 
 _SCENARIOS, _COORDINATES = 7, 40  # tried
 
@@ -41,7 +42,7 @@ def _faults(loss: FlatLoss, z: Array, points: Array, generator: np.random.Genera
         return
     gradients = finite(loss, "grad_z", loss.grad_z(z, points))
     yield from _compare("grad_z", gradients, lambda move: loss.values(z + move, points), z[None], generator)
-    if loss.has_grad_xi:
+    if isinstance(loss, HasGradXi):
         slopes = finite(loss, "grad_xi", loss.grad_xi(z, points))
         yield from _compare("grad_xi", slopes, lambda move: loss.values(z, points + move), points, generator)
     if loss.convex:

@@ -17,7 +17,7 @@ from pyfw_wdro.report import plots
 
 def demo(
     radius: Annotated[float, Option(min=0, help="In standard deviations.")] = 1.0,
-    engine: options.Engine = "auto",
+    engine: options.EngineOption = "auto",
     seed: options.Seed = 0,
     time_limit: options.TimeLimit = None,
     output: Annotated[Path, Option(help="Where to save the histograms.")] = Path("pyfw-wdro-demo.png"),

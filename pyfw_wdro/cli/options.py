@@ -23,9 +23,9 @@ def _in(panel: str) -> Callable[..., Any]:
     return lambda *names, **settings: Option(*names, rich_help_panel=panel, **settings)
 
 
-_ball, _search, _file, _output = map(_in, ("Robustness", "Search", "Reading files", "Output"))
+_ball, _search, _file, _output = map(_in, ("Robustness", "SearchOptions", "Reading files", "Output"))
 
-Engine = Annotated[str, _search(help="julia, embedded, or auto (Julia where it is installed).")]
+EngineOption = Annotated[str, _search(help="julia, embedded, or auto (Julia where it is installed).")]
 Seed = Annotated[int, _search(min=0, help="Fixes every random choice.")]
 TimeLimit = Annotated[float | None, _search(help="Seconds; the best decision so far is returned.")]
 Json = Annotated[bool, _output("--json", help="Print one JSON object.")]
@@ -35,7 +35,7 @@ Noise = Annotated[
         help="Describe the uncertainty yourself: each cost's standard deviation over its size, such as 0.1."
     ),
 ]
-Scenarios = Annotated[Path | None, Option(metavar="FILE", help="One scenario a row.")]
+ScenarioFile = Annotated[Path | None, Option(metavar="FILE", help="One scenario a row.")]
 Draws = Annotated[
     float | None,
     Option(
@@ -46,7 +46,7 @@ Count = Annotated[int, Option(min=5, max=100_000, help="How many scenarios --noi
 
 
 @dataclass(frozen=True)
-class Ball:
+class RobustnessOptions:
     radius: Annotated[
         str | None,
         _ball(
@@ -143,13 +143,13 @@ class Costs:
         level = MeanCVaR.level if self.cvar is None else self.cvar
         return MeanCVaR(Linear(), level, 1.0 if self.cvar_weight is None else self.cvar_weight)
 
-    def ambiguity(self, ball: Ball, scenarios: Table) -> Wasserstein:
+    def ambiguity(self, ball: RobustnessOptions, scenarios: Table) -> Wasserstein:
         return ball.ambiguity(scenarios, self.noise, self.order, self.norm)
 
 
 @dataclass(frozen=True)
-class Search:
-    engine: Engine = "auto"
+class SearchOptions:
+    engine: EngineOption = "auto"
     seed: Seed = 0
     time_limit: TimeLimit = None
     tolerance: Annotated[float, _search(min=0, help="The relative gap to reach.")] = 1e-6

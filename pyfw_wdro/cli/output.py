@@ -10,7 +10,7 @@ import numpy as np
 
 from pyfw_wdro.api import compare, solve
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.cli.options import Output, Search
+from pyfw_wdro.cli.options import Output, SearchOptions
 from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
@@ -38,7 +38,7 @@ def print_json(entries: Mapping[str, object]) -> None:
 
 def answer(
     problem: Problem,
-    search: Search,
+    search: SearchOptions,
     output: Output,
     test: Any,
     describe: Callable[[Array], FormulatedSet],

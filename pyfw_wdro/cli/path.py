@@ -23,9 +23,9 @@ def path(
         bool, Option("--directed/--undirected", help="Whether a row of EDGES is one-way.")
     ] = True,
     *,
-    ball: options.Ball,
+    ball: options.RobustnessOptions,
     costs: options.Costs,
-    search: options.Search,
+    search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
 ) -> None:

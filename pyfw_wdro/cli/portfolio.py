@@ -25,9 +25,9 @@ def portfolio(
     max_weight: Annotated[float, Option(min=0, max=1, help="The largest share of one asset.")] = 1.0,
     max_assets: Annotated[int | None, Option(min=1, help="How many assets may be held.")] = None,
     *,
-    ball: options.Ball,
+    ball: options.RobustnessOptions,
     costs: options.Costs,
-    search: options.Search,
+    search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
 ) -> None:

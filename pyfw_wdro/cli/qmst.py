@@ -20,8 +20,8 @@ def qmst(
     file: Annotated[Path, Argument(help="An instance in the AMPL layout of Cordone and Passeri.")],
     noise: options.Noise = None,
     *,
-    ball: options.Ball,
-    search: options.Search,
+    ball: options.RobustnessOptions,
+    search: options.SearchOptions,
     output: options.Output,
 ) -> None:
     """A quadratic minimum spanning tree: as it stands, or robust once --noise describes the uncertainty."""

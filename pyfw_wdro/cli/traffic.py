@@ -35,12 +35,12 @@ def traffic(
     uncertain: Annotated[
         str, Option(help="times (free-flow times; --noise varies b too) or capacities. One column a link.")
     ] = "times",
-    scenarios: options.Scenarios = None,
+    scenarios: options.ScenarioFile = None,
     noise: options.Draws = None,
     count: options.Count = 100,
     *,
-    ball: options.Ball,
-    search: options.Search,
+    ball: options.RobustnessOptions,
+    search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
 ) -> None:

@@ -15,9 +15,9 @@ from pyfw_wdro.sets import SpanningTrees
 def tree(
     edges: Annotated[Path, Argument(help="One edge a row: its two nodes.")],
     scenarios: Annotated[Path, Argument(help="One scenario a row, one column an edge.")],
-    ball: options.Ball,
+    ball: options.RobustnessOptions,
     costs: options.Costs,
-    search: options.Search,
+    search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
 ) -> None:

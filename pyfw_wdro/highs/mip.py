@@ -17,7 +17,7 @@ _LARGEST_COST = 100.0  # as HiGHS sees it
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MipOutcome:
     point: Array | None  # feasible only to HiGHS's tolerances
     bound: float  # likewise; infinite if it found the program empty
     nodes: int
@@ -38,7 +38,9 @@ def is_well_scaled(formulation: Formulation, costs: Array) -> bool:
     )
 
 
-def search(formulation: Formulation, costs: Array, nodes: float, keep: Callable[[Array], object]) -> Outcome:
+def search(
+    formulation: Formulation, costs: Array, nodes: float, keep: Callable[[Array], object]
+) -> MipOutcome:
     """Minimise `costs·x` within about `nodes` nodes. If it is stopped, `keep` gets the best point first."""
     fixed = formulation.lower == formulation.upper
     constant, moving = float(costs[fixed] @ formulation.lower[fixed]), costs * ~fixed
@@ -62,8 +64,8 @@ def search(formulation: Formulation, costs: Array, nodes: float, keep: Callable[
         raise
     info, found = model.getInfo(), model.getSolution()
     if status == "kInfeasible":
-        return Outcome(None, math.inf, max(0, info.mip_node_count))
+        return MipOutcome(None, math.inf, max(0, info.mip_node_count))
     finished = status in ("kOptimal", "kSolutionLimit")
     bound = info.mip_dual_bound - highs.TOLERANCE if finished else -math.inf
     point = np.array(found.col_value) if found.value_valid else None
-    return Outcome(point, constant + unit * bound, max(0, info.mip_node_count))
+    return MipOutcome(point, constant + unit * bound, max(0, info.mip_node_count))

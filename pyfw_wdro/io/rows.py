@@ -21,7 +21,7 @@ class Row(NamedTuple):
     cells: list[str]  # trimmed, without the empty ones at the end
 
 
-class Rows:
+class Cells:
     """Iterates over the rows that hold something. In text, lines that start with `# ` are comments."""
 
     def __init__(self, path: Path, grid: Grid | None = None) -> None:
@@ -56,15 +56,15 @@ class Rows:
             raise InputError(f"{self.path}, line {reader.line_num}: {error}.") from None
 
 
-def sheets_in(path: Path) -> dict[str, Rows]:
+def sheets_in(path: Path) -> dict[str, Cells]:
     """A file that is no workbook is one sheet."""
     if path.suffix.lower() in PARQUET:
         frame = read_parquet(path)
         grid = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
-        return {"": Rows(path, [list(map(cell_text, row)) for row in grid])}
+        return {"": Cells(path, [list(map(cell_text, row)) for row in grid])}
     if path.suffix.lower() not in WORKBOOKS:
-        return {"": Rows(path)}
-    return {name: Rows(path, _without_margin(grid)) for name, grid in read_sheets(path).items()}
+        return {"": Cells(path)}
+    return {name: Cells(path, _without_margin(grid)) for name, grid in read_sheets(path).items()}
 
 
 def _without_margin(grid: Grid) -> Grid:

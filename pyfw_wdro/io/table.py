@@ -13,7 +13,7 @@ from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.files import File
 from pyfw_wdro.io.dates import dated
 from pyfw_wdro.io.numbers import Exact, decimal_mark, is_missing, is_number, parse
-from pyfw_wdro.io.rows import Row, Rows, sheets_in
+from pyfw_wdro.io.rows import Cells, Row, sheets_in
 from pyfw_wdro.io.sheets import PARQUET, read_parquet
 from pyfw_wdro.scenarios.names import INDEX, name_key
 from pyfw_wdro.scenarios.table import Table, from_frame
@@ -72,7 +72,7 @@ def table_in(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
     return dated(_read_rows(sheets[filled[0]], layout, known))
 
 
-def _read_rows(rows: Rows, layout: Layout, known: Collection[str]) -> Table:
+def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
     path = rows.path
     header, first = _find_start(rows, layout.header, known)
     if header and len(titles := _titles(rows, header)) > 1:
@@ -103,7 +103,7 @@ def _read_rows(rows: Rows, layout: Layout, known: Collection[str]) -> Table:
     )
 
 
-def _titles(rows: Rows, header: Row) -> list[Row]:
+def _titles(rows: Cells, header: Row) -> list[Row]:
     """The title of each table in the file. A header repeated without a title of its own is a page break."""
     titles, above = [Row(1, ["untitled"])], None
     for row in rows:
@@ -154,7 +154,7 @@ def _is_gap(row: Row, header: Row | None) -> bool:
     return dated or (len(filled) > 2 and row.cells != (header and header.cells))
 
 
-def _find_start(rows: Rows, said: bool | None, known: Collection[str]) -> tuple[Row | None, int]:
+def _find_start(rows: Cells, said: bool | None, known: Collection[str]) -> tuple[Row | None, int]:
     """The header, and how many rows come before the first scenario."""
     top = list(islice(rows, 60))
     counts = [sum(map(is_number, row.cells[:200])) for row in top]
@@ -217,7 +217,7 @@ def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Co
     return not any(map(is_number, cells)) and (not missing or (name is None and column == 0 and not cells))
 
 
-def _decimal(rows: Rows, body: Iterator[Row], kept: list[int]) -> str:
+def _decimal(rows: Cells, body: Iterator[Row], kept: list[int]) -> str:
     cells = (row.cells[column] for row in body for column in kept if column < len(row.cells))
     marked = (
         cell for cell in cells if rows.separator == ";" or not (cell.isdigit() or isinstance(cell, Exact))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from pyfw_wdro.ambiguity import Wasserstein
-from pyfw_wdro.ambiguity.wasserstein.fitting import fit_geometry
+from pyfw_wdro.ambiguity.wasserstein.fitting import fit_ball
 from pyfw_wdro.arrays import as_numbers, check_count, check_number
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.modules import differentiating, evaluating, fitted, gradient_of
@@ -248,6 +248,6 @@ def _numbers(given: Any) -> Any:
 
 
 def _fitted(ball: Wasserstein, inputs: Any) -> Metric:
-    geometry = fit_geometry(ball, Scenarios(inputs, Linear().flatten(inputs.shape[1:], inputs.shape[1:])))
+    geometry = fit_ball(ball, Scenarios(inputs, Linear().flatten(inputs.shape[1:], inputs.shape[1:])))
     width = inputs[0].size
     return geometry.metric if geometry else Metric("none", np.zeros(width), np.zeros((width, 0)))

@@ -17,6 +17,7 @@ from pyfw_wdro.losses import Hinge, Logistic, Loss, Quantile, Squared
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result
 from pyfw_wdro.sets import Box, FeasibleSet, Product, Space
+from pyfw_wdro.sets.protocols import Unbounded
 
 _WIDENINGS = 16
 _SAMPLED = 32  # rows, which are enough for rough quartiles
@@ -36,7 +37,7 @@ def _intercept_range(y: Array) -> tuple[float, float]:
     return float(y.max() + y.min()) / 2, float(np.ptp(y)) or 1.0
 
 
-class _Linear(Robust):
+class _LinearModel(Robust):
     def __init__(
         self,
         radius: Any = 0.1,
@@ -68,8 +69,8 @@ class _Linear(Robust):
         def solved(domain: FeasibleSet) -> Result:
             return self._solve(Problem(loss, domain, rows, ball))
 
-        if feasible is None or feasible.open_from is not None:
-            lower = np.full(size, -np.inf) if feasible is None else feasible.open_from
+        if feasible is None or isinstance(feasible, Unbounded):
+            lower = np.full(size, -np.inf) if feasible is None else feasible.lower
             result = solved(Space(size + extra, np.r_[lower, np.full(extra, -np.inf)]))
         elif not extra:
             result = solved(feasible)
@@ -90,7 +91,7 @@ class _Linear(Robust):
         return validate_data(self, X, reset=False, dtype=float) @ self.coef_.T + self.intercept_
 
 
-class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
+class _Regressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
     def _loss(self) -> Loss:
         return Squared()
 
@@ -149,7 +150,7 @@ class QuantileRegression(_Regressor):
         return float(d2_pinball_score(y, self.predict(X), sample_weight=sample_weight, alpha=self.quantile))
 
 
-class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
+class _Classifier(ClassifierMixin, _LinearModel):  # type: ignore[misc]
     def _loss(self) -> Loss:
         return Logistic(len(self.classes_))
 

@@ -16,6 +16,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.modules import differentiating, fitted, gradient_of, parameter_places, working_copy
 from pyfw_wdro.learn.reductions import Reducible, row_means
 from pyfw_wdro.losses.base import FlatLoss, Loss, SmoothedLosses
+from pyfw_wdro.losses.protocols import HasGradXi, Labelled
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
 
@@ -89,16 +90,17 @@ class TorchLoss(Loss):
                 raise InputError(
                     f"The model needs a set of dimension {size}, and rows of features and then a label."
                 )
+            return _FlatModel(self, decision, scenario)
         return _FlatTorch(self, decision, scenario)
 
 
-class _FlatTorch(FlatLoss):
+class _FlatTorch(HasGradXi):
     """It works on copies of the user's modules, so that nothing here can change them."""
 
     def __init__(self, loss: TorchLoss, decision: Shape, scenario: Shape) -> None:
         self._decision, self._scenario, self._indices = decision, scenario, loss.indices
         self.name, self.width = f"The torch loss {name_of(loss.loss)}", math.prod(scenario)
-        self.convex, self.labelled, self.classes = loss.convex, loss.model is not None, loss.classes
+        self.convex = loss.convex
         owner = loss.model if loss.model is not None else loss.loss
         held = [*owner.parameters(), *owner.buffers()] if isinstance(owner, nn.Module) else []
         self._device = torch.device(loss.device or (held[0].device if held else "cpu"))
@@ -180,6 +182,14 @@ class _FlatTorch(FlatLoss):
         with _SWAPPING:
             outputs = torch.func.functional_call(self._model, state, features, tie_weights=False)
         return outputs, points[:, -1].detach().long() if self._indices else fitted(points[:, -1], outputs)
+
+
+class _FlatModel(_FlatTorch, Labelled):
+    """The loss of a model, whose scenarios end in a label."""
+
+    def __init__(self, loss: TorchLoss, decision: Shape, scenario: Shape) -> None:
+        super().__init__(loss, decision, scenario)
+        self.classes = loss.classes
 
 
 @sums_over_rows

@@ -10,6 +10,7 @@ from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, name_of
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.protocols import HasGradXi
 
 Batched = Callable[[Array, Array], ArrayLike]
 
@@ -34,7 +35,7 @@ class Custom(Loss):
             check_callable("grad_xi", self.grad_xi)
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        return _FlatCustom(self, decision, scenario)
+        return (_FlatCustom if self.grad_xi is None else _FlatCustomWithGradXi)(self, decision, scenario)
 
 
 class _FlatCustom(FlatLoss):
@@ -43,16 +44,12 @@ class _FlatCustom(FlatLoss):
         self.name = f"The Custom loss {name_of(loss.value)}"
         self.width = math.prod(scenario)
         self.convex = loss.convex
-        self.has_grad_xi = loss.grad_xi is not None
 
     def values(self, z: Array, points: Array) -> Array:
         return self._call("value", z, points, ())[:, 0]
 
     def grad_z(self, z: Array, points: Array) -> Array:
         return self._call("grad_z", z, points, self._decision)
-
-    def grad_xi(self, z: Array, points: Array) -> Array:
-        return self._call("grad_xi", z, points, self._scenario)
 
     def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:
         check_time()
@@ -64,3 +61,8 @@ class _FlatCustom(FlatLoss):
         if rows.shape not in ((count, *row), (count, math.prod(row))):
             raise InputError(f"{what} has shape {rows.shape}; expected {(count, *row)}, one row a scenario.")
         return rows.astype(float).reshape(count, -1)
+
+
+class _FlatCustomWithGradXi(_FlatCustom, HasGradXi):
+    def grad_xi(self, z: Array, points: Array) -> Array:
+        return self._call("grad_xi", z, points, self._scenario)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from pyfw_wdro.arrays import Shape, check_number, check_share
 from pyfw_wdro.errors import InputError, UnsupportedError
-from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss, Tail
+from pyfw_wdro.losses.affine import PiecewiseLoss
+from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.losses.base import Labeller, Loss
 from pyfw_wdro.losses.generators import Generator
 from pyfw_wdro.losses.market import GeneratorSubproblems
+from pyfw_wdro.losses.protocols import BlockSeparable
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
 from pyfw_wdro.result import figure
 
@@ -84,7 +85,7 @@ class _Builder:
         return Recourse(cost=costs, constant=constants, first_stage=first_stage, **matrices)
 
 
-class FlatDispatch(FlatRecourse):
+class FlatDispatch(FlatRecourse, BlockSeparable):
     name = "The Dispatch loss"
 
     def __init__(self, loss: Dispatch, periods: int) -> None:
@@ -128,8 +129,8 @@ class FlatDispatch(FlatRecourse):
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         return f"the demand in period {entry[0] + 1}"
 
-    def market(self, points: Array, weights: Array, cautious: bool = False) -> GeneratorSubproblems:
-        return GeneratorSubproblems(self._generators, points, weights, self._needs, self._price, cautious)
+    def subproblems(self, points: Array, weights: Array, restricted: bool = False) -> GeneratorSubproblems:
+        return GeneratorSubproblems(self._generators, points, weights, self._needs, self._price, restricted)
 
     def outcome(self, z: Array, point: Array) -> tuple[Array, Array, Array]:
         """Each generator's output and reserve; and the unmet demand, the surplus and the unmet reserve."""

@@ -7,6 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.protocols import HasGradXi, Labelled, Location
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,10 @@ class Distance(Loss):
         return _FlatDistance(scenario[0])
 
 
-class _FlatDistance(FlatLoss):
+class _FlatDistance(HasGradXi, Labelled, Location):
     name = "The Distance loss"
-    convex = labelled = placed = True
-    usual = 0.1
+    convex = True
+    default_radius = 0.1
 
     def __init__(self, width: int) -> None:
         self.width = width

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.highs.model import HighsModel
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Loss
+from pyfw_wdro.losses.affine import HasFeatureCuts
+from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.protocols import Increasing
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
 
 
@@ -46,12 +48,11 @@ class Facility(Loss):
         return _Capacitated(opening, serving.reshape(shape), capacity, self.unmet_price)
 
 
-class _Uncapacitated(AffineLoss):
+class _Uncapacitated(HasFeatureCuts, Increasing):
     """`φ_j` is what a unit of customer j costs when it fills up from its nearest sites, `z_i` from each."""
 
     name = "The Facility loss"
     convex = True
-    rising = True
     offset: Array
 
     def __init__(self, opening: Array, serving: Array, price: float | None) -> None:
@@ -74,11 +75,10 @@ class _Uncapacitated(AffineLoss):
         return points @ self.cuts(z)[1] + self.offset
 
 
-class _Capacitated(FlatRecourse):
+class _Capacitated(FlatRecourse, Increasing):
     """Columns are shipments (site, customer) and then unmet demand; rows are customers and then sites."""
 
     name = "The Facility loss"
-    rising = True
 
     def __init__(self, opening: Array, serving: Array, capacity: Array, price: float) -> None:
         from scipy.sparse import block_array, eye_array, kron

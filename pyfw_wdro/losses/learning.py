@@ -10,6 +10,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape, check_count, check_share
 from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.protocols import Nonsmooth
 from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
 from pyfw_wdro.smoothing import larger
 
@@ -85,9 +86,8 @@ def _two_pieces(scores: Array, low: float, high: float, reach: float, smoothing:
     )
 
 
-class _Quantile(SingleIndexLoss):
+class _Quantile(SingleIndexLoss, Nonsmooth):
     name = "The Quantile loss"
-    nonsmooth = True
 
     def __init__(self, decision: Shape, scenario: Shape, level: float) -> None:
         super().__init__(decision, scenario)
@@ -97,9 +97,9 @@ class _Quantile(SingleIndexLoss):
         return _two_pieces(scores[:, 0], -self._level, 1 - self._level, reach.item(), smoothing)
 
 
-class _Hinge(SingleIndexLoss):
+class _Hinge(SingleIndexLoss, Nonsmooth):
     name = "The Hinge loss"
-    classes, nonsmooth = 2, True
+    classes = 2
 
     def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         signs = np.where(labels > 0, -1.0, 1.0)

@@ -7,7 +7,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Loss
+from pyfw_wdro.losses.affine import LinearCosts
+from pyfw_wdro.losses.base import FlatLoss, Loss
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,9 @@ class Linear(Loss):
         return _FlatLinear(size)
 
 
-class _FlatLinear(AffineLoss):
+class _FlatLinear(LinearCosts):
     name = "The Linear loss"
     convex = True
-    linear = aligned = True
 
     def __init__(self, size: int) -> None:
         self.width = size

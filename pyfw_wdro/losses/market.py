@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.losses.base import Subproblems
 from pyfw_wdro.losses.generators import Generator
+from pyfw_wdro.losses.protocols import Subproblems
 
 if TYPE_CHECKING:
     from pyfw_wdro.losses.dispatch_kernels import Grid
@@ -25,12 +25,12 @@ class GeneratorSubproblems(Subproblems):
         weights: Array,
         needs: Sequence[Array],
         price: float,
-        cautious: bool,
+        restricted: bool,
     ) -> None:
         (least, most, reserve), periods = needs, demands.shape[1]
         self._generators, self._grids, self._chances = (
             generators,
-            [_grid(unit, cautious) for unit in generators],
+            [_grid(unit, restricted) for unit in generators],
             weights,
         )
         ramps = [(min(unit.ramp_up, unit.span), min(unit.ramp_down, unit.span)) for unit in generators]
@@ -72,17 +72,17 @@ class GeneratorSubproblems(Subproblems):
         ).reshape(-1)
 
 
-def _grid(unit: Generator, cautious: bool) -> "Grid":
+def _grid(unit: Generator, restricted: bool) -> "Grid":
     """Every level that ramps reach from a corner. Where those are too many, the wider ramp serves both ways.
 
-    That is a relaxation. The `cautious` choice is the narrower one, whose answers can really be run.
+    That is a relaxation. The `restricted` choice is the narrower one, whose answers can really be run.
     """
     from pyfw_wdro.losses.dispatch_kernels import Grid
 
     span, up, down = unit.span, min(unit.ramp_up, unit.span), min(unit.ramp_down, unit.span)
     corners = np.r_[unit.levels, unit.starting, unit.stopping, unit.initial].clip(0, span)
     levels = _closure(corners, up, down, span)
-    if cautious and len(levels) > _MOST_LEVELS + len(corners):
+    if restricted and len(levels) > _MOST_LEVELS + len(corners):
         up = down = min(up, down)
         levels = _closure(corners, up, down, span)
     while len(levels) > _MOST_LEVELS + len(corners):

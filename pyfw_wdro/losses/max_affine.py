@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, filled
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss
+from pyfw_wdro.losses.affine import PiecewiseLoss
+from pyfw_wdro.losses.base import FlatLoss, Loss
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

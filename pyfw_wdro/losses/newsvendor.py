@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, filled
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses.base import FlatLoss, Loss, PiecewiseLoss
+from pyfw_wdro.losses.affine import PiecewiseLoss
+from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.protocols import Location, OnePerCoordinate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,12 +35,12 @@ class Newsvendor(Loss):
         return _FlatNewsvendor(np.column_stack([-over, under]))
 
 
-class _FlatNewsvendor(PiecewiseLoss):
+class _FlatNewsvendor(PiecewiseLoss, OnePerCoordinate, Location):
     """For each item, the larger of `rate·(ξ − z)` over its two rates."""
 
     name = "The Newsvendor loss"
-    convex = aligned = placed = True
-    usual = 0.1
+    convex = True
+    default_radius = 0.1
 
     def __init__(self, rates: Array) -> None:
         self._rates, self.width, self.groups = rates, len(rates), len(rates)

@@ -7,7 +7,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
+from pyfw_wdro.losses.affine import PairCosts
+from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,11 @@ class Quadratic(Loss):
         return _FlatQuadratic(size)
 
 
-class _FlatQuadratic(AffineLoss):
+class _FlatQuadratic(PairCosts):
     """One coordinate a pair, so triangular and symmetric storage give the same problem."""
 
     name = "The Quadratic loss"
     convex = False
-    pairwise = True
 
     def __init__(self, size: int) -> None:
         self.size = size

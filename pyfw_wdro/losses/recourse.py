@@ -19,6 +19,7 @@ from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import FEASIBILITY, Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.protocols import HasGradXi, SolvesPrograms
 
 T = TypeVar("T")
 _ACCURATE, _NEGLIGIBLE = 1e-8, 1e-10  # relative errors: in an objective, and in a bound
@@ -44,7 +45,7 @@ class Recourse(Loss):
         return FlatRecourse(self, math.prod(decision), math.prod(scenario))
 
 
-class FlatRecourse(FlatLoss):
+class FlatRecourse(HasGradXi, SolvesPrograms):
     """Values and both gradients come from one solve, so the latest batch is remembered."""
 
     name = "The Recourse loss"
@@ -63,7 +64,7 @@ class FlatRecourse(FlatLoss):
         self._constant = filled("constant", loss.constant, count) / sizes
         self._slack = np.where(filled("equal", loss.equal, count), 0, np.inf)
         self._first, self.width = filled("first_stage", loss.first_stage, size), width
-        self.costly = 150 + len(self._matrix.value) / 10
+        self.program_cost = 150 + len(self._matrix.value) / 10
         # A price of shortfall may be huge. HiGHS copes with large costs, but does not see small ones.
         prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
         self._unit = float(max(np.quantile(prices, 0.25, method="lower"), 1e-9 * prices.max()))

@@ -7,7 +7,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses.base import FlatLoss, SmoothedLosses
+from pyfw_wdro.losses.base import SmoothedLosses
+from pyfw_wdro.losses.protocols import HasGradXi, Labelled
 
 
 class Lift(NamedTuple):
@@ -19,12 +20,11 @@ class Lift(NamedTuple):
     smoothing_error: Array | float = 0.0
 
 
-class SingleIndexLoss(FlatLoss):
+class SingleIndexLoss(HasGradXi, Labelled):
     """The decision is K rows of coefficients, and then perhaps K intercepts."""
 
     convex = True
-    labelled = True
-    usual = 0.1
+    default_radius = 0.1
     outputs = 1  # K
     # The steepest slopes in the scores, up to sign; None if there are none.
     extremes: Array | None = np.ones((1, 1))

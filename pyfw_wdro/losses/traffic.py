@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, filled
 from pyfw_wdro.errors import InputError, check_choice
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss, Labeller, Loss
+from pyfw_wdro.losses.affine import AffineLoss
+from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss
+from pyfw_wdro.losses.protocols import HasGradXi, Increasing, OnePerCoordinate, PositiveScenarios
 
 OBJECTIVES = ("equilibrium", "system")
 
@@ -64,10 +66,9 @@ class TrafficCapacities(Loss):
         return _FlatCapacities(unit.flatten(decision, (2, *decision)), times, times * b)
 
 
-class _FlatTraffic(AffineLoss):
+class _FlatTraffic(AffineLoss, Increasing):
     name = "The Traffic loss"
     convex = True
-    rising = True
     offset: Array
 
     def __init__(self, capacity: Array, power: Array, fixed: Array, marginal: Array) -> None:
@@ -87,10 +88,9 @@ class _FlatTraffic(AffineLoss):
         return f"the {('free-flow time', 'congestion')[entry[0]]} of {decision_label(entry[1])}"
 
 
-class _FlatCapacities(FlatLoss):
+class _FlatCapacities(HasGradXi, OnePerCoordinate, PositiveScenarios):
     name = "The TrafficCapacities loss"
     convex = True
-    positive = aligned = True
 
     def __init__(self, unit: _FlatTraffic, times: Array, delays: Array) -> None:
         self._free, self._power, self.width = times + unit.offset, unit.power, len(times)

@@ -13,7 +13,8 @@ from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, check_count
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Custom, Loss
-from pyfw_wdro.losses.base import FlatLoss, PiecewiseLoss
+from pyfw_wdro.losses.affine import PiecewiseLoss
+from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.reading import as_rows
 from pyfw_wdro.sets import Splits

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_number
+from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count, check_number
+from pyfw_wdro.errors import NonFiniteError, check_choice
+from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 
 T = TypeVar("T")
@@ -82,9 +84,43 @@ class Dual:
         return (u - self.floor) * self.budget - entropy
 
 
+NO_DUAL = Dual(budget=0.0, dimension=0, epsilon=0.0, sigma=1.0)
+
+
+def finite(loss: FlatLoss, role: str, rows: Array, count: int | None = None) -> Array:
+    """`rows`, once the first `count` of them (all, by default) are known to be finite."""
+    valid = np.isfinite(rows[:count])
+    if not valid.all():
+        raise NonFiniteError(f"{loss.name} returned {rows[:count][~valid][0]} from {role}")
+    return rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class OracleOptions:
+    """Which oracle is wanted of an ambiguity set. The defaults ask for the best one of the true objective."""
+
+    estimator: str = "auto"
+    samples: int | None = None
+    seed: int | None = None
+    # Whether to add entropic smoothing. None leaves that to the set's own `epsilon` and to the estimator.
+    entropic: bool | None = False
+    # Whether it must be right at any point and any multiplier, and not only on the feasible set at the best one.
+    everywhere: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("estimator", self.estimator, ("auto", "exact", "tilted", "plain"))
+        for name, count, least in (("seed", self.seed, 0), ("samples", self.samples, 1)):
+            if count is not None:
+                check_count(name, count, least=least)
+
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+
 class Oracle(ABC):
     """Call it as `oracle(z)`, or `oracle(z, multiplier=λ)` to hold `λ` fixed."""
 
+    title: str  # how it finds the worst case, as a phrase for `explain`
     estimator: str
     exact: bool  # the value is a formula's, not an estimate
     nonsmooth = False  # F has corners in z, which a positive `smoothing` rounds off
@@ -125,6 +161,14 @@ class Oracle(ABC):
     @abstractmethod
     def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
         """`F` over `rows`, at `multiplier` or else at the best one."""
+
+    def smoothed(self, z: Array, smoothing: float) -> Evaluation:
+        """`F` with its kinks rounded off, more so for a larger `smoothing` parameter."""
+        self.smoothing = smoothing
+        try:
+            return self.evaluate(z)
+        finally:
+            self.smoothing = 0.0
 
     def track(self, z: Array, rows: RowIndices, iteration: int) -> Evaluation:
         """One iteration of a stochastic method, which may settle for a `λ` near the best."""

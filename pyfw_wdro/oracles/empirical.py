@@ -3,12 +3,12 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
-from pyfw_wdro.oracles.base import Evaluation, Oracle
-from pyfw_wdro.oracles.wasserstein.inner_problem import finite
+from pyfw_wdro.oracles.base import Evaluation, Oracle, finite
 from pyfw_wdro.scenarios.base import RowIndices
 
 
 class EmpiricalOracle(Oracle):
+    title = "the mean over the scenarios"
     estimator = "exact"
     exact = True
 

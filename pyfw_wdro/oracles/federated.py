@@ -3,15 +3,16 @@
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation
+from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, finite
 from pyfw_wdro.oracles.reweighted import ReweightingOracle
-from pyfw_wdro.oracles.wasserstein.inner_problem import finite
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
 
 
 class FederatedOracle(ReweightingOracle):
     """Its weigher gives all the rows of one client the same weight."""
+
+    title = "the worst weights for the summed losses of the clients"
 
     def _evaluate(self, z: Array) -> Evaluation:
         sums = np.array(self.data.each(_summed_outcome, z, self.smoothing))

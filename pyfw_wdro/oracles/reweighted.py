@@ -6,17 +6,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.losses.affine import is_nonsmooth
 from pyfw_wdro.losses.base import SmoothedLosses, Tail
-from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle
-from pyfw_wdro.oracles.wasserstein.inner_problem import finite
+from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle, finite
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.smoothing import larger
 
 _ROUNDS = 100
+
+
+class Weigher:
+    """A reweighting set, fitted to its scenarios. As it stands, it allows equal weights alone."""
+
+    radius = 0.0
+    nonsmooth = False  # the worst weights jump, unless `smoothing` softens them
+    extra: Scenarios | None = None  # further scenarios that may get weight
+
+    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
+        """The worst weights, which sum to 1, and the slack; see `smoothing`."""
+        return np.full(len(losses), 1 / len(losses)), 0.0
 
 
 class _Attack(NamedTuple):
@@ -40,7 +51,7 @@ class ReweightingOracle(Oracle):
     ) -> None:
         super().__init__(data, shape, generator)
         self._weigher = weigher
-        self.nonsmooth = weigher.nonsmooth or bool(self.loss.tail) or self.loss.nonsmooth
+        self.nonsmooth = weigher.nonsmooth or bool(self.loss.tail) or is_nonsmooth(self.loss)
 
     def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
@@ -53,6 +64,7 @@ class ReweightingOracle(Oracle):
 
 
 class ReweightedOracle(ReweightingOracle):
+    title = "the worst weights for the losses of the scenarios"
     _found: SmoothedLosses | None = None  # at the latest z
 
     def _evaluate(self, z: Array) -> Evaluation:

@@ -7,6 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.result import label_text
 from pyfw_wdro.sets.graphs import GraphSet
+from pyfw_wdro.sets.protocols import cardinality_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +24,7 @@ def draw_graph(
     nodes, used = len(graph.nodes), ours > 1e-9 * ours.max()
     dropped = np.zeros(len(ours), bool) if other is None or not graph.binary else (other > 0.5) & ~used
     crowded = len(ours) > 6 * nodes  # then the edges that were not chosen would hide the rest
-    places = _layout(graph, used if crowded and graph.cardinality else np.ones(len(ours), bool))
+    places = _layout(graph, used if crowded and cardinality_of(graph) else np.ones(len(ours), bool))
     lines = np.stack([places[graph.tails], places[graph.heads]], axis=1)
     thick, raster = 2.4 if nodes <= 200 else 1.2, len(ours) > 5000
     if not crowded:

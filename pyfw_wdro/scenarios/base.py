@@ -21,8 +21,12 @@ RowIndices = Indices | None  # None is every scenario
 class Scenarios:
     """The rows are here (`local`), or in parts on other machines. Only a part's own code reads its points."""
 
-    def __init__(self, scenarios: NDArray[Any] | Shards, loss: FlatLoss) -> None:
+    def __init__(
+        self, scenarios: NDArray[Any] | Shards, loss: FlatLoss, weights: Array | None = None
+    ) -> None:
+        """`weights` (N,) are positive, and are probabilities up to scale. None makes the scenarios equally likely."""
         self.source, self.loss = scenarios, loss
+        self.given_weights = None if weights is None or not np.ptp(weights) else weights / weights.sum()
         self.count, self.shape = len(scenarios), scenarios.shape[1:]
         self.local = not isinstance(scenarios, Shards)
         self.federated = isinstance(scenarios, Shards) and scenarios.federated
@@ -30,7 +34,18 @@ class Scenarios:
 
     def on(self, rows: slice | Indices) -> "Scenarios":
         """Some of the scenarios, under the same loss."""
-        return Scenarios(self.source[rows], self.loss)
+        weights = None if self.given_weights is None else self.given_weights[rows]
+        return Scenarios(self.source[rows], self.loss, weights)
+
+    @cached_property
+    def weights(self) -> Array:
+        """The probability of each scenario; shape (N,)."""
+        return np.full(self.count, 1 / self.count) if self.given_weights is None else self.given_weights
+
+    @property
+    def effective_count(self) -> float:
+        """Kish's effective sample size, which is N under equal weights."""
+        return self.count if self.given_weights is None else 1 / float(self.weights @ self.weights)
 
     def each(self, function: Callable[..., T], *arguments: Any, split: Any = None) -> list[T]:
         """`function(part, *arguments)` where each part lies. `split` adds its share of an array over the rows.

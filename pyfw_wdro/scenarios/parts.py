@@ -33,7 +33,7 @@ class Part:
         return replace(self, columns=np.array(order) if self.columns is None else self.columns[list(order)])
 
 
-class Layout(NamedTuple):
+class PartLayout(NamedTuple):
     """All that a worker says about a part before any fit. It holds no value of a row."""
 
     shape: Shape
@@ -41,15 +41,15 @@ class Layout(NamedTuple):
     columns: Indices | None = None  # where those stand in a frame
 
 
-def layout_of(content: Any, number: int) -> Layout:
+def layout_of(content: Any, number: int) -> PartLayout:
     """This runs on the worker."""
     if is_frame(content):
         kept = number_columns(content)[0]
-        return Layout((len(content), len(kept)), list(content.columns[kept]), np.array(kept, np.int64))
+        return PartLayout((len(content), len(kept)), list(content.columns[kept]), np.array(kept, np.int64))
     if isinstance(content, Table) and content.names:
-        return Layout(content.values.shape, list(content.names))
+        return PartLayout(content.values.shape, list(content.names))
     with suppress(InputError):  # its text quotes the cell that is not a number
-        return Layout(as_numbers("A part", content).shape)
+        return PartLayout(as_numbers("A part", content).shape)
     raise InputError(
         f"Part {number} of the scenarios must be a frame, or an array of real numbers with none masked."
     )
@@ -63,7 +63,7 @@ def rows_of(content: Any, rows: slice | Indices, columns: Indices | None) -> NDA
     return values if columns is None else values[:, columns]
 
 
-def matched(parts: Sequence[Part], layouts: Sequence[Layout]) -> list[Part]:
+def matched(parts: Sequence[Part], layouts: Sequence[PartLayout]) -> list[Part]:
     """`parts`, each with its columns in the order of the first."""
     first, wanted, found = parts[0].number, layouts[0].names, []
     for part, (shape, names, columns) in zip(parts, layouts, strict=True):

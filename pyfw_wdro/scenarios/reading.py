@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
+from pyfw_wdro.losses.protocols import Increasing, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
@@ -69,21 +70,29 @@ def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None
 def check_values(data: Scenarios, feasible: FeasibleSet) -> None:
     """Refuse numbers that the loss cannot take. A federated fit names only the client, and never a row or a value."""
     loss = data.loss
-    needed = "numbers above 0" if loss.positive else "numbers from 0 up" if loss.rising else "finite numbers"
-    labels = "the labels " + ("1, and 0 or −1" if loss.classes == 2 else f"0 to {loss.classes - 1}")
+    needed = (
+        "numbers above 0"
+        if isinstance(loss, PositiveScenarios)
+        else "numbers from 0 up"
+        if isinstance(loss, Increasing)
+        else "finite numbers"
+    )
+    labels = "the labels " + ("1, and 0 or −1" if class_count(loss) == 2 else f"0 to {class_count(loss) - 1}")
     if data.federated:
-        _check_clients(data, needed, _invalid, loss.positive, loss.rising)
-        if loss.classes:
-            _check_clients(data, labels, _unknown_class, loss.classes)
+        _check_clients(
+            data, needed, _invalid, isinstance(loss, PositiveScenarios), isinstance(loss, Increasing)
+        )
+        if class_count(loss):
+            _check_clients(data, labels, _unknown_class, class_count(loss))
         return
-    if fault := data.first_fault(_invalid, loss.positive, loss.rising):
+    if fault := data.first_fault(_invalid, isinstance(loss, PositiveScenarios), isinstance(loss, Increasing)):
         (row, *entry), number = fault
         place = f" for {loss.label(tuple(entry), feasible.label)}" if entry else ""
         found = f"Scenario {row} holds {number}{place}."
         if np.isfinite(number):
             raise InputError(f"{found} {loss.name} needs {needed}.")
         raise NonFiniteError(f"{found} Fill it in, or drop the scenario.")
-    if loss.classes and (fault := data.first_fault(_unknown_class, loss.classes)):
+    if class_count(loss) and (fault := data.first_fault(_unknown_class, class_count(loss))):
         raise InputError(f"Scenario {fault[0][0]} ends in the label {fault[1]}. {loss.name} takes {labels}.")
 
 

@@ -11,11 +11,12 @@ from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
+from pyfw_wdro.sets.protocols import MayBeHeuristic
 
 _INTEGER_TOLERANCE = 1e-6  # that of the common integer solvers
 
 
-class UserSet(FeasibleSet):
+class UserSet(FeasibleSet, MayBeHeuristic):
     """A set that is known only by a user's LMO, which may be a heuristic."""
 
     exact = True
@@ -25,10 +26,6 @@ class UserSet(FeasibleSet):
 
     def checked(self, point: Array) -> Array:
         return point
-
-    @property
-    def fixable(self) -> bool:
-        return self.binary and self.exact
 
 
 class Callback(UserSet):

@@ -9,11 +9,12 @@ from pyfw_wdro.clock import first_use, in_background
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import FixedCardinality, HasFormulation, HasNeighbourhood
 
 _QUICK_CELLS = 250_000  # an assignment of this size takes at most about 0.1 s
 
 
-class ChooseK(FeasibleSet):
+class ChooseK(FeasibleSet, FixedCardinality, HasFormulation, HasNeighbourhood):
     """The 0/1 vectors of length `n` with exactly `k` ones."""
 
     convex = False
@@ -40,7 +41,7 @@ class ChooseK(FeasibleSet):
         return Formulation.binary(self.dimension, [count])
 
 
-class Assignments(FeasibleSet):
+class Assignments(FeasibleSet, FixedCardinality, HasFormulation):
     """0/1 matrices that pair rows with columns: each at most once, and all of the shorter side."""
 
     convex = False

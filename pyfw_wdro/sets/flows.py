@@ -13,13 +13,14 @@ from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.graphs import GraphSet
+from pyfw_wdro.sets.protocols import HasFormulation, MinkowskiSum, NonnegativeCosts
 
 T = TypeVar("T")
 # Arcs are summed over a task's origins. Tasks do not depend on the cores, so neither does the answer.
 _ARCS_A_TASK = 100_000
 
 
-class Flows(GraphSet):
+class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
     """The flows on a graph's directed links that carry `demand`, a mapping from (origin, destination) to trips.
 
     No trip passes through a node in `closed`, and a trip inside one node loads no link. The LMO is the
@@ -27,8 +28,6 @@ class Flows(GraphSet):
     """
 
     convex = True
-    rising = True
-    spread_out = True
 
     def __init__(
         self, graph: Any, demand: Mapping[tuple[Any, Any], float], closed: Collection[Hashable] = ()
@@ -95,9 +94,6 @@ class Flows(GraphSet):
             np.concatenate, zip(*self._each_task(loaded_paths, direction, bars), strict=True)
         )
         return scores, (np.append(0, lengths.cumsum()), columns, np.repeat(self._trips, lengths))
-
-    def pieces(self, point: Array) -> None:
-        return None
 
     def formulation(self) -> Formulation:
         """A helper for each origin's flow on each link."""

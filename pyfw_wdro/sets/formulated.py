@@ -12,15 +12,29 @@ from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.highs.minimizer import Minimizer
 from pyfw_wdro.linear.constraints import Constraint, Linear
 from pyfw_wdro.linear.formulation import Formulation, Rows
-from pyfw_wdro.sets.base import FeasibleSet, HasNeighbourhood, check_set
+from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.sets.protocols import (
+    HasFormulation,
+    HasNeighbourhood,
+    Restriction,
+    SolverBacked,
+    formulation_of,
+    has_neighbourhood,
+    lmo_uses_cuts,
+    rounded_without_mip,
+)
 
 
-class FormulatedSet(FeasibleSet):
+class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
+    """A set whose LMO solves its formulation with HiGHS."""
+
+    lmo_uses_cuts = False
+
     def _adopt(self, formulation: Formulation) -> Minimizer:
         """Declare what `formulation` shows, refuse a plainly empty one, and return the relaxation of its rows."""
         own = slice(self.dimension)
-        self.costly = bool(formulation.integer.any())
-        self.convex = not self.costly
+        self.lmo_is_mip = bool(formulation.integer.any())
+        self.convex = not self.lmo_is_mip
         self.binary = bool(
             formulation.integer[own].all()
             and formulation.lower[own].min() >= 0
@@ -90,7 +104,7 @@ class Polytope(FormulatedSet):
     def checked(self, point: Array) -> Array | None:
         return self._formulation.checked(point)
 
-    def guess(self, point: Array) -> Array | None:
+    def rounded(self, point: Array) -> Array | None:
         integer = self._formulation.integer
         rounded = (np.where(integer, rounding(point), point) for rounding in (np.rint, np.floor, np.ceil))
         return next((found for found in map(self.checked, rounded) if found is not None), None)
@@ -106,7 +120,7 @@ class Knapsack(Polytope):
         super().__init__(weights, capacity, upper=1, integer=True)
 
 
-class Constrained(FormulatedSet):
+class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
     """The members of `base` that meet `constraints`. `Problem(constraints=…)` builds one."""
 
     def __init__(self, base: FeasibleSet, constraints: Sequence[Constraint]) -> None:
@@ -116,20 +130,18 @@ class Constrained(FormulatedSet):
             raise InputError(
                 f"constraints must come from pyfw_wdro.constraints, not {type(stray[0]).__name__}."
             )
-        if base.formulation() is None:
+        if formulation_of(base) is None:
             raise UnsupportedError(
                 "Constraints need a set with a linear description, and this one has only an LMO. "
                 "Build them into the LMO, or use sets.Polytope."
             )
         self.base, self.constraints = base, constraints
-        self.shape, self.cardinality = base.shape, base.cardinality
-        self.curved = base.curved or any(each.curved for each in constraints)
+        self.shape = base.shape
+        self.lmo_uses_cuts = lmo_uses_cuts(base) or any(each.curved for each in constraints)
         self._adopt(self.formulation())
-        if isinstance(base, HasNeighbourhood) and all(isinstance(each, Linear) for each in constraints):
-            self.exchanges = self._exchanges
 
     def formulation(self) -> Formulation:
-        formulation = self.base.formulation()
+        formulation = formulation_of(self.base)
         assert formulation
         for constraint in self.constraints:
             formulation = constraint.impose(formulation, self.shape)
@@ -146,8 +158,8 @@ class Constrained(FormulatedSet):
         decision = self.base.checked(point)
         return decision if decision is not None and self.admits(decision) else None
 
-    def guess(self, point: Array) -> Array | None:
-        solution = self.base.guess(point) if self.base.binary else None
+    def rounded(self, point: Array) -> Array | None:
+        solution = rounded_without_mip(self.base, point) if self.base.binary else None
         return solution if solution is not None and self.admits(solution) else None
 
     def admits(self, solution: Array) -> bool:
@@ -162,7 +174,10 @@ class Constrained(FormulatedSet):
     def _linear_rows(self) -> list[Rows]:
         return [each.rows(self.shape) for each in self.constraints if isinstance(each, Linear)]
 
-    def _exchanges(self, solution: Array) -> Indices:
+    def can_exchange(self) -> bool:
+        return has_neighbourhood(self.base) and all(isinstance(each, Linear) for each in self.constraints)
+
+    def exchanges(self, solution: Array) -> Indices:
         from pyfw_wdro.sets.row_kernels import allowed_moves
 
         assert isinstance(self.base, HasNeighbourhood)

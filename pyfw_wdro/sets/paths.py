@@ -13,17 +13,16 @@ from pyfw_wdro.errors import EmptySetError, InputError, check_choice
 from pyfw_wdro.highs.minimizer import Minimizer
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.graphs import EdgeSet
+from pyfw_wdro.sets.protocols import HasFormulation, HasProbes, RelaxedLMO
 
 
-class Paths(EdgeSet):
+class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
     """The simple paths from `source` to `target`, as 0/1 vectors over the graph's edges.
 
     A graph says itself whether it is `directed`; a list of pairs is, unless told otherwise. Costs may be
     negative. With a negative cycle `minimize` solves an integer program, while the methods work on unit
     flows, whose minimum is a bound, and then cut the cycles out.
     """
-
-    overshoots = True
 
     def __init__(
         self, graph: Any, source: Hashable, target: Hashable, *, directed: bool | None = None

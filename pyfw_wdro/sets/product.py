@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.formulation import Formulation, side_by_side
-from pyfw_wdro.sets.base import CartesianProduct, FeasibleSet, check_set
+from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.sets.protocols import CartesianProduct, HasFormulation, formulation_of
 
 
-class Product(FeasibleSet):
+class Product(FeasibleSet, CartesianProduct, HasFormulation):
     """One member of each part, flattened and joined in order. Parts may be Python or Julia sets."""
 
     def __init__(self, *parts: FeasibleSet) -> None:
@@ -27,10 +28,6 @@ class Product(FeasibleSet):
         declared = {part.convex for part in self.parts}
         self.convex = False if False in declared else None if None in declared else True
         self.binary = all(part.binary for part in self.parts)
-        self.costly = any(part.costly for part in self.parts)
-        self.curved = any(part.curved for part in self.parts)
-        self.rising = any(part.rising for part in self.parts)
-        self.overshoots = any(part.overshoots for part in self.parts)
 
     def minimize(self, direction: ArrayLike) -> Array:
         pieces = zip(self.parts, self.split(as_vector("The direction", direction, self.shape)), strict=True)
@@ -50,17 +47,13 @@ class Product(FeasibleSet):
         feasible = [piece for piece in pieces if piece is not None]
         return np.concatenate(feasible) if len(feasible) == len(pieces) else None
 
-    @property
-    def fixable(self) -> bool:
-        return all(part.fixable for part in self.parts)
-
     def nearest(self, point: Array) -> Array:
         return np.concatenate(
             [part.nearest(point[span]) for part, span in zip(self.parts, self.spans, strict=True)]
         )
 
     def formulation(self) -> Formulation | None:
-        described = [formulation for part in self.parts if (formulation := part.formulation())]
+        described = [formulation for part in self.parts if (formulation := formulation_of(part))]
         if len(described) < len(self.parts):
             return None
         return side_by_side(described, [part.dimension for part in self.parts])

@@ -10,9 +10,10 @@ from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.constraints import CURVED_TOLERANCE
 from pyfw_wdro.linear.formulation import FEASIBILITY, Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
+from pyfw_wdro.sets.protocols import HasFormulation
 
 
-class Simplex(FeasibleSet):
+class Simplex(FeasibleSet, HasFormulation):
     """Non-negative weights on `n` items that sum to 1."""
 
     convex = True
@@ -36,7 +37,7 @@ class Simplex(FeasibleSet):
         )
 
 
-class Box(FeasibleSet):
+class Box(FeasibleSet, HasFormulation):
     """`lower ≤ z ≤ upper`. One of the two may be a single number."""
 
     convex = True
@@ -55,11 +56,14 @@ class Box(FeasibleSet):
     def vertex(self, direction: Array) -> Array:
         return np.where(direction < 0, self.upper, self.lower)
 
+    def checked(self, point: Array) -> Array | None:
+        return self.formulation().checked(point)
+
     def formulation(self) -> Formulation:
         return _box(self.lower, self.upper)
 
 
-class Ball(FeasibleSet):
+class Ball(FeasibleSet, HasFormulation):
     """`‖z‖ ≤ radius` in `n` dimensions, for any `norm` from 1 to `numpy.inf`."""
 
     convex = True
@@ -119,7 +123,7 @@ class Ball(FeasibleSet):
             yield Rows.dense(normal[None], -np.inf, self.radius)
 
 
-class KSparse(FeasibleSet):
+class KSparse(FeasibleSet, HasFormulation):
     """Mixtures of the vectors with `k` entries of `±radius`: `‖z‖_∞ ≤ radius` and `‖z‖₁ ≤ k·radius`."""
 
     convex = True

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, as_numbers, check_count
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import Unbounded
 
 
-class Space(FeasibleSet):
+class Space(FeasibleSet, Unbounded):
     """All vectors of length `n`, or those from `lower` up. It has no LMO, so L-BFGS solves, and proves no bound."""
 
     convex = True
@@ -19,7 +20,7 @@ class Space(FeasibleSet):
         if ends.shape not in ((), (n,)) or not (ends < np.inf).all():
             raise InputError(f"lower must be one number or {n}, each finite or -numpy.inf.")
         self.shape = (int(n),)
-        self.open_from = np.broadcast_to(ends.astype(float), self.shape)
+        self.lower = np.broadcast_to(ends.astype(float), self.shape)
 
     def vertex(self, direction: Array) -> Array:
         raise UnsupportedError("Space is unbounded, so it has no LMO. Use it alone, or take a Box or a Ball.")
@@ -28,5 +29,4 @@ class Space(FeasibleSet):
         return self.nearest(point)
 
     def nearest(self, point: Array) -> Array:
-        assert self.open_from is not None
-        return np.maximum(point, self.open_from)
+        return np.maximum(point, self.lower)

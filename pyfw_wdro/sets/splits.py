@@ -8,9 +8,10 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
+from pyfw_wdro.sets.protocols import HasBlocks, HasFormulation
 
 
-class Splits(FeasibleSet):
+class Splits(FeasibleSet, HasBlocks, HasFormulation):
     """Shares that sum to 1 within each run of `sizes[i]` coordinates: a `Product` of simplices, in one array."""
 
     convex = True
@@ -27,6 +28,9 @@ class Splits(FeasibleSet):
         shares = np.zeros(self.shape)
         shares[least[np.searchsorted(least, self.firsts)]] = 1.0
         return shares
+
+    def checked(self, point: Array) -> Array | None:
+        return self.formulation().checked(point)
 
     def formulation(self) -> Formulation:
         whole = Rows.sparse(len(self.firsts), [(self.owners, np.arange(self.dimension), 1)], 1, 1)

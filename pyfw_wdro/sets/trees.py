@@ -10,6 +10,7 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.graphs import EdgeSet
+from pyfw_wdro.sets.protocols import FixedCardinality, HasConditionalMinima, HasFormulation, HasNeighbourhood
 
 
 @cache
@@ -19,7 +20,7 @@ def _kernels() -> ModuleType:
     return tree_kernels
 
 
-class SpanningTrees(EdgeSet):
+class SpanningTrees(EdgeSet, FixedCardinality, HasFormulation, HasNeighbourhood, HasConditionalMinima):
     """The spanning trees of a graph or multigraph, as 0/1 vectors over its edges.
 
     `graph` is an undirected networkx graph or multigraph, or a list of pairs of nodes. A decision has one entry for

@@ -22,7 +22,7 @@ _DRIFT = 2.5  # standard errors by which later rows must cost more than was prom
 
 def largest_radius(problem: Problem) -> float:
     assert problem.ambiguity
-    return min(_LARGEST * problem.usual_radius, problem.ambiguity.largest)
+    return min(_LARGEST * problem.default_radius, problem.ambiguity.largest_radius)
 
 
 def covering(
@@ -43,7 +43,7 @@ def covering(
         return sized, np.sort(order[rows[: math.ceil(_SHARE * count)]]), trial
 
     largest = largest_radius(problem)
-    radius, settled = 2 * problem.usual_radius / math.sqrt(count), None
+    radius, settled = 2 * problem.default_radius / math.sqrt(count), None
     for _ in range(_ROUNDS):
         done = workers.map(
             "resampling", _needed, draws, partial(sample, problem.at(radius)), problem.data.local

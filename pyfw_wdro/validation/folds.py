@@ -64,7 +64,7 @@ class Folds:
         That is so for the usual radius under a metric that was given, and for MMD's "bootstrap" and "bound".
         """
         if multiples:
-            return multiple_of(fold.usual_radius_from(2), multiples[radius])
+            return multiple_of(fold.default_radius_from(2), multiples[radius])
         ambiguity = self._problem.ambiguity
         return fold.radius if ambiguity and not ambiguity.rule and radius == self._problem.radius else radius
 

@@ -42,7 +42,7 @@ def _allowed(problem: Problem, multiples: tuple[float, ...]) -> dict[float, floa
     path = {0.0: 0.0}
     for multiple in multiples:
         with suppress(InputError):
-            path[problem.at(multiple_of(problem.usual_radius, multiple)).radius] = multiple
+            path[problem.at(multiple_of(problem.default_radius, multiple)).radius] = multiple
     return path
 
 
@@ -62,4 +62,4 @@ def _stable(problem: Problem, rule: CrossValidation, found: HeldOut | None) -> f
         <= 1.5 * standard_error(behind, found.ordered) + TOLERANCE * np.abs(scores.mean(axis=1)).min()
     )
     radii = found.radii[close]
-    return float(radii[np.abs(np.log(radii / problem.usual_radius + 1e-9)).argmin()])
+    return float(radii[np.abs(np.log(radii / problem.default_radius + 1e-9)).argmin()])

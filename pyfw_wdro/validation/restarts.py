@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.algorithms.state import CUT_SHORT
 from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.pipeline.solver import Options, solve_once
-from pyfw_wdro.pipeline.state import CUT_SHORT
+from pyfw_wdro.planner.driver import solve_once
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Result, Status, relative_gap
+from pyfw_wdro.sets.protocols import solution_towards
 from pyfw_wdro.validation.workers import Trial, Workers
 
 
@@ -61,7 +63,7 @@ def _run(problem: Problem, trial: Trial, seed: int, seconds: float | None) -> Re
         raise Stop(Status.TIME_LIMIT)
     generator = np.random.default_rng(seed)
     direction, share = generator.standard_normal(feasible.dimension), generator.uniform()
-    ends = np.array([feasible.somewhere(way) for way in (direction, -direction)])
+    ends = np.array([solution_towards(feasible, way) for way in (direction, -direction)])
     used = np.flatnonzero(ends.any(axis=0))
     start = ActiveSet(np.array([share, 1 - share]), used, ends[:, used], (feasible.dimension,))
     limit = None if left is None or seconds is None else min(left, seconds)

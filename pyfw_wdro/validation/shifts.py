@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.losses.protocols import HasGradXi, Labelled, PositiveScenarios
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.base import Scenarios
 
@@ -28,9 +30,12 @@ def shifted_losses(
     count = min(base.count, 5 * _DRAWS, max(10, _NUMBERS // loss.width))
     points = base.points(np.linspace(0, base.count - 1, count).astype(np.int64))
     step = data.deviation * _costly_way(problem, decisions, points)
-    step[-1] *= not loss.labelled
-    lower, upper = (problem.geometry and problem.geometry.support) or (-np.inf, np.inf)
-    lower = np.maximum(lower, np.where(data.lowest >= 0, data.lowest / 2 * loss.positive, -np.inf))
+    step[-1] *= not isinstance(loss, Labelled)
+    support = problem.fitted.ball.support if isinstance(problem.fitted, MovesScenarios) else None
+    lower, upper = support or (-np.inf, np.inf)
+    lower = np.maximum(
+        lower, np.where(data.lowest >= 0, data.lowest / 2 * isinstance(loss, PositiveScenarios), -np.inf)
+    )
     losses = np.empty(
         (len(sizes), len(decisions), max(1, min(_DRAWS, _NUMBERS // loss.width) // count), count)
     )
@@ -45,7 +50,7 @@ def shifted_losses(
 def _costly_way(problem: Problem, decisions: Sequence[Array], points: Array) -> Array:
     """−1 for an input that lowers the loss as it rises, and else 1."""
     loss, few = problem.data.loss, points[:: max(1, len(points) // 50)]
-    if loss.has_grad_xi:
+    if isinstance(loss, HasGradXi):
         slopes = np.sum([loss.grad_xi(z, few).sum(axis=0) for z in decisions], axis=0)
     else:
         rises = (

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.algorithms.state import CUT_SHORT
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import EmptySetError, InputError, NoDecisionError
-from pyfw_wdro.pipeline.solver import Options
-from pyfw_wdro.pipeline.state import CUT_SHORT
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
 from pyfw_wdro.validation.confidence import covering, largest_radius
@@ -36,7 +36,7 @@ class Solver:
             result = self._with_folds(problem, start, restarts)
         else:
             result = self._restarted(problem, start, self.time_limit, restarts)
-        return replace(result, labels=problem.labels)
+        return result
 
     def _with_folds(self, problem: Problem, start: ActiveSet | None, restarts: int) -> Result:
         """Solve at the given radius, and then solve the folds in the time that is left."""
@@ -60,10 +60,10 @@ class Solver:
             self._workers(),
             Trial.of(self.options, self.time_limit and _CHOOSING * self.time_limit),
         )
-        usual = problem.at(problem.usual_radius)
+        usual = problem.at(problem.default_radius)
         result = trial.attempt(usual, None)
         workers.stopped = result.status if result.status in CUT_SHORT else None
-        radius, evidence, notes = problem.usual_radius, None, [_CUT_SHORT.format(problem.usual_radius)]
+        radius, evidence, notes = problem.default_radius, None, [_CUT_SHORT.format(problem.default_radius)]
         try:
             with trial.clock.run(), trial.clock.catching_interrupts():
                 radius, evidence, notes = self._choose(problem, rule, trial, workers)
@@ -115,7 +115,7 @@ class Solver:
     def _choose(
         self, problem: Problem, rule: CrossValidation | Confidence, trial: Trial, workers: Workers
     ) -> tuple[float, HeldOut | None, list[str]]:
-        usual = problem.usual_radius
+        usual = problem.default_radius
         if problem.data.count < FEWEST_TO_HOLD_OUT:
             reason = (
                 f"Choosing a radius takes {FEWEST_TO_HOLD_OUT} scenarios, and there are {problem.data.count}"

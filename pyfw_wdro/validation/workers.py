@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from pyfw_wdro.algorithms.table import METHODS
+from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.algorithms.state import CUT_SHORT
 from pyfw_wdro.clock import Clock, Stop, check_time, running
 from pyfw_wdro.errors import NoDecisionError
-from pyfw_wdro.pipeline.solver import Options, solve_once
-from pyfw_wdro.pipeline.state import CUT_SHORT
+from pyfw_wdro.planner.driver import solve_once
+from pyfw_wdro.planner.engines import lacking
+from pyfw_wdro.planner.plan import named_method
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Result, Status
+from pyfw_wdro.sets.protocols import Unbounded, lmo_is_mip
 from pyfw_wdro.validation.backends import spread
 
 T = TypeVar("T")
@@ -36,15 +39,13 @@ class Trial:
     @classmethod
     def of(cls, options: Options, seconds: float | None) -> "Trial":
         """Workers cannot all start Julia, and must agree with a serial run. So "auto" takes the embedded engine."""
-        engines = [METHODS[options.method].engines] if options.method in METHODS else []
-        engines += [options.step.engines] if options.step else []
-        embedded = options.engine == "auto" and all("embedded" in each for each in engines)
+        embedded = options.engine == "auto" and not lacking("embedded", named_method(options), options)
         inner = replace(
             options,
             engine="embedded" if embedded else options.engine,
             callback=None,
             progress=False,
-            trusted=True,
+            start_is_feasible=True,
         )
         return cls(inner, Clock(seconds))
 
@@ -64,7 +65,7 @@ class Trial:
 
     def attempt(self, problem: Problem, start: Result | None) -> Result:
         """A good decision, without its proof."""
-        branches = problem.domain.costly  # there the search is what finds the decision
+        branches = lmo_is_mip(problem.domain)  # there the search is what finds the decision
         tolerance = max(self.options.tolerance, _TAIL_TOLERANCE if problem.data.loss.tail else TOLERANCE)
         options = replace(
             self.options, tolerance=tolerance, prove=None if branches else False, effort=_EFFORT
@@ -73,7 +74,7 @@ class Trial:
             None
             if start is None
             else ActiveSet.at(start.decision)
-            if start.method == "lbfgs"
+            if isinstance(problem.domain, Unbounded)
             else start.active_set
         )
         return solve_once(

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.arrays import Array, Indices, as_vector
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.losses.affine import PairCosts
+from pyfw_wdro.losses.protocols import HasGradXi, OnePerCoordinate
 from pyfw_wdro.memory import check_memory
+from pyfw_wdro.oracles.base import OracleOptions
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, label_text
 
@@ -67,7 +69,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
             "The worst case is made of the scenarios, and sharded ones stay on their workers."
         )
     check_memory("The worst case", 6 * data.count * math.prod(data.shape), "Use fewer scenarios.")
-    oracle = problem.build_oracle(problem.adversary, smooth=False)
+    oracle = problem.fitted.oracle(OracleOptions())
     origins, weights, shifts = oracle.worst_case(z)
     shares = _shares(problem)
     moves = data.loss.unfold(shifts, shares)
@@ -76,7 +78,9 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     # What each input adds: its change of mean under the new weights, and its moves, times the loss's slope.
     changes = points - data.mean_of(None)
     slopes = (
-        data.loss.grad_xi(z, points) if data.loss.has_grad_xi else _secant_slopes(problem, z, points, shifts)
+        data.loss.grad_xi(z, points)
+        if isinstance(data.loss, HasGradXi)
+        else _secant_slopes(problem, z, points, shifts)
     )
     harm = weights @ (slopes * (shifts if shifts.any() else changes))
     size = (
@@ -100,7 +104,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
                 float(share),
             )
         )
-    names = problem.columns or (problem.labels if data.loss.aligned else None)
+    names = problem.columns or (problem.labels if isinstance(data.loss, OnePerCoordinate) else None)
     return WorstCase(
         scenarios, weights, origins, data.loss.values(z, points), oracle.value(z), tuple(listed), names
     )
@@ -113,7 +117,7 @@ def _within_support(problem: Problem, scenarios: Array) -> Array:
         return scenarios
     lower, upper = (np.asarray(side, float) for side in ball.support)
     inside = scenarios.clip(lower, upper)
-    if isinstance(loss, AffineLoss) and loss.pairwise:
+    if isinstance(loss, PairCosts):
         return (inside + (scenarios - inside).swapaxes(1, 2)).clip(lower, upper)
     return inside
 

@@ -8,15 +8,15 @@ from support import distance_to
 
 import pyfw_wdro as fw
 from pyfw_wdro import schedules
-from pyfw_wdro.algorithms.table import METHODS
+from pyfw_wdro.planner.plan import ENTRIES
 
 every_method = pytest.mark.parametrize(
     ("method", "engine"),
     [
-        pytest.param(name, engine, marks=pytest.mark.julia if engine == "julia" else ())
-        for name, method in METHODS.items()
+        pytest.param(method.name, engine, marks=pytest.mark.julia if engine == "julia" else ())
+        for method, _ in ENTRIES
         for engine in method.engines
-        if name not in ("bundle", "lbfgs", "lagrangian")
+        if method.name not in ("bundle", "lbfgs", "lagrangian")
     ],
 )
 TARGET = np.random.default_rng(0).dirichlet(np.full(40, 5.0))

@@ -7,14 +7,15 @@ from support import ROOT, distance_to
 
 import pyfw_wdro as fw
 from pyfw_wdro import schedules
-from pyfw_wdro.algorithms.table import METHODS
+from pyfw_wdro.planner.plan import ENTRIES
 
 julia = pytest.mark.julia
+ACTIVE_SET = ("corrective", "away", "pairwise", "blended_pairwise")
 PAIRS = [
-    pytest.param(name, engine, marks=julia if engine == "julia" else ())
-    for name, method in METHODS.items()
+    pytest.param(method.name, engine, marks=julia if engine == "julia" else ())
+    for method, _ in ENTRIES
     for engine in method.engines
-    if name not in ("bundle", "lbfgs", "lagrangian")
+    if method.name not in ("bundle", "lbfgs", "lagrangian")
 ]
 
 # Each target's projection follows from shifting, and clipping, all coordinates alike.
@@ -68,11 +69,9 @@ def test_the_known_minimum_is_reached(method, engine, build, target, projection)
     )
     assert (result.engine, result.method) == (engine, method)
     # Methods without an active set converge as 1/t.
-    assert value(result.relaxed) == pytest.approx(
-        least, abs=1e-6 * least if METHODS[method].active_set else 3e-3
-    )
+    assert value(result.relaxed) == pytest.approx(least, abs=1e-6 * least if method in ACTIVE_SET else 3e-3)
     assert result.lower_bound is None or result.lower_bound <= least + 1e-12
-    if METHODS[method].active_set:
+    if method in ACTIVE_SET:
         atoms = result.active_set
         assert np.tensordot(atoms.weights, atoms.vertices, 1) == pytest.approx(result.relaxed, abs=1e-12)
         assert atoms.weights.min() > 0
@@ -101,7 +100,7 @@ RULES = [
         for rule in RULES
         if pair.values[0] not in ("corrective", "blockwise")
         and pair.values[1] in rule.engines
-        and not (METHODS[pair.values[0]].stochastic and rule.evaluates)
+        and not (pair.values[0] in ("stochastic", "momentum") and rule.evaluates)
     ],
 )
 def test_every_step_rule_descends_and_stays_feasible(method, engine, rule):
@@ -114,7 +113,7 @@ def test_every_step_rule_descends_and_stays_feasible(method, engine, rule):
     assert result.decision.sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("method", "engine"), [pair for pair in PAIRS if METHODS[pair.values[0]].active_set])
+@pytest.mark.parametrize(("method", "engine"), [pair for pair in PAIRS if pair.values[0] in ACTIVE_SET])
 @pytest.mark.parametrize("scale", [1e-20, 1.0, 1e15])
 def test_the_scale_of_the_function_does_not_matter(method, engine, scale):
     value, gradient = distance_to(np.array(SIMPLEX[0]))

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support import correlated, distance_to, generators, is_member, published
 
 import pyfw_wdro as fw
-from pyfw_wdro.algorithms.branch_and_bound import tree as search
+from pyfw_wdro.algorithms.branch_and_bound import tree
 from pyfw_wdro.io.qmst import read_qmst
-from pyfw_wdro.pipeline import stages
+from pyfw_wdro.planner import plan
 
 
 def check(problem, members, **options):
@@ -34,7 +34,8 @@ def check(problem, members, **options):
 def _with_and_without_local_search(request, monkeypatch):
     """Alone, the tree search must find the optimum itself, so a wrong cut-off cannot hide."""
     if request.param == "alone":
-        monkeypatch.setattr(stages, "decide", lambda *arguments: None)
+        monkeypatch.setattr(plan, "LOCAL_SEARCHES", [])
+        monkeypatch.setattr(plan.VisitedVertices, "run", lambda *arguments: None)
 
 
 @pytest.mark.usefixtures("_with_and_without_local_search")
@@ -75,7 +76,7 @@ def test_quadratic_problems_are_proved(build, generator, tail, radius):
 @given(generators, st.integers(0, 6))
 def test_an_interrupt_at_any_node_keeps_a_member_and_a_valid_bound(build, generator, nodes):
     feasible, members = build(generator)
-    rows, expand, stopped = correlated(generator, 8, feasible.dimension), search.BranchAndBound._expand, []
+    rows, expand, stopped = correlated(generator, 8, feasible.dimension), tree.Tree._expand, []
 
     def interrupted(self, node):
         if self.nodes == nodes:
@@ -84,7 +85,7 @@ def test_an_interrupt_at_any_node_keeps_a_member_and_a_valid_bound(build, genera
         return expand(self, node)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search.BranchAndBound, "_expand", interrupted)
+        patch.setattr(tree.Tree, "_expand", interrupted)
         problem = fw.Problem(fw.losses.MeanCVaR(fw.losses.Linear(), 0.8), feasible, rows, fw.Wasserstein(2))
         assert (check(problem, members, engine="embedded").status == "interrupted") == bool(stopped)
 

@@ -18,7 +18,7 @@ def problem_with(rows, metric="auto"):
 def test_the_low_rank_form_and_its_root_equal_the_dense_matrix(kind, shape, generator):
     rows, given_metric = correlated(generator, *shape), some_metric(kind, shape[1], generator)
     rows[:, 1] = 0.1
-    metric, expected = problem_with(rows, given_metric).geometry.metric, dense_metric(given_metric, rows)
+    metric, expected = problem_with(rows, given_metric).fitted.ball.metric, dense_metric(given_metric, rows)
     root = metric.colour(np.eye(metric.rank)).T
     assert np.diag(metric.diagonal) + metric.factor @ metric.factor.T == pytest.approx(expected, abs=1e-10)
     assert root @ root.T == pytest.approx(expected, abs=1e-10)
@@ -29,7 +29,7 @@ def test_constant_columns_stay_fixed_and_are_counted():
     rows = correlated(np.random.default_rng(0), 10, 5)
     rows[:, :2] = 0.1, 1e9
     problem = problem_with(rows)
-    assert problem.geometry.metric.dimension == 3
+    assert problem.fitted.ball.metric.dimension == 3
     assert problem.oracle()([1, 0, 0, 0, 0]).value == pytest.approx(0.1)
     assert "2 of the 5 numbers" in fw.solve(problem, engine="embedded").summary()
 

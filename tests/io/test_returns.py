@@ -86,7 +86,7 @@ def test_a_row_under_the_header_does_not_replace_it(read, between):
 
 def test_a_test_file_is_matched_by_name(read):
     problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), read("A,B\n0.1,-0.2"))
-    assert problem.read(read("b ,C,a\n-1.5,2.5,3.5")).scenarios.tolist() == [[3.5, -1.5]]
+    assert problem.read(read("b ,C,a\n-1.5,2.5,3.5")).source.tolist() == [[3.5, -1.5]]
     with pytest.raises(InputError, match="no column 'B'"):
         problem.read(read("A,C\n-1.5,2.5"))
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 import pyfw_wdro as fw
 from pyfw_wdro import learn
 from pyfw_wdro.algorithms import lbfgs
-from pyfw_wdro.pipeline import bulk
+from pyfw_wdro.planner import bulk
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 

@@ -10,13 +10,14 @@ from pyfw_wdro.errors import EmptySetError, UnboundedError
 from pyfw_wdro.highs.refinement import refined
 from pyfw_wdro.linear.certificate import LinearProgram, certified, proves_empty
 from pyfw_wdro.linear.formulation import Rows
+from pyfw_wdro.sets.protocols import formulation_of
 
 
 def random_program(generator):
     """A program in wild units, and its exact optimum."""
     region = linear_program(generator)
     formulation, costs = (
-        region.feasible.formulation(),
+        formulation_of(region.feasible),
         generator.standard_normal(2) * 10.0 ** generator.integers(-6, 7, 2),
     )
     best = min(exact(costs) @ corner for corner in region.candidates([]))

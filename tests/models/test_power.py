@@ -126,7 +126,7 @@ def test_a_generators_answer_to_prices_matches_a_linear_program_for_each_pattern
         read(case).problem(),
         np.array([0.3, 0.7]),
     )
-    market = problem.data.loss.market(np.ones((2, 5)), chances)
+    market = problem.data.loss.subproblems(np.ones((2, 5)), chances)
     score, member = problem.feasible.parts[0].cheapest(*market.run_costs(0, prices.reshape(-1)), np.zeros(5))
     assert score == pytest.approx(
         min(chances @ [best_earnings(unit, on, *each) for each in prices] for on in patterns(unit, 5)),

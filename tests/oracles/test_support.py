@@ -81,7 +81,7 @@ def test_a_support_that_is_slack_at_this_decision_takes_no_projection(loss, orde
         fw.Wasserstein(1, order=order, metric=[[2, -1], [-1, 2]]),
     )
     free, bounded = (problem_of(loss, rows, each) for each in (ball, replace(ball, support=POSITIVE)))
-    assert bounded.binding_geometry.support
+    assert bounded.fitted.binding_ball.support
     assert bounded.oracle()([1, 1]).value == free.oracle()([1, 1]).value
 
 
@@ -95,7 +95,7 @@ def test_a_support_is_dropped_only_if_no_decision_reaches_it(seed):
 
     def kept(distances):
         ball = fw.Wasserstein(1, support=(rows.min(axis=0) - distances, np.inf))
-        return fw.Problem(LINEAR, fw.sets.Simplex(5), rows, ball).binding_geometry.support is not None
+        return fw.Problem(LINEAR, fw.sets.Simplex(5), rows, ball).fitted.binding_ball.support is not None
 
     ample = 0.999 * rows.std(axis=0, ddof=1)
     assert not kept(ample)

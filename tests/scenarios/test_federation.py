@@ -90,7 +90,7 @@ def sent_and_private(problem, monkeypatch, solve):
         patch.setattr(Scenarios, "each", noting)
         result = solve(problem)
     private = [ROWS, *(local.losses(z) for z in decisions.values())]
-    private += [local.loss.gradients(z, local.all_points) for z in decisions.values()]
+    private += [local.loss.grad_z(z, local.all_points) for z in decisions.values()]
     return result, numbers_in(Recorder.outcomes), numbers_in(private)
 
 

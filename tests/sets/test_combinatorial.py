@@ -11,6 +11,7 @@ from support import generators, is_member
 
 import pyfw_wdro as fw
 from pyfw_wdro.highs.minimizer import Minimizer
+from pyfw_wdro.sets.protocols import formulation_of
 
 
 @pytest.mark.parametrize("build", SETS)
@@ -18,7 +19,7 @@ from pyfw_wdro.highs.minimizer import Minimizer
 @given(generators)
 def test_each_lmo_and_each_description_match_enumeration(build, generator):
     feasible, members = build(generator)
-    described = [Minimizer(feasible.formulation())] if feasible.formulation() else []
+    described = [Minimizer(formulation_of(feasible))] if formulation_of(feasible) else []
     for low in (-3, 0):
         direction = generator.integers(low, 4, feasible.dimension) * 10.0 ** generator.integers(-9, 9)
         for minimize in (feasible.minimize, *described):

@@ -77,7 +77,7 @@ def test_a_binding_support_keeps_the_metric_on_shards(client, name, order):
     z, parts = np.array([0.5, -1, 0.2, 0.7]), da.from_array(ROWS, chunks=((10, 25, 6), 2))
     ball = fw.Wasserstein(0.5, order=order, support=(ROWS.min(axis=0), ROWS.max(axis=0)))
     serial, sharded = (fw.Problem(loss, BALL, rows, ball) for rows in (ROWS, parts))
-    assert sharded.geometry.metric.name == "mahalanobis"
+    assert sharded.fitted.ball.metric.name == "mahalanobis"
     assert sharded.oracle()(z).value == pytest.approx(serial.oracle()(z).value, rel=1e-9)
 
 

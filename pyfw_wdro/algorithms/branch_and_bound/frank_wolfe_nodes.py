@@ -1,45 +1,55 @@
 """Node bounds from Frank-Wolfe, on either engine, for 0/1 sets that can fix variables."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxed
-from pyfw_wdro.algorithms.descent import descend
-from pyfw_wdro.algorithms.incumbent import Incumbent
-from pyfw_wdro.algorithms.run import Objective, Run
-from pyfw_wdro.algorithms.smoothed import SmoothedObjective, SmoothFunction
-from pyfw_wdro.algorithms.table import Plan
+from pyfw_wdro.algorithms.branch_and_bound.fixing import fixed_by_bound
+from pyfw_wdro.algorithms.branch_and_bound.search import NodeBound
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxation, Relaxed
+from pyfw_wdro.algorithms.frank_wolfe.methods import CorrectiveFrankWolfe
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.run import Limits, Objective, Run
+from pyfw_wdro.algorithms.smoothed import SmoothedObjective
+from pyfw_wdro.algorithms.state import CUT_SHORT, SolveState
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.linear.formulation import fractional
-from pyfw_wdro.reformulation import NormTerm
-from pyfw_wdro.result import ActiveSet, Status
-from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.linear.formulation import Formulation, fractional
+from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.sets.fixed import Fixed
+from pyfw_wdro.sets.protocols import is_fixable
 
-_ITERATIONS = 60  # at one node
+
+@dataclass(frozen=True)
+class FrankWolfeBound(NodeBound):
+    method: CorrectiveFrankWolfe
+    max_iterations: int = 60  # at one node
+
+    title = "the Frank-Wolfe gap"
+
+    def unsupported(self, model: Model) -> str | None:
+        if not model.convex:
+            return "the objective is not convex"
+        return None if is_fixable(model.feasible) else "the LMO cannot fix variables"
+
+    def relaxation(self, model: Model, state: SolveState, start: Array) -> Relaxation:
+        limits = Limits(state.options.tolerance, self.max_iterations, self.method.patience)
+        return _FrankWolfeNodes(model, state, self.method, limits)
 
 
-class FrankWolfeNodes:
-    """The objective is `function`, plus `norm` if given. A child starts from the parent's vertices that it allows."""
+class _FrankWolfeNodes:
+    """The objective is a smooth function, plus any `norm`. A child starts from the parent's vertices that it allows."""
 
-    def __init__(
-        self,
-        feasible: FeasibleSet,
-        function: SmoothFunction,
-        smoothing: float,
-        norm: NormTerm | None,
-        plan: Plan,
-        best: Incumbent,
-        clock: Clock,
-        cost: float,
-        upper: Array,
-    ) -> None:
-        self._feasible, self._function, self._smoothing, self.norm = feasible, function, smoothing, norm
-        self._plan, self._best, self._clock, self._cost = plan.corrective(_ITERATIONS), best, clock, cost
-        self._upper = upper
+    def __init__(self, model: Model, state: SolveState, method: CorrectiveFrankWolfe, limits: Limits) -> None:
+        feasible, structure, subgradient = model.feasible, model.structure, model.subgradient
+        assert subgradient
+        self._model, self._feasible, self._method, self._limits = model, feasible, method, limits
+        self._best, self._clock, self._cost = state.best, state.clock, model.evaluation_cost
+        self._function = structure.node_objective or (lambda z, _: (*subgradient(z), 0.0))
+        self._smoothing = structure.smoothing
+        self.norm = structure.reformulation.root if structure.reformulation else None
+        self._upper = fixed_by_bound(model, state, Formulation.binary(feasible.dimension, [])).upper
         # On a large set the first nodes close most of the gap, and a proof is out of quick reach.
         self.effort, self.work = 1.5e6 if feasible.dimension <= 1000 else 1.2e5, 0.0
 
@@ -68,17 +78,17 @@ class FrankWolfeNodes:
             return value + offset, gradient, smoothing_error
 
         smoothed = SmoothedObjective(function, smoothing)
-        objective = Objective(smoothed.evaluate, widen=smoothed.widen, convex=True)
-        run = _NodeRun(objective, self._plan, self._clock, feasible.shape, None)
+        objective = Objective(smoothed.evaluate, smoother=smoothed, convex=True)
+        run = _NodeRun(objective, self._limits, self._clock)
         run.cutoff, run.scale = (
             cutoff,
             max(abs(cutoff), abs(cutoff - node.bound) if node.bound > -math.inf else 0) or 1.0,
         )
-        descent = descend(run, feasible, start, trusted=True)
-        if descent.status in (Status.TIME_LIMIT, Status.INTERRUPTED):
-            raise Stop(descent.status)
+        outcome = self._method.resume(run, self._model, feasible, start)
+        if outcome.status in CUT_SHORT:
+            raise Stop(outcome.status)
         self.work += (run.iteration + 4) * self._cost
-        point, choices, root = descent.point, fractional(descent.point), 0.0
+        point, choices, root = outcome.point, fractional(outcome.point), 0.0
         if run.bound < cutoff:
             solution = feasible.nearest(point)
             self._best.offer(solution)
@@ -86,7 +96,7 @@ class FrankWolfeNodes:
             if not len(choices):  # corners can keep a whole point from being proved
                 free = node.lower < node.upper
                 choices = np.flatnonzero(free & (solution > 0) if (free & (solution > 0)).any() else free)
-        warm = descent.active_set or start, min(self._smoothing, 3 * smoothed.smoothing)
+        warm = outcome.active_set or start, min(self._smoothing, 3 * smoothed.smoothing)
         return Relaxed(replace(node, bound=run.bound, warm=warm), point, choices, root)
 
 

@@ -9,19 +9,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxed
+from pyfw_wdro.algorithms.branch_and_bound.search import NodeBound
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxation, Relaxed
 from pyfw_wdro.algorithms.incumbent import Incumbent
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import ROUNDING, Array, Indices
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.reformulation import NormTerm
-from pyfw_wdro.sets.base import FeasibleSet, HasConditionalMinima
+from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.fixed import Fixed
+from pyfw_wdro.sets.protocols import HasConditionalMinima, cardinality_of, is_fixable, without_constraints
 
 _ROOT_STEPS, _NODE_STEPS = 30, 4
 
 
-class GilmoreLawler:
+class GilmoreLawlerBound(NodeBound):
+    title = "the Gilmore-Lawler bound"
+
+    def unsupported(self, model: Model) -> str | None:
+        if model.structure.pair_costs is None or not model.exact:
+            return "the objective does not have exact pair costs"
+        return None if is_fixable(without_constraints(model.feasible)) else "the LMO cannot fix variables"
+
+    def relaxation(self, model: Model, state: SolveState, start: Array) -> Relaxation | None:
+        pair_costs, best = model.structure.pair_costs, state.best
+        assert pair_costs
+        if best.value == math.inf:
+            return None
+        return _PairNodes(without_constraints(model.feasible), pair_costs(best.decision), best)
+
+
+class _PairNodes:
     """`costs` has one entry a pair, and is nowhere above the objective."""
 
     norm: NormTerm | None = None
@@ -41,7 +61,9 @@ class GilmoreLawler:
         )
         self._halves += self._halves.T
         self._largest = float(np.abs(self._halves).max())  # of the entries of every split so far
-        self._rounding = ROUNDING * size * (feasible.cardinality or size) ** 2  # of a bound, over `_largest`
+        self._rounding = (
+            ROUNDING * size * (cardinality_of(feasible) or size) ** 2
+        )  # of a bound, over `_largest`
         self._minima = (
             feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
         )

@@ -5,50 +5,64 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxed
+from pyfw_wdro.algorithms.branch_and_bound.fixing import fixed_by_bound
+from pyfw_wdro.algorithms.branch_and_bound.search import NodeBound
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxation, Relaxed
 from pyfw_wdro.algorithms.cutting_planes.bundle import Bundle, Step
-from pyfw_wdro.algorithms.cutting_planes.cuts import Subgradient, SubgradientCuts
-from pyfw_wdro.algorithms.incumbent import Incumbent
+from pyfw_wdro.algorithms.cutting_planes.cuts import SubgradientCuts
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import SolverError
 from pyfw_wdro.highs.minimizer import offending
 from pyfw_wdro.linear.formulation import Formulation, Rows, fractional
-from pyfw_wdro.reformulation import NormTerm, Reformulation
-from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.linear.presolve import tightened
+from pyfw_wdro.reformulation import NormTerm
+from pyfw_wdro.sets.protocols import formulation_of, has_formulation, is_fixable, rounded_without_mip
 
 _PASSES = 40  # over dear parts, by default
 _ROUNDS, _FRACTIONAL_ROUNDS = 5000, 25  # of cuts at one node, and at one that can be branched on
 
 
-class LinearNodes:
+class LinearProgramBound(NodeBound):
+    title = "a linear program of cutting planes"
+
+    def unsupported(self, model: Model) -> str | None:
+        if not model.convex:
+            return "the objective is not convex"
+        if not has_formulation(model.feasible):
+            return "the set has no linear formulation"
+        if is_fixable(model.feasible) and not model.uses_benders_cuts:
+            return "the LMO can fix variables, which is faster"
+        return None
+
+    def relaxation(self, model: Model, state: SolveState, start: Array) -> Relaxation:
+        formulation = formulation_of(model.feasible)
+        assert formulation
+        return _LinearNodes(model, state, tightened(fixed_by_bound(model, state, formulation)), start)
+
+
+class _LinearNodes:
     """One program serves the whole tree: cuts hold everywhere, and a node only changes bounds."""
 
-    def __init__(
-        self,
-        feasible: FeasibleSet,
-        formulation: Formulation,
-        subgradient: Subgradient,
-        structure: Reformulation | None,
-        start: Array,
-        best: Incumbent,
-        exact: bool,
-        tolerance: float,
-        cost: float,
-    ) -> None:
-        self._feasible, self._formulation, self._best = feasible, formulation, best
-        self._step_cost = 0.0 if structure else cost  # the program counts the work of other cuts itself
-        self._tolerance = 0.5 * tolerance
+    def __init__(self, model: Model, state: SolveState, formulation: Formulation, start: Array) -> None:
+        feasible, structure = model.feasible, model.structure.reformulation
+        assert model.subgradient
+        self._feasible, self._formulation, self._best = feasible, formulation, state.best
+        # The program counts the work of a reformulation's cuts itself.
+        self._step_cost = 0.0 if structure else model.evaluation_cost
+        self._tolerance = 0.5 * state.options.tolerance
         self.norm: NormTerm | None = None
         # On a large set even the first program takes longer than a first call should.
         self.effort = 3e6 if np.count_nonzero(formulation.upper > formulation.lower) <= 5000 else -1.0
         # Where the objective is a plain sum of dear parts, the cuts at a point have already estimated it.
-        parts = structure and not structure.top and not structure.norm and structure.parts
-        self._scored, self._exact, self._mean = bool(parts), exact, start
+        parts = structure and not structure.top and not structure.norm and structure.benders
+        self._scored, self._exact, self._mean = bool(parts), model.exact, start
         if parts:
             self.effort = max(self.effort, _PASSES * parts.cost)
         if structure and structure.root and feasible.binary:
             self.norm, structure = structure.root, replace(structure, norm=None)
-        self._bundle = Bundle(feasible, formulation, subgradient, structure, start)
+        self._bundle = Bundle(feasible, formulation, model.subgradient, structure, start)
         self._seen: set[bytes] = set()
         if self.norm:
             self._add_square(self.norm, start)
@@ -77,7 +91,7 @@ class LinearNodes:
         if node.precise and not len(choices) and (decision := self._bundle.feasible_point(step)) is not None:
             self._offer(self._bundle.off_the_kink(decision))
         if step.bound < cutoff and not self._scored:
-            self._offer(self._feasible.guess(step.point[:size]))
+            self._offer(rounded_without_mip(self._feasible, step.point[:size]))
         root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
         node = self._tightened(node, step)
         choices = choices[node.lower[choices] < node.upper[choices]]
@@ -129,7 +143,9 @@ class LinearNodes:
         elif self._scored and best.value == math.inf:
             # For an early stop. The first points swing, and too little of a first stage costs more than too much.
             self._mean = self._mean + 0.1 * (step.point[:size] - self._mean)
-            guessed = self._feasible.guess(self._mean + 0.25 * self._formulation.integer[:size])
+            guessed = rounded_without_mip(
+                self._feasible, self._mean + 0.25 * self._formulation.integer[:size]
+            )
             if guessed is not None:
                 best.hold(guessed)
 

@@ -61,7 +61,7 @@ class Narrows(Protocol):
         """No node from now on reaches outside these bounds."""
 
 
-class BranchAndBound:
+class Tree:
     """`bound` is valid at every moment, so any stop keeps it."""
 
     def __init__(self, relaxation: Relaxation, best: Incumbent, bound: float, tolerance: float) -> None:

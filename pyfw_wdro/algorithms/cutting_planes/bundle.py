@@ -12,28 +12,23 @@ import numpy as np
 from pyfw_wdro.algorithms.cutting_planes.cuts import (
     BendersCuts,
     CVaREpigraph,
-    Subgradient,
     SubgradientCuts,
     Term,
     add_polyhedral_norm,
 )
-from pyfw_wdro.algorithms.run import CLOSED, Run
+from pyfw_wdro.algorithms.model import Subgradient
 from pyfw_wdro.arrays import Array, Indices, rounding_error
-from pyfw_wdro.clock import Stop
-from pyfw_wdro.errors import SolverError
 from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.highs.run import TOLERANCE
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.reformulation import Reformulation
-from pyfw_wdro.result import Status, relative_gap
 from pyfw_wdro.sets.base import FeasibleSet
 
-_OUTWARDS = 0.15  # how far from the best point towards the master's a tangent is taken
+OUTWARDS = 0.15  # how far from the best point towards the master's a tangent is taken
 # A slope of over this many times the terms at the start is a forbidding cost, and sets no unit.
 _STEEPEST = 1e3
 _NUDGE = 1e-12
-_EXTRA_STEPS = 200  # towards a proof, once the gap is negligible beside the spread of the function
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Bundle:
         self.program.retire(
             np.flatnonzero((self.formulation.lower == 0) & (self.formulation.upper == 0)), share=0
         )
-        if structure and structure.parts:
+        if structure and structure.benders:
             self.unit = float(np.abs(structure.linear).max()) or 1.0  # of the master's objective
         else:
             slopes = np.abs(subgradient(start)[1]) * self.program.live(np.arange(size))
@@ -91,10 +86,10 @@ class Bundle:
             for rows in lifted.rows:
                 program.add_rows(rows.on(columns))
         program.set_costs(columns, structure.linear / unit)
-        if structure.parts:
+        if structure.benders:
             parts = BendersCuts(
                 program,
-                structure.parts,
+                structure.benders,
                 start,
                 columns,
                 structure.linear / unit,
@@ -148,7 +143,7 @@ class Bundle:
         for rows in useful:
             program.add_rows(rows)
         z = np.r_[point[:size], solution.point[self._columns[size:]]]
-        query = z if centre is None or len(z) > size else centre + _OUTWARDS * (z - centre)
+        query = z if centre is None or len(z) > size else centre + OUTWARDS * (z - centre)
         shortfall += sum(term.cut(z, solution.point, query) for term in self.terms)
         bound, estimate = (each * self.unit + self.offset for each in (bound, estimate))
         return Step(
@@ -185,46 +180,3 @@ def _mixtures(size: int) -> Formulation:
     each, right = np.arange(size), np.append(np.zeros(size), 1.0)
     rows = Rows.sparse(size + 1, [(each, each, 1)], right, right)
     return Formulation(np.full(size, -np.inf), np.full(size, np.inf), np.zeros(size, bool), [rows])
-
-
-class BundleEngine:
-    """The bundle method over the hull of a set. `x` is always the best point so far."""
-
-    def __init__(self, run: Run, feasible: FeasibleSet, start: Array) -> None:
-        self._run, self._feasible, self.x = run, feasible, start
-
-    def descend(self) -> None:
-        run, feasible = self._run, self._feasible
-        assert run.objective.subgradient
-        subgradient, described = (
-            run.objective.subgradient,
-            feasible.formulation() if feasible.convex else None,
-        )
-        bundle = Bundle(feasible, described, subgradient, run.objective.structure, self.x)
-        value, precise, extra_steps = subgradient(self.x)[0], False, 0
-        while True:
-            try:
-                step, before = bundle.step(self.x, precise=precise), value
-            except SolverError:  # the best point and the bound so far still stand
-                raise Stop(Status.STALLED) from None
-            z = bundle.feasible_point(step)
-            points = [] if z is None else [self.x + _OUTWARDS * (z - self.x), z]
-            if points and precise and step.stuck:
-                points.append(bundle.off_the_kink(points[-1]))
-            for point in points:
-                found = subgradient(point)[0]
-                if found < value:
-                    self.x, value = point, found
-            run.bound = max(run.bound, step.bound)
-            bound = step.estimate if run.bound == -np.inf else run.bound
-            gap = max(0.0, value - bound)
-            negligible = run.converged(value, gap)
-            extra_steps += negligible
-            proved = relative_gap(value, bound) <= max(run.plan.tolerance, CLOSED)
-            run.judge(self.x, value, gap, may_converge=proved or extra_steps > _EXTRA_STEPS)
-            if step.stuck and precise and value == before:
-                raise Stop(Status.CONVERGED if negligible or proved else Status.STALLED)
-            precise |= step.stuck
-
-    def active_set(self) -> None:
-        return None

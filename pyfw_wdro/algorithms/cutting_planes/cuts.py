@@ -1,17 +1,15 @@
 """The terms of a cutting-plane model. Each keeps columns in a linear program, and cuts where it is too low."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
+from pyfw_wdro.algorithms.model import Subgradient
 from pyfw_wdro.arrays import ROUNDING, Array, Indices, Mask
 from pyfw_wdro.highs.model import MISLED, HighsModel
 from pyfw_wdro.highs.run import TOLERANCE
 from pyfw_wdro.linear.formulation import Rows, fractional
 from pyfw_wdro.reformulation import BendersSubproblems, CVaRTerm, NormTerm
-
-Subgradient = Callable[[Array], tuple[float, Array]]
 
 _PULL, _OUT = 0.3, 0.3  # shares of the way to the master's point: that the centre moves, and to the cut
 

@@ -4,26 +4,55 @@ One step for the whole set must suit every block at once, and crawls. Here each 
 quadratic model with a diagonal Hessian, and one line search on the function itself guards their sum.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from pyfw_wdro.algorithms.descent import Descent, Iterate
 from pyfw_wdro.algorithms.frank_wolfe.line_search import Probe, SecantSearch
+from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.run import Run
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.algorithms.start import StartingPoint, first_direction
+from pyfw_wdro.arrays import Array, Indices, Sparse
+from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import HasBlocks, MinkowskiSum
 
 _SWEEPS = 12  # between two calls of the LMO
 _ENOUGH = 0.1  # of the gap, left among the known atoms
 _PROBE = 1e-2  # of each coordinate
 
 
-class BlockwiseEngine:
-    """A block starts from its piece of `start` if the set can tell it, and else from its vertex for `direction`."""
+@dataclass(frozen=True, kw_only=True)
+class BlockwiseFrankWolfe(Descent):
+    name: str = "blockwise"
+    title: str = "pairwise Frank-Wolfe with an active set for each block"
 
-    def __init__(self, run: Run, feasible: FeasibleSet, start: Array | None, direction: Array) -> None:
+    def unsuited(self, model: Model) -> str | None:
+        return (
+            None
+            if isinstance(model.surrogate.domain, MinkowskiSum)
+            else "the set is not a sum of many small ones"
+        )
+
+    def _find_start(self, run: Run, model: Model, feasible: FeasibleSet, start: StartingPoint) -> None:
+        if start.warm:  # a cold start is found block by block, in the loop
+            super()._find_start(run, model, feasible, start)
+
+    def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate:
+        return _BlockwiseLoop(run, feasible, start.point.reshape(-1) if start else None)
+
+
+class _BlockwiseLoop:
+    """A block starts from its piece of `start` if the set can tell it, and else from a vertex."""
+
+    def __init__(self, run: Run, feasible: FeasibleSet, start: Array | None) -> None:
         self._run, self._feasible, self._cold = run, feasible, start is None
-        pieces = None if start is None else feasible.pieces(start)
+        pieces = None if start is None else _pieces(feasible, start)
         if pieces is None:
-            pieces = feasible.summands(direction if start is None else run.evaluate(start)[1], None)[1]
+            pieces = _summands(
+                feasible, first_direction(run, feasible) if start is None else run.evaluate(start)[1], None
+            )[1]
         starts, columns, values = pieces
         atoms = starts[:-1].copy(), starts[1:].copy(), columns, values
         self._state = np.arange(len(starts)), atoms, np.ones(len(starts) - 1)  # firsts, atoms, weights
@@ -38,16 +67,16 @@ class BlockwiseEngine:
     def descend(self) -> None:
         from pyfw_wdro.algorithms.frank_wolfe import block_kernels as kernels
 
-        run, search, x = self._run, SecantSearch(self._run), self.x
+        run, search, x = self._run, SecantSearch(self._run, flatness=0.9), self.x
         here = Probe(0.0, x, *run.evaluate(x))
         while True:
             bars = kernels.least_scores(*self._state, here.gradient)
             bars -= 1e-14 * np.abs(bars)
-            scores, fresh = self._feasible.summands(here.gradient, bars)
+            scores, fresh = _summands(self._feasible, here.gradient, bars)
             gap = float(here.gradient @ here.point - scores.sum())
             if self._cold and not run.iteration:
                 run.scale = gap or 1.0
-            run.observe(self._feasible, here.point, here.value, here.gradient, gap, None)
+            run.frank_wolfe_step(self._feasible, here.point, here.value, here.gradient, gap, None)
             firsts, atoms, weights = self._state = kernels.renew(
                 *self._state, fresh, np.flatnonzero(scores < bars)
             )
@@ -69,3 +98,27 @@ class BlockwiseEngine:
 
     def active_set(self) -> None:
         return None
+
+
+def _summands(feasible: FeasibleSet, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+    """The least score in each block, and its vertex; see `MinkowskiSum.summands`."""
+    if isinstance(feasible, MinkowskiSum):
+        return feasible.summands(direction, bars)
+    vertex = feasible.vertex(direction)
+    pieces = _pieces(feasible, vertex)
+    assert pieces
+    return np.add.reduceat(direction * vertex, _firsts(feasible)), pieces
+
+
+def _pieces(feasible: FeasibleSet, point: Array) -> Sparse | None:
+    """Each block's share of `point`. Where blocks overlap, their sum does not tell, and this is None."""
+    if isinstance(feasible, MinkowskiSum):
+        return None
+    used = np.flatnonzero(point)
+    starts = np.searchsorted(used, np.append(_firsts(feasible), len(point)))
+    return starts, used.astype(np.uint32), point[used]
+
+
+def _firsts(feasible: FeasibleSet) -> Indices:
+    """The first coordinate of each block. A set that declares no blocks is a single one."""
+    return feasible.firsts if isinstance(feasible, HasBlocks) else np.zeros(1, np.int64)

@@ -1,46 +1,56 @@
-"""FrankWolfe.jl as an engine: what it calls back, through buffers that both languages share."""
+"""FrankWolfe.jl's loops. They call back through buffers that both languages share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import astuple, is_dataclass
 
 from pyfw_wdro.algorithms.frank_wolfe.line_search import Probe, SecantSearch
 from pyfw_wdro.algorithms.run import Run
-from pyfw_wdro.bridge.lmos import JuliaSet
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.bridge.session import GAP, GUESS, LIMIT, STEP, VALUE, Session
 from pyfw_wdro.result import ActiveSet
+from pyfw_wdro.schedules import Decay, StepRule
 from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet
 
 
-class JuliaEngine:
-    """`descend` runs until something is raised; `x` and `active_set()` are then its latest state."""
+class JuliaLoop:
+    """`variant` is the method's name in `julia/src`."""
 
-    def __init__(self, run: Run, feasible: FeasibleSet, start: ActiveSet) -> None:
-        self._run, self._feasible, self._searcher = run, feasible, SecantSearch(run)
+    def __init__(
+        self,
+        run: Run,
+        feasible: FeasibleSet,
+        start: ActiveSet,
+        variant: str,
+        step: StepRule,
+        search: SecantSearch,
+    ) -> None:
+        self._run, self._feasible, self._variant, self._step, self._searcher = (
+            run,
+            feasible,
+            variant,
+            step,
+            search,
+        )
+        self._momentum: Decay | None = None
         self._session = Session(feasible, start)
         self.x = self._session.x
 
     def descend(self) -> None:
-        plan = self._run.plan
-        assert is_dataclass(plan.step)
+        assert is_dataclass(self._step)
         self._session.descend(
-            method=plan.method.name,
-            rule=(type(plan.step).__name__, *map(float, astuple(plan.step))),
-            momentum=tuple(map(float, astuple(plan.momentum))) if plan.momentum else (),
+            method=self._variant,
+            rule=(type(self._step).__name__, *map(float, astuple(self._step))),
+            momentum=tuple(map(float, astuple(self._momentum))) if self._momentum else (),
             scale=self._run.scale,
-            evaluate=self._sample if plan.method.stochastic else self._evaluate,
+            evaluate=self._evaluate,
             search=self._search,
             observe=self._observe,
         )
 
     def active_set(self) -> ActiveSet | None:
-        return self._session.active_set() if self._run.plan.method.active_set else None
-
-    def _sample(self) -> None:
-        run, session = self._run, self._session
-        if run.visit and run.iteration:
-            run.visit(session.vertex)
-        session.gradient[:] = run.sample(self.x)
+        return None
 
     def _evaluate(self) -> None:
         session = self._session
@@ -56,8 +66,36 @@ class JuliaEngine:
         session = self._session
         gap = session.scalars[GAP]
         # A call of an LMO in Julia never passes through Python, so the audit has not seen it.
-        if isinstance(self._feasible, JuliaSet) and not math.isnan(gap):
+        if session.lmo_is_in_julia and not math.isnan(gap):
             audit.record_if_watched(self._feasible, session.gradient, session.vertex)
-        self._run.observe(
+        self._run.frank_wolfe_step(
             self._feasible, self.x, session.scalars[VALUE], session.gradient, gap, session.vertex
         )
+
+
+class JuliaActiveSetLoop(JuliaLoop):
+    def active_set(self) -> ActiveSet:
+        return self._session.active_set()
+
+
+class JuliaStochasticLoop(JuliaLoop):
+    """`sample` reports one iteration, and gives its gradient."""
+
+    def __init__(
+        self,
+        run: Run,
+        feasible: FeasibleSet,
+        start: ActiveSet,
+        variant: str,
+        step: StepRule,
+        momentum: Decay | None,
+        sample: Callable[[Array], Array],
+    ) -> None:
+        super().__init__(run, feasible, start, variant, step, SecantSearch(run))
+        self._momentum, self._sample = momentum, sample
+
+    def _evaluate(self) -> None:
+        run, session = self._run, self._session
+        if run.visit and run.iteration:
+            run.visit(session.vertex)
+        session.gradient[:] = self._sample(self.x)

@@ -17,12 +17,13 @@ class Probe(NamedTuple):
 
 
 class SecantSearch:
-    """Secant steps on the slope inside a bracket. It learns the curvature, so first guesses tend to pass."""
+    """Secant steps on the slope inside a bracket. It learns the curvature, so its first guesses tend to pass.
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._curvature = run, 0.0
-        # Corrective steps mend a loose search; the other methods live on a tight one.
-        self._flatness = 0.9 if run.plan.method.name in ("corrective", "blockwise") else 0.1
+    It accepts a step at which the slope has fallen to `flatness` times its size at the start.
+    """
+
+    def __init__(self, run: Run, flatness: float = 0.1) -> None:
+        self._run, self._flatness, self._curvature = run, flatness, 0.0
 
     def __call__(self, start: Probe, direction: Array, limit: float, guess: float = 0.0) -> Probe:
         """A step in `[0, limit]` along `direction` at which the value is no higher and the slope is flat."""
@@ -57,6 +58,6 @@ class SecantSearch:
                 share = low / (low - high_slope) if high_slope > 0 else 0.25
                 share = min(0.9, max(share, 0.1 if best.step else 1e-4))
                 step = best.step + share * (high - best.step)
-        self._run.corners += first < -1e-9 * self._run.scale
+        self._run.kinks += first < -1e-9 * self._run.scale
         self._curvature = 0.0
         return best

@@ -1,31 +1,40 @@
 """Tabu search over exchanges, on the true robust objective of an affine loss, with incremental updates."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
+from pyfw_wdro.algorithms.base import Algorithm
 from pyfw_wdro.algorithms.incumbent import Incumbent
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.clock import check_time
-from pyfw_wdro.sets.base import HasNeighbourhood
+from pyfw_wdro.reformulation import MeanRisk
+from pyfw_wdro.sets.protocols import HasNeighbourhood, has_neighbourhood
 
 # Effort is counted in exchanges scored, never in seconds, so that a seed fixes the answer.
 _OVERHEAD = 1000  # the fixed cost of one step, in exchanges
 
 
-@dataclass(frozen=True)
-class MeanRisk:
-    """On 0/1 vectors the objective is `mean·φ + radius·sqrt(diagonal·φ + ‖factorᵀφ‖²)`."""
+class TabuSearch(Algorithm):
+    def describe(self) -> str:
+        return "tabu search over exchanges"
 
-    mean: Array  # (width,)
-    diagonal: Array  # (width,)
-    factor: Array  # (width, r)
-    radius: float
-    pairwise: bool  # φ holds a term for each pair, and not just for each element
+    def unsupported(self, model: Model) -> str | None:
+        if not has_neighbourhood(model.feasible):
+            return "the set has no exchanges"
+        return "the objective is not a mean plus a deviation" if model.structure.mean_risk is None else None
+
+    def run(self, model: Model, state: SolveState) -> None:
+        assert isinstance(model.feasible, HasNeighbourhood)
+        assert model.structure.mean_risk
+        if state.can_improve:
+            _search(
+                model.feasible, model.structure.mean_risk, state.best, state.generator, state.options.effort
+            )
 
 
-def tabu_search(
+def _search(
     feasible: HasNeighbourhood,
     terms: MeanRisk,
     best: Incumbent,

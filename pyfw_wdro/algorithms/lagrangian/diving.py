@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyfw_wdro.algorithms.lagrangian.dual import Lagrangian
+from pyfw_wdro.algorithms.lagrangian.dual import LagrangianDual
 from pyfw_wdro.arrays import Array
 
 _NOISE = 0.03  # a share that is not worth a branch
@@ -15,7 +15,7 @@ _DOUBT = 3e-4  # a rise of the bound at which the other branch is tried too
 
 
 def dive(
-    dual: Lagrangian,
+    dual: LagrangianDual,
     sizes: Array,
     cutoff: float,
     offer: Callable[[Array], float],
@@ -50,7 +50,7 @@ def dive(
             _branch(dual, needed, np.ones(1), cutoff)
 
 
-def _branch(dual: Lagrangian, stretch: tuple[int, slice], signs: Array, cutoff: float) -> None:
+def _branch(dual: LagrangianDual, stretch: tuple[int, slice], signs: Array, cutoff: float) -> None:
     forced = dual.forced.copy()
     forced[stretch] = signs
     dual.force(forced)

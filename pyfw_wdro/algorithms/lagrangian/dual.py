@@ -5,11 +5,10 @@ Each block keeps its own cuts, which are its past answers. The master's weights 
 
 import copy
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from pyfw_wdro.algorithms.decomposition import Coupled
 from pyfw_wdro.arrays import ROUNDING, Array
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.memory import check_memory
@@ -20,19 +19,7 @@ _STRIDE = 15  # by how many times itself a price moves on a shortfall that is la
 _SERIOUS = 0.05  # of the promised gain, that moves the centre
 
 
-@dataclass(frozen=True)
-class Coupled:
-    """Minimise the blocks' costs. Their supply in each row pays a price below `least`, and another above `most`."""
-
-    terms: tuple[Array, Array, Array, Array, Array]  # see `lagrangian_kernels.Terms`
-    guess: Array  # of the prices
-    sizes: Array  # (blocks,): the most that each supplies in a row
-    length: int  # of a block's member
-    # For a block, the prices, and where it must be on: its least cost less earnings, its member, and its supply.
-    answer: Callable[[int, Array, Array], tuple[float, Array, Array]]
-
-
-class Lagrangian:
+class LagrangianDual:
     """`value` is the dual at `centre`: a bound on every member that agrees with `forced`."""
 
     def __init__(self, coupled: Coupled) -> None:
@@ -57,7 +44,7 @@ class Lagrangian:
     def passes(self) -> int:
         return self._passes[0]
 
-    def copy(self) -> "Lagrangian":
+    def copy(self) -> "LagrangianDual":
         other = copy.copy(self)
         vars(other).update(
             {name: kept.copy() for name, kept in vars(self).items() if isinstance(kept, np.ndarray)}

@@ -19,7 +19,7 @@ from pyfw_wdro.ambiguity.wasserstein.estimation import estimate_metric
 from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses import Linear
-from pyfw_wdro.losses.base import PiecewiseLoss
+from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.ball import TransportBall
 
@@ -44,7 +44,7 @@ def fewest_rows(alpha: float) -> int:
     return math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-alpha) - 1e-9)
 
 
-def calibrated_radius(data: Scenarios, geometry: TransportBall, alpha: float, dimension: int) -> float:
+def calibrated_radius(data: Scenarios, ball: TransportBall, alpha: float, dimension: int) -> float:
     """The radius, to three digits, for a constraint on `data` whose decision has `dimension` coordinates.
 
     It is seeded, and depends on nothing but its arguments.
@@ -54,13 +54,13 @@ def calibrated_radius(data: Scenarios, geometry: TransportBall, alpha: float, di
     width = min(dimension + 1, _MOST_COLUMNS, data.loss.width)
     tail_rows = max(_TAIL_ROWS, _TAIL_ROWS_PER_COLUMN * width)
     points = _subsample(data, math.ceil(tail_rows / alpha), generator)
-    columns = _heaviest_columns(points, np.flatnonzero(geometry.scales * data.deviation), width)
+    columns = _heaviest_columns(points, np.flatnonzero(ball.scales * data.deviation), width)
     if not len(columns):
         return 0.0
     sample = (points[:, columns] - points[:, columns].mean(axis=0)) / points[:, columns].std(axis=0, ddof=1)
     margin = _margin(sample, alpha, min(dimension, _pieces(data, dimension)), generator)
-    unit = _radius_per_deviation(data, geometry, columns, sample)
-    return float(f"{margin * unit / geometry.leverage(data.loss.tail):.3g}")
+    unit = _radius_per_deviation(data, ball, columns, sample)
+    return float(f"{margin * unit / ball.leverage(data.loss.tail):.3g}")
 
 
 def quantile_limit(values: Array, alpha: float, confidence: float) -> Array:
@@ -211,16 +211,16 @@ def _heaviest_columns(points: Array, movable: Indices, most: int) -> Indices:
     return varying[np.argsort(-furthest.round(9), kind="stable")[:most]]
 
 
-def _radius_per_deviation(data: Scenarios, geometry: TransportBall, columns: Indices, sample: Array) -> float:
+def _radius_per_deviation(data: Scenarios, ball: TransportBall, columns: Indices, sample: Array) -> float:
     """The length of one standard deviation in the ball's own metric, along the axis or component where it is most."""
-    if geometry.metric.name == "mahalanobis":
+    if ball.metric.name == "mahalanobis":
         return 1.0
-    movable, covariance = geometry.scales > 0, _covariance(sample)
-    lengths = [float((data.deviation[movable] / geometry.scales[movable]).max())]
+    movable, covariance = ball.scales > 0, _covariance(sample)
+    lengths = [float((data.deviation[movable] / ball.scales[movable]).max())]
     components = np.linalg.eigh(covariance)[1].T
     for normal in (*components, *np.where(components < 0, -1.0, 1.0)):
         features = np.zeros(data.loss.width)
         features[columns] = normal / data.deviation[columns]
-        if size := geometry.size(features):
+        if size := ball.size(features):
             lengths.append(math.sqrt(normal @ covariance @ normal) / size)
     return max(lengths)

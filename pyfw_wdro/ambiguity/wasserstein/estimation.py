@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, blocks
+from pyfw_wdro.losses.protocols import Labelled
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
 from pyfw_wdro.transport.metric import Metric
@@ -13,7 +14,7 @@ FEWEST_SCENARIOS = 5
 def estimate_metric(name: str, data: Scenarios) -> Metric:
     """The "scaled" or "mahalanobis" metric. Wide data is its own factor; any other is read in blocks, for its sums."""
     width, count, deviation = data.loss.width, data.count, data.deviation.copy()
-    deviation[-1] *= not data.loss.labelled
+    deviation[-1] *= not isinstance(data.loss, Labelled)
     diagonal = Metric(name, deviation**2, np.zeros((width, 0)))
     if name == "scaled":
         return diagonal

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS, estimate_metric
 from pyfw_wdro.ambiguity.wasserstein.given import given_metric
-from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
+from pyfw_wdro.ambiguity.wasserstein.options import BallOptions
 from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.errors import InputError, UnsupportedError
-from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.losses.affine import AffineLoss, group_count
+from pyfw_wdro.losses.protocols import Increasing, Labelled, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.ball import TransportBall
 from pyfw_wdro.transport.metric import Metric
@@ -21,18 +22,18 @@ _WIDEST_SHARED = 2000  # numbers in a scenario, whose covariance the parts of sh
 _MOST_PRODUCTS = 10**9  # spent on proving that a support is slack; about 0.1 s, which a time limit can bear
 
 
-def fit_geometry(ball: Wasserstein, data: Scenarios) -> TransportBall | None:
+def fit_ball(options: BallOptions, data: Scenarios) -> TransportBall | None:
     """None where nothing can move."""
-    loss, support = data.loss, _support(ball, data)
-    if not ball.size:
+    loss, support = data.loss, _support(options, data)
+    if not options.size:
         return None
-    if loss.positive and (support is None or support[0].min() <= 0):
+    if isinstance(loss, PositiveScenarios) and (support is None or support[0].min() <= 0):
         raise UnsupportedError(f"{loss.name} needs Wasserstein(support=(lower, upper)) with lower above 0.")
-    diagonal, name = _diagonal_reason(ball, data), metric_name(ball, data)
-    if loss.groups > 1 and ball.order != ball.norm and (support or ball.order == 2):
+    diagonal, name = _diagonal_reason(options, data), metric_name(options, data)
+    if group_count(loss) > 1 and options.order != options.norm and (support or options.order == 2):
         raise UnsupportedError(
             f"{loss.name} with several items needs order equal to norm, or order=1 without a support; "
-            f"got order={ball.order}, norm={ball.norm:g}."
+            f"got order={options.order}, norm={options.norm:g}."
         )
     if name in ("given", "identity"):
         if support and loss.width < np.prod(data.shape):
@@ -40,9 +41,12 @@ def fit_geometry(ball: Wasserstein, data: Scenarios) -> TransportBall | None:
                 f"{loss.name} with a support needs metric='mahalanobis' or 'scaled', which move each pair as one."
             )
         metric = given_metric(
-            ball.metric, (loss.width - 1,) if loss.labelled else data.shape, loss, ball.norm
+            options.metric,
+            (loss.width - 1,) if isinstance(loss, Labelled) else data.shape,
+            loss,
+            options.norm,
         )
-        if loss.labelled:
+        if isinstance(loss, Labelled):
             metric = replace(
                 metric, diagonal=np.append(metric.diagonal, 0), factor=np.pad(metric.factor, ((0, 1), (0, 0)))
             )
@@ -57,17 +61,17 @@ def fit_geometry(ball: Wasserstein, data: Scenarios) -> TransportBall | None:
         raise UnsupportedError(
             f"With {diagonal} the metric must be diagonal: 'scaled', 'identity' or variances."
         )
-    flip = ball.label_cost**ball.order if ball.label_cost and loss.classes else 0.0
-    if ball.label_cost and not flip:
-        if not loss.labelled:
+    flip = options.label_cost**options.order if options.label_cost and class_count(loss) else 0.0
+    if options.label_cost and not flip:
+        if not isinstance(loss, Labelled):
             raise UnsupportedError(f"{loss.name} has no label, which label_cost needs.")
         metric = _with_target(
-            metric, (1.0 if name in ("given", "identity") else data.deviation[-1]) / ball.label_cost
+            metric, (1.0 if name in ("given", "identity") else data.deviation[-1]) / options.label_cost
         )
-    geometry = TransportBall(metric, ball.size, int(ball.order), ball.norm, support, flip)
+    ball = TransportBall(metric, options.size, int(options.order), options.norm, support, flip)
     if not metric.rank and not flip:
         return None
-    return geometry if ball.rule else resized(geometry, ball.size, data)
+    return ball if options.rule else resized(ball, options.size, data)
 
 
 def _with_target(metric: Metric, scale: float) -> Metric:
@@ -77,36 +81,36 @@ def _with_target(metric: Metric, scale: float) -> Metric:
     return replace(metric, diagonal=metric.diagonal + last**2)
 
 
-def resized(geometry: TransportBall, radius: float, data: Scenarios) -> TransportBall:
+def resized(ball: TransportBall, radius: float, data: Scenarios) -> TransportBall:
     loss = data.loss
-    stays_nonnegative = geometry.support is not None and geometry.support[0].min() >= 0
+    stays_nonnegative = ball.support is not None and ball.support[0].min() >= 0
     # Under a diagonal metric the adversary only raises numbers.
-    if loss.rising and geometry.metric.factor.size and not stays_nonnegative:
+    if isinstance(loss, Increasing) and ball.metric.factor.size and not stays_nonnegative:
         least = data.lowest * loss.tail.mass if loss.tail else data.mean_of(None)
-        if (least < radius * geometry.leverage(loss.tail) * geometry.scales).any():
+        if (least < radius * ball.leverage(loss.tail) * ball.scales).any():
             raise UnsupportedError(
                 f"{loss.name} is convex only while no number turns negative, which this metric allows at "
                 f"radius {radius:g}. Use support=(0, numpy.inf), metric='scaled', or a smaller radius."
             )
-    return replace(geometry, radius=radius)
+    return replace(ball, radius=radius)
 
 
 def without_slack_support(
-    geometry: TransportBall, data: Scenarios, nonnegative: Callable[[], bool]
+    ball: TransportBall, data: Scenarios, nonnegative: Callable[[], bool]
 ) -> TransportBall:
     """Drop a support that no worst case can reach. `nonnegative()` says whether every decision is at least 0."""
     loss = data.loss
-    if geometry.support is None or not isinstance(loss, AffineLoss):
-        return geometry
-    (lower, upper), length = geometry.support, geometry.longest_move(loss.tail)
-    if (data.highest + length * geometry.scales > upper).any():
-        return geometry
+    if ball.support is None or not isinstance(loss, AffineLoss):
+        return ball
+    (lower, upper), length = ball.support, ball.longest_move(loss.tail)
+    if (data.highest + length * ball.scales > upper).any():
+        return ball
     distances = (data.lowest - lower) / length
-    if (distances >= geometry.scales).all() or (
-        (loss.rising or nonnegative()) and _falls_within(geometry.metric, distances)
+    if (distances >= ball.scales).all() or (
+        (isinstance(loss, Increasing) or nonnegative()) and _falls_within(ball.metric, distances)
     ):
-        return replace(geometry, support=None)
-    return geometry
+        return replace(ball, support=None)
+    return ball
 
 
 def _falls_within(metric: Metric, distances: Array) -> bool:
@@ -127,31 +131,31 @@ def _falls_within(metric: Metric, distances: Array) -> bool:
     return True
 
 
-def metric_name(ball: Wasserstein, data: Scenarios) -> str:
-    name = ball.metric if isinstance(ball.metric, str) else "given"
+def metric_name(options: BallOptions, data: Scenarios) -> str:
+    name = options.metric if isinstance(options.metric, str) else "given"
     if name != "auto":
         return name
     too_wide = not data.local and data.loss.width > _WIDEST_SHARED
     return (
         "scaled"
-        if _diagonal_reason(ball, data) or data.loss.rising or data.loss.labelled or too_wide
+        if _diagonal_reason(options, data) or isinstance(data.loss, (Increasing, Labelled)) or too_wide
         else "mahalanobis"
     )
 
 
-def _diagonal_reason(ball: Wasserstein, data: Scenarios) -> str | None:
+def _diagonal_reason(options: BallOptions, data: Scenarios) -> str | None:
     needs = {
-        f"norm={ball.norm:g}": ball.norm != 2,
-        "a loss of several items": data.loss.groups > 1,
+        f"norm={options.norm:g}": options.norm != 2,
+        "a loss of several items": group_count(data.loss) > 1,
     }
     return next((reason for reason, holds in needs.items() if holds), None)
 
 
-def _support(ball: Wasserstein, data: Scenarios) -> tuple[Array, Array] | None:
-    if ball.support is None:
+def _support(options: BallOptions, data: Scenarios) -> tuple[Array, Array] | None:
+    if options.support is None:
         return None
     try:
-        lower, upper = (np.broadcast_to(np.asarray(side, float), data.shape) for side in ball.support)
+        lower, upper = (np.broadcast_to(np.asarray(side, float), data.shape) for side in options.support)
     except ValueError:
         raise InputError(f"Each side of support must be a number or have shape {data.shape}.") from None
     if fault := data.first_fault(_outside, lower, upper):

@@ -1,20 +1,20 @@
 """The Wasserstein ball."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from pyfw_wdro.ambiguity.base import AmbiguitySet
-from pyfw_wdro.ambiguity.radius import Radius, check_radius
-from pyfw_wdro.arrays import as_numbers, check_number
-from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
-
-METRICS = ("auto", "mahalanobis", "scaled", "identity")
+from pyfw_wdro.ambiguity.base import FittedSet
+from pyfw_wdro.ambiguity.empirical import Empirical
+from pyfw_wdro.ambiguity.sizing import nominal_workspace, resident_numbers
+from pyfw_wdro.ambiguity.wasserstein.fitted import FittedWasserstein
+from pyfw_wdro.ambiguity.wasserstein.fitting import fit_ball, metric_name
+from pyfw_wdro.ambiguity.wasserstein.options import BallOptions
+from pyfw_wdro.losses.affine import PiecewiseLoss
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.sets.base import FeasibleSet
 
 
 @dataclass(frozen=True, eq=False)
-class Wasserstein(AmbiguitySet):
+class Wasserstein(BallOptions):
     """All distributions within Wasserstein distance `radius` of the scenarios.
 
     Moving a scenario by `δ` costs `‖Σ^(−1/2) δ‖^order`, in `norm`. `metric` names `Σ`: "mahalanobis" (the
@@ -27,29 +27,17 @@ class Wasserstein(AmbiguitySet):
     them the Wasserstein problem itself is solved.
     """
 
-    radius: Radius
-    _: KW_ONLY
-    order: int = 2
-    norm: float = 2
-    metric: str | ArrayLike = "auto"
-    support: tuple[ArrayLike, ArrayLike] | None = None
-    label_cost: float | None = None
-    epsilon: float | None = None
-    sigma: float | None = None
+    def fit(self, scenarios: Scenarios, feasible: FeasibleSet) -> FittedSet:
+        if ball := fit_ball(self, scenarios):
+            return FittedWasserstein(scenarios, feasible, self.size, ball, self)
+        remarks = ("No number can move under this metric, so the robust problem equals ERM.",)
+        return Empirical(scenarios, feasible, self.size, remarks if self.size else ())
 
-    def __post_init__(self) -> None:
-        check_radius(self.radius)
-        if isinstance(self.metric, str):
-            check_choice("metric", self.metric, METRICS)
-        for name in ("label_cost", "epsilon", "sigma"):
-            if getattr(self, name) is not None:
-                check_number(name, getattr(self, name))
-        if self.order not in (1, 2) or self.norm not in (1, 2, np.inf):
-            raise UnsupportedError(
-                f"order must be 1 or 2, and norm 1, 2 or numpy.inf; got order={self.order!r}, norm={self.norm!r}."
-            )
-        if self.support is not None:
-            if not isinstance(self.support, tuple | list) or len(self.support) != 2:
-                raise InputError("support must be (lower, upper); use numpy.inf for an open side.")
-            if any(np.isnan(as_numbers("Each side of support", side)).any() for side in self.support):
-                raise InputError("support holds NaN; use numpy.inf for an open side.")
+    def workspace(self, scenarios: Scenarios) -> int:
+        width, numbers = scenarios.loss.width, nominal_workspace(scenarios)
+        if self.support is not None and isinstance(scenarios.loss, PiecewiseLoss):
+            numbers = resident_numbers(scenarios, copies=8)
+        if self.size and metric_name(self, scenarios) == "mahalanobis":
+            side = min(scenarios.count, width) if scenarios.local else width
+            numbers += side * width + 3 * side**2
+        return numbers

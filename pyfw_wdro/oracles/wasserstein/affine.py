@@ -7,7 +7,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import UnboundedError
-from pyfw_wdro.losses.base import AffineLoss, Tail
+from pyfw_wdro.losses.affine import AffineLoss
+from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.smoothing import top_weights
@@ -17,6 +18,7 @@ from pyfw_wdro.transport.ball import TransportBall
 class AffineOracle(Oracle):
     """Without a `ball` it is the empirical objective."""
 
+    title = "the closed form for a loss that is affine in the scenario"
     estimator = "exact"
     exact = True
     loss: AffineLoss

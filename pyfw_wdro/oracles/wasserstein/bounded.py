@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.losses.base import AffineLoss
+from pyfw_wdro.losses.affine import AffineLoss
 from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
@@ -16,6 +16,7 @@ from pyfw_wdro.transport.ball import TransportBall
 class BoundedAffineOracle(Oracle):
     """For norm 2. A support only removes distributions, so a worst case that stays inside it is still the worst."""
 
+    title = "the closed form for an affine loss, or projections where the support binds"
     estimator = "exact"
     exact = True
     takes_batches = False

@@ -6,20 +6,13 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.clock import check_time
-from pyfw_wdro.errors import NonFiniteError
 from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.losses.protocols import HasGradXi
+from pyfw_wdro.oracles.base import finite
 from pyfw_wdro.transport.ball import TransportBall
 from pyfw_wdro.transport.metric import Metric
 
 MOST_DIFFERENCES = 100  # uncertain numbers for which finite differences are affordable
-
-
-def finite(loss: FlatLoss, role: str, rows: Array, count: int | None = None) -> Array:
-    """`rows`, once the first `count` of them (all, by default) are known to be finite."""
-    valid = np.isfinite(rows[:count])
-    if not valid.all():
-        raise NonFiniteError(f"{loss.name} returned {rows[:count][~valid][0]} from {role}")
-    return rows
 
 
 @dataclass(frozen=True)
@@ -75,7 +68,7 @@ class InnerProblem:
 
     def grad_xi(self, points: Array, trusted: int | None = None) -> Array:
         """Gradients in `w`; shape (k, rank)."""
-        if not self.loss.has_grad_xi:
+        if not isinstance(self.loss, HasGradXi):
             return finite(self.loss, "value", self._differences(points), trusted)
         check_time()
         return self.metric.whiten(finite(self.loss, "grad_xi", self.loss.grad_xi(self.z, points), trusted))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.losses.protocols import program_cost
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.oracles.wasserstein.proximal import proximal_moves
 
@@ -126,7 +127,7 @@ def _climb(surface: InnerProblem, points: Array, moves: Array, u: float) -> tupl
             pull = surface.grad_xi(moved[better]) - smooth * trial
             squares, bend = np.vecdot(steps, steps), np.vecdot(steps, pulls[rows] - pull)
             # A linear program is flat between corners, so its step is exact.
-            if not (smooth and surface.loss.costly):
+            if not (smooth and program_cost(surface.loss)):
                 strides[rows] = squares / np.maximum(bend, squares / (8 * strides[rows]))
             moves[rows], heights[rows], pulls[rows] = trial, reached[better], pull
     return moves, heights, bool((np.vecdot(moves, moves) >= horizon).any())

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import UnboundedError
-from pyfw_wdro.losses.base import PiecewiseLoss
+from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle
 from pyfw_wdro.oracles.wasserstein.best_moves import BestMoves, best_moves
 from pyfw_wdro.oracles.wasserstein.multiplier import MultiplierSearch, Response, best_response, pooled
@@ -30,6 +30,7 @@ _MARGIN = 1e-13
 class PiecewiseOracle(Oracle):
     """Without a `ball` it is the empirical objective."""
 
+    title = "the best move on each affine piece, at the multiplier that spends the budget"
     estimator = "exact"
     exact = True
     nonsmooth = True

@@ -19,6 +19,7 @@ Draws = tuple[Array, Array, Array]  # values (k, s), costs (k, s), gradients (k,
 
 
 class PlainOracle(SampledOracle):
+    title = "softmax weights on Gaussian draws around each scenario"
     estimator = "plain"
     default_samples = 32
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.losses.protocols import program_cost
 from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, steer
@@ -88,7 +89,7 @@ class SampledOracle(Oracle):
                 return response
         respond, guess = self._adversary(z, rows, False)
         # At order 1 the adversary may go so far that its value keeps fewer digits. A dear loss settles for those.
-        tolerance = 1e-11 if self.ball.order == 2 and not self.loss.costly else 1e-7
+        tolerance = 1e-11 if self.ball.order == 2 and not program_cost(self.loss) else 1e-7
         response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
         if repeatable:
             self._latest = [(z.copy(), response), *self._latest[:1]]

@@ -12,6 +12,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.losses.affine import is_nonsmooth
+from pyfw_wdro.losses.protocols import class_count
 from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
 from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle
 from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, pooled
@@ -36,6 +38,7 @@ class _Reach(NamedTuple):
 class SingleIndexOracle(Oracle):
     """Without a `ball` it is the empirical objective."""
 
+    title = "one scalar problem for each scenario"
     estimator = "exact"
     takes_batches = False
     loss: SingleIndexLoss
@@ -50,7 +53,7 @@ class SingleIndexOracle(Oracle):
     ) -> None:
         super().__init__(data, shape, generator)
         self.ball, self.dual = ball, dual
-        self.nonsmooth = self.loss.nonsmooth or ball is not None
+        self.nonsmooth = is_nonsmooth(self.loss) or ball is not None
         self.exact = self.loss.outputs == 1 or ball is None or ball.order == 1
         self._scores: Array | None = None  # at the latest z
         self._excess = 1.0  # of the latest price over its guess, where each response is dear
@@ -186,8 +189,8 @@ class SingleIndexOracle(Oracle):
         lift = loss.lift(scores, labels, reach, self.smoothing)
         found: list[tuple[Array, Lift, Array]] = [(np.ones(len(points)), lift, labels)]
         top, blur = lift.heights, np.zeros(())
-        for step in range(1, loss.classes if flip else 0):
-            taken = (labels.clip(0) + step) % loss.classes
+        for step in range(1, class_count(loss) if flip else 0):
+            taken = (labels.clip(0) + step) % class_count(loss)
             lift = loss.lift(scores, taken, reach, self.smoothing)
             top, share, smoothing_error = larger(top, lift.heights - u * flip, self.smoothing)
             found = [(held * (1 - share), own, label) for held, own, label in found] + [(share, lift, taken)]

@@ -10,10 +10,11 @@ from itertools import chain
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, blocks
-from pyfw_wdro.losses.base import AffineLoss, Tail
-from pyfw_wdro.oracles.base import DiscreteDistribution
+from pyfw_wdro.losses.affine import AffineLoss
+from pyfw_wdro.losses.base import Tail
+from pyfw_wdro.oracles.base import DiscreteDistribution, finite
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck, joined, survey
-from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem, finite
+from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.oracles.wasserstein.log_sum_exp import LogSumExp
 from pyfw_wdro.oracles.wasserstein.modes import Modes, find_modes
 from pyfw_wdro.oracles.wasserstein.multiplier import Response, pooled
@@ -25,6 +26,7 @@ _SURVEYED = 64  # scenarios
 
 
 class TiltedOracle(SampledOracle):
+    title = "a search for the modes around each scenario, which gives an estimate from below"
     estimator = "tilted"
     default_samples = 8
 

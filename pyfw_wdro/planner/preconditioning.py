@@ -1,15 +1,19 @@
 """Coordinates in which a problem without an LMO is well scaled, whatever the data's units and outliers."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pyfw_wdro.algorithms.r_algorithm import BulkPreconditioner
+from pyfw_wdro.algorithms.preconditioner import Preconditioner
+from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.wasserstein.estimation import correlations
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.losses.protocols import Location, class_count
 from pyfw_wdro.losses.single_index import SingleIndexLoss
-from pyfw_wdro.pipeline.bulk import bulk_centre, bulk_spread, rough_spread, typical_loss
+from pyfw_wdro.planner.bulk import bulk_centre, bulk_spread, rough_spread, typical_loss
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.reformulation import Preconditioner
 from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.sets.protocols import Unbounded
 
 _MOST_WHITENED = 500  # features
 _RIDGE = 0.03
@@ -18,12 +22,12 @@ _RIDGE = 0.03
 _MOST_INFLATED = 30.0
 
 
-def frame_of(problem: Problem) -> Preconditioner:
+def preconditioner_of(problem: Problem) -> Preconditioner:
     """From the data's means and deviations or, where outliers dominate those, from the bulk of its rows."""
     data, loss, size = problem.data, problem.data.loss, problem.domain.dimension
     if isinstance(loss, SingleIndexLoss):
         fit: _Coefficients | _Location = _Coefficients(problem, loss)
-    elif loss.placed:
+    elif isinstance(loss, Location):
         fit = _Location(data, size)
     else:
         return Preconditioner.unknown(size)
@@ -32,9 +36,7 @@ def frame_of(problem: Problem) -> Preconditioner:
         return fit.from_moments()
     spread = bulk_spread(data, rough)
     frame = fit.from_columns(bulk_centre(data, spread), spread)
-    return BulkPreconditioner(
-        frame.origin, frame.forward, frame.backward, frame.mild, typical_loss=typical_loss(data, frame.origin)
-    )
+    return replace(frame, bulk_loss=typical_loss(data, frame.origin))
 
 
 class _Location:
@@ -58,13 +60,15 @@ class _Coefficients:
     """A linear model. Features are standardised and, unless that would tilt the bounds, centred and whitened."""
 
     def __init__(self, problem: Problem, loss: SingleIndexLoss) -> None:
-        lower, geometry = problem.domain.open_from, problem.binding_geometry
-        assert lower is not None
+        assert isinstance(problem.domain, Unbounded)
+        lower, fitted = problem.domain.lower, problem.fitted
         self._data, self._loss, self._size = problem.data, loss, len(lower)
         self._bounded = bool(np.isfinite(lower).any())
         self._centred = loss.intercept and not self._bounded
         # A coefficient also meets the adversary's moves, which may be far longer than its feature varies.
-        self._moves = geometry.radius * geometry.scales if geometry else np.zeros(loss.width)
+        self._moves = (
+            fitted.radius * fitted.ball.scales if isinstance(fitted, MovesScenarios) else np.zeros(loss.width)
+        )
 
     def is_inflated(self, rough: Array) -> bool:
         """Without centring, an offset inflates a column as an outlier does."""
@@ -86,12 +90,12 @@ class _Coefficients:
 
     def from_columns(self, centre: Array, spread: Array, whitening: Array | None = None) -> Preconditioner:
         loss, count, features = self._loss, self._loss.outputs, self._loss.width - 1
-        unit = 1.0 if loss.classes else spread[-1] or abs(centre[-1]) or 1.0
+        unit = 1.0 if class_count(loss) else spread[-1] or abs(centre[-1]) or 1.0
         own = (spread if loss.intercept else np.hypot(spread, centre))[:-1]
         sizes = np.maximum(own, self._moves[:-1])
         scales = np.divide(unit, sizes, out=np.zeros(features) + self._bounded, where=own > 0)
         origin, intercepts = np.zeros(self._size), count * loss.intercept
-        if loss.intercept and not loss.classes:
+        if loss.intercept and not class_count(loss):
             origin[-1] = centre[-1]
         if not self._centred:
             return Preconditioner.plain(

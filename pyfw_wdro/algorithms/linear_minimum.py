@@ -1,4 +1,4 @@
-"""The obvious answer to a problem: the set's LMO at the mean costs. No solve returns anything worse."""
+"""The least value of a linear function over a set, with a decision and a proven bound even if it is cut short."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.highs.minimizer import Minimizer
 from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import formulation_of, lmo_is_mip, lmo_is_relaxed
 
 
 def linear_minimum(
@@ -16,12 +17,12 @@ def linear_minimum(
 
     Where the LMO is a MIP, it gives up after about `nodes` nodes, and a stop still passes on the best point so far.
     """
-    if not feasible.costly or feasible.formulation() is None:
+    if not lmo_is_mip(feasible) or formulation_of(feasible) is None:
         vertex = feasible.vertex(direction)
-        if not feasible.overshoots or feasible.checked(vertex) is not None:
+        if not lmo_is_relaxed(feasible) or feasible.checked(vertex) is not None:
             keep(vertex)
             rounding = rounding_error(0.0, direction, vertex)
             return float(direction @ vertex) - feasible.suboptimality(direction) - rounding
         keep(feasible.nearest(vertex))
-    formulation = feasible.formulation()
+    formulation = formulation_of(feasible)
     return -np.inf if formulation is None else Minimizer(formulation).search(direction, nodes, keep)

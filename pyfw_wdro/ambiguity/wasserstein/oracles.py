@@ -1,18 +1,17 @@
-"""Picks an oracle from what the loss declares, and the smoothing constants that the user left open."""
+"""Which oracle finds the worst case of a loss over a Wasserstein ball."""
 
 import math
 from collections.abc import Iterable
 
 import numpy as np
 
-from pyfw_wdro.ambiguity.reweighting import Weigher
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.errors import UnboundedError, UnsupportedError, check_choice
-from pyfw_wdro.losses.base import AffineLoss, FlatLoss, PiecewiseLoss
+from pyfw_wdro.errors import UnboundedError, UnsupportedError
+from pyfw_wdro.losses.affine import AffineLoss, PiecewiseLoss
+from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.losses.protocols import HasGradXi
 from pyfw_wdro.losses.single_index import SingleIndexLoss
-from pyfw_wdro.oracles.base import Dual, Oracle
-from pyfw_wdro.oracles.empirical import EmpiricalOracle
-from pyfw_wdro.oracles.reweighted import ReweightedOracle
+from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.bounded import BoundedAffineOracle
 from pyfw_wdro.oracles.wasserstein.inner_problem import MOST_DIFFERENCES, InnerProblem
@@ -23,18 +22,9 @@ from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.ball import TransportBall
 
-Adversary = TransportBall | Weigher | None  # an ambiguity set, fitted to a problem
-ESTIMATORS = ("auto", "exact", "tilted", "plain")
-NO_DUAL = Dual(budget=0.0, dimension=0, epsilon=0.0, sigma=1.0)
 
-
-def choose_estimator(estimator: str, loss: FlatLoss, ball: Adversary, smooth: bool) -> str:
+def choose_estimator(estimator: str, loss: FlatLoss, ball: TransportBall, smooth: bool) -> str:
     """Refuses, by name, a combination that would give a wrong answer."""
-    check_choice("estimator", estimator, ESTIMATORS)
-    if isinstance(ball, Weigher) and estimator not in ("auto", "exact"):
-        raise UnsupportedError(f"estimator={estimator!r} moves scenarios, so it needs a Wasserstein ball.")
-    if not isinstance(ball, TransportBall):
-        return "exact"
     scalar = isinstance(loss, SingleIndexLoss) and not (smooth or ball.support or loss.tail)
     if estimator == "auto":
         estimator = "exact" if scalar or isinstance(loss, PiecewiseLoss) else "tilted"
@@ -63,7 +53,7 @@ def choose_estimator(estimator: str, loss: FlatLoss, ball: Adversary, smooth: bo
                 f"{loss.name} cannot be searched under {ball.name}. Use norm=2, order and norm 1, order=1 "
                 "without a support, or a loss of affine pieces."
             )
-        if not loss.has_grad_xi and ball.metric.rank > MOST_DIFFERENCES:
+        if not isinstance(loss, HasGradXi) and ball.metric.rank > MOST_DIFFERENCES:
             raise UnsupportedError(
                 f"{loss.name} needs grad_xi: finite differences stand in for up to {MOST_DIFFERENCES} "
                 f"uncertain numbers, and a scenario has {ball.metric.rank}."
@@ -83,34 +73,18 @@ def _check_inner(loss: SingleIndexLoss, ball: TransportBall, scalar: bool) -> No
 
 
 def build_oracle(
-    estimator: str,
-    data: Scenarios,
-    shape: Shape,
-    generator: np.random.Generator,
-    ball: Adversary,
-    dual: Dual,
-    samples: int | None,
+    estimator: str, data: Scenarios, shape: Shape, ball: TransportBall, dual: Dual, options: OracleOptions
 ) -> Oracle:
-    if isinstance(ball, Weigher):
-        return ReweightedOracle(data, shape, generator, ball)
-    if not ball and data.loss.tail and not isinstance(data.loss, PiecewiseLoss):
-        return ReweightedOracle(data, shape, generator, Weigher())
-    if ball and estimator != "exact":
-        return (TiltedOracle if estimator == "tilted" else PlainOracle)(
-            data, shape, generator, ball, dual, samples
-        )
-    if isinstance(data.loss, SingleIndexLoss):
-        return SingleIndexOracle(data, shape, generator, ball, dual)
-    if not isinstance(data.loss, PiecewiseLoss):
-        return EmpiricalOracle(data, shape, generator)
-    if ball and ball.support and ball.norm == 2 and isinstance(data.loss, AffineLoss):
-        return BoundedAffineOracle(data, shape, generator, ball, dual)
-    closed = (
-        isinstance(data.loss, AffineLoss)
-        and not (ball and ball.support)
-        and not (data.loss.tail and dual.epsilon)
-    )
-    return (AffineOracle if closed else PiecewiseOracle)(data, shape, generator, ball, dual)
+    loss, common = data.loss, (data, shape, options.generator(), ball, dual)
+    if estimator != "exact":
+        return (TiltedOracle if estimator == "tilted" else PlainOracle)(*common, options.samples)
+    if isinstance(loss, SingleIndexLoss):
+        return SingleIndexOracle(*common)
+    if isinstance(loss, AffineLoss) and ball.support and ball.norm == 2:
+        return BoundedAffineOracle(*common)
+    if isinstance(loss, AffineLoss) and not ball.support and not (loss.tail and dual.epsilon):
+        return AffineOracle(*common)
+    return PiecewiseOracle(*common)
 
 
 def default_sigma(ball: TransportBall) -> float:
@@ -119,12 +93,12 @@ def default_sigma(ball: TransportBall) -> float:
     return ball.radius / {1: size, 2: math.sqrt(size), np.inf: 1 + math.sqrt(2 * math.log(size))}[ball.norm]
 
 
-def steepness(data: Scenarios, ball: TransportBall, decisions: Iterable[Array]) -> float:
+def lipschitz_estimate(data: Scenarios, ball: TransportBall, decisions: Iterable[Array]) -> float:
     """About the largest `‖∇_ξ f‖` at these decisions, from values alone. It sets the scale of `ε` and `λ`."""
-    return (max(data.each(_steepness, ball, list(decisions))) or 1.0) * ball.leverage(data.loss.tail)
+    return (max(data.each(_lipschitz_estimate, ball, list(decisions))) or 1.0) * ball.leverage(data.loss.tail)
 
 
-def _steepness(data: Scenarios, ball: TransportBall, decisions: list[Array]) -> float:
+def _lipschitz_estimate(data: Scenarios, ball: TransportBall, decisions: list[Array]) -> float:
     generator, largest, rank = np.random.default_rng(0), 0.0, ball.metric.rank
     points = data.points(np.linspace(0, data.count - 1, 16).astype(np.int64))
     step = ball.radius / math.sqrt(rank)

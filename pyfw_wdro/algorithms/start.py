@@ -1,0 +1,90 @@
+"""Where a descent starts: at the user's point once that is checked, or else at a vertex."""
+
+import numpy as np
+
+from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.result import ActiveSet
+from pyfw_wdro.sets import audit
+from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.protocols import needs_nonnegative_costs, solution_towards
+
+_DOMINATED = 1e-3
+
+
+class StartingPoint:
+    """`mixture` is the best start found so far, so that a stop in the search for one still has a point."""
+
+    def __init__(self, warm: ActiveSet | None, known_feasible: bool = False) -> None:
+        self.warm, self.mixture, self._known_feasible = warm, warm, known_feasible
+
+    def admit(self, run: Run, feasible: FeasibleSet) -> Array:
+        """Find a first vertex and return it. Refuses a warm start that lies outside the hull."""
+        vertex = feasible.vertex(first_direction(run, feasible))
+        self.mixture = self.warm or ActiveSet.at(vertex)
+        if run.visit:
+            run.visit(vertex)
+        if self.warm:
+            audit.record_if_watched(feasible, np.zeros(len(vertex)), self.warm.point.reshape(-1))
+            if not self._known_feasible:
+                _check_inside(feasible, self.warm.point.reshape(-1), vertex)
+        return vertex
+
+    def settle(self, run: Run, feasible: FeasibleSet, cold: Array) -> None:
+        """Improve on the vertex `cold` if it is a poor start, and set `run.scale` from the gaps."""
+        value, gap, vertex = _gap(run, feasible, cold)
+        # Nearly all of the value can be shed at once where the point pays a forbidding cost, which must set no scale.
+        while abs(value - gap) < _DOMINATED * gap:
+            better = _gap(run, feasible, vertex)
+            if not 0 < abs(better[0]) + better[1] < _DOMINATED * gap:
+                break
+            cold, (value, gap, vertex) = vertex, better
+        if self.warm is None and not gap and not run.objective.convex:
+            central = central_mixture(feasible, cold)
+            if central_gap := _gap(run, feasible, central.point)[1]:
+                run.scale, self.mixture = central_gap, central
+                return
+        warm_gap = _gap(run, feasible, self.warm.point.reshape(-1))[1] if self.warm else 0.0
+        run.scale = max(gap, warm_gap) or abs(value) or 1.0
+        self.mixture = self.warm or ActiveSet.at(cold)
+
+
+def first_direction(run: Run, feasible: FeasibleSet) -> Array:
+    """A steep rising function is enormous at an arbitrary vertex, so it starts from the cheapest one at 0."""
+    if needs_nonnegative_costs(feasible):
+        return run.objective.evaluate(np.zeros(feasible.dimension))[1]
+    return np.ones(feasible.dimension)
+
+
+def _gap(run: Run, feasible: FeasibleSet, point: Array) -> tuple[float, float, Array]:
+    """The value and the Frank-Wolfe gap at `point`, and the vertex that gives the gap."""
+    value, gradient = run.evaluate(point)
+    vertex = feasible.vertex(gradient)
+    return value, max(0.0, float(gradient @ (point - vertex))), vertex
+
+
+def central_mixture(feasible: FeasibleSet, vertex: Array) -> ActiveSet:
+    """An even mixture of `vertex` and others on all sides. A stationary vertex may be a maximum; this seldom is."""
+    ways = np.random.default_rng(0).standard_normal((2, feasible.dimension))
+    others = [solution_towards(feasible, way) for way in (-np.ones(feasible.dimension), *ways, *-ways)]
+    vertices = np.unique([vertex, *others], axis=0)
+    used = np.flatnonzero(vertices.any(axis=0))
+    return ActiveSet(
+        np.full(len(vertices), 1 / len(vertices)), used, vertices[:, used], (feasible.dimension,)
+    )
+
+
+def _check_inside(feasible: FeasibleSet, point: Array, solution: Array) -> None:
+    """An LMO cannot prove membership, but a few steps of projection expose a start that lies clearly outside."""
+    ones = np.ones(len(point))
+    for direction in (ones, -ones, -point, np.minimum(point, 0) * -1, *(None,) * 20):
+        pull = solution - point if direction is None else direction
+        pull = np.maximum(pull, 0) if needs_nonnegative_costs(feasible) else pull
+        vertex = feasible.vertex(pull)
+        margin = 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)) + feasible.suboptimality(pull)
+        if pull @ (vertex - point) > margin:
+            raise InputError("start lies outside the feasible set and its convex hull.")
+        towards = vertex - solution
+        if direction is None and towards.any():
+            solution = solution + np.clip(-(pull @ towards) / (towards @ towards), 0, 1) * towards

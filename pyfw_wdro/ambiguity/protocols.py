@@ -1,0 +1,53 @@
+"""What a fitted ambiguity set may offer beyond its oracle. It declares each ability by inheriting from its class."""
+
+from abc import abstractmethod
+
+from pyfw_wdro.ambiguity.base import FittedSet
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.oracles.base import Oracle
+from pyfw_wdro.reformulation import MeanRisk, Reformulation
+from pyfw_wdro.transport.ball import TransportBall
+
+
+class Reformulable(FittedSet):
+    """A set under which the worst case of some losses can be written down as a function of the decision."""
+
+    @abstractmethod
+    def reformulation(self, oracle: Oracle) -> Reformulation | None:
+        """The objective as terms that a linear program can model. `oracle` is that of the true objective."""
+
+    @abstractmethod
+    def mean_risk(self) -> MeanRisk | None:
+        """The objective on 0/1 vectors as a mean plus a multiple of a deviation, or a close upper bound on it."""
+
+    @abstractmethod
+    def is_polyhedral(self) -> bool:
+        """Whether the objective is piecewise linear and not linear, so that minimising it is a linear program."""
+
+
+class MovesScenarios(FittedSet):
+    """A set that moves the scenarios at a cost of transport, whose budget has a multiplier `λ`."""
+
+    ball: TransportBall
+
+    @property
+    @abstractmethod
+    def multiplier_bound(self) -> float:
+        """The default upper bound for `λ`, where that is a variable of the method."""
+
+    @property
+    @abstractmethod
+    def projects_often(self) -> bool:
+        """Whether most evaluations project moves onto the support, which makes them far slower."""
+
+    @abstractmethod
+    def default_radius(self, fewest: int) -> float:
+        """The loss's default radius in the units of the metric, if `fewest` scenarios are enough to convert it."""
+
+    @abstractmethod
+    def scoring_oracle(self, oracle: Oracle, seed: int | None) -> Oracle:
+        """The most accurate oracle for the function that the entropic `oracle` estimates."""
+
+    @abstractmethod
+    def worst_case_notes(self, oracle: Oracle, z: Array) -> list[str]:
+        """What the summary should say about the worst case for the decision `z`."""

@@ -1,1 +1,0 @@
-"""Oracle → method → decision → certificate."""

@@ -1,0 +1,142 @@
+"""A `Problem` as a `Model`: its ambiguity set supplies the oracles and the reformulation."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pyfw_wdro.algorithms.model import Model, Structure
+from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable
+from pyfw_wdro.arrays import BLOCK, Array
+from pyfw_wdro.clock import Stop, check_time
+from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
+from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms, program_cost
+from pyfw_wdro.oracles.base import Oracle, OracleOptions, finite
+from pyfw_wdro.planner.bulk import typical_loss
+from pyfw_wdro.planner.decomposition import decomposition_of
+from pyfw_wdro.planner.preconditioning import preconditioner_of
+from pyfw_wdro.planner.surrogate import OracleSurrogate
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.federation import sums_over_rows
+from pyfw_wdro.sets.protocols import Unbounded, needs_nonnegative_costs
+from pyfw_wdro.smoothing import top_weights
+
+_SAMPLE = 1000  # scenarios that are enough for an estimate
+
+
+@dataclass(frozen=True)
+class Oracles:
+    exact: Oracle  # of the true objective, although a search for the worst case makes that an estimate
+    descended: Oracle  # the one that the user's `estimator` and `epsilon` ask for; often the same
+
+
+def oracles_of(problem: Problem, options: Options) -> Oracles:
+    joint = options.multiplier == "joint" and problem.is_robust
+    if joint and not isinstance(problem.fitted, MovesScenarios):
+        raise UnsupportedError("multiplier='joint' needs a Wasserstein ball.")
+    descended = problem.fitted.oracle(
+        OracleOptions(
+            estimator=options.estimator, samples=options.samples, seed=options.seed, entropic=joint or None
+        )
+    )
+    descended.check_budget()
+    exact = problem.fitted.oracle(OracleOptions(seed=options.seed))
+    # An oracle remembers its latest worst cases, which are slow to find again. So one serves both ends if it can.
+    same = descended.estimator == exact.estimator and not descended.entropic
+    return Oracles(descended if same else exact, descended)
+
+
+def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
+    data, fitted, oracle = problem.data, problem.fitted, oracles.exact
+    estimates = [] if oracle.exact else [(oracle.rough_value, "a rough underestimate")]
+    if data.local:
+        estimates.append((partial(_sample_value, data), "estimated from some of the scenarios as given"))
+    return Model(
+        feasible=problem.domain,
+        name=data.loss.name,
+        value=oracle.value,
+        subgradient=oracle.subgradient,
+        surrogate=OracleSurrogate(oracles.descended, problem.domain, options.batch),
+        convex=data.loss.convex,
+        exact=oracle.exact,
+        polyhedral=isinstance(fitted, Reformulable) and fitted.is_polyhedral(),
+        solves_programs=isinstance(data.loss, SolvesPrograms),
+        has_lottery=isinstance(data.loss, LinearCosts) and not data.loss.tail,
+        decomposition=None if oracles.descended.entropic else decomposition_of(problem, oracle),
+        estimates=estimates,
+        find_structure=partial(_structure, problem, oracle),
+    )
+
+
+def _structure(problem: Problem, oracle: Oracle) -> Structure:
+    data, loss, feasible, fitted = problem.data, problem.data.loss, problem.domain, problem.fitted
+    reformulation = fitted.reformulation(oracle) if isinstance(fitted, Reformulable) else None
+    preconditioner = preconditioner_of(problem) if isinstance(feasible, Unbounded) else None
+    smoothing = 0.0
+    if oracle.nonsmooth:  # a small share of how much the loss varies
+        smoothing = 0.3 * data.loss_spread(
+            preconditioner.origin if preconditioner else _typical_point(problem)
+        )
+    has_outliers = isinstance(loss, Labelled) and not preconditioner
+    # The mean loss has no costs of its own if it is a known nonlinear function, or a program for each scenario.
+    may_be_linear = not (isinstance(loss, AffineLoss | SolvesPrograms) or needs_nonnegative_costs(feasible))
+    norm_apart = reformulation is not None and reformulation.root is not None
+    node_oracle = problem.nominal.oracle(OracleOptions()) if norm_apart else oracle
+    mass = loss.tail.mass if loss.tail else 1.0
+    return Structure(
+        reformulation=reformulation,
+        mean_risk=fitted.mean_risk() if isinstance(fitted, Reformulable) else None,
+        preconditioner=preconditioner,
+        mean_costs=mass * data.mean_of(None) if isinstance(loss, LinearCosts) else None,
+        mean_gradient=partial(data.total, _summed_gradient) if may_be_linear else None,
+        pair_costs=oracle.minorant if isinstance(loss, PairCosts) else None,
+        node_objective=OracleSurrogate(node_oracle, feasible, None).smoothed,
+        smoothing=smoothing,
+        typical_value=typical_loss(data, _typical_point(problem)) if has_outliers else math.inf,
+        iteration_cost=_iteration_cost(problem),
+    )
+
+
+def _iteration_cost(problem: Problem) -> float:
+    """Roughly in microseconds."""
+    data, fitted = problem.data, problem.fitted
+    projects = isinstance(fitted, MovesScenarios) and fitted.projects_often
+    return 200 + data.count * (data.loss.width / (10 if projects else 1000) + program_cost(data.loss) / 10)
+
+
+def _sample_value(data: Scenarios, z: Array) -> float:
+    """The empirical objective on as many random scenarios as there is time for. Raises `Stop` if that is none."""
+    order, losses = np.random.default_rng(0).permutation(data.count), np.zeros(0)
+    try:
+        while len(losses) < min(data.count, _SAMPLE):
+            losses = np.append(
+                losses, data.loss.values(z, data.points(order[len(losses) : 4 * len(losses) + 1]))
+            )
+            check_time()
+    except Stop:
+        if not len(losses):
+            raise
+    tail = data.loss.tail
+    if tail is None:
+        return float(losses.mean())
+    weights = top_weights(losses, (1 - tail.level) * len(losses), 0.0)[0]
+    return float(tail.mean * losses.mean() + tail.boost * weights @ losses / len(losses))
+
+
+@sums_over_rows
+def _summed_gradient(part: Scenarios, z: Array) -> Array:
+    loss = part.loss
+    chunks = part.chunks(size=BLOCK * loss.width // max(loss.width, len(z)))
+    return finite(loss, "grad_z", np.sum([loss.summed_gradient(z, points) for points in chunks], axis=0))
+
+
+def _typical_point(problem: Problem) -> Array:
+    """A point at which to look at the loss. A recourse program may have no solution outside the set."""
+    feasible, loss = problem.domain, problem.data.loss
+    if program_cost(loss):
+        return feasible.nearest(np.ones(feasible.dimension))
+    return np.full(feasible.dimension, 0.0 if isinstance(loss, Labelled) else 1 / feasible.dimension)

@@ -1,0 +1,52 @@
+"""An oracle as the function that the continuous relaxation minimises."""
+
+import math
+
+from pyfw_wdro.algorithms.model import Surrogate
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.oracles.base import Evaluation, Oracle
+from pyfw_wdro.scenarios.base import RowIndices
+from pyfw_wdro.schedules import GrowingBatch
+from pyfw_wdro.sets.base import FeasibleSet
+
+_DEFAULT_BATCH = GrowingBatch(128, 128)  # scenarios, where a stochastic method meets a sampled oracle
+
+
+class OracleSurrogate(Surrogate):
+    """A function of the decision alone, since the oracle finds the best multiplier at each point."""
+
+    columns = ("multiplier", "effective_samples")
+
+    def __init__(self, oracle: Oracle, feasible: FeasibleSet, batch: GrowingBatch | None) -> None:
+        self.oracle, self.domain, self.exact, self.entropic = oracle, feasible, oracle.exact, oracle.entropic
+        if batch and batch.start < oracle.data.count and oracle.takes_batches:
+            self._batch: GrowingBatch | None = batch
+            self.noise = "batch_size"
+        else:
+            self._batch = None if batch or oracle.exact else _DEFAULT_BATCH
+            self.noise = f"sampling (estimator={oracle.estimator!r})" if oracle.noisy else None
+        self._details = math.nan, math.nan
+
+    def evaluate(self, x: Array) -> tuple[float, Array]:
+        found = self.noted(self.oracle.evaluate(x))
+        return found.value, found.grad_z
+
+    def sample(self, x: Array, iteration: int) -> tuple[float, Array]:
+        found = self.noted(self.oracle.track(x, self.rows_at(iteration), iteration))
+        return found.value, found.grad_z
+
+    def smoothed(self, x: Array, smoothing: float) -> tuple[float, Array, float]:
+        found = self.noted(self.oracle.smoothed(x, smoothing))
+        return found.value, found.grad_z, found.smoothing_error
+
+    def details(self) -> tuple[float, ...]:
+        return self._details
+
+    def rows_at(self, iteration: int) -> RowIndices:
+        """The mini-batch for one iteration."""
+        return self.oracle.pick(self._batch.at(iteration)) if self._batch else None
+
+    def noted(self, found: Evaluation) -> Evaluation:
+        """`found`, once its details are kept for the history."""
+        self._details = found.multiplier, found.effective_samples
+        return found

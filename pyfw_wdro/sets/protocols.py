@@ -1,0 +1,209 @@
+"""What a set may offer beyond its LMO. A set declares each ability by inheriting from its class.
+
+The functions below them answer for a whole set, so they look through products and constraints.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TypeGuard
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices, Sparse
+from pyfw_wdro.linear.constraints import Constraint
+from pyfw_wdro.linear.formulation import Formulation
+from pyfw_wdro.sets.base import FeasibleSet
+
+
+class HasFormulation(ABC):
+    """A set that can be written as linear rows, bounds and integer variables."""
+
+    @abstractmethod
+    def formulation(self) -> Formulation | None:
+        """A fresh formulation whose first columns are the decision. A product has one only if each part does."""
+
+
+class SolverBacked(ABC):
+    """A set whose LMO is a call of HiGHS."""
+
+    lmo_is_mip: bool
+    lmo_uses_cuts: bool  # no finite number of rows describes the set, so each call separates cuts
+
+    @abstractmethod
+    def rounded(self, point: Array) -> Array | None:
+        """A feasible solution near `point`, found without solving a MIP; None if rounding finds none."""
+
+
+class RelaxedLMO:
+    """A set whose `vertex` may answer from a relaxation. `nearest` then turns that answer into a feasible solution."""
+
+
+class NonnegativeCosts:
+    """A set whose LMO takes no negative cost. An objective on it must increase from 0 in every coordinate."""
+
+
+class MayBeHeuristic:
+    """A set whose LMO proves nothing unless it is `exact`."""
+
+    exact: bool
+
+
+class Unbounded:
+    """A set that has only the bounds `lower` (n,), and therefore no LMO."""
+
+    lower: Array
+
+
+class FixedCardinality:
+    """A set of 0/1 vectors that all have `cardinality` ones."""
+
+    cardinality: int
+
+
+class HasBlocks:
+    """A set whose coordinates fall into independent blocks. `firsts` has the first coordinate of each."""
+
+    firsts: Indices
+
+
+class CartesianProduct(HasBlocks):
+    """A product of sets: `parts[i]` owns the coordinates `spans[i]`."""
+
+    parts: Sequence[FeasibleSet]
+    spans: Sequence[slice]
+
+
+class Restriction:
+    """The feasible solutions of the set `base` that meet `constraints`."""
+
+    base: FeasibleSet
+    constraints: Sequence[Constraint]
+
+
+class MinkowskiSum(ABC):
+    """A sum of many small sets on the same coordinates, such as one path for each pair of zones."""
+
+    @abstractmethod
+    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+        """Each summand's least score, and its vertex. A vertex may be left empty unless its score is below its bar."""
+
+
+class HasNeighbourhood(ABC):
+    """A 0/1 set in which exchanging one element for another leads from one feasible solution to the next."""
+
+    @abstractmethod
+    def exchanges(self, solution: Array) -> Indices:
+        """Every (leaving, entering) pair that gives another feasible solution; shape (moves, 2)."""
+
+    def can_exchange(self) -> bool:
+        """False for a set that wraps another one, where that has no exchanges."""
+        return True
+
+
+class HasConditionalMinima(ABC):
+    """A 0/1 set that can solve many LMOs in one call, each with one element forced to 1."""
+
+    @abstractmethod
+    def minima_with_each(
+        self, costs: Array, forced: Indices, free: Indices, order: Indices
+    ) -> tuple[Array, Array]:
+        """For each free e, the least `costs[e]·z` and its `z`, both over `free`, among solutions with e and `forced`.
+
+        Each row of `order` is a permutation, which the set may use and update as a hint for sorting.
+        """
+
+
+class HasProbes(ABC):
+    """A 0/1 set that can bound cheaply what a solution costs once it holds a given element."""
+
+    @abstractmethod
+    def least_with_each(self, direction: Array) -> Array:
+        """For each element, a lower bound on `direction·z` over the solutions that hold it; shape (n,)."""
+
+
+class HasRuns(ABC):
+    """A 0/1 set over T periods, whose LMO takes a cost for each whole run of ones."""
+
+    @abstractmethod
+    def cheapest(self, runs: Array, starts: Array, forced: Array) -> tuple[float, Array]:
+        """The least cost and its solution, among those that are 1 where `forced` is 1, and 0 where it is −1.
+
+        `runs[a, b]` is for the periods a to b, and row T for a run that began earlier. `starts[0, d]` is for a start
+        after d periods off, and `starts[1, a]` for the very first one, at a.
+        """
+
+
+def factors_of(feasible: FeasibleSet) -> Sequence[FeasibleSet]:
+    """The parts of a product, or else the set itself."""
+    return feasible.parts if isinstance(feasible, CartesianProduct) else (feasible,)
+
+
+def without_constraints(feasible: FeasibleSet) -> FeasibleSet:
+    return feasible.base if isinstance(feasible, Restriction) else feasible
+
+
+def constraints_of(feasible: FeasibleSet) -> Sequence[Constraint]:
+    return feasible.constraints if isinstance(feasible, Restriction) else ()
+
+
+def has_formulation(feasible: FeasibleSet) -> bool:
+    return all(isinstance(part, HasFormulation) for part in factors_of(feasible))
+
+
+def formulation_of(feasible: FeasibleSet) -> Formulation | None:
+    return feasible.formulation() if isinstance(feasible, HasFormulation) else None
+
+
+def cardinality_of(feasible: FeasibleSet) -> int | None:
+    """How many ones every feasible solution has, if that is one number."""
+    if isinstance(feasible, Restriction):
+        return cardinality_of(feasible.base)
+    return feasible.cardinality if isinstance(feasible, FixedCardinality) else None
+
+
+def lmo_is_mip(feasible: FeasibleSet) -> bool:
+    return any(isinstance(part, SolverBacked) and part.lmo_is_mip for part in factors_of(feasible))
+
+
+def lmo_uses_cuts(feasible: FeasibleSet) -> bool:
+    return any(isinstance(part, SolverBacked) and part.lmo_uses_cuts for part in factors_of(feasible))
+
+
+def lmo_is_relaxed(feasible: FeasibleSet) -> bool:
+    return any(isinstance(part, RelaxedLMO) for part in factors_of(feasible))
+
+
+def needs_nonnegative_costs(feasible: FeasibleSet) -> bool:
+    return any(isinstance(part, NonnegativeCosts) for part in factors_of(feasible))
+
+
+def has_neighbourhood(feasible: FeasibleSet) -> TypeGuard[HasNeighbourhood]:
+    return isinstance(feasible, HasNeighbourhood) and feasible.can_exchange()
+
+
+def is_fixable(feasible: FeasibleSet) -> bool:
+    """Whether variables can be fixed through the LMO, cheaply and exactly, by giving them very large costs."""
+    heuristic = any(isinstance(part, MayBeHeuristic) and not part.exact for part in factors_of(feasible))
+    return feasible.binary and not (heuristic or lmo_is_mip(feasible) or lmo_is_relaxed(feasible))
+
+
+def is_nonnegative(feasible: FeasibleSet) -> bool:
+    """Whether it is known that no feasible solution has a negative coordinate."""
+    if feasible.binary:
+        return True
+    formulation = formulation_of(feasible)
+    return formulation is not None and bool(formulation.lower[: feasible.dimension].min() >= 0)
+
+
+def solution_towards(feasible: FeasibleSet, direction: Array) -> Array:
+    """A feasible solution that depends on `direction`, on any set, even one whose LMO would refuse it."""
+    if isinstance(feasible, Unbounded):
+        return feasible.nearest(direction)
+    return feasible.vertex(np.abs(direction) if needs_nonnegative_costs(feasible) else direction)
+
+
+def rounded_without_mip(feasible: FeasibleSet, point: Array) -> Array | None:
+    """A feasible solution near `point`, or None where finding one would take a MIP."""
+    if isinstance(feasible, SolverBacked):
+        return feasible.rounded(point)
+    return None if lmo_is_mip(feasible) else feasible.nearest(point)
