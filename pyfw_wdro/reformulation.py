@@ -23,11 +23,15 @@ class MeanRisk:
 
 @dataclass(frozen=True)
 class CVaRTerm:
-    """`weight` times the sum of the `mass` largest entries of `points·z`; `mass` may be fractional."""
+    """`weight` times the sum of the `mass` largest entries of `points·z`; `mass` may be fractional.
+
+    With `counts`, each entry stands for that many equal ones, which may be fractional too.
+    """
 
     points: Array  # (N, n)
     mass: float
     weight: float
+    counts: Array | None = None  # (N,), with a mean of 1: N times the probabilities
 
 
 @dataclass(frozen=True)

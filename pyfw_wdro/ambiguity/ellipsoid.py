@@ -6,13 +6,13 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import check_time, first_use
-from pyfw_wdro.oracles.reweighted import Weigher
+from pyfw_wdro.oracles.worst_weights import WorstWeights
 from pyfw_wdro.scenarios.base import Scenarios
 
 _JITTER = 1e-10  # keeps K invertible. It shrinks the set, so the weights found lie in the true one.
 
 
-class Ellipsoid(Weigher):
+class Ellipsoid(WorstWeights):
     """`p̂` is even on the first `count` points."""
 
     def __init__(self, gram: Array, count: int, radius: float, extra: Scenarios | None) -> None:

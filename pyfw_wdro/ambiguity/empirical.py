@@ -10,10 +10,11 @@ from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.base import NO_DUAL, Oracle, OracleOptions
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
 from pyfw_wdro.oracles.federated import FederatedOracle
-from pyfw_wdro.oracles.reweighted import ReweightedOracle, Weigher
+from pyfw_wdro.oracles.reweighted import ReweightedOracle
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.wasserstein.single_index import SingleIndexOracle
+from pyfw_wdro.oracles.worst_weights import NominalWeights
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 
 
@@ -27,13 +28,13 @@ class Empirical(Reformulable):
     def oracle(self, options: OracleOptions) -> Oracle:
         loss, common = self.scenarios.loss, (self.scenarios, self.feasible.shape, options.generator())
         if self.scenarios.federated:
-            return FederatedOracle(*common, Weigher())
+            return FederatedOracle(*common, NominalWeights(self.scenarios.weights))
         if isinstance(loss, AffineLoss):
             return AffineOracle(*common, None, NO_DUAL)
         if isinstance(loss, PiecewiseLoss):
             return PiecewiseOracle(*common, None, NO_DUAL)
         if loss.tail:
-            return ReweightedOracle(*common, Weigher())
+            return ReweightedOracle(*common, NominalWeights(self.scenarios.weights))
         if isinstance(loss, SingleIndexLoss):
             return SingleIndexOracle(*common, None, NO_DUAL)
         return EmpiricalOracle(*common)

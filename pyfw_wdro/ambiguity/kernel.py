@@ -15,7 +15,7 @@ from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, che
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.losses.protocols import class_count
-from pyfw_wdro.oracles.reweighted import Weigher
+from pyfw_wdro.oracles.worst_weights import NominalWeights, WorstWeights
 from pyfw_wdro.scenarios.base import Scenarios
 
 MOST_POINTS = 3000
@@ -59,7 +59,7 @@ class MMD(Reweighting):
     def rule(self) -> CrossValidation | Confidence | None:
         return None if self.radius in _RULES else super().rule
 
-    def weigher(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> WorstWeights:
         if not data.local:
             raise UnsupportedError("MMD compares the scenarios with each other, so they cannot be sharded.")
         further = len(self.points) if np.ndim(self.points) else self.points * (self.support is not None)
@@ -81,7 +81,7 @@ class MMD(Reweighting):
             changes = (generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) - 1) / count
             squares = np.vecdot(changes @ gram[:count, :count], changes)
             radius = math.sqrt(max(0.0, float(np.quantile(squares, self.confidence))))
-        return Ellipsoid(gram, count, radius, extra) if radius else Weigher()
+        return Ellipsoid(gram, count, radius, extra) if radius else NominalWeights(data.weights)
 
     def _extra(self, data: Scenarios, generator: np.random.Generator) -> Scenarios | None:
         if np.ndim(self.points):

@@ -15,7 +15,8 @@ from pyfw_wdro.arrays import Array, Indices, check_share
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.oracles.federated import FederatedOracle
-from pyfw_wdro.oracles.reweighted import ReweightedOracle, Weigher
+from pyfw_wdro.oracles.reweighted import ReweightedOracle
+from pyfw_wdro.oracles.worst_weights import NominalWeights, WorstWeights
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.reading import check_values
@@ -29,7 +30,7 @@ _ROUNDS = 100
 
 class Reweighting(AmbiguitySet, ABC):
     @abstractmethod
-    def weigher(self, data: Scenarios) -> Weigher: ...
+    def weigher(self, data: Scenarios) -> WorstWeights: ...
 
     def fit(self, scenarios: Scenarios, feasible: FeasibleSet) -> FittedSet:
         weigher = self.weigher(scenarios)
@@ -43,7 +44,7 @@ class Reweighting(AmbiguitySet, ABC):
 
 @dataclass(frozen=True, eq=False)
 class FittedReweighting(FittedSet):
-    weigher: Weigher
+    weigher: WorstWeights
 
     def oracle(self, options: OracleOptions) -> Oracle:
         if options.estimator not in ("auto", "exact"):
@@ -65,7 +66,7 @@ class KullbackLeibler(Reweighting):
     def __post_init__(self) -> None:
         check_radius(self.radius)
 
-    def weigher(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> WorstWeights:
         return _Exponential(self.size)
 
 
@@ -79,7 +80,7 @@ class ChiSquared(Reweighting):
     def __post_init__(self) -> None:
         check_radius(self.radius)
 
-    def weigher(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> WorstWeights:
         return _Linear(self.size)
 
 
@@ -116,11 +117,11 @@ class Superquantile(Reweighting):
     def on(self, rows: slice | Indices) -> Self:
         return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
 
-    def weigher(self, data: Scenarios) -> Weigher:
+    def weigher(self, data: Scenarios) -> WorstWeights:
         if data.federated and self.rule:
             refuse("Choosing the level needs each held-out row's loss", "Give the level as a number.")
         groups = self.group_numbers(data.count)
-        return _Capped(self.size, groups) if self.size else Weigher()
+        return _Capped(self.size, groups) if self.size else NominalWeights(data.weights)
 
     def group_numbers(self, count: int) -> Indices | None:
         """The group of each of `count` scenarios, numbered from 0 in the order in which they first appear."""
@@ -148,7 +149,7 @@ def federated_if_asked(scenarios: Given, ambiguity: AmbiguitySet | None) -> Give
 
 
 @dataclass
-class _Exponential(Weigher):
+class _Exponential(WorstWeights):
     """`p ∝ exp(β·loss)`. Heat caps `β`, and the budget that is then left is the slack."""
 
     radius: float
@@ -157,7 +158,7 @@ class _Exponential(Weigher):
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         below, spread = losses - losses.max(), float(losses.std())
         if not spread:
-            return super().weigh(losses, smoothing)[0], smoothing * self.radius
+            return np.full(len(losses), 1 / len(losses)), smoothing * self.radius
         top = below == 0
         cap = 1 / smoothing if smoothing else math.inf
         if not smoothing and self.radius >= math.log(len(losses) / top.sum()):
@@ -185,7 +186,7 @@ class _Exponential(Weigher):
 
 
 @dataclass
-class _Linear(Weigher):
+class _Linear(WorstWeights):
     """`p` is `b·loss`, projected onto the simplex. Heat caps `b`."""
 
     radius: float
@@ -204,7 +205,7 @@ class _Linear(Weigher):
 
 
 @dataclass
-class _Capped(Weigher):
+class _Capped(WorstWeights):
     radius: float
     groups: Indices | None = None
     nonsmooth = True

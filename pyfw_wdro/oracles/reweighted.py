@@ -12,22 +12,11 @@ from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.losses.affine import is_nonsmooth
 from pyfw_wdro.losses.base import SmoothedLosses, Tail
 from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle, finite
+from pyfw_wdro.oracles.worst_weights import WorstWeights
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.smoothing import larger
 
 _ROUNDS = 100
-
-
-class Weigher:
-    """A reweighting set, fitted to its scenarios. As it stands, it allows equal weights alone."""
-
-    radius = 0.0
-    nonsmooth = False  # the worst weights jump, unless `smoothing` softens them
-    extra: Scenarios | None = None  # further scenarios that may get weight
-
-    def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
-        """The worst weights, which sum to 1, and the slack; see `smoothing`."""
-        return np.full(len(losses), 1 / len(losses)), 0.0
 
 
 class _Attack(NamedTuple):
@@ -47,7 +36,7 @@ class ReweightingOracle(Oracle):
     takes_batches = False
 
     def __init__(
-        self, data: Scenarios, shape: Shape, generator: np.random.Generator, weigher: Weigher
+        self, data: Scenarios, shape: Shape, generator: np.random.Generator, weigher: WorstWeights
     ) -> None:
         super().__init__(data, shape, generator)
         self._weigher = weigher

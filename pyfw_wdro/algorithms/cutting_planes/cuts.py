@@ -71,11 +71,14 @@ class CVaREpigraph:
     ) -> None:
         self._program, self._top, self._unit, self._columns = program, top, unit, columns
         self._threshold = program.add_columns(top.weight * top.mass, -np.inf, np.inf)
-        self._excesses = program.add_columns(top.weight, np.zeros(len(top.points)), np.inf)
+        self._counts = np.ones(len(top.points)) if top.counts is None else top.counts
+        self._excesses = program.add_columns(top.weight * self._counts, np.zeros(len(top.points)), np.inf)
         live = top.points[:, program.live(columns)] if not program.live(columns).all() else top.points
         self._sizes = np.maximum(live.max(axis=1, initial=unit), -live.min(axis=1, initial=0.0)) / unit
-        # More than `mass` rows keep τ bounded, so these stay.
-        self._add(np.argsort(-(top.points @ start))[: int(1.3 * top.mass) + 2], removable=False)
+        # Rows that count for more than `mass` keep τ bounded, so these stay.
+        highest = np.argsort(-(top.points @ start))
+        enough = int(np.searchsorted(self._counts[highest].cumsum(), 1.3 * top.mass, side="right"))
+        self._add(highest[: enough + 2], removable=False)
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         top = self._top
@@ -92,7 +95,7 @@ class CVaREpigraph:
             self._add(
                 broken[np.argsort(-(top.points[broken] @ query))[: int(top.mass / 2) + 10]], removable=True
             )
-        return top.weight * float(excess[broken].sum())
+        return top.weight * float((self._counts[broken] * excess[broken]).sum())
 
     def _add(self, chosen: Indices, removable: bool) -> None:
         count, width = len(chosen), len(self._columns)
