@@ -45,6 +45,12 @@ class Constraint(ABC):
         """`formulation` with this constraint on its decision, which has `shape`."""
 
 
+class CurvedConstraint(Constraint):
+    """A convex constraint that no finite number of cuts describes. Its cuts are met to `CURVED_TOLERANCE`."""
+
+    curved = True
+
+
 @dataclass(frozen=True, eq=False)
 class Linear(Constraint):
     """`lower ≤ coefficients · z ≤ upper`: one row in the decision's shape, or a dense or sparse matrix."""
