@@ -9,7 +9,7 @@ from pyfw_wdro.losses.facility import Facility
 from pyfw_wdro.losses.generators import Generator
 from pyfw_wdro.losses.learning import Hinge, Logistic, Quantile, Squared
 from pyfw_wdro.losses.linear import Linear
-from pyfw_wdro.losses.max_affine import MaxAffine, Piece
+from pyfw_wdro.losses.max_affine import MaxAffine, MinAffine, Piece
 from pyfw_wdro.losses.newsvendor import Newsvendor
 from pyfw_wdro.losses.quadratic import Quadratic
 from pyfw_wdro.losses.recourse import Recourse
@@ -27,6 +27,7 @@ __all__ = [
     "Loss",
     "MaxAffine",
     "MeanCVaR",
+    "MinAffine",
     "Newsvendor",
     "Piece",
     "Quadratic",

@@ -1,9 +1,10 @@
 """What a loss is to users, and the flat forms in which oracles see it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -52,6 +53,12 @@ class FlatLoss(ABC):
     convex: bool  # in z, for every scenario
     default_radius = 1.0  # in standard deviations; it holds until held-out data speaks against it
     tail: Tail | None = None  # set by a risk measure that wraps the loss, such as `MeanCVaR`
+
+    def with_tail(self, tail: Tail | None) -> Self:
+        """A copy of this loss under another risk measure."""
+        other = copy.copy(self)
+        other.tail = tail
+        return other
 
     def fold(self, batch: Array) -> Array:
         """Scenarios (B, …) as points (B, width). Linear: it adds up entries that the loss cannot tell apart."""

@@ -10,7 +10,8 @@ from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, name_of
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss
-from pyfw_wdro.losses.protocols import HasGradXi
+from pyfw_wdro.losses.negated import negation_of
+from pyfw_wdro.losses.protocols import HasGradXi, Negatable
 
 Batched = Callable[[Array, Array], ArrayLike]
 
@@ -21,12 +22,14 @@ class Custom(Loss):
 
     Without `grad_xi`, finite differences stand in while a scenario has at most 100 uncertain numbers.
     `convex=True` promises convexity in `z` for every scenario, and earns a `lower_bound`.
+    `concave=True` does the same for a gain that is maximised, and earns an `upper_bound`.
     """
 
     value: Batched
     grad_z: Batched
     grad_xi: Batched | None = None
     convex: bool = False
+    concave: bool = False
 
     def __post_init__(self) -> None:
         check_callable("value", self.value)
@@ -38,7 +41,7 @@ class Custom(Loss):
         return (_FlatCustom if self.grad_xi is None else _FlatCustomWithGradXi)(self, decision, scenario)
 
 
-class _FlatCustom(FlatLoss):
+class _FlatCustom(Negatable):
     def __init__(self, loss: Custom, decision: Shape, scenario: Shape) -> None:
         self._loss, self._decision, self._scenario = loss, decision, scenario
         self.name = f"The Custom loss {name_of(loss.value)}"
@@ -50,6 +53,9 @@ class _FlatCustom(FlatLoss):
 
     def grad_z(self, z: Array, points: Array) -> Array:
         return self._call("grad_z", z, points, self._decision)
+
+    def negated(self) -> FlatLoss:
+        return negation_of(self, convex=self._loss.concave)
 
     def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:
         check_time()

@@ -30,6 +30,6 @@ class MeanCVaR(Loss):
         if flat.tail:
             raise UnsupportedError("MeanCVaR needs a loss that has no tail of its own.")
         if self.weight:
-            flat.tail = Tail(self.level, self.weight)
+            flat = flat.with_tail(Tail(self.level, self.weight))
             flat.name = "The MeanCVaR loss" if isinstance(flat, PiecewiseLoss) else flat.name
         return flat

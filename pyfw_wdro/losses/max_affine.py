@@ -1,5 +1,6 @@
 """A maximum of affine pieces."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from pyfw_wdro.arrays import Array, Shape, as_vector, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.negated import negation_of
+from pyfw_wdro.losses.protocols import Negatable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,14 +37,34 @@ class MaxAffine(Loss):
     pieces: Sequence[Piece]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.pieces, Sequence) or {type(piece) for piece in self.pieces} != {Piece}:
-            raise InputError("MaxAffine takes a list of losses.Piece(…), with at least one.")
+        _check_pieces("MaxAffine", self.pieces)
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         return _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario))
 
 
-class _FlatMaxAffine(PiecewiseLoss):
+@dataclass(frozen=True, eq=False)
+class MinAffine(Loss):
+    """The least of `pieces`: a concave gain, such as a profit, for `Problem(sense="max")`."""
+
+    pieces: Sequence[Piece]
+
+    def __post_init__(self) -> None:
+        _check_pieces("MinAffine", self.pieces)
+
+    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
+        # The least of some pieces is minus the largest of their negatives.
+        cost = _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario)).with_negated_pieces()
+        cost.name = "The MinAffine loss"
+        return cost.negated()
+
+
+def _check_pieces(name: str, pieces: object) -> None:
+    if not isinstance(pieces, Sequence) or {type(piece) for piece in pieces} != {Piece}:
+        raise InputError(f"{name} takes a list of losses.Piece(…), with at least one.")
+
+
+class _FlatMaxAffine(PiecewiseLoss, Negatable):
     name = "The MaxAffine loss"
     convex = True
 
@@ -64,6 +87,18 @@ class _FlatMaxAffine(PiecewiseLoss):
             raise InputError(
                 f"A piece's matrix must have shape {(width, size)}; a number would make it square."
             )
+
+    def negated(self) -> FlatLoss:
+        if len(self._constants) == 1:
+            return self.with_negated_pieces()
+        return negation_of(self, convex=False)
+
+    def with_negated_pieces(self) -> "_FlatMaxAffine":
+        other = copy.copy(self)
+        other._matrices = {index: -matrix for index, matrix in self._matrices.items()}
+        other._multiples, other._constants = -self._multiples, -self._constants
+        other._slopes, other._linears = -self._slopes, -self._linears
+        return other
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
         slopes = self._slopes + (np.outer(self._multiples, z) if self._multiples.any() else 0)

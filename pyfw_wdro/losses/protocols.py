@@ -21,7 +21,19 @@ class OnePerCoordinate(FlatLoss):
         return decision_label(entry[0]) if len(entry) == 1 else super().label(entry, decision_label)
 
 
-class Increasing(FlatLoss):
+class Negatable(FlatLoss):
+    """A gain that knows its own negative, which `Problem(sense="max")` minimises."""
+
+    @abstractmethod
+    def negated(self) -> FlatLoss:
+        """`−f`, with whatever structure and convexity it has."""
+
+
+class NonnegativeScenarios(FlatLoss):
+    """The loss takes only scenarios from 0 up."""
+
+
+class Increasing(NonnegativeScenarios):
     """The loss increases with each number of a scenario, and is convex only while none of them is negative."""
 
 
