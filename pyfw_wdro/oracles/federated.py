@@ -26,7 +26,7 @@ class FederatedOracle(ReweightingOracle):
         )
 
     def minorant(self, z: Array) -> Array:
-        return self._weigh(self.data.summed_losses(z))[0] @ self.data.summed_points
+        return self._weigh(self.data.summed_losses(z))[0] @ (self.data.part_means * self.data.counts[:, None])
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         weights = np.repeat(self._weigh(self.data.summed_losses(z))[0], self.data.counts)

@@ -1,9 +1,12 @@
 """The scenarios as the oracles read them: in blocks, in the loss's coordinates, never copied whole."""
 
+import copy
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,87 +18,145 @@ from pyfw_wdro.scenarios.federation import refuse, sums_over_rows
 from pyfw_wdro.scenarios.shards import Shards
 
 T = TypeVar("T")
-RowIndices = Indices | None  # None is every scenario
+Total = TypeVar("Total", float, Array)
+RowIndices = Indices | None  # a mini-batch from `Scenarios.draw`, or None for every scenario
 
 
 class Scenarios:
-    """The rows are here (`local`), or in parts on other machines. Only a part's own code reads its points."""
+    """The empirical distribution: the only owner of the scenarios' weights, and of where their rows lie.
+
+    The rows are in this process (`local`), or in parts on Dask workers. Code that reads rows is written for one part
+    and passed to `each` or `average`. A part is itself a local `Scenarios`, with weights that sum to 1 over its own
+    rows. Local data is its own only part.
+    """
 
     def __init__(
-        self, scenarios: NDArray[Any] | Shards, loss: FlatLoss, weights: Array | None = None
+        self,
+        scenarios: NDArray[Any] | Shards,
+        loss: FlatLoss,
+        weights: Array | None = None,
+        row_numbers: Indices | None = None,
     ) -> None:
-        """`weights` (N,) are positive, and are probabilities up to scale. None makes the scenarios equally likely."""
+        """`weights` (N,) are positive, and are probabilities up to scale. None makes the scenarios equally likely.
+
+        `row_numbers` (N,) are what messages call the rows, where these are only some of the user's.
+        """
+        self.row_numbers = row_numbers
         self.source, self.loss = scenarios, loss
         self.given_weights = None if weights is None or not np.ptp(weights) else weights / weights.sum()
         self.count, self.shape = len(scenarios), scenarios.shape[1:]
         self.local = not isinstance(scenarios, Shards)
         self.federated = isinstance(scenarios, Shards) and scenarios.federated
         self.counts = scenarios.counts if isinstance(scenarios, Shards) else np.array([self.count])
+        self._shards = scenarios._weighted(self.given_weights) if isinstance(scenarios, Shards) else None
 
     def on(self, rows: slice | Indices) -> "Scenarios":
-        """Some of the scenarios, under the same loss."""
+        """Some of the scenarios, under the same loss, with their weights renormalised."""
         weights = None if self.given_weights is None else self.given_weights[rows]
-        return Scenarios(self.source[rows], self.loss, weights)
+        numbers = None if self.row_numbers is None else self.row_numbers[rows]
+        return Scenarios(self.source[rows], self.loss, weights, numbers)
+
+    # Weights
 
     @cached_property
     def weights(self) -> Array:
         """The probability of each scenario; shape (N,)."""
         return np.full(self.count, 1 / self.count) if self.given_weights is None else self.given_weights
 
+    @cached_property
+    def relative_weights(self) -> Array | None:
+        """N times the probabilities, so that they average 1; shape (N,). None when they are equal."""
+        return None if self.given_weights is None else self.count * self.given_weights
+
+    @cached_property
+    def part_weights(self) -> Array:
+        """The probability of each part; shape (parts,)."""
+        if self.given_weights is None:
+            return self.counts / self.count
+        return np.add.reduceat(self.given_weights, self.counts.cumsum() - self.counts)
+
     @property
     def effective_count(self) -> float:
         """Kish's effective sample size, which is N under equal weights."""
         return self.count if self.given_weights is None else 1 / float(self.weights @ self.weights)
 
+    @cached_property
+    def degrees_of_freedom(self) -> float:
+        """What a sum of squares under `relative_weights` is divided by for an unbiased variance: `N·(1 − Σp²)`."""
+        if self.given_weights is None:
+            return max(1, self.count - 1)
+        # Σp(1 − p), with 1 − p added up from the other weights for the largest, where the difference would cancel.
+        others, heaviest = 1 - self.weights, self.weights.argmax()
+        others[heaviest] = np.delete(self.weights, heaviest).sum()
+        return self.count * float(self.weights @ others)
+
+    def weighted(self, values: Array) -> Array:
+        """`values` (N,) times `relative_weights`. `as_mean` turns a sum of such terms into an expectation."""
+        return values if self.relative_weights is None else values * self.relative_weights
+
+    def as_mean(self, total: Total, rows: RowIndices = None) -> Total:
+        """The expectation, from a `total` over `rows` in which each row counts by its relative weight."""
+        return total / self.size(rows)
+
+    def draw(self, size: int | None, generator: np.random.Generator) -> RowIndices:
+        """A mini-batch whose plain mean is an unbiased estimate of the expectation. None stands for all the rows.
+
+        Equally likely rows are drawn without replacement. Others are drawn by stratified sampling in proportion to
+        their weights, so a heavy row may repeat. Shards are always read whole.
+        """
+        if size is None or size >= self.count or not self.local:
+            return None
+        if self.given_weights is None:
+            return generator.choice(self.count, size, replace=False)
+        quantiles = (np.arange(size) + generator.random(size)) / size
+        return self._cumulative_weights[:-1].searchsorted(quantiles, side="right")
+
+    # Running code where the rows lie
+
     def each(self, function: Callable[..., T], *arguments: Any, split: Any = None) -> list[T]:
-        """`function(part, *arguments)` where each part lies. `split` adds its share of an array over the rows.
+        """`function(part, *arguments)` for each part. `split` adds an argument: the part's rows of an array (N, …).
+
+        `function` may be a bound method. Its object then travels to the workers once, without these scenarios, and
+        each call gets a fresh shallow copy of it. On federated data, `function` must be declared with
+        `sums_over_rows`.
+        """
+        if self._shards is None:
+            return [function(self, *arguments) if split is None else function(self, *arguments, split)]
+        if inspect.ismethod(function):
+            owner = self._sent_owner(function.__self__)
+            return self._shards.run(
+                _MethodOnPart(function.__func__), (self._sent_loss, owner, *arguments), split
+            )
+        return self._shards.run(_OnPart(function), (self._sent_loss, *arguments), split)
+
+    def expectation(self, function: Callable[..., Array], *arguments: Any) -> Any:
+        """The weighted mean of `function(points, *arguments)`, which maps points (B, width) to values (B, …).
 
         On federated data, `function` must be declared with `sums_over_rows`.
         """
-        if isinstance(self.source, Shards):
-            return self.source.run(_OnPart(function), (self._sent_loss, *arguments), split)
-        return [function(self, *arguments, *(() if split is None else (split,)))]
+        return self.average(_Expectation(function), *arguments)
+
+    def average(self, function: Callable[..., Any], *arguments: Any, split: Any = None) -> Any:
+        """The expectation over all the rows, where `function(part, *arguments)` gives that over one part."""
+        means = self.each(function, *arguments, split=split)
+        if len(means) == 1:
+            return means[0]
+        return sum(weight * mean for weight, mean in zip(self.part_weights.tolist(), means, strict=True))
 
     def total(self, function: Callable[..., Any], *arguments: Any, split: Any = None) -> Any:
+        """The plain sum of what `each` returns. For a weighted mean, use `average`."""
         first, *others = self.each(function, *arguments, split=split)
         return sum(others, first)
 
     def joined(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """What `each` returns, concatenated along the rows."""
         return np.concatenate(self.each(function, *arguments))
 
     def send(self, constant: object) -> object:
         """What to pass to `each` for an argument that should travel only once."""
-        return self.source.send(constant) if isinstance(self.source, Shards) else constant
+        return constant if self._shards is None else self._shards.send(constant)
 
-    def losses(self, z: Array) -> Array:
-        if self.federated:
-            refuse("This needs each row's loss", "problem.mean_losses(decision) gives each client's mean.")
-        if not self.local:
-            return self.joined(Scenarios.losses, z)
-        return np.concatenate([self.loss.values(z, points) for points in self.chunks()])
-
-    def summed_losses(self, z: Array) -> Array:
-        """Shape (parts,)."""
-        return np.array(self.each(Scenarios._loss_moments, z))[:, 0]
-
-    def loss_spread(self, z: Array) -> float:
-        """How much the loss varies over the scenarios at `z`. It is never 0, so that it can serve as a unit."""
-        totals, squares = np.array(self.each(Scenarios._loss_moments, z)).T
-        mean = totals.sum() / self.count
-        between = self.counts @ (totals / self.counts - mean) ** 2
-        spread = math.sqrt((squares.sum() + between) / self.count)
-        return spread if spread > 1e-12 * abs(mean) else float(abs(mean)) or 1.0  # rounding is not variation
-
-    def project(self, features: Array) -> Array:
-        return self.all_points @ features if self.local else self.joined(Scenarios.project, features)
-
-    def combine(self, weights: Array) -> Array:
-        if not self.local:
-            return self.total(Scenarios.combine, split=weights)
-        used = weights.nonzero()[0]
-        return (
-            weights[used] @ self.all_points[used] if 3 * len(used) < self.count else weights @ self.all_points
-        )
+    # Reading local rows
 
     def size(self, rows: RowIndices) -> int:
         return self.count if rows is None else len(rows)
@@ -109,55 +170,19 @@ class Scenarios:
 
     def chunks(self, rows: RowIndices = None, size: int = BLOCK) -> Iterator[Array]:
         """The points of `rows`, about `size` numbers at a time."""
+        return (points for points, _ in self.weighted_chunks(rows, size))
+
+    def weighted_chunks(
+        self, rows: RowIndices = None, size: int = BLOCK
+    ) -> Iterator[tuple[Array, Array | None]]:
+        """`chunks`, each with its relative weights. Those are None where all count alike, as in any mini-batch."""
+        weights = self.relative_weights if rows is None else None
         for part in blocks(self.size(rows), self.loss.width, size):
             check_time()
-            yield self.points(part if rows is None else rows[part])
-
-    def first_fault(
-        self, test: Callable[..., NDArray[Any]], *arguments: Any
-    ) -> tuple[list[int], float] | None:
-        """The first place in the scenarios where `test(block, *arguments)` holds, and the number there."""
-        if not self.local:
-            starts = self.counts.cumsum() - self.counts
-            for start, found in zip(starts, self.each(Scenarios.first_fault, test, *arguments), strict=True):
-                if found:
-                    return [int(start) + found[0][0], *found[0][1:]], found[1]
-            return None
-        for rows in blocks(self.count, int(np.prod(self.shape))):
-            faulty = test(self.raw(rows), *arguments)
-            if faulty.any():
-                row, *entry = np.argwhere(faulty)[0].tolist()
-                return [rows.start + row, *entry], self.raw(rows)[row, *entry]
-        return None
-
-    def fault_counts(self, test: Callable[..., NDArray[Any]], *arguments: Any) -> list[int]:
-        """For each part, in how many places `test(block, *arguments)` holds."""
-        return self.each(Scenarios._fault_count, test, *arguments)
-
-    def mean_of(self, rows: RowIndices) -> Array:
-        if rows is None:
-            return self._mean
-        return np.sum([chunk.sum(axis=0) for chunk in self.chunks(rows)], axis=0) / len(rows)
-
-    @cached_property
-    def summed_points(self) -> Array:
-        """Shape (parts, width). Where extremes may be known too, one pass over the rows finds both."""
-        return np.array(self.each(Scenarios._total)) if self.federated else self._summary[0]
-
-    @property
-    def lowest(self) -> Array:
-        """Each coordinate's least value."""
-        return self._summary[1]
-
-    @property
-    def highest(self) -> Array:
-        return self._summary[2]
-
-    @cached_property
-    def deviation(self) -> Array:
-        """Each coordinate's sample deviation. Rounding is not variation."""
-        squares = self.total(Scenarios._squares, self.mean_of(None))
-        return np.sqrt(squares / max(1, self.count - 1)) * self._varies(squares)
+            yield (
+                self.points(part if rows is None else rows[part]),
+                None if weights is None else weights[part],
+            )
 
     @cached_property
     def all_points(self) -> Array:
@@ -172,16 +197,100 @@ class Scenarios:
             done += len(chunk)
         return table
 
-    @sums_over_rows
-    def _loss_moments(self, z: Array) -> tuple[float, float]:
-        """The sum of the losses, and that of their squared distances from their own mean."""
-        losses = self.losses(z)
-        return float(losses.sum()), float(losses.var()) * self.count
+    # Losses and statistics, local or sharded
 
-    @sums_over_rows
-    def _fault_count(self, test: Callable[..., NDArray[Any]], *arguments: Any) -> int:
-        pieces = blocks(self.count, math.prod(self.shape))
-        return sum(int(test(self.raw(rows), *arguments).sum()) for rows in pieces)
+    def losses(self, z: Array) -> Array:
+        """The loss of `z` in each scenario; shape (N,)."""
+        if self.federated:
+            refuse("This needs each row's loss", "problem.mean_losses(decision) gives each client's mean.")
+        if not self.local:
+            return self.joined(Scenarios.losses, z)
+        return np.concatenate([self.loss.values(z, points) for points in self.chunks()])
+
+    def mean_losses(self, z: Array) -> Array:
+        """The weighted mean loss of `z` within each part; shape (parts,)."""
+        return np.array(self.each(Scenarios._loss_moments, z))[:, 0]
+
+    def summed_losses(self, z: Array) -> Array:
+        return self.mean_losses(z) * self.counts
+
+    def loss_spread(self, z: Array) -> float:
+        """The standard deviation of the loss at `z`, or a stand-in where that is 0, so that it can serve as a unit."""
+        means, variances = np.array(self.each(Scenarios._loss_moments, z)).T
+        mean = self.part_weights @ means
+        spread = math.sqrt(self.part_weights @ (variances + (means - mean) ** 2))
+        return spread if spread > 1e-12 * abs(mean) else float(abs(mean)) or 1.0  # rounding is not variation
+
+    def project(self, features: Array) -> Array:
+        """The inner product of each point with `features`; shape (N,)."""
+        return self.all_points @ features if self.local else self.joined(Scenarios.project, features)
+
+    def combine(self, coefficients: Array) -> Array:
+        """The sum of the points, each times its coefficient (N,). The scenarios' own weights play no part."""
+        if not self.local:
+            return self.total(Scenarios.combine, split=coefficients)
+        used = coefficients.nonzero()[0]
+        if 3 * len(used) < self.count:
+            return coefficients[used] @ self.all_points[used]
+        return coefficients @ self.all_points
+
+    def first_fault(
+        self, test: Callable[..., NDArray[Any]], *arguments: Any
+    ) -> tuple[list[int], float] | None:
+        """The first place in the scenarios where `test(block, *arguments)` holds, and the number there."""
+        if not self.local:
+            starts = self.counts.cumsum() - self.counts
+            for start, found in zip(starts, self.each(Scenarios.first_fault, test, *arguments), strict=True):
+                if found:
+                    return [self._row_number(start + found[0][0]), *found[0][1:]], found[1]
+            return None
+        for rows in blocks(self.count, int(np.prod(self.shape))):
+            faulty = test(self.raw(rows), *arguments)
+            if faulty.any():
+                row, *entry = np.argwhere(faulty)[0].tolist()
+                return [self._row_number(rows.start + row), *entry], self.raw(rows)[row, *entry]
+        return None
+
+    def fault_counts(self, test: Callable[..., NDArray[Any]], *arguments: Any) -> list[int]:
+        """For each part, in how many places `test(block, *arguments)` holds."""
+        return self.each(Scenarios._fault_count, test, *arguments)
+
+    def mean_of(self, rows: RowIndices) -> Array:
+        """The weighted mean point, or a mini-batch's estimate of it; shape (width,)."""
+        if rows is None:
+            return self._mean
+        return np.sum([chunk.sum(axis=0) for chunk in self.chunks(rows)], axis=0) / len(rows)
+
+    @cached_property
+    def part_means(self) -> Array:
+        """The weighted mean point of each part; shape (parts, width)."""
+        # Where the extremes may be known too, one pass over the rows finds both.
+        return np.array(self.each(Scenarios._mean_offset)) if self.federated else self._summary[0]
+
+    @property
+    def lowest(self) -> Array:
+        """Each coordinate's least value."""
+        return self._summary[1]
+
+    @property
+    def highest(self) -> Array:
+        """Each coordinate's greatest value."""
+        return self._summary[2]
+
+    @cached_property
+    def deviation(self) -> Array:
+        """Each coordinate's sample standard deviation, which is 0 where it varies only by rounding."""
+        squares = self._weighted_total(Scenarios._squares, self._mean)
+        return np.where(self._varies(squares), np.sqrt(squares / self.degrees_of_freedom), 0.0)
+
+    def _row_number(self, row: int) -> int:
+        return int(row if self.row_numbers is None else self.row_numbers[row])
+
+    def _weighted_total(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """A sum under these relative weights, from each part's sum under its own."""
+        if self.local or self.given_weights is None:
+            return self.total(function, *arguments)
+        return (self.count * self.part_weights / self.counts) @ self.each(function, *arguments)
 
     def _varies(self, squares: Array) -> Mask:
         """Whether each coordinate varies by more than rounding, given its summed `squares` about the mean."""
@@ -189,49 +298,112 @@ class Scenarios:
         if not self.federated:
             return self.highest - self.lowest > rounding * np.abs(self.highest)
         # The corrected two-pass formula (Chan, Golub and LeVeque) takes out the rounding error of the mean.
-        mean = self.mean_of(None)
-        corrected = squares - self.total(Scenarios._total, mean) ** 2 / self.count
-        return corrected > self.count * (rounding / 2 * mean) ** 2
+        corrected = squares / self.count - self.average(Scenarios._mean_offset, self._mean) ** 2
+        return corrected > (rounding / 2 * self._mean) ** 2
 
     @sums_over_rows
-    def _total(self, origin: Array | float = 0.0) -> Array:
-        return sum(((chunk - origin).sum(axis=0) for chunk in self.chunks()), np.zeros(self.loss.width))
+    def _loss_moments(self, z: Array) -> tuple[float, float]:
+        """The mean and the variance of the loss."""
+        losses = self.losses(z)
+        mean = weighted_sum(losses, self.relative_weights) / self.count
+        return float(mean), float(weighted_sum((losses - mean) ** 2, self.relative_weights)) / self.count
+
+    @sums_over_rows
+    def _fault_count(self, test: Callable[..., NDArray[Any]], *arguments: Any) -> int:
+        pieces = blocks(self.count, math.prod(self.shape))
+        return sum(int(test(self.raw(rows), *arguments).sum()) for rows in pieces)
+
+    @sums_over_rows
+    def _mean_offset(self, origin: Array | float = 0.0) -> Array:
+        return self.expectation(np.subtract, origin)
 
     @sums_over_rows
     def _squares(self, mean: Array) -> Array:
         total = np.zeros(self.loss.width)
-        for chunk in self.chunks():
+        for chunk, weights in self.weighted_chunks():
             centred = chunk - mean
-            total += np.einsum("ij,ij->j", centred, centred)
+            total += np.einsum("ij,ij->j", centred, centred) if weights is None else weights @ centred**2
         return total
 
-    def _total_and_range(self) -> tuple[Array, Array, Array]:
+    def _mean_and_range(self) -> tuple[Array, Array, Array]:
         total, lowest, highest = (np.full(self.loss.width, start) for start in (0.0, np.inf, -np.inf))
-        for chunk in self.chunks():
-            total += chunk.sum(axis=0)
+        for chunk, weights in self.weighted_chunks():
+            total += weighted_sum(chunk, weights)
             np.minimum(lowest, chunk.min(axis=0), out=lowest)
             np.maximum(highest, chunk.max(axis=0), out=highest)
-        return total, lowest, highest
+        return total / self.count, lowest, highest
 
     @cached_property
     def _summary(self) -> tuple[Array, Array, Array]:
-        totals, lowest, highest = zip(*self.each(Scenarios._total_and_range), strict=True)
-        return np.array(totals), np.min(lowest, axis=0), np.max(highest, axis=0)
+        means, lowest, highest = zip(*self.each(Scenarios._mean_and_range), strict=True)
+        return np.array(means), np.min(lowest, axis=0), np.max(highest, axis=0)
 
     @cached_property
     def _mean(self) -> Array:
-        return self.summed_points.sum(axis=0) / self.count
+        return self.part_means[0] if self.local else self.part_weights @ self.part_means
+
+    @cached_property
+    def _cumulative_weights(self) -> Array:
+        return self.weights.cumsum()
 
     @cached_property
     def _sent_loss(self) -> object:
         return self.send(self.loss)
 
+    @cached_property
+    def _sent_owners(self) -> WeakKeyDictionary[object, object]:
+        return WeakKeyDictionary()
 
-class _OnPart:
-    """A function of a part's `Scenarios`, as one of its rows and the loss."""
+    def _sent_owner(self, owner: object) -> object:
+        """The object of a bound method, on the workers. It leaves these scenarios and their loss behind."""
+        if owner not in self._sent_owners:
+            bare = copy.copy(owner)
+            for name, value in vars(owner).items():
+                if value is self or value is self.loss:
+                    delattr(bare, name)
+            loss_names = [name for name, value in vars(owner).items() if value is self.loss]
+            self._sent_owners[owner] = self.send((bare, loss_names))
+        return self._sent_owners[owner]
+
+
+def weighted_sum(values: Array, weights: Array | None) -> Any:
+    """The sum of `values` (B, …) over their rows, under `weights` (B,) from `Scenarios.weighted_chunks`."""
+    if weights is None:
+        return values.sum(axis=0)
+    return weights @ values if values.ndim <= 2 else np.tensordot(weights, values, 1)
+
+
+class _Wrapper:
+    """Stands for a function. A federated fit finds that with `inspect.unwrap`, to check its declaration."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.__wrapped__ = function  # where `inspect.unwrap` looks
+        self.__wrapped__ = function
 
-    def __call__(self, rows: NDArray[Any], loss: FlatLoss, *arguments: Any) -> Any:
-        return self.__wrapped__(Scenarios(rows, loss), *arguments)
+
+class _Expectation(_Wrapper):
+    def __call__(self, part: Scenarios, *arguments: Any) -> Any:
+        chunks = part.weighted_chunks()
+        totals = (weighted_sum(self.__wrapped__(points, *arguments), weights) for points, weights in chunks)
+        return sum(totals) / part.count
+
+
+class _OnPart(_Wrapper):
+    def __call__(
+        self, rows: NDArray[Any], loss: FlatLoss, *arguments: Any, weights: Array | None = None
+    ) -> Any:
+        return self.__wrapped__(Scenarios(rows, loss, weights), *arguments)
+
+
+class _MethodOnPart(_Wrapper):
+    def __call__(
+        self,
+        rows: NDArray[Any],
+        loss: FlatLoss,
+        sent: tuple[object, list[str]],
+        *arguments: Any,
+        weights: Array | None = None,
+    ) -> Any:
+        bare, loss_names = sent
+        owner = copy.copy(bare)  # parts on one worker run in threads, and must not share a cache
+        vars(owner).update(dict.fromkeys(loss_names, loss))
+        return self.__wrapped__(owner, Scenarios(rows, loss, weights), *arguments)

@@ -34,6 +34,10 @@ class Cluster:
             _unsealed, _Sealed(constant), pure=False, workers=worker, allow_other_workers=bool(worker)
         )
 
+    def send_beside(self, constant: object, part: Part) -> Any:
+        """A future of `constant`, on the worker that was last seen to hold `part`."""
+        return self.send(constant, self._holders.get(part.future.key))
+
     def run(
         self, function: Callable[..., T], parts: Sequence[Part], arguments: Sequence[Sequence[Any]]
     ) -> list[T]:

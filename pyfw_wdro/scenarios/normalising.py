@@ -15,5 +15,5 @@ class HasNormalisation(Protocol):
 def normalised(data: Scenarios) -> Scenarios:
     """The same scenarios, with their loss on its final scale."""
     if isinstance(data.loss, HasNormalisation):
-        return Scenarios(data.source, data.loss.normalised(data), data.given_weights)
+        return Scenarios(data.source, data.loss.normalised(data), data.given_weights, data.row_numbers)
     return data

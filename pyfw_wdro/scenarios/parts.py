@@ -22,6 +22,7 @@ class Part:
     number: int  # its place among the parts as they were given
     rows: slice | Indices
     columns: Indices | None = None  # None is all of them, as they stand
+    weights: Any = None  # a future of the weights of its `rows`; None where they are equal
 
     def on(self, rows: Indices) -> "Part":
         """Some of its rows. Consecutive ones stay a slice, which the worker reads without a copy."""

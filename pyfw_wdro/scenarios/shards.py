@@ -4,12 +4,13 @@ import copy
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from pyfw_wdro.arrays import Indices, Shape, as_numbers, check_count
+from pyfw_wdro.arrays import Array, Indices, Shape, as_numbers, check_count
 from pyfw_wdro.clock import Stop, running
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.scenarios import federation
@@ -48,6 +49,7 @@ class Shards:
         self._parts = matched([given[at] for at in filled], [layouts[at] for at in filled])
         self._scenario: Shape = layouts[filled[0]].shape[1:]
         self._federated = False
+        self._fixed_weights = federation.FixedWeights()
         self.names: Sequence[Hashable] | None = own_names(layouts[filled[0]].names)
         self.counts: Indices = np.array([layouts[at].shape[0] for at in filled], np.int64)
 
@@ -106,9 +108,26 @@ class Shards:
                     f"Client {part.number} has one row, so its sums would be that row",
                     "Leave that client out.",
                 )
+        if self.federated:
+            return self
         closed = copy.copy(self)
-        closed._federated = True
+        closed._federated, closed._fixed_weights = True, federation.FixedWeights()
         return closed
+
+    def _weighted(self, weights: Array | None) -> "Shards":
+        """A copy for `Scenarios`, whose `run` also passes `weights=` to each part on which they are unequal."""
+        own: list[Array | None] = [None] * len(self._parts)
+        if weights is not None:
+            pieces = np.split(weights, self.counts.cumsum()[:-1])
+            own = [piece / piece.sum() if np.ptp(piece) else None for piece in pieces]
+        if self.federated:
+            self._fixed_weights.check([part.number for part in self._parts], own)
+        taken = copy.copy(self)
+        taken._parts = [
+            replace(part, weights=None if piece is None else self._cluster.send_beside(piece, part))
+            for part, piece in zip(self._parts, own, strict=True)
+        ]
+        return taken
 
     def __getitem__(self, rows: slice | Indices) -> "Shards":
         """Some of the rows, which must be in ascending order. Nothing moves."""
@@ -155,6 +174,7 @@ class Shards:
             (
                 part.rows,
                 part.columns,
+                part.weights,
                 seconds,
                 part.number if self.federated else None,
                 function,
@@ -194,6 +214,7 @@ def _call(
     content: Any,
     rows: slice | Indices,
     columns: Indices | None,
+    weights: Array | None,
     seconds: float,
     client: int | None,
     function: Callable[..., T],
@@ -205,7 +226,8 @@ def _call(
     """
     try:
         with TaskClock(seconds).run():
-            return function(rows_of(content, rows, columns), *arguments)
+            options = {} if weights is None else {"weights": weights}
+            return function(rows_of(content, rows, columns), *arguments, **options)
     except Stop as stop:
         return Stop(stop.status)
     except Exception as error:
