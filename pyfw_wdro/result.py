@@ -4,13 +4,15 @@ import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from pyfw_wdro import storage
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.files import File
+
+Sense = Literal["min", "max"]
 
 
 class Status(StrEnum):
@@ -134,6 +136,7 @@ class HeldOut:
     measure: str  # what `costs` are, in words
     folds: int
     ordered: bool  # each fold was scored on later rows
+    weights: Array | None = field(default=None, repr=False, metadata=storage.required_since(2))
 
     @property
     def place(self) -> int:
@@ -177,10 +180,12 @@ class Result:
     estimator: str | None = None
     metric: str | None = None
     notes: tuple[str, ...] = ()
-    ambiguity: str | None = field(default=None, metadata=storage.ADDED_LATER)
+    ambiguity: str | None = field(default=None, metadata=storage.required_since(2))
     labels: tuple[Hashable, ...] | None = field(default=None, repr=False)
     search: dict[str, Array] | None = field(default=None, repr=False)
     held_out: HeldOut | None = field(default=None, repr=False)
+    sense: Sense = field(default="min", metadata=storage.required_since(2))
+    upper_bound: float | None = field(default=None, metadata=storage.required_since(2))
 
     @property
     def expected(self) -> float | None:
@@ -281,11 +286,10 @@ def load(path: File) -> Result:
 
 def _check_result(result: Result) -> None:
     """Raise `ValueError` unless the fields fit together as those of a solve do."""
-    shape, bound = result.decision.shape, result.lower_bound
+    shape = result.decision.shape
     _require(result.relaxed.shape == shape, "relaxed and decision differ in shape")
     _require(not result.labels or len(result.labels) == math.prod(shape), "labels do not match the decision")
-    _require(bound is not None or result.status != Status.OPTIMAL, "it is optimal without a lower_bound")
-    _require(bound is None or not bound > result.objective, "lower_bound is above the objective")
+    _check_bounds(result)
     _require((result.radius is None) == (result.empirical is None), "radius and empirical come together")
     _require(bool(result.metric or result.ambiguity or not result.radius), "its radius has no ambiguity set")
     columns = ["iteration", "seconds", "value", "gap", "bound"]
@@ -301,6 +305,15 @@ def _check_result(result: Result) -> None:
         _check_mixture("lottery", result.lottery.mixture, shape)
     if result.held_out:
         _check_held_out(result.held_out, result.radius)
+
+
+def _check_bounds(result: Result) -> None:
+    lower, upper = result.lower_bound, result.upper_bound
+    own, other = (lower, upper) if result.sense == "min" else (upper, lower)
+    _require(other is None, f"its bound is on the wrong side for the sense {result.sense!r}")
+    _require(own is not None or result.status != Status.OPTIMAL, "it is optimal without a bound")
+    _require(lower is None or not lower > result.objective, "lower_bound is above the objective")
+    _require(upper is None or not upper < result.objective, "upper_bound is below the objective")
 
 
 def _check_columns(name: str, table: dict[str, Array], columns: list[str]) -> None:
@@ -327,6 +340,10 @@ def _check_held_out(found: HeldOut, radius: float | None) -> None:
     _require(shapes == {(found.radii.size,)}, "held_out does not have one row for each radius")
     _require(1 <= found.folds <= found.losses.shape[1], "held_out has no scenario for a fold")
     _require(found.radius == radius and radius in found.radii, "held_out is not for the result's radius")
+    if found.weights is not None:
+        _require(found.weights.shape == found.losses.shape[1:], "held_out lacks a weight for a scenario")
+        sums_to_one = math.isclose(found.weights.sum(), 1, rel_tol=1e-6)
+        _require(sums_to_one and found.weights.min() >= 0, "the weights of held_out are not probabilities")
 
 
 def _require(holds: bool, fault: str) -> None:

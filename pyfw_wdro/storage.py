@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -16,10 +16,15 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File, replacing
 
 T = TypeVar("T")
-FORMAT, VERSION = "pyfw_wdro.Result", 1
-# The metadata of a field that was added within this version, so that a whole file may lack it.
-ADDED_LATER = {"added_later": True}
+FORMAT = "pyfw_wdro.Result"
+# Version 2 added the sense, the upper bound and the weights of held-out scenarios. Every earlier version is read.
+VERSION = 2
 _NOT_FINITE = ("nan", "inf", "-inf")
+
+
+def required_since(version: int) -> dict[str, int]:
+    """The metadata of a field that files before `version` may lack. It then takes its default."""
+    return {"since": version}
 
 
 def save(path: File, record: object) -> None:
@@ -40,12 +45,13 @@ def load(path: File, kind: type[T], check: Callable[[T], None]) -> T:
         raise InputError(
             f"{path} is not a saved result. Result.save and --save write those; --json does not."
         )
-    if stored.get("version") != VERSION:
+    version = stored.get("version")
+    if type(version) is not int or not 1 <= version <= VERSION:
         raise InputError(
-            f"{path} has format version {stored.get('version')!r}, and this release reads {VERSION}. Upgrade pyfw_wdro."
+            f"{path} has format version {version!r}, and this release reads 1 to {VERSION}. Upgrade pyfw_wdro."
         )
     try:
-        record: T = _read(stored.get("result"), kind, "result")
+        record: T = _read(stored.get("result"), kind, "result", version)
         check(record)
     except (ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {str(error).rstrip('.')}.") from None
@@ -74,43 +80,54 @@ def _written(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _read(value: Any, kind: Any, place: str) -> Any:
-    """`value` as a `kind`. A fault raises `ValueError`, and names the `place` in the file."""
+def _read(value: Any, kind: Any, place: str, version: int) -> Any:
+    """`value`, from a file of `version`, as a `kind`. A fault raises `ValueError`, which names the `place`."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (UnionType, Union):
-        return None if value is None and NoneType in parts else _read(value, parts[0], place)
+        return None if value is None and NoneType in parts else _read(value, parts[0], place, version)
     if isinstance(kind, type) and is_dataclass(kind):
-        return _read_record(value, kind, place)
+        return _read_record(value, kind, place, version)
     if kind in (Array, Indices):
         return _read_array(value, float if kind == Array else int, place)
     if origin is dict:
         entries = _of(dict, value, place).items()
-        return {name: _read(item, parts[1], f"{place}.{name}") for name, item in entries}
+        return {name: _read(item, parts[1], f"{place}.{name}", version) for name, item in entries}
     if origin is tuple:
-        return tuple(_read(item, parts[0], place) for item in _of(list, value, place))
+        return tuple(_read(item, parts[0], place, version) for item in _of(list, value, place))
     if kind is Hashable and isinstance(value, list):
-        return _read(value, tuple[Hashable, ...], place)
-    if kind is float and (type(value) is int or value in _NOT_FINITE):
-        return float(value)
-    return kind(value) if issubclass(kind, Enum) else _of(kind, value, place)
+        return _read(value, tuple[Hashable, ...], place, version)
+    if origin is Literal:
+        if value not in parts:
+            raise ValueError(f"{place} should be one of {parts}, not {value!r}")
+        return value
+    return kind(value) if issubclass(kind, Enum) else _read_scalar(value, kind, place)
 
 
-def _read_record(value: Any, kind: Any, place: str) -> Any:
+def _read_record(value: Any, kind: Any, place: str, version: int) -> Any:
     hints = get_type_hints(kind)
-    required = [field.name for field in fields(kind) if field.metadata != ADDED_LATER]
+    required = [field.name for field in fields(kind) if field.metadata.get("since", 1) <= version]
     entries = _entries(value, required, place)
     if unknown := [name for name in entries if name not in hints]:
         raise ValueError(f"{place} has the unknown field {unknown[0]!r}")
-    return kind(**{name: _read(item, hints[name], f"{place}.{name}") for name, item in entries.items()})
+    return kind(
+        **{name: _read(item, hints[name], f"{place}.{name}", version) for name, item in entries.items()}
+    )
 
 
 def _read_array(value: Any, number: type, place: str) -> Any:
     entries = _entries(value, ("shape", "values"), place)
-    shape, values = _read(entries["shape"], tuple[int, ...], place), _of(list, entries["values"], place)
+    shape = tuple(_of(int, length, place) for length in _of(list, entries["shape"], place))
+    values = _of(list, entries["values"], place)
     if min(shape, default=0) < 0 or math.prod(shape) != len(values):
         raise ValueError(f"{place} has {len(values)} numbers for the shape {shape}")
-    numbers = [each if type(each) is number else _read(each, number, place) for each in values]
+    numbers = [each if type(each) is number else _read_scalar(each, number, place) for each in values]
     return np.array(numbers, number).reshape(shape)
+
+
+def _read_scalar(value: Any, kind: Any, place: str) -> Any:
+    if kind is float and (type(value) is int or value in _NOT_FINITE):
+        return float(value)
+    return _of(kind, value, place)
 
 
 def _entries(value: Any, required: Iterable[str], place: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import json
-from dataclasses import fields, is_dataclass
+import pickle
+from dataclasses import fields, is_dataclass, replace
 from functools import reduce
 from operator import getitem
 
@@ -38,13 +39,57 @@ def test_a_saved_result_comes_back_whole(tmp_path):
     json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
 
 
-def test_a_file_of_version_1_opens_and_loses_nothing(tmp_path):
-    result = fw.load(STORED)
+def holds(whole, part):
+    """Whether `whole` has every entry of `part`, at any depth."""
+    if isinstance(part, dict):
+        return all(name in whole and holds(whole[name], value) for name, value in part.items())
+    return whole == part
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-path", "version-1-tail"])
+def test_a_file_of_version_1_opens_and_loses_nothing(tmp_path, name):
+    result = fw.load(STORED.with_stem(name))
     assert ((0, 0), (0, 1)) in result.labels
-    assert (result.lottery.decisions.shape[1], result.held_out.folds) == (7, 3)
+    assert (result.held_out.folds, len(result.search)) == (3, 4)
+    assert (result.sense, result.upper_bound, result.held_out.weights) == ("min", None, None)
     result.save(tmp_path / "again.json")
-    again = json.loads((tmp_path / "again.json").read_text())["result"]
-    assert json.loads(STORED.read_text())["result"].items() <= again.items()
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert again["version"] == 2
+    assert holds(again["result"], json.loads(STORED.with_stem(name).read_text())["result"])
+
+
+def test_a_pickle_without_the_fields_of_version_2_is_an_unweighted_minimisation():
+    result = fw.load(STORED)
+    summary = result.summary()
+    del vars(result)["sense"], vars(result)["upper_bound"], vars(result.held_out)["weights"]
+    loaded = pickle.loads(pickle.dumps(result))
+    assert (loaded.sense, loaded.upper_bound, loaded.held_out.weights) == ("min", None, None)
+    assert loaded.summary() == summary
+
+
+@pytest.mark.parametrize("place", [("sense",), ("upper_bound",), ("ambiguity",), ("held_out", "weights")])
+def test_a_file_of_version_2_must_have_the_newer_fields(tmp_path, place):
+    fw.load(STORED).save(tmp_path / "new.json")
+    with pytest.raises(fw.errors.InputError, match=f"damaged.*lacks.*{place[-1]}"):
+        fw.load(edited(tmp_path / "result.json", place, source=tmp_path / "new.json"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "weights"),
+    [
+        ({"sense": "most"}, None),
+        ({"sense": "max"}, None),
+        ({"upper_bound": 99.0}, None),
+        ({"sense": "max", "lower_bound": None, "upper_bound": 0.0}, None),
+        ({}, np.full(5, 0.2)),
+        ({}, np.ones(6)),
+    ],
+)
+def test_a_sense_a_bound_or_weights_that_do_not_fit_are_refused(tmp_path, changes, weights):
+    result = fw.load(STORED)
+    replace(result, held_out=replace(result.held_out, weights=weights), **changes).save(tmp_path / "bad.json")
+    with pytest.raises(fw.errors.InputError, match="damaged"):
+        fw.load(tmp_path / "bad.json")
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
@@ -63,7 +108,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     [
         (lambda text: text[:200], "not whole JSON"),
         (lambda text: "[1]", "not a saved result"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"engine": "embedded"', '"engine": []'), "damaged"),
         (lambda text: text.replace('"decision"', '"__class__"'), "damaged"),
     ],
@@ -82,9 +127,9 @@ def places(entries):
             yield from ((name, *deeper) for deeper in places(value))
 
 
-def edited(path, place, *value):
+def edited(path, place, *value, source=STORED):
     """A copy of the stored file with `value` at `place`, or without that field."""
-    stored = json.loads(STORED.read_text())
+    stored = json.loads(source.read_text())
     owner = reduce(getitem, place[:-1], stored["result"])
     del owner[place[-1]]
     owner.update((place[-1], each) for each in value)
