@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Columns, Indices
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.jit import compiled
 
 _ZERO, _ONE, _TWO, _FOUR, _OUT = np.array([0, 1, 2, 4, 2**63], np.uint64)
@@ -81,46 +81,3 @@ def shortest_path(
         count += 1
         node = tails[entry[node]]
     return arcs[nodes - count :] if node == source else arcs[:0]
-
-
-@compiled
-def loaded_links(
-    starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
-    origins: Indices, targets: Indices, trips: Array,
-) -> Array:  # fmt: skip
-    """The flow on each link when all trips take a cheapest path. One origin's pairs are adjacent."""
-    flows, entry = np.zeros(len(links)), heads
-    for pair in range(len(trips)):
-        if not pair or origins[pair] != origins[pair - 1]:
-            entry = distances(starts, heads, costs, origins[pair], -1)[1]
-        arc = entry[targets[pair]]
-        while arc >= 0:
-            flows[links[arc]] += trips[pair]
-            arc = entry[tails[arc]]
-    return flows
-
-
-@compiled
-def loaded_paths(
-    starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
-    origins: Indices, targets: Indices, trips: Array, bars: Array,
-) -> tuple[Array, Indices, Columns]:  # fmt: skip
-    """The least cost of each pair's trips and, where that is below its bar, the length and links of the path."""
-    scores, lengths = np.empty(len(trips)), np.zeros(len(trips), np.int64)
-    columns, end, first = np.empty(0, np.uint32), 0, 0
-    while first < len(trips):
-        distance, entry = distances(starts, heads, costs, origins[first], -1)
-        last, needed = first, end
-        while last < len(trips) and origins[last] == origins[first]:
-            scores[last], arc = trips[last] * distance[targets[last]], entry[targets[last]]
-            while arc >= 0 and scores[last] < bars[last]:
-                lengths[last], arc = lengths[last] + 1, entry[tails[arc]]
-            last, needed = last + 1, needed + lengths[last]
-        if needed > len(columns):
-            columns = np.concatenate((columns[:end], np.empty(2 * needed - end, np.uint32)))
-        for pair in range(first, last):
-            arc = entry[targets[pair]]
-            for _ in range(lengths[pair]):
-                columns[end], arc, end = links[arc], entry[tails[arc]], end + 1
-        first = last
-    return scores, lengths, columns[:end]

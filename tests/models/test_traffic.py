@@ -11,7 +11,7 @@ from support import generators, published
 
 import pyfw_wdro as fw
 from pyfw_wdro.highs.minimizer import Minimizer
-from pyfw_wdro.sets import flows
+from pyfw_wdro.models.traffic import flows
 
 ARRAYS = ("capacity", "free_flow_time", "b", "power")
 

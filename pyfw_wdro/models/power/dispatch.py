@@ -12,10 +12,10 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.losses.base import Labeller, Loss
-from pyfw_wdro.losses.generators import Generator
-from pyfw_wdro.losses.market import GeneratorSubproblems
 from pyfw_wdro.losses.protocols import BlockSeparable
 from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
+from pyfw_wdro.models.power.generator import Generator
+from pyfw_wdro.models.power.subproblems import GeneratorSubproblems
 from pyfw_wdro.result import figure
 
 

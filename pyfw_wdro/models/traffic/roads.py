@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.losses import Traffic, TrafficCapacities
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.noise import noisy
+from pyfw_wdro.models.traffic.flows import Flows
+from pyfw_wdro.models.traffic.losses import Traffic, TrafficCapacities
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.sets import Flows
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -75,7 +75,7 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
             raise _apart(pairs[used[order[hops.argmax()]]])
 
     def vertex(self, direction: Array) -> Array:
-        from pyfw_wdro.sets.path_kernels import loaded_links
+        from pyfw_wdro.models.traffic.flow_kernels import loaded_links
 
         return np.sum(self._each_task(loaded_links, direction), axis=0)
 
@@ -87,7 +87,7 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         return np.maximum(point, 0.0)
 
     def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
-        from pyfw_wdro.sets.path_kernels import loaded_paths
+        from pyfw_wdro.models.traffic.flow_kernels import loaded_paths
 
         bars = np.full(len(self._trips), np.inf) if bars is None else bars
         scores, lengths, columns = map(

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.losses.generators import Generator
 from pyfw_wdro.losses.protocols import Subproblems
+from pyfw_wdro.models.power.generator import Generator
 
 if TYPE_CHECKING:
-    from pyfw_wdro.losses.dispatch_kernels import Grid
+    from pyfw_wdro.models.power.dispatch_kernels import Grid
 
 _MOST_LEVELS = 120
 
@@ -57,7 +57,7 @@ class GeneratorSubproblems(Subproblems):
         self.sizes = sizes
 
     def run_costs(self, block: int, prices: Array) -> tuple[Array, Array]:
-        from pyfw_wdro.losses.dispatch_kernels import run_costs
+        from pyfw_wdro.models.power.dispatch_kernels import run_costs
 
         was_on = self._generators[block].was_on
         return run_costs(
@@ -65,7 +65,7 @@ class GeneratorSubproblems(Subproblems):
         ), self._starts[block]
 
     def supply(self, block: int, prices: Array, solution: Array) -> Array:
-        from pyfw_wdro.losses.dispatch_kernels import supplies
+        from pyfw_wdro.models.power.dispatch_kernels import supplies
 
         return supplies(
             self._grids[block], prices.reshape(self._shape), solution, self._generators[block].was_on
@@ -77,7 +77,7 @@ def _grid(unit: Generator, restricted: bool) -> "Grid":
 
     That is a relaxation. The `restricted` choice is the narrower one, whose answers can really be run.
     """
-    from pyfw_wdro.losses.dispatch_kernels import Grid
+    from pyfw_wdro.models.power.dispatch_kernels import Grid
 
     span, up, down = unit.span, min(unit.ramp_up, unit.span), min(unit.ramp_down, unit.span)
     corners = np.r_[unit.levels, unit.starting, unit.stopping, unit.initial].clip(0, span)

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, as_vector, check_count, check_number, check_share, filled
-from pyfw_wdro.losses import Dispatch, Generator
 from pyfw_wdro.memory import check_memory
+from pyfw_wdro.models.power.dispatch import Dispatch
+from pyfw_wdro.models.power.generator import Generator
+from pyfw_wdro.models.power.schedules import Schedules
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.sets import Product, Schedules
+from pyfw_wdro.sets import Product
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.ambiguity.reweighting import federated_if_asked
 from pyfw_wdro.arrays import Array, Indices, filled
 from pyfw_wdro.errors import EmptySetError, InputError
-from pyfw_wdro.losses import Facility
+from pyfw_wdro.models.facility.loss import Facility
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.federation import refuse

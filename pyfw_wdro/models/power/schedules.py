@@ -47,7 +47,7 @@ class Schedules(FeasibleSet, HasFormulation, HasRuns):
         return self.cheapest(runs, np.array([free, free]), free[1:])[1]
 
     def cheapest(self, runs: Array, starts: Array, forced: Array) -> tuple[float, Array]:
-        from pyfw_wdro.sets.schedule_kernels import cheapest
+        from pyfw_wdro.models.power.schedule_kernels import cheapest
 
         return cheapest(runs, starts, np.ones(len(forced)) if self.must_run else forced, *self._rules)
 

@@ -1,0 +1,5 @@
+"""Unit commitment under uncertain demand."""
+
+from pyfw_wdro.models.power.system import PowerSystem
+
+__all__ = ["PowerSystem"]
