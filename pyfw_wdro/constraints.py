@@ -1,4 +1,4 @@
-"""Constraints for `Problem`. The linear ones lie below the sets; a chance constraint holds a problem of its own."""
+"""Constraints for `Problem`. The chance constraint is defined here, since it holds a `Problem` of its own."""
 
 import math
 from collections.abc import Iterator
@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import MMD, AmbiguitySet, Wasserstein, check_ambiguity
+from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE, calibrated_radius, fewest_rows
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
-from pyfw_wdro.arrays import Array, Indices, Shape, check_share, rounding_error
+from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_share, rounding_error
 from pyfw_wdro.errors import InputError, UnsupportedError
-from pyfw_wdro.linear.constraints import Cardinality, Constraint, Lazy, Linear, holds
+from pyfw_wdro.linear.constraints import Cardinality, Constraint, CurvedConstraint, Lazy, Linear, holds
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
@@ -28,26 +28,34 @@ _DEFAULT = Wasserstein("auto")
 
 
 @dataclass(frozen=True, eq=False)
-class Chance(Constraint):
+class Chance(CurvedConstraint):
     """`P[g(z, ξ) ≤ 0] ≥ 1 − alpha` for every distribution that `ambiguity` allows around `scenarios`.
 
     What is enforced is that the worst CVaR of `g` at `1 − alpha` is at most 0, which implies the above.
 
-    Args:
-        g: Any loss that is convex in the decision `z`. The constraint is broken where it is above 0.
-        scenarios: N values of `ξ`, one on each index of the first axis, in any form that `Problem` takes.
-        alpha: The probability with which the constraint may be broken.
-        ambiguity: By default, a Wasserstein ball whose radius is calibrated on the scenarios, so that the constraint
-            holds under their true distribution for an estimated 90% of data sets. That takes
-            `(1 − alpha)^N ≤ 0.1`. A radius that is a number is taken as it is, for any N. None is the empirical
-            CVaR, and `alpha=0` with it is the scenario approach.
+    Parameters
+    ----------
+    g
+        Any loss that is convex in the decision `z`. The constraint is broken where it is above 0.
+    scenarios
+        N values of `ξ`, one on each index of the first axis, in any form that `Problem` takes.
+    alpha
+        The probability with which the constraint may be broken.
+    ambiguity
+        By default, a Wasserstein ball whose radius is calibrated on the scenarios, so that the constraint holds under
+        their true distribution for an estimated 90% of data sets. That takes `(1 − alpha)^N ≤ 0.1`. A radius that is a
+        number is taken as it is, for any N. None is the empirical CVaR, and `alpha=0` with it is the scenario approach.
+    weights
+        The probability of each scenario, up to a common factor; shape (N,). By default they are equal, except in a
+        `Problem` that has weights for the same scenarios. `problem.constraints` then holds a copy with those weights.
 
-    Example:
-        >>> weights = np.random.default_rng(0).uniform(0.2, 0.4, (100, 3))
-        >>> too_heavy = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
-        >>> chance = fw.constraints.Chance(too_heavy, weights)
-        >>> chance.worst([1, 1, 0]) <= 0, chance.worst([1, 1, 1]) <= 0
-        (True, False)
+    Examples
+    --------
+    >>> loads = np.random.default_rng(0).uniform(0.2, 0.4, (100, 3))
+    >>> too_heavy = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+    >>> chance = fw.constraints.Chance(too_heavy, loads)
+    >>> chance.worst([1, 1, 0]) <= 0, chance.worst([1, 1, 1]) <= 0
+    (True, False)
     """
 
     g: Loss
@@ -55,30 +63,19 @@ class Chance(Constraint):
     _: KW_ONLY
     alpha: float = 0.05
     ambiguity: AmbiguitySet | None = _DEFAULT
+    weights: ArrayLike | None = field(default=None, repr=False)
     _fitted: dict[Shape, Problem] = field(default_factory=dict, init=False, repr=False)
-
-    curved = True
 
     def __post_init__(self) -> None:
         check_share("alpha", self.alpha, "0.05")
-        ambiguity = self.ambiguity
         if not isinstance(self.g, Loss):
             raise InputError(f"Chance takes a loss, such as losses.Custom(…), not {self.g!r}.")
-        check_ambiguity(ambiguity)
-        if not self.alpha and ambiguity and (ambiguity.rule or ambiguity.size):
-            raise InputError("alpha=0 is the scenario approach, and needs ambiguity=None.")
-        if (
-            ambiguity
-            and ambiguity.rule
-            and not (isinstance(ambiguity, Wasserstein) and ambiguity.radius == "auto")
-        ):
-            raise UnsupportedError(
-                "A chance constraint needs a radius that is a number, or Wasserstein('auto')."
-            )
-        if isinstance(ambiguity, MMD) and ambiguity.support is None and not np.ndim(ambiguity.points):
-            raise InputError(
-                "On the data alone, MMD does no more than the scenario approach. State its support."
-            )
+        check_ambiguity(self.ambiguity)
+        if self.ambiguity is not None:
+            if not self.alpha and self.ambiguity.size:
+                raise InputError("alpha=0 is the scenario approach, and needs ambiguity=None.")
+            if not (isinstance(self.ambiguity, Wasserstein) and self.ambiguity.radius == "auto"):
+                self.ambiguity.check_for_chance()
 
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         oracle, size = self._oracle(shape), math.prod(shape)
@@ -110,39 +107,93 @@ class Chance(Constraint):
             )
         return notes
 
+    def weighted(self, weights: ArrayLike) -> Self:
+        """The same constraint under the `weights` (N,) of a problem on the same scenarios, unless it has its own."""
+        return replace(self, weights=weights) if self.weights is None else self
+
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
-        if self._is_calibrated and len(scenarios) < fewest_rows(self.alpha):
-            return replace(self, scenarios=scenarios, alpha=0.0, ambiguity=None)
-        return replace(self, scenarios=scenarios, ambiguity=self.ambiguity and self.ambiguity.on(rows))
+        weights = self._checked_weights(len(self.scenarios))
+        weights = None if weights is None else weights[rows]
+        if self._is_calibrated and _effective_count(len(scenarios), weights) < fewest_rows(self.alpha):
+            return replace(self, scenarios=scenarios, weights=weights, alpha=0.0, ambiguity=None)
+        ambiguity = None if self.ambiguity is None else self.ambiguity.on(rows)
+        return replace(self, scenarios=scenarios, weights=weights, ambiguity=ambiguity)
 
     def radius(self, decision: ArrayLike) -> float:
-        """The radius that is enforced: the one given, or the calibrated one. Only the shape of `decision` counts.
+        """The radius that is enforced: the one given, or the calibrated one.
 
-        Example: `Wasserstein(chance.radius(result.decision))` gives the default constraint again.
+        Parameters
+        ----------
+        decision
+            Any array in the shape of the feasible set. Only its shape counts.
+
+        Returns
+        -------
+        float
+            `Wasserstein` at this radius gives the default constraint again.
+
+        Examples
+        --------
+        >>> above_one = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+        >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], ambiguity=fw.ChiSquared(0.1)).radius([0.0])
+        0.1
         """
         return self._problem(np.shape(decision)).radius
 
     def worst(self, decision: ArrayLike) -> float:
-        """The worst CVaR of `g` at `decision`, which has the shape of the feasible set. It is in the units of `g`.
+        """The worst CVaR of `g`. The constraint admits the decisions at which it is at most 0.
 
-        The constraint admits the decisions at which it is at most 0. Example: `chance.worst(result.decision)`.
+        Parameters
+        ----------
+        decision
+            In the shape of the feasible set.
+
+        Returns
+        -------
+        float
+            In the units of `g`.
+
+        Examples
+        --------
+        >>> above_one = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+        >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], alpha=0.5, ambiguity=None).worst([1.0])
+        0.5
         """
         return self._oracle(np.shape(decision))(decision).value
 
     def violated(self, decision: ArrayLike, scenarios: Any = None) -> float:
-        """The share of `scenarios` in which `g` is above 0 at `decision`, which has the shape of the feasible set.
+        """The probability of the scenarios in which `g` is above 0.
 
-        `scenarios` are by default the constraint's own. Example: `chance.violated(result.decision, later_rows)`.
+        Parameters
+        ----------
+        decision
+            In the shape of the feasible set.
+        scenarios
+            Other scenarios, such as later ones, which count equally. By default the constraint's own count by their
+            weights.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+
+        Examples
+        --------
+        >>> above_one = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-1)])
+        >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], ambiguity=None, weights=[3, 1]).violated([1.0])
+        0.25
         """
-        return float(np.mean(self._problem(np.shape(decision)).losses(decision, scenarios) > 0))
+        broken = self._problem(np.shape(decision)).losses(decision, scenarios) > 0
+        weights = self._checked_weights(len(broken)) if scenarios is None else None
+        return float(np.average(broken, weights=weights))
 
     @property
     def _is_calibrated(self) -> bool:
         return self.ambiguity is not None and self.ambiguity.rule is not None
 
     def _oracle(self, shape: Shape) -> Oracle:
-        """A new one each time, since an oracle and a fitted set start each search from their last answer."""
+        """A new one each time, since an oracle starts each search from its last answer."""
         return self._problem(shape).fitted.oracle(OracleOptions(seed=0))
 
     def _problem(self, shape: Shape) -> Problem:
@@ -151,15 +202,24 @@ class Chance(Constraint):
             self._fitted[shape] = self._fit(Box(-np.ones(shape), 1))
         return self._fitted[shape]
 
+    def _checked_weights(self, count: int) -> Array | None:
+        return None if self.weights is None else as_vector("weights", self.weights, (count,))
+
     def _fit(self, box: Box) -> Problem:
-        count, ambiguity = len(arranged(self.scenarios, box)[0]), self.ambiguity
-        level, largest_alone = 1 - self.alpha, 1 - 0.5 / count
+        count = len(arranged(self.scenarios, box)[0])
+        weights = self._checked_weights(count)
+        effective_count = _effective_count(count, weights)
         if self._is_calibrated:
-            self._check_rows(count)
-        if not self.alpha or (self._is_calibrated and count < FEWEST_SCENARIOS):
-            # So few rows give no metric. The largest of them is itself a confidence limit on the quantile.
-            level, ambiguity = largest_alone, None
-        problem = Problem(_TailOf(self.g, level), box, self.scenarios, ambiguity)
+            self._check_enough(effective_count)
+        if not self.alpha or (self._is_calibrated and effective_count < FEWEST_SCENARIOS):
+            # Every scenario must be met, which is a CVaR over less than one of them. Where they are too few for a
+            # metric, the largest is itself a confidence limit on the quantile.
+            present = None if weights is None else np.sign(weights)
+            problem = Problem(_TailOf(self.g, 1 - 0.5 / count), box, self.scenarios, weights=present)
+        else:
+            problem = Problem(
+                _TailOf(self.g, 1 - self.alpha), box, self.scenarios, self.ambiguity, weights=weights
+            )
         if not problem.data.loss.convex:
             raise UnsupportedError(
                 f"{problem.data.loss.name} is not declared convex in the decision, which a chance constraint needs."
@@ -170,17 +230,32 @@ class Chance(Constraint):
             return problem.at(0)
         return problem.at(calibrated_radius(problem.data, problem.fitted.ball, self.alpha, box.dimension))
 
-    def _check_rows(self, count: int) -> None:
-        if count < (needed := fewest_rows(self.alpha)):
+    def _check_enough(self, effective_count: float) -> None:
+        if effective_count < (needed := fewest_rows(self.alpha)):
+            has = (
+                f"has {effective_count}"
+                if self.weights is None
+                else f"its weights are worth {effective_count:g}"
+            )
             raise InputError(
                 f"A chance constraint at alpha={self.alpha:g} needs {needed} scenarios to calibrate its radius, "
-                f"and has {count}. Add scenarios, raise alpha, or give a radius: ambiguity=Wasserstein(0.2)."
+                f"and {has}. Add scenarios, raise alpha, or give a radius: ambiguity=Wasserstein(0.2)."
             )
+
+
+def _effective_count(count: int, weights: Array | None) -> float:
+    """Kish's effective sample size, which is exactly `count` for equal weights."""
+    if weights is None:
+        return count
+    if not weights.any():
+        return 0
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / (relative @ relative))
 
 
 @dataclass(frozen=True)
 class _TailOf(Loss):
-    """The CVaR alone. Only oracles see it."""
+    """The CVaR of `loss` at `level`, without its mean."""
 
     loss: Loss
     level: float
@@ -189,5 +264,4 @@ class _TailOf(Loss):
         flat = self.loss.flatten(decision, scenario)
         if flat.tail:
             raise UnsupportedError("A chance constraint takes its own tail; leave out MeanCVaR.")
-        flat.tail = Tail(self.level, 1.0, mean=0.0)
-        return flat
+        return flat.with_tail(Tail(self.level, 1.0, mean=0.0))

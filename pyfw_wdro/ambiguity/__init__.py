@@ -1,11 +1,13 @@
 """Ambiguity sets: the distributions that a decision must hold up against."""
 
-from pyfw_wdro.ambiguity.base import AmbiguitySet
+from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
+from pyfw_wdro.ambiguity.base import check_ambiguity as check_ambiguity
+from pyfw_wdro.ambiguity.divergences import ChiSquared, KullbackLeibler
 from pyfw_wdro.ambiguity.kernel import MMD
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation
-from pyfw_wdro.ambiguity.reweighting import ChiSquared, KullbackLeibler, Reweighting, Superquantile
+from pyfw_wdro.ambiguity.reweighting import Reweighting
+from pyfw_wdro.ambiguity.superquantile import Superquantile
 from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
-from pyfw_wdro.errors import InputError
 
 __all__ = [
     "MMD",
@@ -13,14 +15,9 @@ __all__ = [
     "ChiSquared",
     "Confidence",
     "CrossValidation",
+    "FittedSet",
     "KullbackLeibler",
     "Reweighting",
     "Superquantile",
     "Wasserstein",
-    "check_ambiguity",
 ]
-
-
-def check_ambiguity(ambiguity: object) -> None:
-    if not isinstance(ambiguity, AmbiguitySet | None):
-        raise InputError(f"ambiguity must be None or a set such as Wasserstein(radius), not {ambiguity!r}.")

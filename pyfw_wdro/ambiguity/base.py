@@ -1,21 +1,44 @@
 """What every ambiguity set offers."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass, is_dataclass, replace
+from typing import ClassVar
 
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius
 from pyfw_wdro.ambiguity.sizing import resident_numbers
 from pyfw_wdro.arrays import Indices
+from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.sets.base import FeasibleSet
 
 
 @dataclass(frozen=True, eq=False)
 class FittedSet(ABC):
-    """An ambiguity set around the scenarios of one problem. `protocols.py` has what else one may offer."""
+    """An ambiguity set around the scenarios of one problem, as `AmbiguitySet.fit` returns it.
+
+    A subclass supplies the `oracle`. It may offer more to the planner by inheriting from the classes in
+    `pyfw_wdro.ambiguity.protocols`.
+
+    Parameters
+    ----------
+    scenarios
+        The problem's scenarios, with their `weights` (N,) and their `loss`.
+    feasible
+        The problem's feasible set, under its constraints.
+    radius
+        The radius as a number, in the set's own unit.
+
+    Examples
+    --------
+    >>> costs = [[1.0, 2.0], [3.0, 1.0], [2.0, 2.0]]
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, fw.ChiSquared(0.1))
+    >>> isinstance(problem.fitted, fw.ambiguity.FittedSet), problem.fitted.radius
+    (True, 0.1)
+    """
 
     scenarios: Scenarios
     feasible: FeasibleSet
@@ -35,39 +58,87 @@ class FittedSet(ABC):
 
 
 class AmbiguitySet(ABC):
-    """A family of sets of distributions that grows with `radius`, from the scenarios alone at 0."""
+    """The base class of ambiguity sets: the distributions that a decision must hold up against.
+
+    A set holds the distribution of the scenarios, holds nothing else at radius 0, and grows with its radius. A subclass
+    has a `radius` and writes `fit`. A set that only changes the weights of the scenarios is quicker to write as a
+    `Reweighting`.
+
+    Attributes
+    ----------
+    radius
+        A number in the set's own unit, or a rule for choosing one: "auto", `CrossValidation` or `Confidence`.
+    default_radius
+        The radius around which such a rule searches.
+    largest_radius
+        The largest radius that `Confidence` may try.
+
+    Examples
+    --------
+    A Kullback-Leibler ball that shrinks as the scenarios grow in number:
+
+    >>> class Shrinking(fw.ambiguity.AmbiguitySet):
+    ...     def __init__(self, radius):
+    ...         self.radius = radius
+    ...     def fit(self, scenarios, feasible):
+    ...         return fw.KullbackLeibler(self.size / scenarios.effective_count).fit(scenarios, feasible)
+    >>> costs = [[1.0, 2.0], [3.0, 1.0], [2.0, 2.0], [2.0, 3.0]]
+    >>> print(fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, Shrinking(1.0))).status)
+    optimal
+    """
 
     radius: Radius
-    default_radius: ClassVar[float] = 1.0  # the radius to take until the data speaks against it
+    default_radius: ClassVar[float] = 1.0
     largest_radius: ClassVar[float] = math.inf
 
     @abstractmethod
     def fit(self, scenarios: Scenarios, feasible: FeasibleSet) -> FittedSet:
         """This set around `scenarios`, at the radius `size`."""
 
-    def workspace(self, scenarios: Scenarios) -> int:
-        """About how many numbers its oracle holds beside the scenarios, for the check that a problem fits in memory."""
-        return resident_numbers(scenarios)
-
     @property
     def rule(self) -> CrossValidation | Confidence | None:
-        """How the radius is to be chosen, unless it is a number."""
+        """How the radius is to be chosen; None if it is a number."""
         if isinstance(self.radius, str):
             return CrossValidation()
         return self.radius if isinstance(self.radius, CrossValidation | Confidence) else None
 
     @property
     def size(self) -> float:
-        """The radius; while that is open, the usual one stands in."""
-        return (
-            self.default_radius
-            if isinstance(self.radius, str | CrossValidation | Confidence)
-            else float(self.radius)
-        )
+        """The radius as a number. While a rule has yet to choose it, this is `default_radius`."""
+        if isinstance(self.radius, str | CrossValidation | Confidence):
+            return self.default_radius
+        return float(self.radius)
 
-    def at(self, radius: Radius) -> Self:
-        return replace(self, radius=radius)  # type: ignore[type-var]
+    def at(self, radius: Radius) -> "AmbiguitySet":
+        """The same set at another radius."""
+        if is_dataclass(self):
+            return replace(self, radius=radius)
+        other = copy.copy(self)
+        other.radius = radius
+        return other
 
-    def on(self, rows: slice | Indices) -> Self:
-        """The same set around some of the scenarios."""
+    def on(self, rows: slice | Indices) -> "AmbiguitySet":
+        """The same set around some of the scenarios. A set that holds an entry for each scenario overrides this."""
         return self
+
+    def workspace(self, scenarios: Scenarios) -> int:
+        """About how many numbers its oracle holds beside the scenarios, for the check that a problem fits in memory."""
+        return resident_numbers(scenarios)
+
+    def federates(self, shards: Shards) -> bool:
+        """Whether the set asks for a federated fit, in which only sums over the rows of a part leave its worker."""
+        return False
+
+    def check_for_chance(self) -> None:
+        """Raise an error, with the remedy, if a chance constraint cannot use this set."""
+        if self.rule:
+            raise UnsupportedError(
+                "A chance constraint needs a radius that is a number, or Wasserstein('auto')."
+            )
+
+
+def check_ambiguity(ambiguity: object) -> None:
+    if not isinstance(ambiguity, AmbiguitySet | None):
+        raise InputError(f"ambiguity must be None or a set such as Wasserstein(radius), not {ambiguity!r}.")
+    if ambiguity is not None and not hasattr(ambiguity, "radius"):
+        raise InputError(f"{type(ambiguity).__name__} needs an attribute `radius`, which is 0 only for ERM.")

@@ -1,4 +1,4 @@
-"""The worst weights in `(p − p̂)ᵀK(p − p̂) ≤ radius²`, by an active-set method that starts from its last answer."""
+"""The worst weights in `(p − q)ᵀK(p − q) ≤ radius²`, by an active-set method that starts from its last answer."""
 
 import math
 
@@ -13,64 +13,68 @@ _JITTER = 1e-10  # keeps K invertible. It shrinks the set, so the weights found 
 
 
 class Ellipsoid(WorstWeights):
-    """`p̂` is even on the first `count` points."""
+    """The centre `q` is `probabilities` on the first points of `gram`, and 0 on those of `extra`."""
 
-    def __init__(self, gram: Array, count: int, radius: float, extra: Scenarios | None) -> None:
+    def __init__(self, gram: Array, probabilities: Array, radius: float, extra: Scenarios | None) -> None:
         self.radius, self.extra = radius, extra
         self._gram = gram + _JITTER * gram.diagonal().max() * np.eye(len(gram))
-        self._pull = self._gram[:count].mean(axis=0)  # Kp̂
-        self._length = float(self._pull[:count].mean())  # p̂ᵀKp̂
-        self._weights = self._few_points(count)
+        self._embedding = probabilities @ self._gram[: len(probabilities)]  # Kq
+        self._centre_square = float(probabilities @ self._embedding[: len(probabilities)])  # qᵀKq
+        self._weights = self._sparse_start(probabilities)
 
-    def _few_points(self, count: int) -> Array:
-        """A member on few points, by kernel herding. Each point that must leave the face costs one factorisation."""
-        picks, total = np.zeros(len(self._pull)), np.zeros(len(self._pull))
-        for taken in range(1, count):
-            chosen = (total + self._gram.diagonal() / 2 - taken * self._pull).argmin()
+    def _sparse_start(self, probabilities: Array) -> Array:
+        """Weights in the set on few points, by kernel herding. Each point that has to leave costs a factorisation."""
+        picks, total = np.zeros((2, len(self._gram)))
+        for taken in range(1, len(probabilities)):
+            chosen = (total + self._gram.diagonal() / 2 - taken * self._embedding).argmin()
             picks[chosen] += 1
             total += self._gram[chosen]
-            if picks @ (total / taken - 2 * self._pull) / taken + self._length < self.radius**2:
+            if picks @ (total / taken - 2 * self._embedding) / taken + self._centre_square < self.radius**2:
                 return picks / taken
-        return (np.arange(len(picks)) < count) / count
+        return np.pad(probabilities, (0, len(picks) - len(probabilities)))
 
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         weights, spread = self._weights.copy(), float(np.ptp(losses))
         if not spread:
             return weights, 0.0
-        gains, face = (losses - losses.max()) / spread, np.flatnonzero(weights)
+        gains = (losses - losses.max()) / spread
+        face = np.flatnonzero(weights)  # the points that may have weight
         for _ in range(50 * len(weights)):
             check_time()
-            target, promise = self._on_face(face, gains, weights[face])
-            leaving = np.flatnonzero(target < 0)
-            if len(leaving):
-                shares = weights[face[leaving]] / (weights[face[leaving]] - target[leaving])
-                if not shares.min() and leaving[shares.argmin()] == len(face) - 1:
-                    break  # only rounding had made the newcomer look good
-                weights[face] = np.maximum(weights[face] + shares.min() * (target - weights[face]), 0)
-                weights[face[leaving[shares.argmin()]]] = 0
-                face = np.delete(face, leaving[shares.argmin()])
+            target, reduced_gains = self._on_face(face, gains, weights[face])
+            negative = np.flatnonzero(target < 0)
+            if len(negative):  # go towards the target until a weight reaches 0, and drop that point
+                steps = weights[face[negative]] / (weights[face[negative]] - target[negative])
+                leaving = negative[steps.argmin()]
+                if not steps.min() and leaving == len(face) - 1:
+                    break  # the point that has just entered looked good only through rounding
+                weights[face] = np.maximum(weights[face] + steps.min() * (target - weights[face]), 0)
+                weights[face[leaving]] = 0
+                face = np.delete(face, leaving)
                 continue
-            weights[face], promise[face] = target, 0
-            if promise.max() <= 1e-9:
+            weights[face] = target
+            reduced_gains[face] = 0
+            if reduced_gains.max() <= 1e-9:
                 break
-            face = np.append(face, promise.argmax())
+            face = np.append(face, reduced_gains.argmax())
         self._weights = weights / weights.sum()
         return self._weights, 0.0
 
-    def _on_face(self, face: Indices, gains: Array, now: Array) -> tuple[Array, Array]:
+    def _on_face(self, face: Indices, gains: Array, current: Array) -> tuple[Array, Array]:
         """The best weights on `face` if they may be negative, and what a unit of weight on each point would add."""
         linalg = first_use("scipy.linalg")
         rows = self._gram[face]
-        own, sides = rows[:, face], np.column_stack([np.ones(len(face)), self._pull[face], gains[face]])
-        even, pulled, rising = linalg.cho_solve(
-            linalg.cho_factor(own, check_finite=False), sides, check_finite=False
-        ).T
-        shift, level = (1 - pulled.sum()) / even.sum(), rising.sum() / even.sum()
-        centre, way = pulled + shift * even, rising - level * even
-        room = self.radius**2 - (centre @ (own @ centre - 2 * self._pull[face]) + self._length)
-        length = float(way @ own @ way)
+        own, embedding = rows[:, face], self._embedding[face]
+        sides = np.column_stack([np.ones(len(face)), embedding, gains[face]])
+        cholesky = linalg.cho_factor(own, check_finite=False)
+        for_ones, for_embedding, for_gains = linalg.cho_solve(cholesky, sides, check_finite=False).T
+        # Among the weights on the face that sum to 1: the nearest to q, and the direction of steepest ascent.
+        shift, level = (1 - for_embedding.sum()) / for_ones.sum(), for_gains.sum() / for_ones.sum()
+        nearest, ascent = for_embedding + shift * for_ones, for_gains - level * for_ones
+        unused = self.radius**2 - (nearest @ (own @ nearest - 2 * embedding) + self._centre_square)
+        length = float(ascent @ own @ ascent)
         if np.ptp(gains[face]) <= 1e-14 or length <= 0:
-            return now, gains - gains[face].max()
-        step = math.sqrt(max(room, 1e-16 * self.radius**2) / length)
-        target = centre + step * way
-        return target, gains - level - (target @ rows - self._pull - shift) / step
+            return current, gains - gains[face].max()
+        step = math.sqrt(max(unused, 1e-16 * self.radius**2) / length)
+        target = nearest + step * ascent
+        return target, gains - level - (target @ rows - self._embedding - shift) / step

@@ -1,4 +1,4 @@
-"""No ambiguity: the scenarios as they are given."""
+"""No ambiguity: the scenarios as they are given, with their weights."""
 
 from dataclasses import dataclass
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.ellipsoid import Ellipsoid
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius, check_radius
-from pyfw_wdro.ambiguity.reweighting import Reweighting
+from pyfw_wdro.ambiguity.reweighting import SetOfWeights
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
@@ -18,17 +18,44 @@ from pyfw_wdro.losses.protocols import class_count
 from pyfw_wdro.oracles.worst_weights import NominalWeights, WorstWeights
 from pyfw_wdro.scenarios.base import Scenarios
 
-MOST_POINTS = 3000
-_RULES, _RESAMPLES = ("bootstrap", "bound"), 1000
+_MOST_POINTS = 3000  # the kernel matrix is dense, and parts of it are factorised at each evaluation
+_RULES = ("bootstrap", "bound")
+_RESAMPLES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class MMD(Reweighting):
-    """Weights on the scenarios and on further `points`: that many drawn from `support=(lower, upper)`, or your own.
+class MMD(SetOfWeights):
+    """All weights on the scenarios and on further points within a maximum mean discrepancy of the scenarios.
 
-    At `confidence`, the radius "bootstrap" covers the MMD of a resample, and "bound" is `√(C/N) + √(2C·log(1/δ)/N)`.
-    The kernel is Gaussian on standardised scenarios; `bandwidth` is by default their median distance. `kernel(A, B)`
-    is one of your own, on rows.
+    That is `(p − q)ᵀK(p − q) ≤ radius²`, where `q` are the scenarios' probabilities and `K` is the kernel matrix. It
+    takes 3,000 scenarios and points in all. Below, N is the effective number of scenarios, `1/Σq²`.
+
+    Parameters
+    ----------
+    radius
+        A number from 0 up; "bootstrap", the `confidence` quantile of the discrepancy of a resample of N scenarios;
+        "bound", which is `√(C/N) + √(2C·log(1/δ)/N)` for the kernel's largest value `C` and `δ = 1 − confidence`;
+        or a rule: "auto", `CrossValidation` or `Confidence`.
+    support
+        `(lower, upper)`, each a finite number or an array in the shape of a scenario. The further points are drawn
+        uniformly from this box.
+    points
+        How many further points to draw from `support`; or your own, one on each index of the first axis.
+    bandwidth
+        Of the Gaussian kernel, in standard deviations. By default it is the median distance between two scenarios.
+    kernel
+        Your own kernel. `kernel(A, B)` takes arrays of shapes (M, D) and (L, D), and returns one of shape (M, L).
+    confidence
+        The probability with which "bootstrap" and "bound" are to cover the true distribution.
+    seed
+        For the further points and the resamples.
+
+    Examples
+    --------
+    >>> costs = [[1.0], [2.0], [3.0]]
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(1), costs, fw.MMD(0.1, points=[[10.0]]))
+    >>> print(fw.worst_case(problem, [1.0]).scenarios.max())
+    10.0
     """
 
     radius: Radius = "bootstrap"
@@ -59,67 +86,100 @@ class MMD(Reweighting):
     def rule(self) -> CrossValidation | Confidence | None:
         return None if self.radius in _RULES else super().rule
 
-    def weigher(self, data: Scenarios) -> WorstWeights:
-        if not data.local:
-            raise UnsupportedError("MMD compares the scenarios with each other, so they cannot be sharded.")
-        further = len(self.points) if np.ndim(self.points) else self.points * (self.support is not None)
-        if data.count + further > MOST_POINTS:
+    def check_for_chance(self) -> None:
+        super().check_for_chance()
+        if not self._further_count:
             raise InputError(
-                f"MMD takes {MOST_POINTS:,} scenarios and points in all, not {data.count + further:,}."
+                "On the data alone, MMD does no more than the scenario approach. State its support."
             )
+
+    @property
+    def _further_count(self) -> int:
+        if np.ndim(self.points):
+            return len(self.points)
+        return 0 if self.support is None else self.points
+
+    def _inner_problem(self, scenarios: Scenarios) -> WorstWeights:
+        if not scenarios.local:
+            raise UnsupportedError("MMD compares the scenarios with each other, so they cannot be sharded.")
+        count, total = scenarios.count, scenarios.count + self._further_count
+        if total > _MOST_POINTS:
+            raise InputError(f"MMD takes {_MOST_POINTS:,} scenarios and points in all, not {total:,}.")
         check_time()
         generator = np.random.default_rng(self.seed)
-        extra = self._extra(data, generator)
-        gram = self._gram(data, np.vstack([data.all_points, extra.all_points]) if extra else data.all_points)
+        extra = self._further_points(scenarios, generator)
+        points = np.vstack([scenarios.all_points, extra.all_points]) if extra else scenarios.all_points
+        gram = self._gaussian_gram(scenarios, points) if self.kernel is None else _gram(self.kernel, points)
         check_time()
-        count, radius = data.count, self.size
+        radius = self.size
         if self.radius == "bound":
-            radius = math.sqrt(gram.diagonal().max() / count) * (
-                1 + math.sqrt(-2 * math.log(1 - self.confidence))
-            )
+            mean = math.sqrt(gram.diagonal().max() / scenarios.effective_count)
+            radius = mean * (1 + math.sqrt(-2 * math.log(1 - self.confidence)))
         elif self.radius == "bootstrap":
-            changes = (generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) - 1) / count
-            squares = np.vecdot(changes @ gram[:count, :count], changes)
-            radius = math.sqrt(max(0.0, float(np.quantile(squares, self.confidence))))
-        return Ellipsoid(gram, count, radius, extra) if radius else NominalWeights(data.weights)
+            radius = self._bootstrap_radius(scenarios, gram[:count, :count], generator)
+        if not radius:
+            return NominalWeights(scenarios.weights)
+        return Ellipsoid(gram, scenarios.weights, radius, extra)
 
-    def _extra(self, data: Scenarios, generator: np.random.Generator) -> Scenarios | None:
+    def _bootstrap_radius(self, scenarios: Scenarios, gram: Array, generator: np.random.Generator) -> float:
+        draws = round(scenarios.effective_count)
+        changes = generator.multinomial(draws, scenarios.weights, _RESAMPLES) / draws - scenarios.weights
+        squares = np.vecdot(changes @ gram, changes) * (draws / scenarios.effective_count)
+        return math.sqrt(max(0.0, float(np.quantile(squares, self.confidence))))
+
+    def _further_points(self, scenarios: Scenarios, generator: np.random.Generator) -> Scenarios | None:
+        shape = scenarios.shape
         if np.ndim(self.points):
             points = as_numbers("points", self.points)
-            if points.shape[1:] != data.shape or not np.isfinite(points).all():
+            if points.shape[1:] != shape or not np.isfinite(points).all():
                 raise InputError(
-                    f"points must be finite scenarios of shape {data.shape}, one on each first index."
+                    f"points must be finite scenarios of shape {shape}, one on each first index."
                 )
-            return Scenarios(points, data.loss)
+            return Scenarios(points, scenarios.loss)
         if self.support is None:
             return None
         try:
-            lower, upper = (np.broadcast_to(np.asarray(side, float), data.shape) for side in self.support)
-            points = generator.uniform(lower, upper, (self.points, *data.shape))
+            lower, upper = (np.broadcast_to(np.asarray(side, float), shape) for side in self.support)
+            points = generator.uniform(lower, upper, (self.points, *shape))
         except (ValueError, TypeError, OverflowError):
             raise InputError(
-                f"support must be (lower, upper): finite numbers, or arrays of shape {data.shape}."
+                f"support must be (lower, upper): finite numbers, or arrays of shape {shape}."
             ) from None
-        if class_count(data.loss):
-            points[:, -1] = generator.choice(data.all_points[:, -1], len(points))
-        return Scenarios(points, data.loss)
+        if class_count(scenarios.loss):
+            labels = scenarios.all_points[:, -1]
+            points[:, -1] = generator.choice(labels, len(points), p=scenarios.given_weights)
+        return Scenarios(points, scenarios.loss)
 
-    def _gram(self, data: Scenarios, points: Array) -> Array:
+    def _gaussian_gram(self, scenarios: Scenarios, points: Array) -> Array:
         from scipy.spatial.distance import pdist, squareform
 
-        if self.kernel is not None:
-            gram = as_numbers("The kernel's return value", self.kernel(points.copy(), points.copy())).astype(
-                float
-            )
-            fits = gram.shape == (len(points),) * 2 and np.isfinite(gram).all() and np.allclose(gram, gram.T)
-            if not fits or np.linalg.eigvalsh(gram)[0] < -1e-11 * gram.trace():
-                raise InputError(
-                    "kernel(A, B) must return a positive semidefinite matrix, with a row for each of A."
-                )
-            return gram
-        spread = np.where(data.deviation > 0, data.deviation, points.std(axis=0))
+        spread = np.where(scenarios.deviation > 0, scenarios.deviation, points.std(axis=0))
         squares = squareform(pdist(points / np.where(spread > 0, spread, 1), "sqeuclidean"))
         check_time()
-        own = squares[: data.count, : data.count]
-        typical = self.bandwidth**2 if self.bandwidth else np.median(own[own > 0]) if own.any() else 1.0
+        own = squares[: scenarios.count, : scenarios.count]
+        typical = self.bandwidth**2 if self.bandwidth else _median_of_pairs(own, scenarios.given_weights)
         return np.exp(-squares / (2 * typical))
+
+
+def _gram(kernel: Callable[[Array, Array], ArrayLike], points: Array) -> Array:
+    """The matrix of a user's kernel, once it is known to be positive semidefinite."""
+    gram = as_numbers("The kernel's return value", kernel(points.copy(), points.copy())).astype(float)
+    fits = gram.shape == (len(points),) * 2 and np.isfinite(gram).all() and np.allclose(gram, gram.T)
+    if not fits or np.linalg.eigvalsh(gram)[0] < -1e-11 * gram.trace():
+        raise InputError("kernel(A, B) must return a positive semidefinite matrix, with a row for each of A.")
+    return gram
+
+
+def _median_of_pairs(squares: Array, probabilities: Array | None) -> float:
+    """The median squared distance between two scenarios that are drawn independently and differ; 1 if none do."""
+    if not squares.any():
+        return 1.0
+    if probabilities is None:
+        return float(np.median(squares[squares > 0]))
+    first, second = np.triu(squares).nonzero()
+    order = squares[first, second].argsort()
+    first, second = first[order], second[order]
+    mass = (probabilities[first] * probabilities[second]).cumsum()
+    # Where exactly half of the mass lies on each side of a gap, take its middle, as for repeated rows.
+    middle = mass.searchsorted(mass[-1] / 2 * np.array([1 - 1e-10, 1 + 1e-10]))
+    return float(squares[first[middle], second[middle]].mean())

@@ -13,14 +13,31 @@ FEWEST_TO_HOLD_OUT = 10  # scenarios
 class CrossValidation:
     """The radius that does best on held-out scenarios. `radius="auto"` is this with its defaults.
 
-    Each fold is scored on the rows that follow those it was solved on, unless `shuffle` says that the rows have
-    no order. The score is the problem's own objective, or the CVaR at the level `tail`.
+    Parameters
+    ----------
+    folds
+        How many parts of the scenarios are held out in turn.
+    tail
+        If given, a radius is scored by the CVaR of the held-out losses at this level, such as 0.9. By default the
+        score is the problem's own objective.
+    shuffle
+        True if the rows have no order. Otherwise each fold is scored on the rows that follow those it was solved on.
+    radii
+        The radii to try beside 0, in the unit of the ambiguity set. By default they are multiples of its default
+        radius.
+
+    Examples
+    --------
+    >>> costs = np.random.default_rng(0).gamma(4, 1, (30, 3))
+    >>> ambiguity = fw.ChiSquared(fw.CrossValidation(folds=2, radii=[0.1, 1.0]))
+    >>> fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), costs, ambiguity)).held_out.radii
+    array([0. , 0.1, 1. ])
     """
 
     folds: int = 3
     tail: float | None = None
     shuffle: bool = False
-    radii: Sequence[float] | None = None  # tried beside 0, in place of the default path
+    radii: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         check_count("folds", self.folds, least=2 if self.shuffle else 1)
@@ -32,12 +49,33 @@ class CrossValidation:
 
 @dataclass(frozen=True)
 class Confidence:
-    """The least radius at which `objective` is at or above the future cost, with probability `level`."""
+    """The least radius at which `Result.objective` is at or above the future cost, with probability `level`.
+
+    The radius is a bootstrap estimate.
+
+    Parameters
+    ----------
+    level
+        The probability, below 1.
+    resamples
+        The least number of bootstrap samples, each of which is solved, for each radius that is tried.
+    shuffle
+        True if the rows have no order. Otherwise they are resampled in blocks, and the radius grows if later rows
+        plainly cost more than was promised for them.
+
+    Examples
+    --------
+    >>> costs = np.random.default_rng(0).gamma(4, 1, (30, 1))
+    >>> ambiguity = fw.Wasserstein(fw.Confidence(0.8, resamples=20, shuffle=True))
+    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(1), costs, ambiguity))
+    >>> result.objective > result.empirical
+    True
+    """
 
     level: float = 0.9
     _: KW_ONLY
     resamples: int = 60
-    shuffle: bool = False  # the rows have no order
+    shuffle: bool = False
 
     def __post_init__(self) -> None:
         check_share("level", self.level, "0.9")

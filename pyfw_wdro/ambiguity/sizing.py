@@ -1,6 +1,6 @@
-"""What a solve must hold beside the scenarios themselves, which may be mapped from a file."""
+"""How much memory a solve needs beside the scenarios themselves, which may be mapped from a file."""
 
-import math
+import numpy as np
 
 from pyfw_wdro.losses.affine import AffineLoss, PiecewiseLoss, group_count
 from pyfw_wdro.losses.protocols import Labelled
@@ -19,8 +19,9 @@ def resident_numbers(data: Scenarios, copies: int = 0) -> int:
     """The workspace of an oracle that holds all the points at once, and that many further `copies` of them."""
     if not data.local:
         return 0
-    in_place = data.raw(slice(1)).dtype == float and data.loss.width == math.prod(data.shape)
-    return data.count * (data.loss.width * ((not in_place) + copies) + 16 * group_count(data.loss))
+    if not _points_are_a_view(data):
+        copies += 1
+    return data.count * (data.loss.width * copies + 16 * group_count(data.loss))
 
 
 def nominal_workspace(data: Scenarios) -> int:
@@ -28,3 +29,9 @@ def nominal_workspace(data: Scenarios) -> int:
     loss = data.loss
     in_blocks = isinstance(loss, AffineLoss) or not isinstance(loss, PiecewiseLoss | Labelled)
     return 0 if in_blocks and not loss.tail else resident_numbers(data)
+
+
+def _points_are_a_view(data: Scenarios) -> bool:
+    """Whether the loss reads the scenarios as they are stored, without a copy."""
+    first = data.raw(slice(1))
+    return first.size == data.loss.width and np.may_share_memory(first, data.points(slice(1)))
