@@ -1,4 +1,4 @@
-"""Array types, the checks that numbers pass at the door, and bounded-memory slicing."""
+"""Array types, the checks on numbers that users pass in, and slicing into blocks of bounded size."""
 
 import math
 from collections.abc import Iterator
@@ -15,10 +15,11 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Shape = tuple[int, ...]
 Columns = NDArray[np.uint32]
-Sparse = tuple[Indices, Columns, Array]  # vector i has the columns and values from starts[i] to starts[i + 1]
+# Compressed sparse rows (starts, columns, values): row i has the entries from starts[i] to starts[i + 1].
+Sparse = tuple[Indices, Columns, Array]
 
 EPSILON = float(np.finfo(float).eps)
-ROUNDING = 32 * EPSILON  # what a bound gives up for rounding errors, as a share of the terms that it sums
+ROUNDING = 32 * EPSILON  # a bound's safety margin for rounding errors, relative to the terms that it sums
 
 # Numbers in one working block: small enough to stay in cache, large enough to hide Python's overhead.
 BLOCK = 2**16
@@ -60,7 +61,7 @@ def as_vector(what: str, given: object, shape: Shape) -> Array:
 
 
 def filled(what: str, given: ArrayLike, size: int) -> Array:
-    """A vector of `size` numbers, from as many or from one."""
+    """A vector of `size` numbers. A single number is repeated."""
     return as_vector(what, given if np.ndim(given) else [given] * size, (size,))
 
 
@@ -100,5 +101,5 @@ def check_callable(what: str, given: object) -> None:
 
 
 def rounding_error(constant: float, slope: Array, point: Array) -> float:
-    """What a bound gives up for the rounding errors in `constant + slope·point`."""
+    """The safety margin that a bound needs for the rounding errors in `constant + slope·point`."""
     return ROUNDING * (abs(constant) + float(np.abs(slope) @ np.abs(point)))

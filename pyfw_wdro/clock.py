@@ -18,9 +18,10 @@ from pyfw_wdro import progress
 from pyfw_wdro.result import Status
 
 T = TypeVar("T")
-_GRACE, _GRACE_SHARE = 0.12, 0.08  # seconds, and a share of the limit
-_INTERRUPT_GRACE = 0.35
-_POLL = 0.02  # seconds between two looks at the clock while another thread works
+# The grace period after the limit, in which the decision is scored: these seconds, plus this share of the limit.
+_GRACE, _GRACE_SHARE = 0.12, 0.08
+_INTERRUPT_GRACE = 0.35  # seconds; the grace period after Ctrl-C
+_POLL = 0.02  # seconds between two checks of the clock while another thread works
 
 _paused_seconds = 0.0
 
@@ -66,11 +67,11 @@ class Clock:
         self._deadline = self._end - seconds
 
     def overtime(self, times: float = 1.0) -> None:
-        """Put the deadline a short grace after the limit, or that many `times` the grace."""
+        """Put the deadline `times` grace periods after the limit."""
         self._deadline = self._end + times * self._grace
 
     def interrupt(self) -> None:
-        """After Ctrl-C, the limit is now."""
+        """Move the limit to the present instant, as after Ctrl-C."""
         self._end = self._deadline = min(self._end, _now())
         self._grace = _INTERRUPT_GRACE
 
@@ -98,7 +99,7 @@ class Clock:
             raise Stop(Status.INTERRUPTED) from None
 
     def __getstate__(self) -> dict[str, float]:
-        """Another process counts from another origin, so the instants travel as calendar times."""
+        """Pickle the instants as calendar times, since `perf_counter` has another origin in another process."""
         return self._shifted(vars(self), time.time() - _now())
 
     def __setstate__(self, state: dict[str, float]) -> None:
@@ -136,7 +137,7 @@ def paused() -> Iterator[None]:
 
 @cache
 def first_use(module: str) -> Any:
-    """Import a module that is slow to load, off the clock."""
+    """Import a module that is slow to load, without counting that against the time limit."""
     with paused():
         return importlib.import_module(module)
 

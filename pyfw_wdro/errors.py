@@ -3,33 +3,108 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+__all__ = [
+    "BridgeError",
+    "CheckError",
+    "EmptySetError",
+    "Error",
+    "InputError",
+    "NoDecisionError",
+    "NonFiniteError",
+    "SolverError",
+    "UnboundedError",
+    "UnsupportedError",
+]
+
 
 class Error(Exception):
-    """Base of every error below."""
+    """The base of every error that this library raises on purpose. Its message says what to change.
+
+    Examples
+    --------
+    >>> try:
+    ...     fw.Wasserstein(-1)
+    ... except fw.errors.Error as error:
+    ...     print(error)
+    radius must be a finite number ≥ 0, not -1.
+    """
 
 
 class InputError(Error, ValueError):
-    """An argument, a file or a callback's return value is wrong."""
+    """An argument, a file or a callback's return value is wrong. It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> fw.sets.Simplex(3).minimize([1.0, 2.0])
+    Traceback (most recent call last):
+    pyfw_wdro.errors.InputError: ... has shape (2,); expected (3,).
+    """
 
 
 class UnsupportedError(InputError):
-    """Each piece is valid, but one lacks an ability that another needs."""
+    """Each piece is valid, but one lacks an ability that another needs.
+
+    Examples
+    --------
+    >>> lmo_only = fw.sets.Callback(lambda costs: np.eye(3)[costs.argmin()], 3)
+    >>> fw.sets.Constrained(lmo_only, [fw.constraints.Cardinality(1)])
+    Traceback (most recent call last):
+    pyfw_wdro.errors.UnsupportedError: Constraints need a set with ...
+    """
 
 
 class NonFiniteError(InputError):
-    """A user's function returned NaN or infinity."""
+    """The input holds NaN or infinity, or a user's function returned one.
+
+    Examples
+    --------
+    >>> fw.sets.Simplex(2).minimize([1.0, np.nan])
+    Traceback (most recent call last):
+    pyfw_wdro.errors.NonFiniteError: ... holds nan at position 1.
+    """
 
 
 class EmptySetError(InputError):
-    """No decision meets all the constraints."""
+    """No decision meets all the constraints.
+
+    Examples
+    --------
+    >>> fw.sets.Polytope([[1, 1]], [-1], lower=0)
+    Traceback (most recent call last):
+    pyfw_wdro.errors.EmptySetError: The set is empty: ...
+    """
 
 
 class UnboundedError(InputError):
-    """The worst case, or the problem, has no finite value."""
+    """The set is unbounded, or the worst case or the problem has no finite value.
+
+    Examples
+    --------
+    >>> fw.sets.Polytope([[1, -1]], [1], lower=0)
+    Traceback (most recent call last):
+    pyfw_wdro.errors.UnboundedError: The set is unbounded. ...
+    """
 
 
 class CheckError(InputError):
-    """`check_lmo` or `check_loss` found faults."""
+    """`check_lmo` or `check_loss` found faults.
+
+    Attributes
+    ----------
+    subject
+        What was checked, in words.
+    faults
+        A sentence for each fault.
+
+    Examples
+    --------
+    >>> maximiser = fw.sets.Callback(lambda costs: np.eye(3)[costs.argmax()], 3)
+    >>> try:
+    ...     fw.check_lmo(maximiser)
+    ... except fw.errors.CheckError as error:
+    ...     print(error.subject, bool(error.faults))
+    The LMO True
+    """
 
     def __init__(self, subject: str, faults: list[str]) -> None:
         super().__init__(subject, faults)
@@ -40,15 +115,40 @@ class CheckError(InputError):
 
 
 class SolverError(Error, RuntimeError):
-    """HiGHS could not solve a linear program."""
+    """A numerical method failed on valid input, as when HiGHS cannot solve a linear program to full precision.
+
+    It is also a `RuntimeError`, and not an `InputError`.
+
+    Examples
+    --------
+    >>> issubclass(fw.errors.SolverError, RuntimeError), issubclass(fw.errors.SolverError, fw.errors.InputError)
+    (True, False)
+    """
 
 
 class NoDecisionError(SolverError):
-    """The solve reached its time limit before it had found any feasible decision."""
+    """The solve reached its time limit before it had found any feasible decision.
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Knapsack([2, 3], 4), [[-1.0, -2.0]])
+    >>> try:
+    ...     decision = fw.solve(problem, time_limit=10).decision
+    ... except fw.errors.NoDecisionError:
+    ...     decision = None  # keep the plan that is in force
+    """
 
 
 class BridgeError(Error, RuntimeError):
-    """Julia is missing, cannot be called from here, or raised an error."""
+    """Julia is missing, cannot be called from this thread or process, or raised an error.
+
+    It is also a `RuntimeError`. `fw.bridge.available()` tells beforehand whether Julia can be used.
+
+    Examples
+    --------
+    >>> issubclass(fw.errors.BridgeError, RuntimeError)
+    True
+    """
 
 
 def check_choice(what: str, given: object, choices: Iterable[str]) -> None:

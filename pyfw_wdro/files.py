@@ -1,4 +1,4 @@
-"""Writing a file whole, or not at all."""
+"""Atomic writes: a file is replaced whole, or not at all."""
 
 import os
 import shutil
@@ -14,13 +14,13 @@ File = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: File) -> Iterator[Path]:
-    """A scratch file, which takes the place of `path` once the block has ended well.
+    """A scratch file, which takes the place of `path` if the block ends without an exception.
 
     Any failure of the file system is an `InputError`, and leaves what was at `path` as it was.
     """
     try:
         given = Path(path)
-        if given.is_char_device() or given.is_fifo():  # such as /dev/stdout, which must stay what it is
+        if given.is_char_device() or given.is_fifo():  # such as /dev/stdout, which must not be replaced
             yield given
         else:
             with _beside(Path(os.path.realpath(given))) as scratch:

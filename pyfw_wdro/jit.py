@@ -22,7 +22,7 @@ class _OptionalCache(caching.FunctionCache):  # type: ignore[misc]
             return super().load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise almost anything
             with suppress(OSError):
-                self.flush()  # an empty index, so that the next save mends the cache
+                self.flush()  # an empty index, so that the next save repairs the cache
             return None
 
     def save_overload(self, signature: Any, compiled_code: Any) -> None:
@@ -57,5 +57,8 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a short helper that allocates nothing. Counting references to its arrays would cost more than its work."""
+    """Compile a short function that allocates nothing into its callers, without numba's reference counting.
+
+    Counting the references to its arrays would take longer than its work.
+    """
     return cast(Function, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))

@@ -2,11 +2,12 @@
 
 from pyfw_wdro.errors import InputError
 
-VECTORS = 16  # as long as the decision or a scenario, that a solve holds at least
-_SMALL = 2**28  # bytes, below which nobody is asked
+VECTORS = 16  # a solve holds at least this many vectors as long as the decision or a scenario
+_SMALL = 2**28  # bytes; a smaller job is not checked, which saves importing psutil
 
 
 def check_memory(what: str, numbers: float, remedy: str) -> None:
+    """Raise `InputError` if `numbers` doubles do not fit in the free memory."""
     if 8 * numbers > _SMALL:
         import psutil
 

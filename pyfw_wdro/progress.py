@@ -9,13 +9,14 @@ from typing import Any
 
 from pyfw_wdro.threads import repeating
 
-DELAY, _EVERY = 1.0, 0.15  # seconds
+DELAY = 1.0  # seconds before a bar first appears
+_EVERY = 0.15  # seconds between two redraws
 
 current: ContextVar["Bar | None"] = ContextVar("bar", default=None)
 
 
 class Bar:
-    """`state` gives the share that is done and a few words. It is asked only when the bar is drawn."""
+    """A progress bar. `state` returns the share that is done and a few words; it is called only to draw the bar."""
 
     def __init__(self, label: str, state: Callable[[], tuple[float, str]], shown: bool | None) -> None:
         if shown is None:
@@ -36,10 +37,11 @@ class Bar:
             self._drawn.close()
 
     def ticking(self) -> AbstractContextManager[None]:
-        """For while this thread only waits, and so passes no clock that would draw the bar."""
+        """Redraw from a background thread, for a block in which this thread only waits and never checks the clock."""
         return repeating(self.pulse, _EVERY) if self._shown else nullcontext()
 
     def pulse(self) -> None:
+        """Redraw the bar if that is due."""
         if not self._shown or perf_counter() < self._due:
             return
         if self._drawn is None:

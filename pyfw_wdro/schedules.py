@@ -1,5 +1,6 @@
 """Step rules, and momentum and batch schedules. They hold no state, so one value serves many runs."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -24,27 +25,66 @@ __all__ = [
 
 
 class StepRule:
-    """How far to move towards the next vertex."""
+    """The type of the option `step`: how far a Frank-Wolfe iteration moves towards its vertex.
+
+    Pass one of the rules of this module, with a `method` that takes one, such as "plain" or "pairwise".
+    This class is for type annotations, and not for subclassing.
+
+    Examples
+    --------
+    >>> isinstance(fw.schedules.agnostic(), fw.schedules.StepRule)
+    True
+    """
 
     engines: ClassVar[tuple[str, ...]] = ("julia", "embedded")
-    evaluates: ClassVar[bool] = True  # looks at the function along the way, so needs it free of noise
+    evaluates: ClassVar[bool] = True
 
     def size(self, iteration: int, gradient: Array, away: Array) -> float:
-        """The step from `x` towards the vertex `x − away`, under a rule that does not evaluate the function."""
+        """See `ExplicitStep`."""
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
-class Decay(StepRule):
-    """`scale / (t + offset) ** power` at iteration `t = 0, 1, …`: a step size, or a momentum weight.
+class ExplicitStep(StepRule, ABC):
+    """A rule that never evaluates the objective, and so also suits noisy gradients."""
 
-    As `momentum`, it is the weight of the newest gradient.
+    evaluates: ClassVar[bool] = False
+
+    @abstractmethod
+    def size(self, iteration: int, gradient: Array, away: Array) -> float:
+        """The step, from 0 to 1, from the iterate `x` towards the vertex `x − away`. The method calls this."""
+
+
+class JuliaStep(StepRule):
+    """A line search of FrankWolfe.jl, which only the Julia engine has."""
+
+    engines: ClassVar[tuple[str, ...]] = ("julia",)
+
+
+@dataclass(frozen=True)
+class Decay(ExplicitStep):
+    """`scale / (t + offset) ** power` at iteration `t = 0, 1, …`.
+
+    As the option `step` it is the step size, and as `momentum` it is the weight of the newest gradient.
+
+    Parameters
+    ----------
+    scale
+        Above 0. The first value, `scale / offset ** power`, must be at most 1.
+    offset
+        Above 0, in iterations. A larger one makes the first steps shorter.
+    power
+        From 0 up. At 0 the value is constant.
+
+    Examples
+    --------
+    >>> step = fw.schedules.Decay(2, 8)
+    >>> step.at(0), step.at(12)
+    (0.25, 0.1)
     """
 
     scale: float
     offset: float = 1.0
     power: float = 1.0
-    evaluates: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_number("scale", self.scale)
@@ -54,6 +94,7 @@ class Decay(StepRule):
             raise InputError(f"{self} starts at {self.at(0):g}; a step or a weight is at most 1.")
 
     def at(self, iteration: int) -> float:
+        """The value at `iteration`, which counts from 0."""
         return self.scale / (iteration + self.offset) ** self.power
 
     def size(self, iteration: int, gradient: Array, away: Array) -> float:
@@ -61,26 +102,80 @@ class Decay(StepRule):
 
 
 def agnostic(order: int = 2) -> Decay:
-    """`order / (t + order)`: FrankWolfe.jl's `Agnostic`."""
+    """The classic open-loop step `order / (t + order)`, which is FrankWolfe.jl's `Agnostic`.
+
+    Parameters
+    ----------
+    order
+        Above 0. A larger one keeps the steps long for more iterations.
+
+    Returns
+    -------
+    Decay
+        A value for the option `step`.
+
+    Examples
+    --------
+    >>> fw.schedules.agnostic().at(2)
+    0.5
+    """
     return Decay(order, order, 1.0)
 
 
 def nonconvex() -> Decay:
-    """`1 / sqrt(t + 1)`: FrankWolfe.jl's `Nonconvex`."""
+    """The step `1 / sqrt(t + 1)` for nonconvex objectives, which is FrankWolfe.jl's `Nonconvex`.
+
+    Returns
+    -------
+    Decay
+        A value for the option `step`.
+
+    Examples
+    --------
+    >>> fw.schedules.nonconvex().at(3)
+    0.5
+    """
     return Decay(1.0, 1.0, 0.5)
 
 
 def constant(size: float) -> Decay:
-    """The same step, or momentum weight, at every iteration."""
+    """The same step, or momentum weight, at every iteration.
+
+    Parameters
+    ----------
+    size
+        Above 0, and at most 1.
+
+    Returns
+    -------
+    Decay
+        A value for the option `step` or `momentum`.
+
+    Examples
+    --------
+    >>> fw.schedules.constant(0.1).at(1000)
+    0.1
+    """
     return Decay(size, 1.0, 0.0)
 
 
 @dataclass(frozen=True)
-class ShortStep(StepRule):
-    """The minimiser of the quadratic upper model with this Lipschitz constant of the gradient."""
+class ShortStep(ExplicitStep):
+    """The step that minimises the quadratic upper bound of a smooth objective.
+
+    Parameters
+    ----------
+    lipschitz
+        A Lipschitz constant of the gradient, in the Euclidean norm. With one that is too small, the steps overshoot.
+
+    Examples
+    --------
+    >>> options = dict(engine="embedded", method="plain", step=fw.schedules.ShortStep(lipschitz=2))
+    >>> fw.minimize(lambda z: z @ z, lambda z: 2 * z, fw.sets.Simplex(2), **options).decision
+    array([0.5, 0.5])
+    """
 
     lipschitz: float
-    evaluates: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_number("lipschitz", self.lipschitz)
@@ -92,41 +187,95 @@ class ShortStep(StepRule):
 
 @dataclass(frozen=True)
 class LineSearch(StepRule):
-    """A safeguarded secant search that usually needs one gradient. The default without noise."""
+    """A safeguarded secant search that usually needs one gradient. It is the default where gradients are exact.
 
-
-class _JuliaRule(StepRule):
-    engines: ClassVar[tuple[str, ...]] = ("julia",)
-
-
-@dataclass(frozen=True)
-class Secant(_JuliaRule):
-    """FrankWolfe.jl's `Secant`."""
-
-
-@dataclass(frozen=True)
-class Adaptive(_JuliaRule):
-    """FrankWolfe.jl's `Adaptive`, which estimates the Lipschitz constant."""
+    Examples
+    --------
+    >>> options = dict(engine="embedded", method="plain", step=fw.schedules.LineSearch())
+    >>> fw.minimize(lambda z: z @ z, lambda z: 2 * z, fw.sets.Simplex(2), **options).decision
+    array([0.5, 0.5])
+    """
 
 
 @dataclass(frozen=True)
-class Backtracking(_JuliaRule):
-    """FrankWolfe.jl's `Backtracking`."""
+class Secant(JuliaStep):
+    """FrankWolfe.jl's `Secant`: the secant method on the directional derivative.
+
+    It needs the Julia engine, and exact gradients.
+
+    Examples
+    --------
+    >>> options = dict(engine="julia", method="pairwise", step=fw.schedules.Secant())  # for `solve` or `minimize`
+    """
 
 
 @dataclass(frozen=True)
-class GoldenRatio(_JuliaRule):
-    """FrankWolfe.jl's `Goldenratio`."""
+class Adaptive(JuliaStep):
+    """FrankWolfe.jl's `Adaptive`: a short step whose Lipschitz constant is estimated by backtracking.
+
+    It needs the Julia engine, and exact gradients.
+
+    Examples
+    --------
+    >>> options = dict(engine="julia", method="pairwise", step=fw.schedules.Adaptive())  # for `solve` or `minimize`
+    """
 
 
 @dataclass(frozen=True)
-class Monotonic(_JuliaRule):
-    """FrankWolfe.jl's `MonotonicStepSize`: `2 / (t + 2)`, halved until the value falls."""
+class Backtracking(JuliaStep):
+    """FrankWolfe.jl's `Backtracking`: it shortens the step until the objective falls enough.
+
+    It needs the Julia engine, and exact gradients.
+
+    Examples
+    --------
+    >>> options = dict(engine="julia", method="pairwise", step=fw.schedules.Backtracking())  # for `solve` or `minimize`
+    """
+
+
+@dataclass(frozen=True)
+class GoldenRatio(JuliaStep):
+    """FrankWolfe.jl's `Goldenratio`: golden-section search.
+
+    It needs the Julia engine, and exact gradients.
+
+    Examples
+    --------
+    >>> options = dict(engine="julia", method="pairwise", step=fw.schedules.GoldenRatio())  # for `solve` or `minimize`
+    """
+
+
+@dataclass(frozen=True)
+class Monotonic(JuliaStep):
+    """FrankWolfe.jl's `MonotonicStepSize`: `2 / (t + 2)`, halved until the objective falls.
+
+    It needs the Julia engine, and exact gradients.
+
+    Examples
+    --------
+    >>> options = dict(engine="julia", method="pairwise", step=fw.schedules.Monotonic())  # for `solve` or `minimize`
+    """
 
 
 @dataclass(frozen=True)
 class GrowingBatch:
-    """`start + increment · t` scenarios at iteration `t`, up to `limit`."""
+    """A value for the option `batch_size` that grows: `start + increment · t` scenarios at iteration `t`.
+
+    Parameters
+    ----------
+    start
+        The number of scenarios in the first batch.
+    limit
+        The most scenarios in a batch.
+    increment
+        How many more scenarios each iteration takes.
+
+    Examples
+    --------
+    >>> batch = fw.schedules.GrowingBatch(32, limit=512, increment=8)
+    >>> batch.at(10), batch.at(1000)
+    (112, 512)
+    """
 
     start: int
     limit: int
@@ -138,4 +287,5 @@ class GrowingBatch:
         check_count("increment", self.increment, least=0)
 
     def at(self, iteration: int) -> int:
+        """The number of scenarios at `iteration`, which counts from 0."""
         return min(self.limit, self.start + self.increment * iteration)

@@ -2,9 +2,11 @@
     QuasiNewtonStep()
 
 A step for `FrankWolfe.corrective_frank_wolfe`: move towards the new vertex, then take a quasi-Newton
-step on the weights if they have more to give. On a quadratic that is a full correction, for one gradient.
+step on the weights if their pairwise gap exceeds the Frank-Wolfe gap. On a quadratic that is a full correction,
+for one gradient. A vertex's score is its inner product with the gradient.
 
-`pyfw_wdro/methods/atoms.py` is its twin; `docs/method.md` derives the updates. Use one value for one run.
+`pyfw_wdro/algorithms/frank_wolfe/atoms.py` is the same step in Python, and `docs/method.md` derives the updates.
+A value holds state, so use a new one for each run.
 """
 mutable struct QuasiNewtonStep <: FrankWolfe.CorrectiveStep
     inverse::Matrix{Float64}  # its leading block is the inverse Hessian in the weights; the rest is zero
@@ -12,7 +14,7 @@ end
 
 QuasiNewtonStep() = QuasiNewtonStep(zeros(0, 0))
 
-const NEGLIGIBLE = 1e-13  # a weight
+const NEGLIGIBLE = 1e-13  # a vertex whose weight falls to this is dropped
 
 FrankWolfe.prepare_corrective_step(::QuasiNewtonStep, arguments...) = true
 
@@ -100,7 +102,7 @@ function newton(step::QuasiNewtonStep, weights, scores)
     return change, minimum(i -> change[i] < 0 ? -weights[i] / change[i] : 1e6, eachindex(change); init=1e6)
 end
 
-"Take the step, learn from how the scores responded, and drop the vertices it emptied."
+"Take the step, update the inverse Hessian from the change in the scores, and drop the vertices of weight 0."
 function move!(step::QuasiNewtonStep, atoms, change, response)
     learn!(model(step, length(atoms)), change, response .- dot(atoms.weights, response))
     atoms.weights .+= change
@@ -120,7 +122,7 @@ function move!(step::QuasiNewtonStep, atoms, change, response)
     return nothing
 end
 
-"The rank-one update, exact on a quadratic, wherever it keeps the model convex; BFGS elsewhere."
+"The symmetric rank-one update (SR1), exact on a quadratic, wherever it keeps the model convex; BFGS elsewhere."
 function learn!(inverse, change, response)
     curvature = dot(change, response)
     curvature > 0 || return nothing

@@ -1,4 +1,4 @@
-# The host's one way in: a C function. PythonCall's general conversion of arguments would take over a
+# The host's only entry point, a C function. PythonCall's general conversion of arguments would take over a
 # second to compile in every process; this is precompiled, and a callback through it allocates nothing.
 
 "A host function without arguments. `caller(object)` calls it, and returns null if it raised."

@@ -14,7 +14,7 @@ release(handle::Int) = (delete!(HELD, handle); nothing)
 "The host's memory as an array. The host keeps it alive."
 borrow(::Type{T}, address::Int, sizes::Int...) where {T} = unsafe_wrap(Array, Ptr{T}(address), sizes)
 
-"Between the host's row-major order and Julia's. Always a copy."
+"Convert between the host's row-major order and Julia's column-major order. The result is always a copy."
 transposed(array::AbstractArray) = permutedims(array, ndims(array):-1:1)
 
 function hold_array(address::Int, integer::Bool, shape::Int...)

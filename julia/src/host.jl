@@ -4,7 +4,7 @@
 const VALUE, GAP, STEP, LIMIT, GUESS = 1:5
 const Atom = SparseVector{Float64,Int}
 
-"One factor of the feasible set: a Julia LMO, or else a callback that fills `vertex` from `question`."
+"One factor of the feasible set: a Julia LMO, or else a callback that fills `vertex` for the direction in `question`."
 struct Block
     span::UnitRange{Int}
     lmo::Any
@@ -59,7 +59,7 @@ function find_vertex!(host::Session, direction::Vector{Float64})
     return host.vertex
 end
 
-"Make the value and `host.gradient` those at `x`. A point that differs only by rounding is not asked again."
+"Make the value and `host.gradient` those at `x`. A point that differs only by rounding is not evaluated again."
 function evaluate!(host::Session, x::Vector{Float64})
     distance = size = 0.0
     @inbounds @simd for i in eachindex(host.point)
@@ -84,7 +84,7 @@ struct Gradient <: Function
 end
 (g::Gradient)(storage, x) = storage .= evaluate!(g.host, x).gradient ./ g.host.scale
 
-"Asks the host once an iteration, for a whole batch. FrankWolfe.jl's own objective asks once a scenario."
+"Calls the host once an iteration, for a whole batch. FrankWolfe.jl's own objective calls it once a scenario."
 struct Sampled <: FrankWolfe.AbstractStochasticObjective
     host::Session
     storage::Vector{Float64}
@@ -103,7 +103,7 @@ end
 
 FrankWolfe.compute_extreme_point(lmo::BufferLMO, direction; kwargs...) = find_vertex!(lmo.host, direction)
 
-"For the deterministic methods. Each call is a true gap at the iterate, which the host hears of and may stop on."
+"For the deterministic methods. Each call reports the iterate's Frank-Wolfe gap to the host, which may stop the run."
 struct WatchedLMO{V} <: LinearMinimizationOracle
     host::Session
 end

@@ -44,7 +44,7 @@ function root!(parent, node)
     return node
 end
 
-"Write the 0/1 vector of a cheapest spanning tree into `tree`. A heap spares sorting the dear edges."
+"Write the 0/1 vector of a cheapest spanning tree into `tree`. A heap avoids sorting the expensive edges."
 function spanning_tree!(tree::AbstractVector, graph::Graph, costs::AbstractVector)
     (; tails, heads, heap, parent) = graph
     size = length(heap)

@@ -26,7 +26,7 @@ function FrankWolfe.compute_extreme_point(lmo::ShapedLMO, direction; kwargs...)
 end
 
 function vertex!(vertex, lmo::ShapedLMO, direction)
-    # Several built-in LMOs take a small direction for zero, and answer zero with NaN or a non-member.
+    # Several built-in LMOs take a small direction for zero, and answer zero with NaN or an infeasible point.
     # Scaling by a power of two is exact, and at zero any direction gives a right answer.
     largest = maximum(abs, direction)
     flat = row_major(lmo.direction)

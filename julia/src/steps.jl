@@ -1,6 +1,6 @@
 # Step rules, under the names of pyfw_wdro.schedules.
 
-"`scale / (t + offset)^power`. It counts for itself, as FrankWolfe.jl's methods start at different `t`."
+"`scale / (t + offset)^power`. It counts its own steps, as FrankWolfe.jl's methods start at different `t`."
 mutable struct Decay <: FrankWolfe.LineSearchMethod
     const scale::Float64
     const offset::Float64
@@ -30,7 +30,7 @@ function search!(host::Session, x, d, limit, guess)
     return host.scalars[STEP]
 end
 
-"Any rule behind one type, held to the feasible range."
+"Wraps any rule in one type, so that the methods compile once, and clamps its step to the feasible range."
 struct AnyRule <: FrankWolfe.LineSearchMethod
     inner::Any
     workspace::Any

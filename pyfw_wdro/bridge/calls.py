@@ -22,7 +22,10 @@ _unused: list[int] = []
 
 
 def call(function: str, *arguments: object) -> int:
-    """Arguments are numbers, text and callbacks that return None. The caller keeps the callbacks alive."""
+    """Call a function of our Julia package, and return its integer result.
+
+    Arguments are numbers, text and callbacks that return None. The caller keeps the callbacks alive.
+    """
     enter = _Entry(start())
     while _unused:
         _send(enter, "release", _unused.pop())
@@ -47,12 +50,31 @@ def is_julia(given: object) -> bool:
 
 
 def hold(given: object) -> Handle:
-    """A number, a text or one of juliacall's objects."""
+    """A handle to `given` in Julia. It is a number, a text or one of juliacall's objects."""
     return Handle(_package().hold(given) if is_julia(given) else call("hold", given))
 
 
 def include(path: str | os.PathLike[str]) -> Any:
-    """Run a `.jl` file in a module of its own, and return that module as a juliacall object."""
+    """Run a Julia file in a module of its own.
+
+    Parameters
+    ----------
+    path
+        The `.jl` file.
+
+    Returns
+    -------
+    object
+        The module, as a juliacall object. What the file defines can be passed to `lmo`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("cube.jl").write_text("corner(direction) = Float64.(direction .< 0)")
+    >>> cube = fw.bridge.lmo(fw.bridge.include("cube.jl").corner, dimension=3, binary=True)
+    >>> cube.minimize([-1.0, 2.0, -3.0])
+    array([1., 0., 1.])
+    """
     module = Handle(call("hold_file", existing_file(path)))
     return _package().held(module.number)
 
@@ -69,15 +91,21 @@ def _package() -> Any:
 
 
 def _send(enter: Any, *arguments: object) -> int:
-    kinds, layout, words, texts = "", "q", [], []
+    """Pack each argument into a 64-bit word, with a letter for its kind, as `enter` in Julia reads them."""
+    kinds, layout = "", "q"
+    words = []
+    texts = []  # keeps the buffers alive during the call
     for given in arguments:
         if isinstance(given, str):
             texts.append(ctypes.create_string_buffer(given.encode(errors="surrogateescape")))
             kind, given = "s", ctypes.addressof(texts[-1])
         elif callable(given):
             kind, given = "c", id(given)
+        elif isinstance(given, bool):
+            kind = "b"
         else:
-            kind = "b" if isinstance(given, bool) else "f" if isinstance(given, float) else "i"
-        kinds, layout = kinds + kind, layout + ("d" if kind == "f" else "q")
+            kind = "f" if isinstance(given, float) else "i"
+        kinds += kind
+        layout += "d" if kind == "f" else "q"
         words.append(given)
     return enter(kinds.encode(), struct.pack(layout, _CALLER, *words))

@@ -26,7 +26,7 @@ class Installation:
         if self.managed:
             return "Run `pyfw-wdro julia install` (it needs a network), or use engine='embedded'."
         return (
-            "Mend the installation that PYTHON_JULIACALL_EXE and PYTHON_JULIACALL_PROJECT name (see "
+            "Repair the installation that PYTHON_JULIACALL_EXE and PYTHON_JULIACALL_PROJECT name (see "
             "docs/julia.md), unset both and run `pyfw-wdro julia install`, or use engine='embedded'."
         )
 
@@ -53,7 +53,7 @@ def package_folder() -> Path:
 
 
 def find() -> Installation:
-    """Never downloads, writes or starts anything."""
+    """The installation that would be used, and what it lacks. Never downloads, writes or starts anything."""
     from importlib.metadata import version
 
     executable, folder = setting("exe"), setting("project")
@@ -64,10 +64,13 @@ def find() -> Installation:
 
         executable, folder = (load_meta() or {}).get("executable"), STATE["project"]
     project = Path(folder) if folder else None
-    executable = executable and shutil.which(executable)
+    executable = shutil.which(executable) if executable else None
     versions = _versions(project) if project else {}
-    missing = [] if executable else ["Julia" if managed else "Julia at PYTHON_JULIACALL_EXE"]
-    missing += [] if project else ["PYTHON_JULIACALL_PROJECT"]
+    missing = []
+    if not executable:
+        missing.append("Julia" if managed else "Julia at PYTHON_JULIACALL_EXE")
+    if not project:
+        missing.append("PYTHON_JULIACALL_PROJECT")
     missing += [f"{name}.jl" for name in PACKAGES if name not in versions]
     if versions.get("PythonCall", version("juliacall")) != version("juliacall"):
         missing.append(f"PythonCall.jl {version('juliacall')}, to match juliacall")

@@ -46,17 +46,19 @@ _WRAPPING = (
     "TrackingLMO",
     "VectorCacheLMO",
 )
+#: The names of FrankWolfe.jl's own LMOs that `lmo` takes, in alphabetical order.
 BUILT_IN = tuple(sorted(_VECTOR + _MATRIX + _WRAPPING))
 
 
 class JuliaSet(FeasibleSet):
-    """A set whose LMO lives in Julia. It is built at first use, and again after unpickling."""
+    """What a set declares if its LMO lives in Julia. That LMO is built at first use, and again after unpickling."""
 
     @abstractmethod
     def _build(self) -> Handle: ...
 
     @cached_property
     def handle(self) -> Handle:
+        """The LMO in Julia, for the engine to call."""
         return self._build()
 
     def vertex(self, direction: Array) -> Array:
@@ -66,7 +68,20 @@ class JuliaSet(FeasibleSet):
 
 
 class SpanningTrees(JuliaSet, trees.SpanningTrees):
-    """`sets.SpanningTrees`, with Kruskal's algorithm run in Julia."""
+    """`sets.SpanningTrees`, with Kruskal's algorithm run in Julia. The Julia engine calls it without leaving Julia.
+
+    Parameters
+    ----------
+    graph
+        A connected undirected networkx graph, or a list of edges, as for `sets.SpanningTrees`. A decision has a 0 or
+        a 1 for each edge, in their order.
+
+    Examples
+    --------
+    >>> triangle = fw.bridge.SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")])
+    >>> triangle.minimize([1.0, 3.0, 2.0])
+    array([1., 0., 1.])
+    """
 
     def _build(self) -> Handle:
         ends = self.tails.ctypes.data, self.heads.ctypes.data
@@ -83,37 +98,68 @@ def lmo(
     binary: bool = False,
     exact: bool = True,
 ) -> FeasibleSet:
-    """A Julia LMO as a set: `lmo("KSparseLMO", 3, 1.0, dimension=10)`.
+    """A Julia LMO as a feasible set. Julia starts at the set's first use.
 
-    `source` is a name in `BUILT_IN`, a name defined in `file`, or a Julia object (an LMO, or a function
-    from a direction to a vertex). `arguments` go to the named constructor. `dimension` is a length or a
-    matrix shape, and `p` is the order of `LpNormBallLMO`. Built-in sets are convex; pass `convex=False`
-    to get one of their vertices as the decision, or `binary=True` if those are 0/1, to allow branch and bound.
-    `exact=False` declares a heuristic, which earns no bound.
+    Parameters
+    ----------
+    source
+        A name in `BUILT_IN`, a name that `file` defines, or a Julia object: an LMO, or a function from a direction
+        to a vertex.
+    arguments
+        The arguments of the named constructor: numbers, text, arrays, Julia objects or other Julia sets.
+    dimension
+        The length of a decision, or its shape if it is a matrix.
+    p
+        The order of `LpNormBallLMO`, from 1 to `numpy.inf`. No other LMO takes it.
+    file
+        The `.jl` file that defines `source`.
+    convex
+        True if mixtures of solutions are solutions, which is the default for the built-in sets. Otherwise a decision
+        is one of the LMO's own answers.
+    binary
+        True if the solutions are 0/1 vectors. With an exact LMO, that allows branch and bound.
+    exact
+        False if the LMO is a heuristic. Its decisions then come without a bound.
+
+    Returns
+    -------
+    FeasibleSet
+        A set for `Problem` or `minimize`, under either engine.
+
+    Examples
+    --------
+    >>> sparse = fw.bridge.lmo("KSparseLMO", 2, 1.0, dimension=4)
+    >>> sparse.minimize([3.0, -1.0, -4.0, 2.0])
+    array([-1.,  0.,  1.,  0.])
     """
     shape, checked = as_shape(dimension), [_checked(given) for given in arguments]
     if not isinstance(source, str):
         if not is_julia(source) or arguments or file:
             raise InputError("Pass a name with its arguments, or a Julia object alone.")
     elif file is None:
-        if source == "ProductLMO":
-            raise InputError("Join sets with sets.Product(a, b), which takes Julia and Python parts.")
-        check_choice("FrankWolfe.jl LMO", source, BUILT_IN)
-        if source in _MATRIX and (len(shape) != 2 or ("Nuclear" not in source and shape[0] != shape[1])):
-            raise InputError(f"{source} is a set of matrices; pass dimension=(rows, columns) to fit it.")
-        if source in _VECTOR:
-            sizes = [given.shape[-len(shape) :] for given in checked if isinstance(given, np.ndarray)]
-            if not sizes and len(shape) != 1:
-                raise InputError(f"{source} is a set of vectors; pass a single number as dimension.")
-            if any(size != shape for size in sizes):
-                raise InputError(f"The arrays given to {source} must end in the shape {shape}.")
+        _check_built_in(source, checked, shape)
         convex = True if convex is None else convex
     if (isinstance(source, str) and source == "LpNormBallLMO") != (p is not None and p >= 1):
         raise InputError("LpNormBallLMO, and no other LMO, takes its order as p=, from 1 to numpy.inf.")
     path = existing_file(file) if file else ""
     feasible = _NamedSet(source, checked, shape, p or 0, path)
-    feasible.convex, feasible.binary, feasible.exact = False if binary else convex, binary, bool(exact)
+    feasible.convex = False if binary else convex
+    feasible.binary, feasible.exact = binary, bool(exact)
     return feasible
+
+
+def _check_built_in(name: str, arguments: list[Any], shape: tuple[int, ...]) -> None:
+    if name == "ProductLMO":
+        raise InputError("Join sets with sets.Product(a, b), which takes Julia and Python parts.")
+    check_choice("FrankWolfe.jl LMO", name, BUILT_IN)
+    if name in _MATRIX and (len(shape) != 2 or ("Nuclear" not in name and shape[0] != shape[1])):
+        raise InputError(f"{name} is a set of matrices; pass dimension=(rows, columns) to fit it.")
+    if name in _VECTOR:
+        sizes = [given.shape[-len(shape) :] for given in arguments if isinstance(given, np.ndarray)]
+        if not sizes and len(shape) != 1:
+            raise InputError(f"{name} is a set of vectors; pass a single number as dimension.")
+        if any(size != shape for size in sizes):
+            raise InputError(f"The arrays given to {name} must end in the shape {shape}.")
 
 
 class _NamedSet(JuliaSet, UserSet):

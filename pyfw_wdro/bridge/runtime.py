@@ -33,7 +33,17 @@ if hasattr(os, "register_at_fork"):
 
 
 def available() -> bool:
-    """Whether FrankWolfe.jl is installed and safe to call from here. Never downloads or starts Julia."""
+    """Whether the Julia engine can be used. It never downloads or starts Julia.
+
+    Returns
+    -------
+    bool
+        True if FrankWolfe.jl is installed, has not failed to load, and is safe to call from this thread and process.
+
+    Examples
+    --------
+    >>> engine = "julia" if fw.bridge.available() else "embedded"
+    """
     if _hazard() or _failure:
         return False
     return _entry is not None or not find().missing
@@ -60,6 +70,7 @@ def start() -> int:
 
 
 def _hazard() -> str | None:
+    """Why calling Julia from here would hang or crash, or None if it is safe."""
     if _forked:
         return (
             "Julia cannot be called in a process forked after it started. Start workers with "

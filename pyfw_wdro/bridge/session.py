@@ -17,11 +17,13 @@ Callback = Callable[[], None]
 
 
 class Session:
+    """The buffers and the state in Julia of one run over `feasible`, from the active set `start`."""
+
     def __init__(self, feasible: FeasibleSet, start: ActiveSet) -> None:
         self._feasible, self._start = feasible, start
         self.lmo_is_in_julia = isinstance(feasible, JuliaSet)
         self._buffers = np.zeros((6, feasible.dimension))
-        self.x, self.point, self.gradient, self.direction, self.vertex, self._question = self._buffers
+        self.x, self.point, self.gradient, self.direction, self.vertex, self._lmo_direction = self._buffers
         self.x[:] = start.point.reshape(-1)
         self._scalars = np.zeros(5)
         self.scalars: memoryview[float] = self._scalars.data  # type: ignore[assignment]
@@ -45,19 +47,20 @@ class Session:
         parts = [(feasible, slice(0, feasible.dimension))]
         if isinstance(feasible, CartesianProduct):
             parts = list(zip(feasible.parts, feasible.spans, strict=True))
-        askers = [self._asker(part, span) for part, span in parts]  # Julia only borrows them
-        for (part, _), ask in zip(parts, askers, strict=True):
+        # Julia holds no reference to these callbacks, so this list keeps them alive.
+        callbacks = [self._lmo_callback(part, span) for part, span in parts]
+        for (part, _), call_lmo in zip(parts, callbacks, strict=True):
             if isinstance(part, JuliaSet):
                 call("add_julia_block", number, part.dimension, part.handle.number)
             else:
-                call("add_host_block", number, part.dimension, ask)
+                call("add_host_block", number, part.dimension, call_lmo)
         call("set_rule", number, *rule)
         call("set_momentum", number, *momentum)
         call("descend", number, method, float(scale), evaluate, search, observe)
 
     def active_set(self) -> ActiveSet:
         count = call("mark_columns", self._handle.number)
-        columns = np.flatnonzero(self._question)
+        columns = np.flatnonzero(self._lmo_direction)
         return self._exchange(
             "export_atoms", ActiveSet(np.zeros(count), columns, np.zeros((count, len(columns))), self.x.shape)
         )
@@ -69,10 +72,10 @@ class Session:
         call(function, self._handle.number, *addresses, *entries.shape)
         return atoms
 
-    def _asker(self, part: FeasibleSet, span: slice) -> Callback:
-        question, answer, vertex = self._question[span], self.vertex[span], part.vertex
+    def _lmo_callback(self, part: FeasibleSet, span: slice) -> Callback:
+        direction, answer, vertex = self._lmo_direction[span], self.vertex[span], part.vertex
 
-        def ask() -> None:
-            answer[:] = vertex(question)
+        def call_lmo() -> None:
+            answer[:] = vertex(direction)
 
-        return ask
+        return call_lmo

@@ -1,1 +1,1 @@
-"""HiGHS, kept warm on a formulation, with every answer checked."""
+"""Linear and integer programs on HiGHS, with warm starts, and with every answer checked against the exact data."""

@@ -1,4 +1,4 @@
-"""The LMO of any set with a linear description. Its answers are checked, and come with a proven bound."""
+"""The LMO of any set with a linear formulation. Its answers are checked, and come with a proven bound."""
 
 import math
 import threading
@@ -17,17 +17,19 @@ from pyfw_wdro.linear.formulation import EMPTY, IMPRECISE, Formulation, Rows, fr
 from pyfw_wdro.linear.presolve import tightened
 
 _ROUNDS = 20_000  # of lazy cuts on one linear program
-_OWN_NODES = 300  # where HiGHS's bound cannot be counted; after these the bound that is left stands
-_CLOSED = 1e-9  # a relative gap
+# The nodes that we branch on ourselves where HiGHS's bound cannot be trusted. After these, the gap is left open.
+_OWN_NODES = 300
+_CLOSED = 1e-9  # the relative gap at which a node is pruned
 
-Box = tuple[Array, Array]  # lower and upper bounds
+Bounds = tuple[Array, Array]  # the lower and the upper bound of each column
 
 
 class Minimizer:
     """Keeps its linear program, with every lazy cut found so far, from call to call."""
 
     def __init__(self, formulation: Formulation) -> None:
-        self._formulation, self._lock = formulation, threading.Lock()
+        self._formulation = formulation
+        self._lock = threading.Lock()
         self._presolved = tightened(formulation)
         self._program = HighsModel(self._presolved)
         self._latest = b"", 0.0  # a direction, and how far the answer to it may be from the minimum
@@ -40,7 +42,7 @@ class Minimizer:
         return points[-1]
 
     def suboptimality(self, direction: Array) -> float | None:
-        """By how much the answer to `direction` may miss the minimum; None unless it was the latest one asked."""
+        """By how much the answer to `direction` may miss the minimum; None unless it was the latest direction."""
         asked, gap = self._latest
         return gap if asked == direction.tobytes() else None
 
@@ -53,7 +55,7 @@ class Minimizer:
         costs = np.pad(direction / unit, (0, len(self._formulation.lower) - len(direction)))
         with self._lock:
             self._program.set_costs(np.arange(len(costs)), costs)
-            search = _Search(self._formulation, self._program, costs, nodes)
+            search = _CertifiedSearch(self._formulation, self._program, costs, nodes)
             try:
                 return unit * search.run((self._presolved.lower, self._presolved.upper))
             finally:
@@ -72,27 +74,32 @@ def projected(formulation: Formulation, point: Array) -> Array:
     return Minimizer(wider.having(distances))(np.r_[np.zeros(first), np.ones(len(point))])[: len(point)]
 
 
-class _Search:
-    """One minimisation. HiGHS closes each node that is well scaled, and any other is split on certified bounds."""
+class _CertifiedSearch:
+    """One minimisation by depth-first branch and bound.
+
+    A node that is well scaled is left to HiGHS's own search. Any other is branched on, with certified LP bounds.
+    """
 
     def __init__(self, formulation: Formulation, program: HighsModel, costs: Array, nodes: float) -> None:
         self._formulation, self._program, self._costs, self._nodes = formulation, program, costs, nodes
         self.point: Array | None = None
         self._value = math.inf
 
-    def run(self, root: Box) -> float:
-        waiting, least, visited = [(-math.inf, root)], math.inf, 0
-        while waiting:
-            bound, box = waiting.pop()
-            spent = self.point is not None and (visited >= _OWN_NODES or self._nodes <= 0)
-            children: list[Box] = []
-            if not spent and not self._beaten(bound):
+    def run(self, root: Bounds) -> float:
+        """Search within `root`, and return the proven bound. The best feasible point is left in `point`."""
+        open_nodes = [(-math.inf, root)]
+        least, visited = math.inf, 0
+        while open_nodes:
+            bound, box = open_nodes.pop()
+            out_of_nodes = self.point is not None and (visited >= _OWN_NODES or self._nodes <= 0)
+            children: list[Bounds] = []
+            if not out_of_nodes and not self._can_prune(bound):
                 try:
                     bound, children = self._expand(box, bound, first=not visited)
                 except EmptySetError:
                     bound = math.inf
                 visited += 1
-            waiting += [(bound, child) for child in children]
+            open_nodes += [(bound, child) for child in children]
             if not children:
                 least = min(least, bound)
         if self.point is None and least == math.inf:
@@ -101,27 +108,27 @@ class _Search:
             raise SolverError(IMPRECISE)
         return min(least, self._value)
 
-    def _beaten(self, bound: float) -> bool:
+    def _can_prune(self, bound: float) -> bool:
         return self.point is not None and bound >= self._value - _CLOSED * abs(self._value)
 
-    def _expand(self, box: Box, bound: float, first: bool) -> tuple[float, list[Box]]:
+    def _expand(self, box: Bounds, bound: float, first: bool) -> tuple[float, list[Bounds]]:
         """The node's bound, and its children with the one to visit first at the end."""
         relaxed = self._relax(box)
         bound = max(bound, relaxed.bound)
-        if self._beaten(bound) or not (self._formulation.integer & (box[0] < box[1])).any():
+        if self._can_prune(bound) or not (self._formulation.integer & (box[0] < box[1])).any():
             return bound, []
         node = self._node(box)
         if first and not mip.is_well_scaled(node, self._costs):
             # HiGHS's point is still likely to be good, and it may rule out the columns that spoil the scaling.
-            self._ask_highs(box)
+            self._search_with_highs(box)
             node = self._node(box)
         if mip.is_well_scaled(node, self._costs):
-            found = self._ask_highs(box)
+            found = self._search_with_highs(box)
             if found is not None:
                 return max(bound, min(found, self._value)), []
-        return bound, [] if self._beaten(bound) else self._split(box, relaxed.point)
+        return bound, [] if self._can_prune(bound) else self._branch(box, relaxed.point)
 
-    def _relax(self, box: Box) -> Solution:
+    def _relax(self, box: Bounds) -> Solution:
         """Solve the linear relaxation with its lazy rows, and keep the answer if it is feasible."""
         formulation, program = self._formulation, self._program
         if formulation.integer.any():
@@ -144,7 +151,7 @@ class _Search:
         raise InputError(f"The lazy cuts did not settle in {_ROUNDS} rounds.")
 
     def _separate(self, point: Array) -> bool:
-        """Add the lazy rows that `point` breaks, and say whether there were any."""
+        """Add the lazy rows that `point` violates, and say whether there were any."""
         broken = self._formulation.broken(point)
         for rows in broken:
             self._program.add_rows(rows)
@@ -155,14 +162,14 @@ class _Search:
         if value < self._value:
             self.point, self._value = point, value
 
-    def _node(self, box: Box) -> Formulation:
+    def _node(self, box: Bounds) -> Formulation:
         """The rows found so far within `box`, tightened for points that are no worse than the best."""
         node = replace(self._formulation, lower=box[0], upper=box[1], rows=[self._program.exact.rows])
         return tightened(
             node, None if self.point is None else Rows.dense(self._costs[None], -np.inf, self._value)
         )
 
-    def _ask_highs(self, box: Box) -> float | None:
+    def _search_with_highs(self, box: Bounds) -> float | None:
         """HiGHS's bound on the node, or None if its rounded answer is not feasible."""
         while True:
             node, rows = self._node(box), len(self._program.exact.rows.lower)
@@ -173,7 +180,7 @@ class _Search:
                     return outcome.bound
                 if outcome.bound == -math.inf:
                     return None
-                self._nodes = 4 * (outcome.nodes + 1)  # it has no point yet, so it gets more
+                self._nodes = 4 * (outcome.nodes + 1)  # it has no point yet, so it gets more nodes
                 continue
             if self._keep_if_feasible(outcome.point):
                 return outcome.bound
@@ -196,7 +203,7 @@ class _Search:
         self._keep(checked)
         return True
 
-    def _split(self, box: Box, point: Array) -> list[Box]:
+    def _branch(self, box: Bounds, point: Array) -> list[Bounds]:
         (lower, upper), rows = box, self._program.exact.rows
         choices = offending(rows, point, np.flatnonzero(self._formulation.integer & (lower < upper)))
         column = choices[0]
@@ -208,11 +215,11 @@ class _Search:
 
 
 def offending(rows: Rows, point: Array, free: Indices) -> Indices:
-    """The `free` integer columns, led by the one whose rounding changes a row the most.
+    """The `free` integer columns in the order for branching: first the one whose rounding changes a row the most.
 
-    Where all are whole already, the one with the largest term leads, as that term can hide the others.
+    Where all are whole already, the one with the largest term comes first, as that term can hide the others.
     """
     largest = np.zeros(len(point))
     np.maximum.at(largest, rows.column, np.abs(rows.value))
-    drift = np.abs(point - np.rint(point))
-    return free[np.lexsort(((largest * (1 + np.abs(point)))[free], (largest * drift)[free]))[::-1]]
+    fractionality = np.abs(point - np.rint(point))
+    return free[np.lexsort(((largest * (1 + np.abs(point)))[free], (largest * fractionality)[free]))[::-1]]

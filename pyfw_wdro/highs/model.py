@@ -16,26 +16,26 @@ from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, pro
 from pyfw_wdro.linear.formulation import EMPTY, Formulation, Rows
 
 MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
-_REFINING = 2  # the work of a refined solve, in cold ones
+_REFINING = 2  # a solve by iterative refinement takes about the work of this many cold solves
 
 
 class HighsModel:
-    """The exact data stays here, and every bound is certified against it.
+    """A linear program on HiGHS. The exact data stays here, and every bound is certified against it.
 
     HiGHS holds a copy whose rows have a largest coefficient of 1. Where that copy hides something within its
     tolerances, the solve falls back on iterative refinement. Once `badly_scaled` is set, every solve does.
     """
 
     def __init__(self, formulation: Formulation) -> None:
-        self.work = 0.0  # roughly in microseconds
+        self.work = 0.0  # a deterministic measure of the work so far, roughly in microseconds
         self.badly_scaled = False
         self._costs = np.zeros(len(formulation.lower))
         self._lower, self._upper = formulation.lower.copy(), formulation.upper.copy()
         self._retired = np.zeros(len(self._costs), bool)  # columns that are 0 for good, and have no entries
         self._blocks = [formulation.matrix]
         self._precise = False  # whether the latest solve was refined
-        # The latest answer, and whether a new row excludes it.
-        self._point, self._cut_off = np.zeros(0), False
+        self._point = np.zeros(0)  # the latest solution
+        self._cut_off = False  # whether a new row excludes it
         self._exhausted = False  # not even a refined solve has moved in response to the latest cuts
         self._load()
 
@@ -45,7 +45,7 @@ class HighsModel:
         self._slots = np.full(len(self._retired), -1, np.int32)
         self._slots[live] = np.arange(len(live))
         self._sizes = self._rows.sizes()
-        # Solves since a row had a multiplier; −∞ if it must stay.
+        # For each row, the number of solves since its multiplier was last non-zero; −∞ if it is not removable.
         self._idle = np.full(len(self._sizes), -math.inf)
         self._highs: Any = highs.new_model(self._lower[live], self._upper[live])
         self._highs.changeColsCost(len(live), self._slots[live], self._costs[live])
@@ -56,7 +56,7 @@ class HighsModel:
     def _copy(self) -> Iterator[Any]:
         """HiGHS's model, for the length of a change or a run.
 
-        A stop inside may leave it out of step with the exact data, or still busy on its thread. It is then loaded anew.
+        An exception inside may leave it out of step with the exact data, or still running. It is then loaded anew.
         """
         if self._stale:
             self._load()
@@ -89,7 +89,8 @@ class HighsModel:
         """A non-negative column without cost, on rows that are never removed. Returns its number."""
         with self._copy() as model:
             model.addCol(0.0, 0.0, math.inf, len(rows), rows.astype(np.int32), values / self._sizes[rows])
-            column, old = self._register(np.zeros(1), np.full(1, math.inf)), self._rows
+            column = self._register(np.zeros(1), np.full(1, math.inf))
+            old = self._rows
             columns, values = np.append(old.column, column.repeat(len(rows))), np.append(old.value, values)
             self._blocks = [Rows(np.append(old.row, rows), columns, values, old.lower, old.upper)]
         return int(column[0])
@@ -109,7 +110,8 @@ class HighsModel:
             return
         with self._copy() as model:
             model.deleteCols(len(columns), np.sort(self._slots[columns]))
-            self._retired[columns], self._slots[columns] = True, -1
+            self._retired[columns] = True
+            self._slots[columns] = -1
             self._slots[~self._retired] = np.arange(model.getNumCol())
             self._lower[columns] = self._upper[columns] = self._costs[columns] = 0.0
             rows = self._rows.without(self._retired)
@@ -128,7 +130,7 @@ class HighsModel:
             self._idle = np.concatenate([self._idle, np.full(len(sizes), 0.0 if removable else -math.inf)])
 
     def forget_rows(self, idle: int) -> None:
-        """Drop the removable rows that have had no multiplier for `idle` solves, once they are many."""
+        """Drop the removable rows whose multiplier has been 0 for over `idle` solves, once there are many such rows."""
         stale = np.flatnonzero(self._idle > idle)
         if len(stale) > 20:
             self._drop_rows(stale)
@@ -137,11 +139,8 @@ class HighsModel:
         with self._copy() as model:
             model.deleteRows(len(rows), rows.astype(np.int32))
             kept = np.delete(np.arange(len(self._idle)), rows)
-            self._blocks, self._idle, self._sizes = (
-                [self._rows.subset(kept)],
-                self._idle[kept],
-                self._sizes[kept],
-            )
+            self._blocks = [self._rows.subset(kept)]
+            self._idle, self._sizes = self._idle[kept], self._sizes[kept]
 
     def set_costs(self, columns: Indices, costs: ArrayLike) -> None:
         live = self.live(columns)
@@ -159,7 +158,7 @@ class HighsModel:
             self._lower[columns], self._upper[columns] = lower, upper
 
     def set_row_bounds(self, lower: Array, upper: Array) -> None:
-        """Of all rows."""
+        """Replace the bounds of all rows."""
         each, rows = np.arange(len(lower), dtype=np.int32), self._rows
         with self._copy() as model:
             model.changeRowsBounds(len(each), each, lower / self._sizes, upper / self._sizes)
@@ -170,7 +169,7 @@ class HighsModel:
         return ~self._retired[columns]
 
     def violations(self, rows: Rows, point: Array) -> Array:
-        """By how much the latest solution, `point`, breaks each of `rows`, where that is `significant`."""
+        """By how much the latest solution, `point`, violates each of `rows`, where that is `significant`."""
         excess = rows.excess(point)
         if excess.max(initial=0.0) <= 0:
             return np.zeros(len(excess))
@@ -187,10 +186,13 @@ class HighsModel:
             self.badly_scaled |= bool((~seen & (excess > MISLED * terms + ACCURACY * sizes)).any())
             counted &= seen | self.badly_scaled
         self._cut_off |= bool(counted.any())
-        return excess * counted
+        return np.where(counted, excess, 0.0)
 
     def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
-        """Raises `EmptySetError` where there is no point, and perhaps where none is below `ceiling`."""
+        """The solution and its certified bound. `precise` asks for iterative refinement.
+
+        Raises `EmptySetError` if the program is infeasible, and may do so if its optimum is not below `ceiling`.
+        """
         if self._stale:
             self._load()
         found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
@@ -200,11 +202,14 @@ class HighsModel:
         if found is None:
             self._count_work(len(self._idle), _REFINING)
             found = refined(self.exact)
-        self._exhausted, self._point, self._cut_off = self._ignores_cuts(found), found.point, False
+        self._exhausted = self._ignores_cuts(found)
+        self._point = found.point
+        self._cut_off = False
         self._idle = np.where((found.duals != 0) & (self._idle >= 0), 0, self._idle + 1)
         return found
 
     def _ignores_cuts(self, found: Solution) -> bool:
+        """Whether `found` is the previous solution again, although a new row excludes that."""
         return self._cut_off and np.array_equal(found.point, self._point)
 
     def solve_for_duals(self) -> tuple[float, Array, float, float] | None:
@@ -221,7 +226,7 @@ class HighsModel:
         return self._highs.getObjectiveValue(), duals, primal, dual
 
     def _solve_copy(self, ceiling: float) -> Solution | None:
-        """None where HiGHS's answer does not stand up to the exact data."""
+        """Solve HiGHS's scaled copy. None if its answer fails the check against the exact data."""
         status = self._run(ceiling)
         if status == "kInfeasible":
             if proves_empty(self.exact, highs.dual_ray(self._highs) / self._sizes):

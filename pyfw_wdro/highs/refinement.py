@@ -19,7 +19,7 @@ _ROUNDS = 24
 _LARGEST = 1e9  # of a magnified cost or bound; anything larger is as good as infinite for one round
 _FAILED = "HiGHS could not solve a linear program, even after rescaling it."
 _TINY = 1e-150  # dividing by less could overflow
-_CLOSED = 1e-11  # a relative duality gap
+_CLOSED = 1e-11  # the relative duality gap at which the rounds end
 
 
 def refined(program: LinearProgram) -> Solution:
@@ -44,17 +44,19 @@ class _Refinement:
     def __init__(self, program: LinearProgram) -> None:
         self._program, rows = program, program.rows
         width, count = len(program.costs), len(rows.lower)
-        moving = rows.without(program.lower == program.upper)
-        self._row_units, self._column_units = _units(moving, width)
+        unfixed = rows.without(program.lower == program.upper)
+        self._row_units, self._column_units = _units(unfixed, width)
         each = np.arange(count)
-        values = moving.value * self._column_units[moving.column] / self._row_units[moving.row]
-        matrix = Rows.sparse(count, [(moving.row, moving.column, values), (each, width + each, -1)], 0, 0)
+        values = unfixed.value * self._column_units[unfixed.column] / self._row_units[unfixed.row]
+        matrix = Rows.sparse(count, [(unfixed.row, unfixed.column, values), (each, width + each, -1)], 0, 0)
         self._highs = highs.new_model(np.zeros(width + count), np.zeros(width + count))
         highs.add_rows(self._highs, matrix, np.ones(count))
         self._point, self._duals = np.clip(0.0, program.lower, program.upper), np.zeros(count)
         self._best: Solution | None = None  # with the highest bound
         self._feasible: Solution | None = None  # with the lowest value among the feasible points
-        self._coarser, self._boxed = 1.0, False  # remedies after a round that failed
+        # After a round that failed, the next one magnifies less, and may replace infinite bounds by `_LARGEST`.
+        self._coarser = 1.0
+        self._boxed = False
         self.optimal: Solution | None = None
 
     def run(self) -> "_Refinement":
@@ -77,16 +79,21 @@ class _Refinement:
         """One round. False once there is nothing left to correct."""
         below, above, costs = self._shifted()
         violation = max(below.max(initial=0.0), -above.min(initial=0.0))
-        room = np.where(costs > 0, -below, above)  # for each column to move the way its cost asks
-        improvable = (costs != 0) & (room > 0)
+        distance = np.where(costs > 0, -below, above)  # to the bound in the direction that lowers the cost
+        improvable = (costs != 0) & (distance > 0)
         latest = self._record(violation)
         scale = float(np.abs(self._program.costs) @ np.abs(self._point))
         if not violation and (not improvable.any() or latest.value - latest.bound <= _CLOSED * scale):
             self.optimal = latest
             return False
-        length = violation or _largest_finite(room[improvable]) or _largest_finite(np.r_[below, above]) or 1.0
-        price = np.abs(costs[improvable]).max(initial=0.0) or _typical(costs)
-        return self._correct(below, above, costs, max(length * self._coarser, _TINY), max(price, _TINY))
+        # The scale of the correction is the first of these that is not 0.
+        step_unit = (
+            violation or _largest_finite(distance[improvable]) or _largest_finite(np.r_[below, above]) or 1.0
+        )
+        cost_unit = np.abs(costs[improvable]).max(initial=0.0) or _typical(costs)
+        return self._correct(
+            below, above, costs, max(step_unit * self._coarser, _TINY), max(cost_unit, _TINY)
+        )
 
     def _shifted(self) -> tuple[Array, Array, Array]:
         """The bounds and costs of a correction to the columns and then the rows, in their scaled units."""
@@ -109,30 +116,30 @@ class _Refinement:
             self._feasible = latest
         return latest
 
-    def _correct(self, below: Array, above: Array, costs: Array, length: float, price: float) -> bool:
-        """Solve for a correction in which `length` and `price` count as 1, and apply it."""
-        lower, upper = (end / length for end in (below, above))
+    def _correct(self, below: Array, above: Array, costs: Array, step_unit: float, cost_unit: float) -> bool:
+        """Solve for a correction in which `step_unit` and `cost_unit` count as 1, and apply it."""
+        lower, upper = (end / step_unit for end in (below, above))
         low, high = (
             np.where(np.isfinite(end) | self._boxed, end.clip(-_LARGEST, _LARGEST), end)
             for end in (lower, upper)
         )
         columns = np.arange(len(costs), dtype=np.int32)
         self._highs.changeColsBounds(len(columns), columns, low, high)
-        self._highs.changeColsCost(len(columns), columns, (costs / price).clip(-_LARGEST, _LARGEST))
+        self._highs.changeColsCost(len(columns), columns, (costs / cost_unit).clip(-_LARGEST, _LARGEST))
         status = highs.run_simplex(self._highs)[0]
         if status != "kOptimal":
             return self._recover(status)
         found, program, width = self._highs.getSolution(), self._program, len(self._point)
         step = np.array(found.col_value)[:width]
-        point = _added(self._point, step * length * self._column_units).clip(program.lower, program.upper)
+        point = _added(self._point, step * step_unit * self._column_units).clip(program.lower, program.upper)
         point = np.where(step == lower[:width], program.lower, point)
         self._point = np.where(step == upper[:width], program.upper, point)
-        self._duals = _added(self._duals, np.array(found.row_dual) * price / self._row_units)
+        self._duals = _added(self._duals, np.array(found.row_dual) * cost_unit / self._row_units)
         self._coarser = 1.0
         return True
 
     def _recover(self, status: str) -> bool:
-        """Raise if the verdict checks out on the true data. Otherwise prepare another try."""
+        """Raise if HiGHS's `status` is confirmed on the exact data. Otherwise prepare another try, or return False."""
         program, width = self._program, len(self._point)
         if status == "kInfeasible":
             if program.rows.hold_at(self._point):  # the rows contradict each other by rounding alone
@@ -183,7 +190,7 @@ def _is_ray(program: LinearProgram, direction: Array) -> bool:
     """Whether the objective falls without end along `direction`."""
     rows = program.rows
     open_end = np.isinf(np.where(direction > 0, program.upper, program.lower))
-    direction = direction * open_end
+    direction = np.where(open_end, direction, 0.0)
     ends = (np.where(np.isfinite(end), 0.0, end) for end in (rows.lower, rows.upper))
     cone = Rows(rows.row, rows.column, rows.value, *ends)
     within = (cone.excess(direction) <= FEASIBILITY * cone.terms(direction)).all()

@@ -10,7 +10,7 @@ from pyfw_wdro.clock import check_time, first_use, in_background
 from pyfw_wdro.linear.formulation import Rows
 
 TOLERANCE = 1e-9  # absolute, on the scaled model that HiGHS is given
-ROW_SPAN = 1e5  # of the coefficients in a row, within which HiGHS sees them all
+ROW_SPAN = 1e5  # the largest ratio of two coefficients in a row at which HiGHS's tolerances hide neither
 _OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "primal_feasibility_tolerance": TOLERANCE,
@@ -25,7 +25,7 @@ _OPTIONS: dict[str, bool | float | str] = {
 # A warm basis can go bad, and the dual simplex can fail to prove a program empty: dual, dual afresh, then primal.
 _STRATEGIES = (1, 1, 4)
 _VERDICTS = ("kOptimal", "kInfeasible", "kUnbounded", "kObjectiveBound", "kModelEmpty")
-# Pivots times matrix entries that run on the caller's thread, where Ctrl-C must wait for them: under 0.1 s.
+# The work, in pivots times matrix entries, that may run on the caller's thread. Ctrl-C waits for it, under 0.1 s.
 _BRIEF_WORK = 4e7
 # A small warm solve takes less time than starting a thread. On a large program, pausing to change threads takes more.
 _FEWEST_PIVOTS = 300
@@ -49,14 +49,15 @@ def add_rows(highs: Any, rows: Rows, sizes: Array) -> None:
 
 
 def expect_cuts(highs: Any) -> None:
-    """Price by Devex, since steepest-edge weights are slow to rebuild each time that rows are added."""
+    """Switch to Devex pricing, since steepest-edge weights are slow to rebuild each time that rows are added."""
     highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)
 
 
 def run_simplex(highs: Any) -> tuple[str, int]:
-    """The name of the status, and the number of pivots. After an exception the model must not be used again."""
+    """Solve, and return the status's name and the pivot count. After an exception the model is unusable."""
     size = highs.getNumNz() + 5 * (highs.getNumRow() + highs.getNumCol())
-    brief, pivots = int(_BRIEF_WORK / (size + 1000)), 0
+    brief = int(_BRIEF_WORK / (size + 1000))  # pivots
+    pivots = 0
     for strategy in _STRATEGIES:
         check_time()
         highs.setOptionValue("simplex_strategy", strategy)
@@ -75,7 +76,7 @@ def run_simplex(highs: Any) -> tuple[str, int]:
 
 
 def run_in_background(highs: Any) -> str:
-    """The name of the status. After an exception the model must not be used again.
+    """Solve on another thread, and return the status's name. After an exception the model is unusable.
 
     HiGHS keeps a pool of workers for each calling thread. A new thread gets a new pool, so this also works in a
     forked child, where the workers of the parent's pools no longer exist.

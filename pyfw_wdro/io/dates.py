@@ -26,11 +26,9 @@ def dated(table: Table) -> Table:
         return table
     try:
         few = texts[:: 1 + len(texts) // 200]  # most files are in order, and parsing dates is slow
-        return (
-            table
-            if unsorted(time_order(Path(), few)) is None
-            else replace(table, order=unsorted(time_order(Path(), texts)))
-        )
+        if unsorted(time_order(Path(), few)) is None:
+            return table
+        return replace(table, order=unsorted(time_order(Path(), texts)))
     except InputError:
         return table
 
@@ -53,6 +51,7 @@ def time_order(path: Path, labels: list[str]) -> list[int]:
 
 
 def _readings(path: Path, labels: list[str]) -> list[list[Any]]:
+    """The time of each label, under each date format that the labels allow."""
     counted = [found for label in labels if (found := _COUNTED.fullmatch(label))]
     if len(counted) == len(labels) and len({found[1].lower() for found in counted}) == 1:
         return [[(int(found[2]), int(found[3] or 0)) for found in counted]]
@@ -61,7 +60,7 @@ def _readings(path: Path, labels: list[str]) -> list[list[Any]]:
     leading = [tuple(map(int, found.groups())) for label in labels if (found := _NUMERIC.match(label))]
     if re.match(r"\d{4}", labels[0]):
         ways = ways[:1]
-    elif leading:  # one 13th settles it for the whole column
+    elif leading:  # a number above 12 cannot be a month, which settles the format for the whole column
         first, second, third = map(max, zip(*leading, strict=True))
         ways = list(compress(ways, (first <= 12, second <= 12, second <= 12 and third <= 31))) or ways
     return [[_date(path, label, *way) for label in labels] for way in ways]

@@ -31,7 +31,24 @@ def check_suffix(path: File) -> str:
 
 
 def export(path: File, source: Tabular) -> None:
-    """Write a `Result`'s decision, a `WorstCase` or a `Comparison` as CSV, xlsx or Parquet."""
+    """Write a table for a spreadsheet. A failed write leaves an existing file as it was.
+
+    Parameters
+    ----------
+    path
+        The file. Its suffix chooses the format: `.csv`, `.xlsx` or `.parquet`.
+    source
+        A `Result`, whose decision is written, a `WorstCase` or a `Comparison`.
+
+    Examples
+    --------
+    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [2.0, 4.0]]))
+    >>> fw.export("decision.csv", result)
+    >>> from pathlib import Path
+    >>> print(Path("decision.csv").read_text("utf-8-sig"))
+    "name","value"
+    0,1.0
+    """
     write = {".csv": _csv, ".xlsx": _workbook, ".parquet": _parquet}[check_suffix(path)]
     columns = [(label_text(name), _cells(cells)) for name, cells in source.table()]
     with replacing(path) as scratch:
@@ -47,8 +64,8 @@ def _cells(cells: Any) -> list[Any]:
 
 
 def _csv(path: Path, columns: Columns) -> None:
-    def inert(cell: object) -> object:
-        """A spreadsheet would run these as formulas. It takes what follows an apostrophe as text."""
+    def escaped(cell: object) -> object:
+        """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
         return (
             f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
         )
@@ -57,7 +74,7 @@ def _csv(path: Path, columns: Columns) -> None:
         # Quoting all text keeps a label in one cell where the spreadsheet's separator is a semicolon.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows(
-            map(inert, row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)
+            map(escaped, row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)
         )
 
 

@@ -41,7 +41,7 @@ class Network:
         return self.arrange(path, table_in(path, layout, self.names or ()))
 
     def arrange(self, path: Path, table: Table) -> Table:
-        """Columns in the order of the edges: by name where the header names edges, else by position."""
+        """`table` with its columns in edge order: by name where the header names edges, else by position."""
         if table.values.shape[1] != len(self.edges):
             raise InputError(
                 f"{path} has {table.values.shape[1]} columns of numbers, but there are {len(self.edges)} edges."
@@ -67,7 +67,7 @@ def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network,
                 f"{edges} has {width} columns. Add a header that calls two of them 'from' and 'to'."
             )
         table = table_in(scenarios, layout)
-        # Under other headings, a header shows as one row too many whose cells are no nodes.
+        # A header with unknown headings shows as one row too many, whose cells appear nowhere else as nodes.
         others = {cell for row in rows[1:] for cell in row.cells}
         if others.isdisjoint(rows[0].cells) and len(rows) == table.values.shape[1] + 1:
             rows.pop(0)
@@ -80,7 +80,7 @@ def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network,
 
 
 def _columns(row: Row) -> tuple[int, int, int | None] | None:
-    """Where a header puts the tail, the head and the name."""
+    """The columns of the tail, the head and the name, if `row` is a header; otherwise None."""
     words = [re.sub(r"[\W_]", "", cell.lower()) for cell in row.cells]
     tail, head, name = (
         next((index for index, word in enumerate(words) if role.fullmatch(word)), None)

@@ -11,7 +11,7 @@ _OTHER = {".": ",", ",": "."}
 
 
 class Exact(str):
-    """A number that a file stores as one, so that no decimal mark applies to it."""
+    """The text of a cell that a workbook stores as a number. It is read with a point, whatever the decimal mark."""
 
 
 def parse(cell: str, decimal: str) -> float | None:
@@ -19,7 +19,7 @@ def parse(cell: str, decimal: str) -> float | None:
     if isinstance(cell, Exact):
         return float(cell)
     text = unicodedata.normalize("NFKC", cell).translate(_PLAIN)
-    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+    if text.startswith("(") and text.endswith(")"):  # accounting notation for a negative number
         text = "-" + text[1:-1]
     if not _NUMBER.fullmatch(text) or re.search(r"\d\s+(?!\d{3}(?!\d))\d", cell):
         return None
@@ -37,22 +37,22 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    """Empty, or one of the marks that programs leave where a value is not. 'NA' alone may be a name."""
+    """Whether `cell` is empty, or a common mark for a missing value. 'NA' is not one, since it may be a name."""
     return bool(re.fullmatch(r"|n/a|nan|null|-+|[-+]?inf|#n/a|#\S+[!?]", cell.lower()))
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> tuple[str, str | None]:
-    """The decimal mark that the cells show, and a cell that reads both ways if none of them settles it."""
-    doubtful, bare = None, False
+    """The decimal mark that the cells show; and, if none of them settles it, a cell that is ambiguous."""
+    ambiguous, has_integers = None, False
     for cell in cells:
         point, comma = parse(cell, "."), parse(cell, ",")
         if (point is None) != (comma is None):
             return "." if comma is None else ",", None
         if point != comma:
-            doubtful = doubtful or cell
+            ambiguous = ambiguous or cell
         else:
-            bare = True
+            has_integers = True
     # 1.234 is a plain decimal, unless it stands beside bare integers in a file with European separators.
-    if doubtful and "," not in doubtful and not (bare and separator == ";"):
-        doubtful = None
-    return ".", doubtful
+    if ambiguous and "," not in ambiguous and not (has_integers and separator == ";"):
+        ambiguous = None
+    return ".", ambiguous

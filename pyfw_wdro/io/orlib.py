@@ -11,7 +11,28 @@ from pyfw_wdro.models.facility import Facilities
 
 
 def read_orlib(file: str | os.PathLike[str]) -> Facilities:
-    """Where every capacity is the word 'capacity', the instance has none."""
+    """Read a warehouse location instance in the format of Beasley's OR-Library.
+
+    Parameters
+    ----------
+    file
+        It holds the numbers of sites and of customers, each site's capacity and opening cost, and then each
+        customer's demand followed by the cost of serving all of it from each site. Where every capacity is the word
+        'capacity', the sites have no limit.
+
+    Returns
+    -------
+    models.Facilities
+        The instance. Its `serving` costs are per unit of demand, and have shape (sites, customers).
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("cap.txt").write_text("2 1   10 100   10 150   4 8 12")
+    >>> facilities = fw.read_orlib("cap.txt")
+    >>> facilities.opening, facilities.serving.T
+    (array([100., 150.]), array([[2., 3.]]))
+    """
     path = Path(file)
     lines = [line.partition("#")[0].lower().split() for line in read_text(path).split("\n")]
     while lines and not (lines[0] and all(word.isdecimal() for word in lines[0][:2])):  # a title
@@ -35,10 +56,8 @@ def read_orlib(file: str | os.PathLike[str]) -> Facilities:
         raise InputError(
             f"{path} holds {numbers[valid.argmin()]}; every number must be finite and from 0 up."
         )
-    (capacity, opening), rows = (
-        numbers[: 2 * sites].reshape(-1, 2).T,
-        numbers[2 * sites :].reshape(customers, -1),
-    )
+    capacity, opening = numbers[: 2 * sites].reshape(-1, 2).T
+    rows = numbers[2 * sites :].reshape(customers, -1)
     demand, totals = rows[:, 0], rows[:, 1:].T  # the file's costs are for all of a customer's demand
     if totals[:, demand == 0].any():
         raise InputError(

@@ -15,7 +15,36 @@ from pyfw_wdro.models.power import PowerSystem
 
 
 def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price) -> PowerSystem:
-    """The files allow no shortfall and so give it no price. Under uncertain demand it needs one."""
+    """Read a unit commitment case in the JSON format of pglib-uc.
+
+    Parameters
+    ----------
+    file
+        The `.json` file.
+    shortfall_price
+        The cost of one MW of unmet demand for one period. The files allow no shortfall and so give no price, but
+        uncertain demand needs one.
+
+    Returns
+    -------
+    models.PowerSystem
+        The thermal generators, and the demand, reserve and renewable output in MW, each of shape (periods,).
+
+    Examples
+    --------
+    >>> import json, pathlib
+    >>> unit = dict(
+    ...     power_output_minimum=10, power_output_maximum=50, must_run=0, startup=[dict(lag=1, cost=80)],
+    ...     piecewise_production=[dict(mw=10, cost=200), dict(mw=50, cost=900)],
+    ...     ramp_up_limit=50, ramp_down_limit=50, ramp_startup_limit=50, ramp_shutdown_limit=50,
+    ...     time_up_minimum=1, time_down_minimum=1, unit_on_t0=0, time_down_t0=4,
+    ... )
+    >>> case = dict(time_periods=2, demand=[20, 40], reserves=[0, 0], thermal_generators={"gas": unit})
+    >>> _ = pathlib.Path("case.json").write_text(json.dumps(case))
+    >>> system = fw.read_pglib("case.json")
+    >>> system.generators[0].name, system.demand
+    ('gas', array([20., 40.]))
+    """
     try:
         case = json.loads(read_text(Path(file)), object_pairs_hook=_entries)
         shape = (int(case["time_periods"]),)

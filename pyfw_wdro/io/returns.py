@@ -30,7 +30,7 @@ def read_returns(path: Path, layout: Layout, prices: bool | None) -> Table:
         row, column = wrong[0]
         place = f"row {table.labels[row] if table.labels else row + 1}"
         place += f", column {repr(names[column]) if names else column + 1}"
-        reason = "is no price; does the file hold returns?" if prices else "marks a missing return."
+        reason = "is not a price; does the file hold returns?" if prices else "marks a missing return."
         raise InputError(f"{path}, {place}: {values[row, column]:g} {reason}")
     if not prices:
         if prices is None and values.min() > 0:

@@ -30,7 +30,7 @@ class Cells:
         if grid is None:
             self._lines = StringIO(read_text(path)).readlines()
             filled = [
-                line for line in self._lines if line.strip(_SEPARATORS + '"\n') and not _is_remark(line)
+                line for line in self._lines if line.strip(_SEPARATORS + '"\n') and not _is_comment(line)
             ]
             if not filled:
                 raise InputError(f"{path} is empty.")
@@ -48,7 +48,7 @@ class Cells:
                 yield Row(line, cells)
 
     def _split(self) -> Iterator[tuple[int, list[str]]]:
-        reader = _reader(("" if _is_remark(line) else line for line in self._lines), self.separator)
+        reader = _reader(("" if _is_comment(line) else line for line in self._lines), self.separator)
         try:
             for raw in reader:
                 yield reader.line_num, [cell.strip() for cell in raw]
@@ -57,7 +57,7 @@ class Cells:
 
 
 def sheets_in(path: Path) -> dict[str, Cells]:
-    """A file that is no workbook is one sheet."""
+    """The sheets of a workbook, by name. Any other file counts as one sheet."""
     if path.suffix.lower() in PARQUET:
         frame = read_parquet(path)
         grid = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
@@ -72,7 +72,7 @@ def _without_margin(grid: Grid) -> Grid:
     return [row[margin:] for row in grid] if margin else grid
 
 
-def _is_remark(line: str) -> bool:
+def _is_comment(line: str) -> bool:
     return line.startswith(("# ", "##", "sep=", "```"))
 
 

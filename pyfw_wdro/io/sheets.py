@@ -39,18 +39,18 @@ def read_sheets(path: Path) -> dict[str, Grid]:
 
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
-        if sum(solution.file_size for solution in archive.infolist()) > MOST_BYTES:
+        if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
             raise InputError(
                 f"{path} unpacks to more than 1 GiB, the limit. Save scenarios as Parquet or .npy."
             )
         for name in archive.namelist():
-            with archive.open(name) as solution:
-                corner = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', solution.read(4096))
-            if corner:
-                columns = sum((letter - 64) * 26**power for power, letter in enumerate(corner[1][::-1]))
-                if columns * int(corner[2]) > MOST_CELLS:
+            with archive.open(name) as entry:
+                last_cell = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', entry.read(4096))
+            if last_cell:
+                columns = sum((letter - 64) * 26**power for power, letter in enumerate(last_cell[1][::-1]))
+                if columns * int(last_cell[2]) > MOST_CELLS:
                     raise InputError(
-                        f"{path} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}; the limit is "
+                        f"{path} has a sheet that reaches cell {(last_cell[1] + last_cell[2]).decode()}; the limit is "
                         f"{MOST_CELLS:,} cells. Delete stray cells, or save the table as Parquet or .npy."
                     )
 
@@ -62,7 +62,7 @@ def cell_text(value: Any) -> str:
 
 
 def read_parquet(path: Path) -> Any:
-    """As a pandas frame."""
+    """The file as a pandas frame."""
     from pyarrow import ArrowException, parquet
 
     try:

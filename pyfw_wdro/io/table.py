@@ -41,9 +41,34 @@ class Layout:
 def read_table(
     file: File, *, header: bool | None = None, decimal: str | None = None, table: int | None = None
 ) -> Table:
-    """Scenarios from CSV or other delimited text, xlsx, Parquet or `.npy`, with their names, for `Problem`.
+    r"""Read scenarios, one a row, with their column names and row labels.
 
-    The options are needed only where the file reads two ways, and the message then asks for them.
+    The options are needed only where the file is ambiguous, and the error then asks for them.
+
+    Parameters
+    ----------
+    file
+        CSV or other delimited text, `.xlsx`, Parquet or `.npy`. Titles, dates and row labels may surround the numbers.
+    header
+        Whether the first row names the columns.
+    decimal
+        The decimal mark, "." or ",".
+    table
+        Which of several tables or sheets to read, counted from 1.
+
+    Returns
+    -------
+    Table
+        A value for the `scenarios` of a `Problem`. It has the `values`, of shape (N, columns), and the column `names`
+        and row `labels`, which are None where the file has none.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("costs.csv").write_text("date;road;rail\n2024-01-01;1,5;2\n2024-01-02;3,25;2\n")
+    >>> costs = fw.read_table("costs.csv")
+    >>> costs.names, costs.values.tolist()
+    (['road', 'rail'], [[1.5, 2.0], [3.25, 2.0]])
     """
     return table_in(Path(file), Layout(header, decimal, table))
 
@@ -61,15 +86,12 @@ def table_in(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     sheets = sheets_in(path)
-    filled = [name for name, rows in sheets.items() if not all(map(_is_text, islice(rows, 60)))] or list(
-        sheets
-    )[:1]
-    if len(filled) > 1:
-        filled, layout = (
-            [filled[_pick(path, filled, layout.table, "sheets of numbers.")]],
-            replace(layout, table=None),
-        )
-    return dated(_read_rows(sheets[filled[0]], layout, known))
+    numeric = [name for name, rows in sheets.items() if not all(map(_is_text, islice(rows, 60)))]
+    chosen = numeric[0] if numeric else next(iter(sheets))
+    if len(numeric) > 1:
+        chosen = numeric[_pick(path, numeric, layout.table, "sheets of numbers.")]
+        layout = replace(layout, table=None)
+    return dated(_read_rows(sheets[chosen], layout, known))
 
 
 def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
@@ -99,7 +121,9 @@ def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
         values.append(_numbers(path, row, kept, width, names, decimal))
         labels.append("".join(row.cells[index : index + 1]))
     return Table(
-        np.array(values), names and [names[column] for column in kept], labels if any(labels) else None
+        np.array(values),
+        [names[column] for column in kept] if names else None,
+        labels if any(labels) else None,
     )
 
 
@@ -111,7 +135,9 @@ def _titles(rows: Cells, header: Row) -> list[Row]:
         if above and titled and row.line == header.line:
             titles[0] = above
         elif above and titled and row.line > header.line and above.cells != titles[-1].cells:
-            titles += [above] * (len(row.cells) > 1 and _is_text(row))
+            is_header = len(row.cells) > 1 and _is_text(row)
+            if is_header:
+                titles.append(above)
         above = row
     return titles
 
@@ -148,20 +174,20 @@ def _is_text(row: Row) -> bool:
 
 
 def _is_gap(row: Row, header: Row | None) -> bool:
-    """A row without numbers that is no remark, footnote or repeated header, but a scenario gone missing."""
+    """Whether a row without numbers is a scenario whose values are missing, and not a note or a repeated header."""
     filled = [cell for cell in row.cells if cell]
     dated = len(filled) == 1 and not re.search(r"[^\W\d]{4}", filled[0]) and bool(re.search(r"\d", filled[0]))
     return dated or (len(filled) > 2 and row.cells != (header and header.cells))
 
 
-def _find_start(rows: Cells, said: bool | None, known: Collection[str]) -> tuple[Row | None, int]:
+def _find_start(rows: Cells, has_header: bool | None, known: Collection[str]) -> tuple[Row | None, int]:
     """The header, and how many rows come before the first scenario."""
     top = list(islice(rows, 60))
     counts = [sum(map(is_number, row.cells[:200])) for row in top]
     if not any(counts):
         raise InputError(f"{rows.path} holds no numbers.")
-    usual = sorted(count for count in counts if count)[sum(map(bool, counts)) // 2]
-    first = next(index for index, count in enumerate(counts) if 2 * count > usual)
+    median_count = sorted(count for count in counts if count)[sum(map(bool, counts)) // 2]
+    first = next(index for index, count in enumerate(counts) if 2 * count > median_count)
     # A row with a few numbers among gaps is a damaged scenario, and is reported as one later.
     while first and counts[first - 1] and len(top[first - 1].cells) >= len(top[first].cells):
         first -= 1
@@ -172,14 +198,14 @@ def _find_start(rows: Cells, said: bool | None, known: Collection[str]) -> tuple
         named -= 1
     above = top[named] if first else None
     if above and 2 * sum(map(bool, above.cells)) > sum(map(bool, row.cells)):
-        return (above if said is not False else None), first
-    if said is None:
-        said = _is_numeric_header(rows.path, row, top[first + 1 :], known)
-    return (row, first + 1) if said else (None, first)
+        return (above if has_header is not False else None), first
+    if has_header is None:
+        has_header = _is_numeric_header(rows.path, row, top[first + 1 :], known)
+    return (row, first + 1) if has_header else (None, first)
 
 
 def _is_subheading(row: Row) -> bool:
-    """Units, or the name of the index alone, between the header and the numbers."""
+    """Whether `row`, between the header and the numbers, holds only units or the name of the index."""
     cells = row.cells[1:]
     return len(set(cells)) < len(cells) or all(_UNIT.fullmatch(cell) for cell in cells)
 
@@ -188,11 +214,11 @@ def _is_numeric_header(path: Path, row: Row, below: list[Row], known: Collection
     cells = row.cells
     if not below:
         return False
-    cornered = INDEX.fullmatch(cells[0].lower()) and all(other.cells[0] for other in below)
-    names = cells[1:] if cornered else cells
+    starts_with_index = INDEX.fullmatch(cells[0].lower()) and all(other.cells[0] for other in below)
+    names = cells[1:] if starts_with_index else cells
     counting = any(names == [str(start + index) for index in range(len(names))] for start in (0, 1))
     named = len(known) > 0 and sorted(names) == sorted(known)
-    if cornered and (cells[0] or counting or named):
+    if starts_with_index and (cells[0] or counting or named):
         return True
     fractions = any(not cell.isdigit() for other in below for cell in other.cells)
     if (named and not counting) or (counting and len(names) >= 6 and fractions):
@@ -206,7 +232,7 @@ def _is_numeric_header(path: Path, row: Row, below: list[Row], known: Collection
 
 
 def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Collection[str]) -> bool:
-    """Dates, labels and row numbers, which are not costs."""
+    """Whether `column` holds dates, labels or row numbers, and so is not part of a scenario."""
     name = names[column] if names else None
     if name is not None and name in known:
         return False
@@ -222,10 +248,10 @@ def _decimal(rows: Cells, body: Iterator[Row], kept: list[int]) -> str:
     marked = (
         cell for cell in cells if rows.separator == ";" or not (cell.isdigit() or isinstance(cell, Exact))
     )
-    mark, doubtful = decimal_mark(marked, rows.separator)
-    if doubtful:
+    mark, ambiguous = decimal_mark(marked, rows.separator)
+    if ambiguous:
         raise InputError(
-            f"{rows.path}: in '{doubtful}' the mark could be a decimal or group thousands. "
+            f"{rows.path}: in '{ambiguous}' the mark could be a decimal or group thousands. "
             "Pass --decimal . or --decimal ,"
         )
     return mark

@@ -24,7 +24,32 @@ def read_tntp(
     toll_weight: float | None = None,
     distance_weight: float | None = None,
 ) -> Roads:
-    """The weights turn tolls and lengths into time. They are 0 unless given here or in the net file's metadata."""
+    r"""Read a road network and its trips, in the TNTP format of Transportation Networks for Research.
+
+    Parameters
+    ----------
+    net
+        The file of links.
+    trips
+        The file of demands between origins and destinations.
+    toll_weight, distance_weight
+        The time that one unit of toll, and of length, is worth. By default they come from the metadata of `net`, and
+        are 0 if it has none.
+
+    Returns
+    -------
+    models.Roads
+        The links in the order of the file, with their cost functions, and the demand.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("net.tntp").write_text("<END OF METADATA>\n1 2 100 1 5 0.15 4 ;\n")
+    >>> _ = Path("trips.tntp").write_text("<END OF METADATA>\nOrigin 1\n2 : 80;\n")
+    >>> roads = fw.read_tntp("net.tntp", "trips.tntp")
+    >>> roads.links, roads.demand
+    ([(1, 2)], {(1, 2): 80.0})
+    """
     path = Path(net)
     keys, lines = _split(path)
     rows = np.array([_link(path, number, line) for number, line in lines]).reshape(-1, 9)
@@ -36,7 +61,8 @@ def read_tntp(
     distances = keys.get("distance factor", 0.0) if distance_weight is None else distance_weight
     check_number("toll_weight", tolls, zero=True)
     check_number("distance_weight", distances, zero=True)
-    ends, (capacity, length, times, b, power, _, toll) = rows[:, :2].astype(int), rows[:, 2:].T.copy()
+    ends = rows[:, :2].astype(int)
+    capacity, length, times, b, power, _, toll = rows[:, 2:].T.copy()
     return Roads(
         links=[(tail, head) for tail, head in ends.tolist()],
         capacity=np.where(capacity > 0, capacity, 1.0),  # it is 0 only where b is
@@ -50,7 +76,27 @@ def read_tntp(
 
 
 def write_flows(path: str | os.PathLike[str], roads: Roads, flows: Array) -> None:
-    """One row a link, in the order of the net file."""
+    r"""Write link flows and their costs as a TNTP flow file, with one row a link.
+
+    Parameters
+    ----------
+    path
+        The file to write.
+    roads
+        The network, as from `read_tntp`.
+    flows
+        The flow on each link, in the order of `roads.links` and the units of the demand; shape (links,).
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("net.tntp").write_text("<END OF METADATA>\n1 2 100 1 5 0.15 4 ;\n")
+    >>> _ = Path("trips.tntp").write_text("<END OF METADATA>\nOrigin 1\n2 : 100;\n")
+    >>> fw.write_flows("flows.tntp", fw.read_tntp("net.tntp", "trips.tntp"), np.array([100.0]))
+    >>> print(Path("flows.tntp").read_text())
+    From  To  Volume  Cost
+    1     2   100.0   5.75
+    """
     rows = zip(roads.links, flows.tolist(), roads.link_costs(flows).tolist(), strict=True)
     lines = [f"{tail}\t{head}\t{flow!r}\t{cost!r}\n" for (tail, head), flow, cost in rows]
     with replacing(path) as scratch:
@@ -64,7 +110,8 @@ def _split(path: Path) -> tuple[dict[str, float], list[tuple[int, str]]]:
         line = line.partition("~")[0].strip()
         if found := _KEY.match(line):
             key, value = " ".join(found[1].lower().split()), parse(found[2].strip(), ".")
-            keys |= {} if value is None else {key: value}
+            if value is not None:
+                keys[key] = value
             ended |= key == "end of metadata"
         elif ended and line.strip(";"):
             lines.append((number, line))
@@ -96,7 +143,9 @@ def _number(path: Path, line: int, cell: str, name: str) -> float:
 
 
 def _demand(path: Path) -> dict[tuple[int, int], float]:
-    (keys, lines), demand, origin = _split(path), dict[tuple[int, int], float](), None
+    keys, lines = _split(path)
+    demand: dict[tuple[int, int], float] = {}
+    origin = None
     for number, line in lines:
         if found := re.match(r"origin\s*(\d+)", line, re.IGNORECASE):
             origin, line = int(found[1]), line[found.end() :]
@@ -108,12 +157,12 @@ def _demand(path: Path) -> dict[tuple[int, int], float]:
         for node, amount in zip(words[::3], words[2::3], strict=True):
             if not node.isdecimal() or (pair := (origin, int(node))) in demand:
                 raise InputError(
-                    f"{path}, line {number}: '{node}' is no node, or is listed twice for its origin."
+                    f"{path}, line {number}: '{node}' is not a node, or is listed twice for its origin."
                 )
             demand[pair] = _number(path, number, amount, "demand")
     total, stated = sum(demand.values()), keys.get("total od flow")
     if stated and abs(total - stated) > 1e-3 * stated + 0.5:
         raise InputError(
-            f"{path} lists {total:.8g} trips, but <TOTAL OD FLOW> is {stated:.8g}. Mend one of the two."
+            f"{path} lists {total:.8g} trips, but <TOTAL OD FLOW> is {stated:.8g}. Correct one of the two."
         )
     return demand

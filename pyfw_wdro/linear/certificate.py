@@ -12,10 +12,11 @@ from pyfw_wdro.arrays import EPSILON, Array
 from pyfw_wdro.linear.formulation import Rows
 
 # A basic column's reduced cost is 0 only up to rounding, and times an infinite range that would void every bound.
-# So a reduced cost below this share of the terms that it sums is charged over a finite reach instead. The second
-# share is for a column between its bounds, which is certainly basic.
+# So a reduced cost below this share of the terms that it sums is multiplied by a finite range instead. The second
+# share is for a column strictly between its bounds, which is certainly basic.
 _NEGLIGIBLE, _NEGLIGIBLE_IF_BASIC = 1e-12, 1e-9
-_REACH = 64  # how many times larger than at the present point the terms at the optimum may then be
+# That range assumes that the terms at the optimum are at most this many times those at the present point.
+_RANGE_FACTOR = 64
 
 
 @dataclass(frozen=True)
@@ -50,25 +51,33 @@ def certified(program: LinearProgram, point: Array, duals: Array) -> Solution:
     """The bound that `duals` prove. It is −∞ where they prove none."""
     sides = np.where(duals > 0, program.rows.lower, program.rows.upper)
     usable = np.isfinite(sides)
-    duals = duals * usable
-    paid = duals[usable] * sides[usable]
+    duals = np.where(usable, duals, 0.0)
+    row_terms = duals[usable] * sides[usable]
     reduced, terms = program.reduced_costs(duals)
     rounding = (np.count_nonzero(duals) + 16) * EPSILON
-    size, errors, paid_size = np.abs(reduced), rounding * terms, float(np.abs(paid).sum())
+    size, errors = np.abs(reduced), rounding * terms
+    row_terms_size = float(np.abs(row_terms).sum())
 
+    # A column whose reduced cost has a known sign goes to the bound at which it costs least.
     basic = (program.lower < point) & (point < program.upper)
-    signed = size > np.where(basic, _NEGLIGIBLE_IF_BASIC + rounding, _NEGLIGIBLE + rounding) * terms
-    ends = np.where(signed, np.where(reduced > 0, program.lower, program.upper), 0.0)
-    bound = float(paid.sum() + reduced @ ends) - rounding * paid_size - float(errors @ np.abs(ends))
+    sign_known = size > np.where(basic, _NEGLIGIBLE_IF_BASIC + rounding, _NEGLIGIBLE + rounding) * terms
+    ends = np.where(sign_known, np.where(reduced > 0, program.lower, program.upper), 0.0)
+    bound = float(row_terms.sum() + reduced @ ends) - rounding * row_terms_size - float(errors @ np.abs(ends))
 
-    unsure = np.flatnonzero(~signed & (terms > 0))
-    doubts, lengths = (size + errors)[unsure], np.abs(point)
+    # Each of the others may cost the size of its reduced cost, times its range.
+    unsure = np.flatnonzero(~sign_known & (terms > 0))
+    worst_costs = (size + errors)[unsure]
+    magnitudes = np.abs(point)
     ranges = np.maximum(program.upper[unsure], -program.lower[unsure])
-    wide = ranges > max(1.0, _REACH * lengths.max(initial=0.0))
-    bound -= float(doubts @ np.where(wide, 0.0, ranges))
+    wide = ranges > max(1.0, _RANGE_FACTOR * magnitudes.max(initial=0.0))
+    bound -= float(worst_costs @ np.where(wide, 0.0, ranges))
     if wide.any():
-        bound -= float((doubts / terms[unsure])[wide].max()) * _REACH * (paid_size + float(terms @ lengths))
-    proven_costs = np.copysign(size - errors, reduced) * signed
+        bound -= (
+            float((worst_costs / terms[unsure])[wide].max())
+            * _RANGE_FACTOR
+            * (row_terms_size + float(terms @ magnitudes))
+        )
+    proven_costs = np.where(sign_known, np.copysign(size - errors, reduced), 0.0)
     return Solution(point, float(program.costs @ point), bound, duals, proven_costs)
 
 

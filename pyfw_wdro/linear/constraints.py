@@ -1,4 +1,4 @@
-"""Extra constraints on a set with a linear description."""
+"""Extra constraints on a set that has a linear formulation."""
 
 import math
 from abc import ABC, abstractmethod
@@ -19,19 +19,32 @@ CURVED_TOLERANCE = 1e-8
 
 def holds(cut: Rows, point: Array) -> bool:
     """Whether `point` meets a cut of a curved constraint."""
-    inexact = point * (point != np.rint(point))
+    inexact = np.where(point != np.rint(point), point, 0.0)
     return bool((cut.excess(point) <= cut.rounding(point) + CURVED_TOLERANCE * cut.terms(inexact)).all())
 
 
 class Constraint(ABC):
+    """The base of the values that `Problem(constraints=…)` takes.
+
+    A constraint of your own implements `impose`. It is easiest to delegate to a `Linear` or a `Lazy` one.
+
+    Examples
+    --------
+    >>> class AtMostHalfEach(fw.constraints.Constraint):
+    ...     def impose(self, formulation, shape):
+    ...         return fw.constraints.Linear(np.eye(shape[0]), upper=0.5).impose(formulation, shape)
+    >>> fw.sets.Constrained(fw.sets.Simplex(3), [AtMostHalfEach()]).minimize([1.0, 2.0, 3.0])
+    array([0.5, 0.5, 0. ])
+    """
+
     curved = False  # no finite number of its cuts describes it
 
     def is_exact(self, shape: Shape) -> bool:
-        """Whether a point that it admits is known to meet it."""
+        """Whether a decision of `shape` that passes this constraint's test is proven to meet it."""
         return True
 
     def notes(self, decision: Array) -> list[str]:
-        """What a result should say about this constraint at `decision`."""
+        """The sentences that the summary of a result should add about this constraint at `decision`."""
         return []
 
     def check_for(self, shape: Shape) -> Callable[[Array], bool]:
@@ -42,7 +55,7 @@ class Constraint(ABC):
 
     @abstractmethod
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
-        """`formulation` with this constraint on its decision, which has `shape`."""
+        """`formulation` with this constraint added. Its first columns are the flattened decision, which has `shape`."""
 
 
 class CurvedConstraint(Constraint):
@@ -53,7 +66,23 @@ class CurvedConstraint(Constraint):
 
 @dataclass(frozen=True, eq=False)
 class Linear(Constraint):
-    """`lower ≤ coefficients · z ≤ upper`: one row in the decision's shape, or a dense or sparse matrix."""
+    """The linear constraints `lower ≤ coefficients · z ≤ upper` on the decision `z`.
+
+    Parameters
+    ----------
+    coefficients
+        One row in the shape of the decision, m such rows on a first axis, or a dense or sparse (m, n) matrix on the
+        flattened decision.
+    lower, upper
+        A number, or one for each row, of shape (m,). Make them equal for an equation.
+
+    Examples
+    --------
+    >>> cap = fw.constraints.Linear([1, 0, 0], upper=0.25)
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), [[1.0, 2.0, 3.0]], constraints=[cap])
+    >>> fw.solve(problem).decision
+    array([0.25, 0.75, 0.  ])
+    """
 
     coefficients: Any
     lower: ArrayLike = -np.inf
@@ -63,6 +92,7 @@ class Linear(Constraint):
         return formulation.having([self.rows(shape)])
 
     def rows(self, shape: Shape) -> Rows:
+        """These constraints as checked sparse rows on a flattened decision of `shape`."""
         given, size = self.coefficients, int(np.prod(shape))
         if hasattr(given, "tocsr"):
             given = given.tocsr().tocoo()  # adds up repeated cells
@@ -87,9 +117,23 @@ class Linear(Constraint):
 
 @dataclass(frozen=True)
 class Lazy(Constraint):
-    """Rows too many to list. `separate(z)` returns the `Linear` constraints that `z` breaks, or none.
+    """Linear constraints that are too many to list, and are added as cuts once a point violates them.
 
-    It also sees fractional points, for which it need find nothing. Every row must hold for all members.
+    Parameters
+    ----------
+    separate
+        Takes a point `z` in the shape of the decision, and returns a `Linear` constraint that `z` violates, several,
+        or None. Each must hold for every feasible decision. On an integer set it also receives fractional points,
+        for which it need not find any.
+
+    Examples
+    --------
+    >>> def no_neighbours(z):
+    ...     pairs = np.eye(3, 4) + np.eye(3, 4, 1)
+    ...     return [fw.constraints.Linear(pair, upper=1) for pair in pairs if pair @ z > 1]
+    >>> spaced = fw.sets.Constrained(fw.sets.Knapsack([1, 1, 1, 1], 2), [fw.constraints.Lazy(no_neighbours)])
+    >>> spaced.minimize([-1.0, -5.0, -4.0, -2.0])
+    array([0., 1., 0., 1.])
     """
 
     separate: Callable[[Array], Iterable[Linear] | Linear | None]
@@ -100,7 +144,9 @@ class Lazy(Constraint):
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         def separate(point: Array) -> Iterator[Rows]:
             cuts = self.separate(point[: int(np.prod(shape))].reshape(shape).copy())
-            for cut in cuts if isinstance(cuts, Iterable) else () if cuts is None else (cuts,):
+            if cuts is None:
+                return
+            for cut in cuts if isinstance(cuts, Iterable) else [cuts]:
                 if not isinstance(cut, Linear):
                     raise InputError(f"{name_of(self.separate)} must return constraints.Linear, not {cut!r}.")
                 rows = cut.rows(shape)
@@ -112,7 +158,21 @@ class Lazy(Constraint):
 
 @dataclass(frozen=True)
 class Cardinality(Constraint):
-    """At most `most` coordinates are non-zero."""
+    """A limit on the number of non-zero coordinates, such as the assets of a portfolio.
+
+    It adds a binary variable for each coordinate, so the set must bound them all.
+
+    Parameters
+    ----------
+    most
+        The largest number of coordinates that may be non-zero.
+
+    Examples
+    --------
+    >>> sparse = fw.sets.Constrained(fw.sets.Box(np.zeros(3), 1), [fw.constraints.Cardinality(2)])
+    >>> sparse.minimize([-3.0, -1.0, -2.0])
+    array([1., 0., 1.])
+    """
 
     most: int
 
@@ -124,7 +184,8 @@ class Cardinality(Constraint):
 
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         each = np.arange(np.prod(shape))
-        lower, upper, switch = formulation.lower[each], formulation.upper[each], len(formulation.lower) + each
+        lower, upper = formulation.lower[each], formulation.upper[each]
+        switch = len(formulation.lower) + each  # the binary columns, with lower·switch ≤ z ≤ upper·switch
         if not np.isfinite([lower, upper]).all():
             raise UnsupportedError("Cardinality needs finite bounds on every coordinate.")
         rows = [

@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from pyfw_wdro.arrays import EPSILON, Array, Indices, Mask
 
 FEASIBILITY = 1e-9  # a relative error in the coordinates that are not whole; see `Rows.allowance`
-_SOLVER_NOISE = 1e-13  # as a share of their terms
+_SOLVER_NOISE = 1e-13  # the least tolerance of a row, as a share of the terms of those coordinates
 EMPTY = "The set is empty: no decision meets all of its constraints."
 IMPRECISE = "HiGHS found no decision that meets the constraints to full precision."
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`lower ≤ Ax ≤ upper`, with `A` as triplets, one at most for each cell."""
+    """`lower ≤ Ax ≤ upper`, with `A` in coordinate format and at most one entry for each cell."""
 
     row: Indices
     column: Indices
@@ -38,8 +38,9 @@ class Rows:
         """Each term is (rows, columns, values), which broadcast together."""
         parts = [[np.ravel(each) for each in np.broadcast_arrays(*term)] for term in terms]
         row, column, value = (np.concatenate(each) for each in zip(*parts, strict=True))
-        used, ends = value != 0, (np.full(count, end, dtype=float) for end in (lower, upper))
-        return cls(row[used].astype(int), column[used].astype(int), value[used] * 1.0, *ends)
+        used = value != 0
+        ends = (np.full(count, end, dtype=float) for end in (lower, upper))
+        return cls(row[used].astype(int), column[used].astype(int), value[used].astype(float), *ends)
 
     @classmethod
     def dense(cls, matrix: Array, lower: ArrayLike, upper: ArrayLike) -> "Rows":
@@ -72,6 +73,7 @@ class Rows:
         return Rows(self.row, columns[self.column], self.value, self.lower, self.upper)
 
     def activity(self, point: Array) -> Array:
+        """`A·point`."""
         return np.bincount(self.row, self.value * point[self.column], len(self.lower)).astype(float)
 
     def priced(self, duals: Array, width: int) -> Array:
@@ -91,7 +93,7 @@ class Rows:
         return np.bincount(self.row, np.abs(self.value * point[self.column]), len(self.lower)).astype(float)
 
     def excess(self, point: Array) -> Array:
-        """By how much `point` breaks each row; negative where it has room."""
+        """By how much `point` violates each row; negative where the row has slack."""
         activity = self.activity(point)
         return np.maximum(self.lower - activity, activity - self.upper)
 
@@ -106,7 +108,8 @@ class Rows:
         Whole numbers are exact, and get only the rounding error. The other coordinates get `FEASIBILITY` of their
         size, valued at the row's smallest coefficient, so that a large coefficient cannot inflate it.
         """
-        inexact, count = np.abs(point) * (point != np.rint(point)), len(self.lower)
+        inexact = np.where(point != np.rint(point), np.abs(point), 0.0)
+        count = len(self.lower)
         if not inexact.any():
             return self.rounding(point)
         smallest = self.sizes()
@@ -126,13 +129,13 @@ class Rows:
         return np.where(largest > 0, largest, 1.0)
 
 
-# Given a point, some rows that it breaks. It must find one whenever an integer point is not a member.
+# A separation routine: some rows that a point violates. It must find one for every infeasible integer point.
 Separator = Callable[[Array], Iterable[Rows]]
 
 
 @dataclass(frozen=True)
 class Formulation:
-    """The first columns are the decision's coordinates; any others are helpers."""
+    """A mixed-integer linear formulation. The first columns are the decision; any others are auxiliary variables."""
 
     lower: Array
     upper: Array
@@ -150,9 +153,9 @@ class Formulation:
         return Rows.stacked(self.rows)
 
     def checked(self, point: Array) -> Array | None:
-        """`point`, exactly within its bounds and exactly whole where it must be; or None if that breaks a row.
+        """`point`, exactly within its bounds and exactly whole where it must be; or None if that violates a row.
 
-        Lazy rows are not asked. Columns beyond the described ones are dropped.
+        Lazy rows are not checked. Columns beyond those of the formulation are dropped.
         """
         point = point[: len(self.lower)]
         point = np.where(self.integer, np.rint(point), point).clip(self.lower, self.upper) + 0.0
@@ -172,9 +175,11 @@ class Formulation:
         return replace(self, integer=np.zeros(len(self.lower), bool), separators=())
 
     def broken(self, point: Array) -> list[Rows]:
+        """The lazy rows that `point` violates."""
         return [rows for separate in self.separators for rows in separate(point)]
 
     def widened(self, lower: Array, upper: Array, integer: bool) -> "Formulation":
+        """The same formulation with more columns, which have these bounds."""
         return replace(
             self,
             lower=np.concatenate([self.lower, lower]),
@@ -183,22 +188,25 @@ class Formulation:
         )
 
     def having(self, rows: Sequence[Rows] = (), separators: Sequence[Separator] = ()) -> "Formulation":
+        """The same formulation with more rows and separation routines."""
         return replace(self, rows=[*self.rows, *rows], separators=[*self.separators, *separators])
 
 
 def side_by_side(parts: Sequence[Formulation], sizes: Sequence[int]) -> Formulation:
-    """The product of `parts`, whose decisions have `sizes` coordinates: those first, then all helpers."""
+    """The Cartesian product of `parts`, whose decisions have `sizes` coordinates.
+
+    All the decisions come first, and then all the auxiliary variables.
+    """
     total = sum(len(part.lower) for part in parts)
     joined = Formulation(np.zeros(total), np.zeros(total), np.zeros(total, bool))
-    first, helper = 0, sum(sizes)
+    first, auxiliary = 0, sum(sizes)
     for part, size in zip(parts, sizes, strict=True):
-        columns = np.r_[first : first + size, helper : helper + len(part.lower) - size]
-        first, helper = first + size, helper + len(columns) - size
-        joined.lower[columns], joined.upper[columns], joined.integer[columns] = (
-            part.lower,
-            part.upper,
-            part.integer,
-        )
+        columns = np.r_[first : first + size, auxiliary : auxiliary + len(part.lower) - size]
+        first += size
+        auxiliary += len(columns) - size
+        joined.lower[columns] = part.lower
+        joined.upper[columns] = part.upper
+        joined.integer[columns] = part.integer
 
         def separate(point: Array, part: Formulation = part, columns: Indices = columns) -> list[Rows]:
             return [rows.on(columns) for rows in part.broken(point[columns])]
@@ -210,4 +218,5 @@ def side_by_side(parts: Sequence[Formulation], sizes: Sequence[int]) -> Formulat
 
 
 def fractional(point: Array, integer: Mask | bool = True) -> Indices:
+    """The `integer` columns in which `point` is not whole."""
     return np.flatnonzero(integer & (np.abs(point - np.rint(point)) > 1e-7))

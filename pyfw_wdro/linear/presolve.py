@@ -9,13 +9,13 @@ from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear.formulation import EMPTY, Formulation, Rows
 
 _PASSES = 8
-_BIG = 2  # a coefficient is cut back only if it is this many times what it needs to be
+_BIG = 2  # a coefficient is reduced only if it is this many times what it needs to be
 
 
 def tightened(formulation: Formulation, cutoff: Rows | None = None) -> Formulation:
     """The same integer-feasible points, in one block of rows. Raises `EmptySetError` if it sees that there are none.
 
-    Points that break the row `cutoff` may be lost too. It is used for the bounds, and is not added.
+    Points that violate the row `cutoff` may be lost too. It is used for the bounds, and is not added.
     """
     rows, integer = formulation.matrix, formulation.integer
     if not integer.any():
@@ -42,25 +42,27 @@ def _one_sided(rows: Rows) -> Rows:
 
 
 def _least_terms(rows: Rows, lower: Array, upper: Array) -> tuple[Array, Array, Array]:
-    """For each entry, the least that it adds to its row. For each row, the sum of the finite ones, and its error."""
+    """Each entry's least contribution to its row; each row's sum of the finite ones; and that sum's rounding error."""
     least = rows.value * np.where(rows.value > 0, lower[rows.column], upper[rows.column])
     finite, count = np.where(np.isfinite(least), least, 0.0), len(rows.upper)
     rounding = (np.bincount(rows.row, minlength=count) + 16) * EPSILON
     size = np.bincount(rows.row, np.abs(finite), count) + np.abs(rows.upper)
     # Sums of whole numbers are exact, and HiGHS can do more with a row whose coefficients stay whole.
     whole = (np.bincount(rows.row, finite % 1, count) + rows.upper % 1 == 0) & (size < 2**50)
-    return least, np.bincount(rows.row, finite, count).astype(float), 2 * rounding * size * ~whole
+    error = np.where(whole, 0.0, 2 * rounding * size)
+    return least, np.bincount(rows.row, finite, count).astype(float), error
 
 
 def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tuple[Array, Array]:
-    """A column can take no more of a row's right-hand side than the others leave when they are at their least."""
+    """One pass of bound propagation: each column is limited by its rows, with the other columns at their least."""
     least, total, error = _least_terms(rows, lower, upper)
     infinite = np.isinf(least)
     infinite_in_row = np.bincount(rows.row, infinite, len(total))
     if ((total - error > rows.upper) & (infinite_in_row == 0)).any():
         raise EmptySetError(EMPTY)
     limits = ((rows.upper - total + error)[rows.row] + np.where(infinite, 0.0, least)) / rows.value
-    known, rising = infinite_in_row[rows.row] == infinite, rows.value > 0
+    known = infinite_in_row[rows.row] == infinite  # no other entry of the row is unbounded
+    rising = rows.value > 0
     lower, upper = lower.copy(), upper.copy()
     np.minimum.at(upper, rows.column[known & rising], limits[known & rising])
     np.maximum.at(lower, rows.column[known & ~rising], limits[known & ~rising])
@@ -68,8 +70,9 @@ def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tu
 
 
 def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, integer: Mask) -> Rows:
-    """If `a·x ≤ b` can be exceeded by at most `E`, no binary column needs a coefficient larger than `E` in it."""
-    binary, flipped = integer & (lower == 0) & (upper == 1), np.isinf(rows.upper)
+    """Coefficient tightening: if `a·x ≤ b` can be exceeded by at most `E`, no binary needs a coefficient above `E`."""
+    binary = integer & (lower == 0) & (upper == 1)
+    flipped = np.isinf(rows.upper)
     signs = np.where(flipped, -1.0, 1.0)
     one_sided = flipped != np.isinf(rows.lower)
     values = rows.value * signs[rows.row]
@@ -83,10 +86,11 @@ def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, integer: Mask)
     # The two large numbers are subtracted first, so that the small one is not lost in them.
     switched_on = big & (values > 0)
     limit = limit - np.bincount(rows.row, values * switched_on, len(limit))
-    limit += excess * np.bincount(rows.row, switched_on, len(limit))
+    switches = np.bincount(rows.row, switched_on, len(limit))
+    limit += excess * switches
     # Whole numbers that met the row up to its rounding error must still do so once its terms are small.
     continuous = np.bincount(rows.row, ~integer[rows.column], len(limit)) > 0
-    limit += error / 2 * (np.bincount(rows.row, switched_on, len(limit)) > 0) * ~continuous
+    limit += np.where((switches > 0) & ~continuous, error / 2, 0.0)
     values = np.where(big, np.copysign(excess[rows.row], values), values)
     return Rows(
         rows.row,

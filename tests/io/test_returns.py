@@ -56,7 +56,7 @@ def test_shuffled_dates_are_sorted_unless_they_read_two_ways(read):
     ("text", "prices", "message"),
     [
         ("\n".join(PRICES), None, "--prices"),
-        ("A,B\n0.1,0.2\n-0.1,0.3", True, "row 2, column 'A': -0.1 is no price"),
+        ("A,B\n0.1,0.2\n-0.1,0.3", True, "row 2, column 'A': -0.1 is not a price"),
         ("date,A,B\n202401,0.1,-99.99\n202402,-0.1,0.3", None, "row 202401, column 'B'.*missing"),
         ("A,a\n0.1,0.2\n-0.1,0.3", None, "more than one column"),
         ("A,B\n1.5,2.5", True, "takes two"),
