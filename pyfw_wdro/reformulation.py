@@ -1,4 +1,4 @@
-"""What a convex function may reveal about itself, for tighter models than its tangents give."""
+"""A convex objective written as terms that a linear program can model, which is tighter than its subgradients."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation
+from pyfw_wdro.smoothing import top_weights
 
 Interval = tuple[float, float]
 
@@ -18,7 +19,7 @@ class MeanRisk:
     diagonal: Array  # (width,)
     factor: Array  # (width, r)
     radius: float
-    pairwise: bool  # φ holds a term for each pair, and not just for each element
+    pairwise: bool  # φ holds the product of each pair of elements; otherwise it is the decision itself
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ class CVaRTerm:
     weight: float
     counts: Array | None = None  # (N,), with a mean of 1: N times the probabilities
 
+    def smoothed(self, z: Array, smoothing: float) -> tuple[Array, float]:
+        """The gradient and the smoothing error. The smoothed value is `gradient·z` plus that error."""
+        shares, error = top_weights(self.points @ z, self.mass, smoothing, self.counts)
+        if self.counts is not None:
+            shares = shares * self.counts
+        used = shares.nonzero()[0]
+        total = shares[used] @ self.points[used] if 3 * len(used) < len(shares) else shares @ self.points
+        return self.weight * total, self.weight * error
+
 
 @dataclass(frozen=True)
 class NormTerm:
@@ -43,12 +53,22 @@ class NormTerm:
     diagonal: Array  # (n,)
     factor: Array  # (n, r)
 
+    def euclidean(self, z: Array) -> tuple[float, Array]:
+        """The value and a subgradient of the term at order 2."""
+        value, gradient = self.low_rank(z)
+        root = math.sqrt(value + self.diagonal @ z**2)
+        return self.weight * root, self.weight * (gradient / 2 + self.diagonal * z) / (root or 1.0)
+
     def low_rank(self, z: Array) -> tuple[float, Array]:
+        """`‖factorᵀz‖²` and its gradient."""
         loading = z @ self.factor
         return float(loading @ loading), 2 * (self.factor @ loading)
 
     def squared(self, z: Array) -> tuple[float, Array]:
-        """The sum of squares of a 0/1 vector, using `z² = z`. Between such vectors this is far larger."""
+        """The sum of squares with `z` written for `z²`, and its gradient.
+
+        That changes nothing on 0/1 vectors, and is far larger between them, which tightens the relaxation.
+        """
         value, gradient = self.low_rank(z)
         return value + float(self.diagonal @ z), gradient + self.diagonal
 
@@ -62,20 +82,24 @@ class NormTerm:
 
 @dataclass(frozen=True)
 class BendersSubproblems:
-    """Convex functions of `z` and the first helpers. Each remaining helper must lie above one of them."""
+    """Convex functions for multi-cut Benders decomposition.
 
-    # Offsets and slopes that lie below them, and touch near a point.
+    Their arguments are `z` and the first auxiliary variables, such as a multiplier. Each further auxiliary variable
+    stands for one of the functions, and must lie above it.
+    """
+
+    # From a point to one optimality cut for each function, as offsets and slopes.
     cuts: Callable[[Array], tuple[Array, Array]]
-    # Rows of those first helpers, whose planes together keep the model bounded; the likeliest last.
+    # Values of the first auxiliary variables, one try a row, whose cuts keep the master bounded. The likeliest is last.
     guesses: Array
-    cost: float  # of one call, roughly in microseconds
+    cost: float  # of one call of `cuts`, roughly in microseconds
 
 
 @dataclass(frozen=True)
 class Reformulation:
-    """`linear·z`, plus either term that is given.
+    """`linear·z`, plus each term that is given.
 
-    With `lifted`, the terms also span its helper columns, and the function is their minimum over those.
+    With `lifted`, the terms also span its auxiliary variables, and the objective is their minimum over those.
     """
 
     linear: Array
@@ -86,5 +110,13 @@ class Reformulation:
 
     @property
     def root(self) -> NormTerm | None:
-        """A 2-norm of `z` itself, which a 0/1 search can tighten."""
+        """A 2-norm of `z` itself, which branch and bound can tighten on a 0/1 set."""
         return self.norm if self.norm and self.norm.order == 2 and not self.lifted else None
+
+    def without_norm(self, z: Array, smoothing: float) -> tuple[float, Array, float]:
+        """Where there is a `root`: the smoothed value of the other terms, its gradient, and the smoothing error."""
+        gradient, error = self.linear, 0.0
+        if self.top:
+            tail, error = self.top.smoothed(z, smoothing)
+            gradient = gradient + tail
+        return float(z @ gradient) + error, gradient, error

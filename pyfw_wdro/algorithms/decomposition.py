@@ -9,13 +9,14 @@ from pyfw_wdro.arrays import Array
 
 @dataclass(frozen=True)
 class Coupled:
-    """Minimise the blocks' costs. Their supply in each row pays a price below `least`, and another above `most`."""
+    """Minimise the sum of the blocks' costs, plus a penalty on each row whose total supply is too low or too high."""
 
     terms: tuple[Array, Array, Array, Array, Array]  # see `dual_kernels.Terms`
     guess: Array  # of the prices
     sizes: Array  # (blocks,): the most that each supplies in a row
-    length: int  # of a block's member
-    # For a block, the prices, and where it must be on: its least cost less earnings, its member, and its supply.
+    length: int  # of one block's solution
+    # Solves one block's subproblem at given prices and fixings. It gives the optimal value, which is the cost less
+    # what the supply earns, and then the solution and its supply.
     answer: Callable[[int, Array, Array], tuple[float, Array, Array]]
 
 

@@ -1,4 +1,4 @@
-"""The vertices that a run visits, and the best member seen so far."""
+"""The vertices that a run visits, and the best feasible solution so far."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from pyfw_wdro.algorithms.run import CLOSED
 from pyfw_wdro.arrays import Array
 
 _POOL_BYTES = 2**25
-# A descent towards a corner at 0 can leave coordinates whose squares underflow, so that a norm reads as 0.
+# A descent towards a kink at 0 can leave coordinates whose squares underflow, so that a norm reads as 0.
 _VANISHING = 1e-140
 
 
@@ -50,6 +50,8 @@ class VertexPool:
 
 
 class Candidate(NamedTuple):
+    """A point that may not have been checked or scored yet."""
+
     point: Array
     estimate: float  # of its objective; NaN if there is none
 
@@ -57,17 +59,17 @@ class Candidate(NamedTuple):
 class Incumbent:
     """The best feasible decision so far. Every decision is checked here, and every proof is against `cutoff`.
 
-    `check` cleans a point of rounding errors, or gives None if it is not feasible. `measure` is the true objective.
+    `check` cleans a point of rounding errors, or gives None if it is not feasible. `objective` gives its true value.
     `resolution` gives the difference that counts as none when the objective is exactly 0.
     """
 
     def __init__(
         self,
         check: Callable[[Array], Array | None],
-        measure: Callable[[Array], float],
+        objective: Callable[[Array], float],
         resolution: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        self._check, self._measure, self._resolution = check, measure, cache(resolution)
+        self._check, self._objective, self._resolution = check, objective, cache(resolution)
         self._best = math.inf, np.zeros(0)
         self.held: Candidate | None = None  # neither checked nor scored
 
@@ -82,7 +84,7 @@ class Incumbent:
 
     def offer(self, point: Array, value: float | None = None) -> bool:
         """Keep `point` if it is feasible and the best so far. `value` is its objective, if that is known."""
-        value = self._measure(point) if value is None else value
+        value = self._objective(point) if value is None else value
         if self.held and self.held.point is point:
             self.held = None
         if not value < self.value:
@@ -91,7 +93,7 @@ class Incumbent:
         if decision is None:
             return False
         if not np.array_equal(decision, point):
-            value = self._measure(decision)
+            value = self._objective(decision)
         if value < self.value:
             self._best = value, decision.copy()
             return True

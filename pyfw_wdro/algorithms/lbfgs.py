@@ -1,6 +1,6 @@
-"""SciPy's L-BFGS, for a set without an LMO. Corners are rounded off, and sharpened each time that it settles.
+"""SciPy's L-BFGS, for a set without an LMO. Kinks are smoothed, and less so each time that it converges.
 
-Where the data has outliers, or a corner blocks the line search, the engine hands over to Shor's r-algorithm.
+Where the data has outliers, or a kink blocks the line search, Shor's r-algorithm takes over.
 """
 
 import math
@@ -23,11 +23,11 @@ from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.protocols import Unbounded
 
-_MEMORY = 30
-_WINDOW, _CORNERED_WINDOW = 3, 15  # iterations; among rounded corners, progress comes in fits
-_SETTLED = 1e-3  # of the tolerance or the slack: what a window of iterations may still gain
-_ASKED = 99  # SciPy's status after the callback has stopped it
-_HORIZON = 1e13
+_MEMORY = 30  # pairs of curvature; more converges in fewer iterations, each of which costs more
+_WINDOW, _NONSMOOTH_WINDOW = 3, 15  # iterations over which progress is measured; it is uneven near kinks
+_SETTLED = 1e-3  # what a window may still gain, as a share of the tolerance or of the smoothing error
+_STOPPED_BY_CALLBACK = 99  # SciPy's status
+_UNBOUNDED = 1e13  # a fall by this many times the first value means that there is no minimum
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ class LBFGS(Descent):
 class _LbfgsLoop:
     def __init__(self, run: Run, model: Model, lower: Array, start: Array | None) -> None:
         self._run, self._lower = run, lower
-        self._frame = model.structure.preconditioner or Preconditioner.unknown(len(lower))
+        self._preconditioner = model.structure.preconditioner or Preconditioner.unknown(len(lower))
         # The r-algorithm takes the kinks as they are, and not smoothed.
         self._unsmoothed = (
             model.subgradient if run.objective.smoother and model.subgradient else run.objective.evaluate
@@ -61,23 +61,25 @@ class _LbfgsLoop:
         self._flat = False  # whether the gradient, and not just the gains, had vanished
         self._blocked = False  # whether a line search failed where the gradient still promised a gain
         self._latest: tuple[Array, tuple[float, Array]] | None = None
-        self.x = np.maximum(self._frame.origin if start is None else start, lower)
+        self.x = np.maximum(self._preconditioner.origin if start is None else start, lower)
 
     def descend(self) -> None:
-        frame, dilatable = self._frame, len(self.x) <= MOST_DILATED
-        if frame.bulk_loss is not None and dilatable:
-            raise Stop(self._dilate(frame.bulk_loss))
+        preconditioner, small = self._preconditioner, len(self.x) <= MOST_DILATED
+        if preconditioner.bulk_loss is not None and small:
+            raise Stop(self._r_algorithm(preconditioner.bulk_loss))
         status = self._quasi_newton()
-        if frame.bulk_loss is not None:
-            # Among outliers, L-BFGS cannot tell the optimum from a steep corner.
+        if preconditioner.bulk_loss is not None:
+            # Among outliers, L-BFGS cannot tell the optimum from a steep kink.
             raise Stop(Status.STALLED)
         blocked = status == Status.STALLED or self._blocked
-        if blocked and dilatable and frame.fitted and self._run.objective.convex:
-            status = self._dilate(self._run.scale)
+        if blocked and small and preconditioner.fitted and self._run.objective.convex:
+            status = self._r_algorithm(self._run.scale)
         raise Stop(status)
 
-    def _dilate(self, typical_loss: float) -> Status:
-        method = SpaceDilation(self._run, self._unsmoothed, self._frame, self._lower, self.x, typical_loss)
+    def _r_algorithm(self, typical_loss: float) -> Status:
+        method = SpaceDilation(
+            self._run, self._unsmoothed, self._preconditioner, self._lower, self.x, typical_loss
+        )
         try:
             return method.minimize()
         finally:
@@ -88,21 +90,22 @@ class _LbfgsLoop:
         run.scale = abs(self._evaluate(self.x)[0]) or 1.0
         run.step(self.x, self._evaluate(self.x)[0])
         while True:
-            with _their_threads().limit(limits=1):
+            with _scipy_threads().limit(limits=1):
                 stuck = False
-                while self._settle(0):  # afresh, without what it had learnt of the curvature
+                while self._run_lbfgs(0):  # restart, and forget the curvature
                     stuck = True
                     reached = self._evaluate(self.x)[0]
-                stuck = stuck and self._evaluate(self.x)[0] >= reached - self._enough(reached)
-                if self._frame.mild and smoother and smoother.latest_error and not self._flat:
-                    self._settle(len(self.x) - self._frame.mild)
+                stuck = stuck and self._evaluate(self.x)[0] >= reached - self._negligible(reached)
+                if self._preconditioner.intercepts and smoother and smoother.latest_error and not self._flat:
+                    self._run_lbfgs(len(self.x) - self._preconditioner.intercepts)
             value = self._evaluate(self.x)[0]
-            if not smoother or not smoother.certified_gap(value, self._enough(value))[1]:
+            if not smoother or not smoother.certified_gap(value, self._negligible(value))[1]:
                 return Status.STALLED if stuck else Status.CONVERGED
             smoother.certified_gap(value, 0.0)  # lowers the smoothing parameter once more
             self._latest = None
 
-    def _enough(self, value: float) -> float:
+    def _negligible(self, value: float) -> float:
+        """The change of `value` that is within the tolerance."""
         return max(self._run.limits.tolerance, 1e-12) * max(abs(value), 1e-6 * self._run.scale)
 
     def _evaluate(self, x: Array) -> tuple[float, Array]:
@@ -110,38 +113,48 @@ class _LbfgsLoop:
             self._latest = x, self._run.evaluate(x)
         return self._latest[1]
 
-    def _settle(self, first: int) -> bool:
-        """One run from `x`, on the coordinates from `first` on. True if a corner ended it while it still gained."""
+    def _run_lbfgs(self, first: int) -> bool:
+        """One run from `x`, on the coordinates from `first` on. True if a kink cut its progress short."""
         from scipy.optimize import Bounds, minimize
 
-        run, frame, start, values = self._run, self._frame, self.x, [self._evaluate(self.x)[0]]
+        run, preconditioner, start, values = (
+            self._run,
+            self._preconditioner,
+            self.x,
+            [self._evaluate(self.x)[0]],
+        )
         smoother = run.objective.smoother
-        steepness = [math.inf]  # the latest squared gradient, in units of the value
+        squared_gradient = math.inf  # the latest one, in units of the value
 
         def function(y: Array) -> tuple[float, Array]:
-            value, gradient = self._evaluate(start + frame.forward(y))
-            gradient = frame.backward(gradient) / run.scale
+            nonlocal squared_gradient
+            value, gradient = self._evaluate(start + preconditioner.forward(y))
+            gradient = preconditioner.backward(gradient) / run.scale
             gradient[:first] = 0
-            steepness[0] = float(gradient @ gradient) * run.scale
+            squared_gradient = float(gradient @ gradient) * run.scale
             return value / run.scale, gradient
 
         def observe(intermediate_result: Any) -> None:
-            self.x = np.maximum(start + frame.forward(intermediate_result.x), self._lower)
+            self.x = np.maximum(start + preconditioner.forward(intermediate_result.x), self._lower)
             values.append(intermediate_result.fun * run.scale)
-            if values[-1] < -_HORIZON * run.scale:
+            if values[-1] < -_UNBOUNDED * run.scale:
                 raise UnboundedError("The objective falls without end. Give the decision a bounded set.")
             run.step(self.x, values[-1])
-            blur = smoother.latest_error if smoother else 0.0
-            enough = max(self._enough(values[-1]), blur)
-            window = (_CORNERED_WINDOW if blur else _WINDOW) + len(values) // 8
+            error = smoother.latest_error if smoother else 0.0
+            negligible = max(self._negligible(values[-1]), error)
+            window = (_NONSMOOTH_WINDOW if error else _WINDOW) + len(values) // 8
             gains = values[-1 - window] - values[-1] if len(values) > window + 1 else math.inf
-            self._flat = frame.fitted and steepness[0] <= _SETTLED * enough * (1 if blur else 0.01)
-            if self._flat or gains <= _SETTLED * enough:
+            self._flat = preconditioner.fitted and squared_gradient <= _SETTLED * negligible * (
+                1 if error else 0.01
+            )
+            if self._flat or gains <= _SETTLED * negligible:
                 raise StopIteration
 
         bounded = np.isfinite(self._lower).any()
         bounds = (
-            Bounds((self._lower - start) / frame.forward(np.ones(len(start))), np.inf) if bounded else None
+            Bounds((self._lower - start) / preconditioner.forward(np.ones(len(start))), np.inf)
+            if bounded
+            else None
         )
         options = {
             "maxcor": _MEMORY,
@@ -167,10 +180,10 @@ class _LbfgsLoop:
                 else np.where(ended.x > bounds.lb, ended.jac, ended.jac.clip(max=0))
             )
             promised = float(free @ free) * run.scale
-            self._blocked = ended.status != _ASKED and promised > self._enough(values[-1])
+            self._blocked = ended.status != _STOPPED_BY_CALLBACK and promised > self._negligible(values[-1])
         return (
-            ended.status != _ASKED
-            and values[-_CORNERED_WINDOW:][0] - values[-1] > 10 * self._enough(values[-1])
+            ended.status != _STOPPED_BY_CALLBACK
+            and values[-_NONSMOOTH_WINDOW:][0] - values[-1] > 10 * self._negligible(values[-1])
             and "GRADIENT" not in ended.message
         )
 
@@ -179,7 +192,7 @@ class _LbfgsLoop:
 
 
 @cache
-def _their_threads() -> Any:
+def _scipy_threads() -> Any:
     """SciPy's own BLAS gains nothing on L-BFGS's small matrices, and its idle threads starve NumPy's, fivefold."""
     import scipy.optimize  # noqa: F401
     from threadpoolctl import ThreadpoolController

@@ -61,8 +61,6 @@ class Structure:
     mean_gradient: Callable[[Array], Array] | None = None  # of the mean loss, where that may be linear too
     # From a feasible solution to pair costs that are nowhere above the objective, and equal it there.
     pair_costs: Callable[[Array], Array] | None = None
-    # The true objective for the nodes of branch and bound. It leaves out the reformulation's 2-norm, if any.
-    node_objective: SmoothFunction | None = None
     smoothing: float = 0.0  # the first smoothing parameter; 0 if the objective has no kinks
     # The size of the objective on most of the data, where outliers may inflate how much it varies.
     typical_value: float = math.inf
@@ -77,6 +75,7 @@ class Model:
     name: str  # of the objective, for messages
     value: Callable[[Array], float]  # the true objective
     subgradient: Subgradient | None  # of the true objective; None where only a noisy gradient is known
+    smoothed: SmoothFunction | None = None  # the true objective, with its kinks rounded off
     surrogate: Surrogate
     convex: bool
     exact: bool = True  # `value` is not an estimate

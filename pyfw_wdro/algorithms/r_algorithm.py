@@ -54,7 +54,7 @@ class SpaceDilation:
         self,
         run: Run,
         function: Subgradient,
-        frame: Preconditioner,
+        preconditioner: Preconditioner,
         lower: Array,
         start: Array,
         typical_loss: float,
@@ -62,9 +62,9 @@ class SpaceDilation:
         self._run, self._function, self._lower, self._anchor = run, function, lower, start
         self._tolerance, self._typical_loss = max(run.limits.tolerance, 1e-12), typical_loss
         self._proximal, self._penalty = _PROXIMAL * typical_loss, np.zeros(len(lower))
-        self._axes = np.column_stack([frame.forward(axis) for axis in np.eye(len(lower))])
+        self._axes = np.column_stack([preconditioner.forward(axis) for axis in np.eye(len(lower))])
         fixed = self._axes.diagonal() == 0  # the coefficient of a constant feature never moves
-        self._to_frame = np.linalg.inv(self._axes + np.diag(fixed))
+        self._to_preconditioned = np.linalg.inv(self._axes + np.diag(fixed))
         self._best = self._evaluate(start)
 
     @property
@@ -92,7 +92,7 @@ class SpaceDilation:
         return max(abs(self._best.value), 1e-6 * self._typical_loss)
 
     def _descend(self) -> None:
-        """One run from the best point, with the frame's own axes."""
+        """One run from the best point, with the preconditioner's own axes."""
         point, axes, step, quiet = self._best, self._axes.copy(), 1.0, 0
         while quiet < _WINDOW:
             self._run.step(self.x, self._best.objective)
@@ -139,7 +139,7 @@ class SpaceDilation:
             return True
         if change > _SETTLED * self._tolerance * self._size:
             return False
-        return bool(np.abs(self._to_frame @ move).max() <= self._tolerance)
+        return bool(np.abs(self._to_preconditioned @ move).max() <= self._tolerance)
 
     def _land_on_bounds(self) -> None:
         """The iterates end on either side of a bound that binds. Put them on it, where that costs nothing."""
@@ -158,10 +158,13 @@ class SpaceDilation:
     def _evaluate(self, position: Array) -> _Point:
         self._run.clock.check()
         objective, subgradient = self._function(position)
-        offset, shortfall = self._to_frame @ (position - self._anchor), (self._lower - position).clip(0)
+        offset, shortfall = (
+            self._to_preconditioned @ (position - self._anchor),
+            (self._lower - position).clip(0),
+        )
         if not subgradient.any() and not shortfall.any():  # a minimum, which no proximal term should leave
             return _Point(position, objective, objective, subgradient)
-        subgradient = subgradient + self._proximal * (offset @ self._to_frame)
+        subgradient = subgradient + self._proximal * (offset @ self._to_preconditioned)
         self._penalty = np.maximum(self._penalty, 2 * np.abs(subgradient))
         value = objective + self._proximal / 2 * float(offset @ offset) + float(self._penalty @ shortfall)
         return _Point(position, objective, value, subgradient - self._penalty * (shortfall > 0))

@@ -10,7 +10,8 @@ from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.protocols import needs_nonnegative_costs, solution_towards
 
-_DOMINATED = 1e-3
+_PROJECTION_STEPS = 20
+_DOMINATED = 1e-3  # a start pays a forbidding cost if one step can shed all but this share of its value
 
 
 class StartingPoint:
@@ -34,7 +35,7 @@ class StartingPoint:
     def settle(self, run: Run, feasible: FeasibleSet, cold: Array) -> None:
         """Improve on the vertex `cold` if it is a poor start, and set `run.scale` from the gaps."""
         value, gap, vertex = _gap(run, feasible, cold)
-        # Nearly all of the value can be shed at once where the point pays a forbidding cost, which must set no scale.
+        # A forbidding cost must not set the scale, so step away from it first.
         while abs(value - gap) < _DOMINATED * gap:
             better = _gap(run, feasible, vertex)
             if not 0 < abs(better[0]) + better[1] < _DOMINATED * gap:
@@ -51,7 +52,10 @@ class StartingPoint:
 
 
 def first_direction(run: Run, feasible: FeasibleSet) -> Array:
-    """A steep rising function is enormous at an arbitrary vertex, so it starts from the cheapest one at 0."""
+    """The costs for the first LMO call. A steeply increasing function is enormous at an arbitrary vertex.
+
+    On a set that needs such a function, the run therefore starts from the vertex that is cheapest at 0.
+    """
     if needs_nonnegative_costs(feasible):
         return run.objective.evaluate(np.zeros(feasible.dimension))[1]
     return np.ones(feasible.dimension)
@@ -66,8 +70,11 @@ def _gap(run: Run, feasible: FeasibleSet, point: Array) -> tuple[float, float, A
 
 def central_mixture(feasible: FeasibleSet, vertex: Array) -> ActiveSet:
     """An even mixture of `vertex` and others on all sides. A stationary vertex may be a maximum; this seldom is."""
-    ways = np.random.default_rng(0).standard_normal((2, feasible.dimension))
-    others = [solution_towards(feasible, way) for way in (-np.ones(feasible.dimension), *ways, *-ways)]
+    directions = np.random.default_rng(0).standard_normal((2, feasible.dimension))
+    others = [
+        solution_towards(feasible, direction)
+        for direction in (-np.ones(feasible.dimension), *directions, *-directions)
+    ]
     vertices = np.unique([vertex, *others], axis=0)
     used = np.flatnonzero(vertices.any(axis=0))
     return ActiveSet(
@@ -78,13 +85,20 @@ def central_mixture(feasible: FeasibleSet, vertex: Array) -> ActiveSet:
 def _check_inside(feasible: FeasibleSet, point: Array, solution: Array) -> None:
     """An LMO cannot prove membership, but a few steps of projection expose a start that lies clearly outside."""
     ones = np.ones(len(point))
-    for direction in (ones, -ones, -point, np.minimum(point, 0) * -1, *(None,) * 20):
-        pull = solution - point if direction is None else direction
-        pull = np.maximum(pull, 0) if needs_nonnegative_costs(feasible) else pull
-        vertex = feasible.vertex(pull)
-        margin = 1e-7 * np.abs(pull) @ (np.abs(vertex) + np.abs(point)) + feasible.suboptimality(pull)
-        if pull @ (vertex - point) > margin:
-            raise InputError("start lies outside the feasible set and its convex hull.")
+    for costs in (ones, -ones, -point, -np.minimum(point, 0)):
+        _check_direction(feasible, point, costs)
+    for _ in range(_PROJECTION_STEPS):  # of Frank-Wolfe on the distance from `point`
+        costs, vertex = _check_direction(feasible, point, solution - point)
         towards = vertex - solution
-        if direction is None and towards.any():
-            solution = solution + np.clip(-(pull @ towards) / (towards @ towards), 0, 1) * towards
+        if towards.any():
+            solution = solution + np.clip(-(costs @ towards) / (towards @ towards), 0, 1) * towards
+
+
+def _check_direction(feasible: FeasibleSet, point: Array, costs: Array) -> tuple[Array, Array]:
+    """Refuse a `point` that beats the LMO at `costs`. Returns the costs as the LMO took them, and its answer."""
+    costs = np.maximum(costs, 0) if needs_nonnegative_costs(feasible) else costs
+    vertex = feasible.vertex(costs)
+    margin = 1e-7 * np.abs(costs) @ (np.abs(vertex) + np.abs(point)) + feasible.suboptimality(costs)
+    if costs @ (vertex - point) > margin:
+        raise InputError("start lies outside the feasible set and its convex hull.")
+    return costs, vertex

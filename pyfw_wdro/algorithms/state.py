@@ -116,7 +116,7 @@ class SolveState:
                 self.status = stop.status
 
     def score_mean_cost_answer(self) -> None:
-        """Offer the answer at the mean costs, unless it is the incumbent or the minorant shows that it is no better."""
+        """Offer the answer at the mean costs, unless it is the incumbent or the minorant rules it out."""
         answer, best = self.mean_cost_answer, self.best
         if answer is None:
             return
@@ -167,6 +167,7 @@ class SolveState:
         return [Candidate(decision, estimate) for decision, estimate in checked if decision is not None]
 
     def _any_decision(self) -> Candidate:
+        """Any feasible decision, for a solve that was stopped before it had one."""
         feasible = self._model.feasible
         origin = np.zeros(feasible.dimension)
         with self.stoppable():

@@ -60,6 +60,7 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         name=data.loss.name,
         value=oracle.value,
         subgradient=oracle.subgradient,
+        smoothed=OracleSurrogate(oracle, problem.domain, None).smoothed,
         surrogate=OracleSurrogate(oracles.descended, problem.domain, options.batch),
         convex=data.loss.convex,
         exact=oracle.exact,
@@ -84,8 +85,6 @@ def _structure(problem: Problem, oracle: Oracle) -> Structure:
     has_outliers = isinstance(loss, Labelled) and not preconditioner
     # The mean loss has no costs of its own if it is a known nonlinear function, or a program for each scenario.
     may_be_linear = not (isinstance(loss, AffineLoss | SolvesPrograms) or needs_nonnegative_costs(feasible))
-    norm_apart = reformulation is not None and reformulation.root is not None
-    node_oracle = problem.nominal.oracle(OracleOptions()) if norm_apart else oracle
     mass = loss.tail.mass if loss.tail else 1.0
     return Structure(
         reformulation=reformulation,
@@ -94,7 +93,6 @@ def _structure(problem: Problem, oracle: Oracle) -> Structure:
         mean_costs=mass * data.mean_of(None) if isinstance(loss, LinearCosts) else None,
         mean_gradient=partial(data.total, _summed_gradient) if may_be_linear else None,
         pair_costs=oracle.minorant if isinstance(loss, PairCosts) else None,
-        node_objective=OracleSurrogate(node_oracle, feasible, None).smoothed,
         smoothing=smoothing,
         typical_value=typical_loss(data, _typical_point(problem)) if has_outliers else math.inf,
         iteration_cost=_iteration_cost(problem),

@@ -17,11 +17,11 @@ def fixed_by_bound(model: Model, state: SolveState, formulation: Formulation) ->
         return formulation
     (offset, slope), size = minorant, feasible.dimension
     lower, upper = formulation.lower[:size], formulation.upper[:size]
-    falling = float(slope @ np.where(slope > 0, lower, np.where(slope < 0, upper, 0.0)))
-    least = falling + np.maximum(slope, 0)
+    least_anywhere = float(slope @ np.where(slope > 0, lower, np.where(slope < 0, upper, 0.0)))
+    least = least_anywhere + np.maximum(slope, 0)
     if isinstance(feasible, HasProbes):
         least = np.maximum(least, feasible.least_with_each(slope))
-    margin = 1e-9 * (abs(value) + abs(offset) + abs(falling))
+    margin = 1e-9 * (abs(value) + abs(offset) + abs(least_anywhere))
     excluded = np.flatnonzero(formulation.integer[:size] & (lower == 0) & (offset + least > value + margin))
     narrowed = formulation.upper.copy()
     narrowed[excluded] = 0

@@ -1,7 +1,8 @@
-"""Node bounds for pair costs on a 0/1 set, where Frank-Wolfe proves nothing because nothing is convex.
+"""Node bounds for pair costs on a 0/1 set, where the objective is not convex and Frank-Wolfe proves nothing.
 
-The Gilmore-Lawler bound lets each element pick its own cheapest member, and then picks the elements. How
-a pair's cost is split between its two elements is free, and is tuned to raise the bound.
+The Gilmore-Lawler bound first gives each element the cost of the cheapest feasible solution that holds it, and then
+calls the LMO on those costs. A pair's cost may be split between its two elements in any way, and subgradient steps on
+that split raise the bound.
 """
 
 import math
@@ -10,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyfw_wdro.algorithms.branch_and_bound.search import NodeBound
-from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxation, Relaxed
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, NodeSolution, Relaxation
 from pyfw_wdro.algorithms.incumbent import Incumbent
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.state import SolveState
@@ -42,7 +43,7 @@ class GilmoreLawlerBound(NodeBound):
 
 
 class _PairNodes:
-    """`costs` has one entry a pair, and is nowhere above the objective."""
+    """`costs` has one entry a pair, and is nowhere above the objective on a feasible solution."""
 
     norm: NormTerm | None = None
 
@@ -55,7 +56,7 @@ class _PairNodes:
         self._feasible, self._best = feasible, best
         size = feasible.dimension
         self._halves = np.zeros((size, size))
-        # A pair that alone loses to the incumbent may as well cost no more, and then it drowns no other's digits.
+        # A pair that alone loses to the incumbent has its cost capped, which saves the precision of the others.
         self._halves[np.tri(size, dtype=bool)] = (
             np.minimum(costs, 2 * (abs(best.value) - costs[costs < 0].sum())) / 2
         )
@@ -68,60 +69,67 @@ class _PairNodes:
             feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
         )
         # Beyond about 60 elements a proof is out of quick reach, and the first nodes give most of the bound.
-        self.effort, self.work = 8e5 if size <= 60 else 2e5 if size <= 150 else 2e4, 0.0
+        self.effort = 8e5 if size <= 60 else 2e5 if size <= 150 else 2e4
+        self.work = 0.0
 
     def first(self) -> Node:
         size = self._feasible.dimension
         return Node(-math.inf, np.zeros(size), np.ones(size))
 
-    def solve(self, node: Node, cutoff: float) -> Relaxed:
+    def solve(self, node: Node, cutoff: float) -> NodeSolution:
         forced, free = np.flatnonzero(node.lower), np.flatnonzero(node.lower < node.upper)
         feasible, size = Fixed(self._feasible, node.lower, node.upper), len(free)
         known, split = node.warm or (free, self._halves)
         kept = np.searchsorted(known, free)
-        split, paid = split[kept][:, kept], node.lower @ self._halves
-        split.flat[:: size + 1] = self._halves[free, free] + 2 * paid[free]
-        order, direction, bound = split.argsort(axis=1), np.zeros(len(paid)), -math.inf
+        split, with_forced = split[kept][:, kept], node.lower @ self._halves
+        split.flat[:: size + 1] = self._halves[free, free] + 2 * with_forced[free]
+        order, direction, bound = split.argsort(axis=1), np.zeros(len(with_forced)), -math.inf
         for step in range(_NODE_STEPS if node.warm else _ROOT_STEPS):
             values, chosen = self._minima(split, forced, free, order)
             usable = np.isfinite(values)
             direction[free] = np.where(usable, values, 2 * np.abs(values[usable]).sum() + self._largest)
             solution = feasible.vertex(direction)
             picked = solution[free]
-            found = float(paid @ node.lower + direction[free] @ picked) - self._rounding * self._largest
+            found = (
+                float(with_forced @ node.lower + direction[free] @ picked) - self._rounding * self._largest
+            )
             self.work += 40 + 0.012 * size**2
             if found > bound:
                 bound, best = found, (split, direction.copy(), solution, chosen)
             if bound >= cutoff or (step and self.work > self.effort and not node.warm and size > 60):
                 break
             check_time()
-            wishes = picked[:, None] * chosen
-            conflict = wishes - wishes.T
+            # The bound is exact once the chosen elements agree on the pairs that they pay for.
+            pairs_paid = picked[:, None] * chosen
+            conflict = pairs_paid - pairs_paid.T
             if not conflict.any():
                 break
             split = split + _adjustment(conflict, values, usable, picked, cutoff - found)
             self._largest = max(self._largest, float(split.max()))
         split, direction, solution, chosen = best
         if bound >= cutoff:
-            return Relaxed(replace(node, bound=bound), solution, free[:0])
+            return NodeSolution(replace(node, bound=bound), solution, free[:0])
         self._best.offer(solution)
         # An element is out once the cheapest choice that holds it loses to the incumbent.
         upper = node.upper.copy()
         held = self._minima(
             np.tile(direction[free], (size, 1)), forced, free, np.tile(direction[free].argsort(), (size, 1))
         )
-        upper[free[paid @ node.lower + held[0] - self._rounding * self._largest > self._best.value]] = 0
+        upper[
+            free[with_forced @ node.lower + held[0] - self._rounding * self._largest > self._best.value]
+        ] = 0
         inside = np.flatnonzero(solution[free] * upper[free])
         if not len(inside):
             inside = np.flatnonzero(upper[free])
-        if not len(inside):  # the one member left has been offered
-            return Relaxed(replace(node, bound=max(bound, self._best.value)), solution, inside)
+        if not len(inside):  # the one solution left has been offered
+            return NodeSolution(replace(node, bound=max(bound, self._best.value)), solution, inside)
         choice = free[inside[[chosen[:, inside].sum(axis=0).argmax()]]]
-        return Relaxed(replace(node, bound=bound, upper=upper, warm=(free, split)), solution, choice)
+        return NodeSolution(replace(node, bound=bound, upper=upper, warm=(free, split)), solution, choice)
 
     def _each_by_lmo(
         self, costs: Array, forced: Indices, free: Indices, order: Indices
     ) -> tuple[Array, Array]:
+        """`HasConditionalMinima.minima_with_each`, by one call of the LMO for each free element."""
         values, chosen = np.full(len(free), np.inf), np.zeros(costs.shape)
         lower, upper, direction = np.zeros((3, self._feasible.dimension))
         lower[forced] = upper[forced] = upper[free] = 1
@@ -138,9 +146,9 @@ class _PairNodes:
         return values, chosen
 
 
-def _adjustment(conflict: Array, values: Array, usable: Array, picked: Array, room: float) -> Array:
+def _adjustment(conflict: Array, values: Array, usable: Array, picked: Array, gap: float) -> Array:
     """An antisymmetric change of the split: a subgradient step, and a levelling of the elements' values."""
     level = np.where(usable, values, 0) * (0.5 / max(picked.sum(), 2))
-    return conflict * (room / np.vdot(conflict, conflict)) + (level - level[:, None]) * np.outer(
+    return conflict * (gap / np.vdot(conflict, conflict)) + (level - level[:, None]) * np.outer(
         usable, usable
     )

@@ -1,4 +1,4 @@
-"""Node bounds from the bundle method's linear program, for sets with a linear description."""
+"""Node bounds from the master problem of the cutting-plane method, for sets with a linear formulation."""
 
 import math
 from dataclasses import replace
@@ -7,9 +7,9 @@ import numpy as np
 
 from pyfw_wdro.algorithms.branch_and_bound.fixing import fixed_by_bound
 from pyfw_wdro.algorithms.branch_and_bound.search import NodeBound
-from pyfw_wdro.algorithms.branch_and_bound.tree import Node, Relaxation, Relaxed
-from pyfw_wdro.algorithms.cutting_planes.bundle import Bundle, Step
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, NodeSolution, Relaxation
 from pyfw_wdro.algorithms.cutting_planes.cuts import SubgradientCuts
+from pyfw_wdro.algorithms.cutting_planes.master import MasterProblem, MasterStep
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array, Indices
@@ -20,7 +20,7 @@ from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.reformulation import NormTerm
 from pyfw_wdro.sets.protocols import formulation_of, has_formulation, is_fixable, rounded_without_mip
 
-_PASSES = 40  # over dear parts, by default
+_BENDERS_PASSES = 40  # over all the subproblems, by default
 _ROUNDS, _FRACTIONAL_ROUNDS = 5000, 25  # of cuts at one node, and at one that can be branched on
 
 
@@ -46,105 +46,117 @@ class _LinearNodes:
     """One program serves the whole tree: cuts hold everywhere, and a node only changes bounds."""
 
     def __init__(self, model: Model, state: SolveState, formulation: Formulation, start: Array) -> None:
-        feasible, structure = model.feasible, model.structure.reformulation
+        feasible, reformulation = model.feasible, model.structure.reformulation
         assert model.subgradient
-        self._feasible, self._formulation, self._best = feasible, formulation, state.best
+        self._feasible, self._formulation, self._best, self._exact = (
+            feasible,
+            formulation,
+            state.best,
+            model.exact,
+        )
         # The program counts the work of a reformulation's cuts itself.
-        self._step_cost = 0.0 if structure else model.evaluation_cost
+        self._step_cost = 0.0 if reformulation else model.evaluation_cost
         self._tolerance = 0.5 * state.options.tolerance
-        self.norm: NormTerm | None = None
-        # On a large set even the first program takes longer than a first call should.
+        # On a large set even the root takes longer than a solve without a time limit should.
         self.effort = 3e6 if np.count_nonzero(formulation.upper > formulation.lower) <= 5000 else -1.0
-        # Where the objective is a plain sum of dear parts, the cuts at a point have already estimated it.
-        parts = structure and not structure.top and not structure.norm and structure.benders
-        self._scored, self._exact, self._mean = bool(parts), model.exact, start
-        if parts:
-            self.effort = max(self.effort, _PASSES * parts.cost)
-        if structure and structure.root and feasible.binary:
-            self.norm, structure = structure.root, replace(structure, norm=None)
-        self._bundle = Bundle(feasible, formulation, model.subgradient, structure, start)
+        # Where the objective is a plain sum of Benders subproblems, the cuts at a point have already evaluated it.
+        self._cuts_give_value = False
+        if reformulation and reformulation.benders and not reformulation.top and not reformulation.norm:
+            self._cuts_give_value = True
+            self.effort = max(self.effort, _BENDERS_PASSES * reformulation.benders.cost)
+        self.norm: NormTerm | None = None
+        if reformulation and reformulation.root and feasible.binary:
+            self.norm, reformulation = reformulation.root, replace(reformulation, norm=None)
+        self._master = MasterProblem(feasible, formulation, model.subgradient, reformulation, start)
+        self._running_mean = start  # of the master's points
         self._seen: set[bytes] = set()
         if self.norm:
             self._add_square(self.norm, start)
 
     @property
     def work(self) -> float:
-        return self._bundle.program.work
+        return self._master.program.work
 
     def narrow(self, lower: Array, upper: Array) -> None:
-        self._bundle.program.retire(np.flatnonzero((lower == 0) & (upper == 0)))
+        self._master.program.retire(np.flatnonzero((lower == 0) & (upper == 0)))
 
     def first(self) -> Node:
         return Node(-math.inf, self._formulation.lower, self._formulation.upper)
 
-    def solve(self, node: Node, cutoff: float) -> Relaxed:
+    def solve(self, node: Node, cutoff: float) -> NodeSolution:
         size = self._feasible.dimension
         free = np.flatnonzero(self._formulation.integer & (node.lower < node.upper))
         if node.precise and np.array_equal(node.lower[:size], node.upper[:size]):  # one decision is left
             self._offer(self._feasible.checked(node.lower[:size]))
-            return Relaxed(replace(node, bound=self._best.value), node.lower, free[:0])
-        self._enter(node)
+            return NodeSolution(replace(node, bound=self._best.value), node.lower, free[:0])
+        self._load(node)
         try:
             step, choices = self._cut(node, cutoff)
         except SolverError:  # the node keeps its parent's bound, and its children may be easier
-            return Relaxed(node, np.clip(0.0, node.lower, node.upper), free[:1])
-        if node.precise and not len(choices) and (decision := self._bundle.feasible_point(step)) is not None:
-            self._offer(self._bundle.off_the_kink(decision))
-        if step.bound < cutoff and not self._scored:
+            return NodeSolution(node, np.clip(0.0, node.lower, node.upper), free[:1])
+        if node.precise and not len(choices) and (decision := self._master.feasible_point(step)) is not None:
+            self._offer(self._master.off_the_kink(decision))
+        if step.bound < cutoff and not self._cuts_give_value:
             self._offer(rounded_without_mip(self._feasible, step.point[:size]))
-        root = math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._size)) if self.norm else 0.0
-        node = self._tightened(node, step)
+        root = (
+            math.sqrt(max(0.0, step.solution.point[self._square[0]] * self._square_unit))
+            if self.norm
+            else 0.0
+        )
+        node = self._reduced_cost_fixing(node, step)
         choices = choices[node.lower[choices] < node.upper[choices]]
-        # The point is nearly whole, and a large coefficient hides the rest.
+        # A gap remains at a nearly integral point, so a large coefficient magnifies a tiny fraction.
         if node.precise and not len(choices):
             free = free[node.lower[free] < node.upper[free]]
-            choices = offending(self._bundle.program.exact.rows, step.solution.point, free)[:1]
-        return Relaxed(node, step.point, choices, root)
+            choices = offending(self._master.program.exact.rows, step.solution.point, free)[:1]
+        return NodeSolution(node, step.point, choices, root)
 
-    def _cut(self, node: Node, cutoff: float) -> tuple[Step, Indices]:
+    def _cut(self, node: Node, cutoff: float) -> tuple[MasterStep, Indices]:
         """Add cuts while they are worth it. Returns the last step, and its fractional variables."""
         for done in range(_ROUNDS):
-            step = self._bundle.step(ceiling=self._best.value, precise=node.precise)
-            self._bundle.program.work += self._step_cost
+            step = self._master.step(cutoff=self._best.value, precise=node.precise)
+            self._master.program.work += self._step_cost
             choices = self._fractional(step, node)
-            self._consider(step, whole=not len(choices))
+            self._consider(step, integral=not len(choices))
             cutoff = min(cutoff, self._best.cutoff(self._tolerance))
-            # A fractional point will be branched on anyway, so its model need only be roughly right.
-            room = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
-            if cutoff < math.inf and not len(choices):  # what is left of the gap is then the secant's
-                room = 1e-3 * (cutoff - step.bound)
-            if step.bound >= cutoff or step.stuck or (step.inside and step.shortfall <= 0.1 * room):
+            # A fractional point will be branched on anyway, so its cuts need only be approximate.
+            enough = min(cutoff - step.bound, abs(step.bound)) if len(choices) else 0.0
+            if cutoff < math.inf and not len(choices):  # the secant causes what is left of the gap
+                enough = 1e-3 * (cutoff - step.bound)
+            if step.bound >= cutoff or step.unchanged or (step.feasible and step.model_error <= 0.1 * enough):
                 break
             if len(choices) and done >= _FRACTIONAL_ROUNDS:
                 break
         return step, choices
 
-    def _fractional(self, step: Step, node: Node) -> Indices:
-        """The variables to branch on. A nearly whole one counts too where a big-M row forbids rounding it."""
+    def _fractional(self, step: MasterStep, node: Node) -> Indices:
+        """The variables to branch on. A nearly integral one counts too where a big-M row forbids rounding it."""
         formulation, point = self._formulation, step.point
         choices = fractional(point, formulation.integer)
         if len(choices):
             return choices
-        nearly_whole = np.flatnonzero(
+        nearly_integral = np.flatnonzero(
             formulation.integer & (node.lower < node.upper) & (point != np.rint(point))
         )
-        if not len(nearly_whole) or formulation.checked(point) is not None:
+        if not len(nearly_integral) or formulation.checked(point) is not None:
             return choices
-        return offending(formulation.matrix, point, nearly_whole)[:1]
+        return offending(formulation.matrix, point, nearly_integral)[:1]
 
-    def _consider(self, step: Step, whole: bool) -> None:
+    def _consider(self, step: MasterStep, integral: bool) -> None:
+        """Offer the master's point if it may beat the incumbent."""
         best, size = self._best, self._feasible.dimension
-        if step.inside and whole and step.bound + step.shortfall < best.value:
-            decision = self._bundle.feasible_point(step)
-            if self._scored and not self._exact and decision is not None:
-                best.offer(decision, step.bound + step.shortfall)
+        if step.feasible and integral and step.bound + step.model_error < best.value:
+            decision = self._master.feasible_point(step)
+            if self._cuts_give_value and not self._exact and decision is not None:
+                best.offer(decision, step.bound + step.model_error)
             else:
                 self._offer(decision)
-        elif self._scored and best.value == math.inf:
-            # For an early stop. The first points swing, and too little of a first stage costs more than too much.
-            self._mean = self._mean + 0.1 * (step.point[:size] - self._mean)
+        elif self._cuts_give_value and best.value == math.inf:
+            # Keep a decision in case of an early stop. The master's first points oscillate, so their mean
+            # is rounded. It is rounded up, since too little of a first stage costs more than too much.
+            self._running_mean = self._running_mean + 0.1 * (step.point[:size] - self._running_mean)
             guessed = rounded_without_mip(
-                self._feasible, self._mean + 0.25 * self._formulation.integer[:size]
+                self._feasible, self._running_mean + 0.25 * self._formulation.integer[:size]
             )
             if guessed is not None:
                 best.hold(guessed)
@@ -162,42 +174,40 @@ class _LinearNodes:
             self._best.offer(solution)
 
     def _add_square(self, norm: NormTerm, start: Array) -> None:
-        """A column for `norm.squared`, which each node prices by its own secant."""
-        program, self._size = (
-            self._bundle.program,
-            norm.squared(start)[0] or float(norm.diagonal.max()) or 1.0,
-        )
+        """A column for `norm.squared`, whose cost at each node is the slope of its secant."""
+        program = self._master.program
+        self._square_unit = norm.squared(start)[0] or float(norm.diagonal.max()) or 1.0
         self._square, self._low_rank = program.add_columns(0.0, 0.0, np.inf), None
-        terms = [(0, np.arange(len(start)), norm.diagonal / self._size), (0, self._square, -1)]
+        terms = [(0, np.arange(len(start)), norm.diagonal / self._square_unit), (0, self._square, -1)]
         if norm.factor.size:
             self._low_rank = SubgradientCuts(
-                program, norm.low_rank, self._size, start, np.arange(len(start)), price=0.0
+                program, norm.low_rank, self._square_unit, start, np.arange(len(start)), cost=0.0
             )
             program.set_bounds(self._low_rank.column, [0.0], [np.inf])
-            self._bundle.terms.append(self._low_rank)
+            self._master.terms.append(self._low_rank)
             terms.append((0, self._low_rank.column, 1))
         program.add_rows(Rows.sparse(1, terms, -np.inf, 0))
 
-    def _enter(self, node: Node) -> None:
-        bundle = self._bundle
-        bundle.program.set_bounds(np.arange(len(node.lower)), node.lower, node.upper)
+    def _load(self, node: Node) -> None:
+        master = self._master
+        master.program.set_bounds(np.arange(len(node.lower)), node.lower, node.upper)
         if self.norm:
-            slope, bundle.offset = self.norm.secant(node.interval)
-            price, ends = slope * self._size / bundle.unit, np.square(node.interval) / self._size
-            bundle.program.set_costs(self._square, [price])
-            bundle.program.set_bounds(self._square, ends[:1], ends[1:])
+            slope, master.offset = self.norm.secant(node.interval)
+            cost, ends = slope * self._square_unit / master.unit, np.square(node.interval) / self._square_unit
+            master.program.set_costs(self._square, [cost])
+            master.program.set_bounds(self._square, ends[:1], ends[1:])
             if self._low_rank:
-                self._low_rank.price = price
+                self._low_rank.cost = cost
 
-    def _tightened(self, node: Node, step: Step) -> Node:
+    def _reduced_cost_fixing(self, node: Node, step: MasterStep) -> Node:
         """A variable cannot move so far from its bound that its reduced cost alone loses to the incumbent."""
-        costs = step.solution.reduced_costs[: len(node.lower)] * self._bundle.unit
+        costs = step.solution.reduced_costs[: len(node.lower)] * self._master.unit
         if step.bound == -math.inf or self._best.value == math.inf:
             return replace(node, bound=step.bound)
-        priced = np.flatnonzero(self._formulation.integer & (costs != 0))
-        reach = np.floor(max(0.0, self._best.value - step.bound) / np.abs(costs[priced]) + 1e-6)
-        lower, upper, rising = node.lower.copy(), node.upper.copy(), costs[priced] > 0
-        up, down = priced[rising], priced[~rising]
-        upper[up] = np.minimum(upper[up], lower[up] + reach[rising])
-        lower[down] = np.maximum(lower[down], upper[down] - reach[~rising])
+        fixable = np.flatnonzero(self._formulation.integer & (costs != 0))
+        reach = np.floor(max(0.0, self._best.value - step.bound) / np.abs(costs[fixable]) + 1e-6)
+        lower, upper, at_lower = node.lower.copy(), node.upper.copy(), costs[fixable] > 0
+        up, down = fixable[at_lower], fixable[~at_lower]
+        upper[up] = np.minimum(upper[up], lower[up] + reach[at_lower])
+        lower[down] = np.maximum(lower[down], upper[down] - reach[~at_lower])
         return replace(node, bound=step.bound, lower=lower, upper=upper)

@@ -1,4 +1,4 @@
-"""Branch and bound over any relaxation. Boscia.jl (Hendrych, Troppens, Besançon and Pokutta) shows the method."""
+"""The branch-and-bound tree, over any node relaxation: best bound first with dives, and pseudo-cost branching."""
 
 import heapq
 import math
@@ -22,7 +22,7 @@ _OPEN_NUMBERS = 2**26  # kept in waiting nodes; past that the search goes depth 
 
 @dataclass(frozen=True)
 class Node:
-    """The members within `lower` and `upper` whose norm term, where there is one, has its root in `interval`."""
+    """The feasible solutions between `lower` and `upper` whose 2-norm, if the objective has one, is in `interval`."""
 
     bound: float
     lower: Array
@@ -30,11 +30,13 @@ class Node:
     interval: Interval = (0.0, math.inf)
     warm: Any = None  # what the relaxation kept from the parent
     origin: tuple[int, int, float] | None = None  # the variable, side and distance of the branch that made it
-    precise: bool = False  # a quick solve left a gap and nothing to branch on
+    precise: bool = (
+        False  # solve it at full precision, since a quick solve left a gap and nothing to branch on
+    )
 
 
 @dataclass(frozen=True)
-class Relaxed:
+class NodeSolution:
     node: Node  # with the relaxation's own bound, and any bounds on variables that it could tighten
     point: Array
     choices: Indices  # variables worth branching on
@@ -42,21 +44,25 @@ class Relaxed:
 
 
 class Relaxation(Protocol):
-    norm: NormTerm | None  # a term that it replaces by a secant
+    norm: NormTerm | None  # a term that it replaces by its secant over the interval of each node
     effort: float  # the work that a solve spends on it by default
 
     @property
     def work(self) -> float:
         """Roughly in microseconds, but counted and never timed, so that a seed fixes the answer."""
 
-    def first(self) -> Node: ...
+    def first(self) -> Node:
+        """The root node."""
 
-    def solve(self, node: Node, cutoff: float) -> Relaxed:
-        """May stop once the bound passes `cutoff`. Offers the members that it meets. Raises `EmptySetError`."""
+    def solve(self, node: Node, cutoff: float) -> NodeSolution:
+        """Bound `node`, and offer the feasible solutions that are met on the way.
+
+        It may stop once the bound passes `cutoff`. It raises `EmptySetError` if the node is infeasible.
+        """
 
 
 @runtime_checkable
-class Narrows(Protocol):
+class CanNarrow(Protocol):
     def narrow(self, lower: Array, upper: Array) -> None:
         """No node from now on reaches outside these bounds."""
 
@@ -68,7 +74,7 @@ class Tree:
         self._relaxation, self._best, self._tolerance = relaxation, best, tolerance
         first = replace(relaxation.first(), bound=bound)
         self._dive, self._waiting, self._order = [first], list[tuple[float, int, Node]](), count()
-        self._closed = math.inf  # the least bound of a node that was dropped
+        self._closed = math.inf  # the least bound of a node that was pruned
         self._gains, self._trials = np.zeros((2, len(first.lower))), np.zeros((2, len(first.lower)))
         self.nodes = self._narrowed = 0
         self._trace: list[tuple[float, ...]] = []
@@ -79,7 +85,10 @@ class Tree:
         return min(self._best.value, self._closed, waiting, *(node.bound for node in self._dive))
 
     def run(self, clock: Clock, effort: float) -> bool:
-        """Whether the tree was finished. It does not give up before it has a member."""
+        """Search until the relaxation has done `effort` of work, and say whether the tree was finished.
+
+        It does not give up before it has a feasible solution.
+        """
         while self._dive or self._waiting:
             if self._relaxation.work > effort and self._best.value < math.inf and self.bound < self._cutoff:
                 return False
@@ -92,14 +101,7 @@ class Tree:
                 self._dive.append(self._waiting[0][2])
                 heapq.heappop(self._waiting)
             children = self._expand(self._dive[-1])
-            crowded = len(self._waiting) * 4 * self._gains.shape[1] > _OPEN_NUMBERS
-            kept = (
-                children
-                if crowded
-                else children[-1:]
-                if children and self._is_promising(children[-1])
-                else []
-            )
+            kept = self._kept_for_the_dive(children)
             for child in children[: len(children) - len(kept)]:
                 heapq.heappush(self._waiting, (child.bound, -next(self._order), child))
             self._dive[-1:] = kept
@@ -118,17 +120,23 @@ class Tree:
         return self._best.cutoff(0.5 * self._tolerance)
 
     def _narrow(self) -> None:
+        """Tell the relaxation which bounds hold in every open node, so that it can drop columns."""
         self._narrowed = self.nodes
-        if isinstance(self._relaxation, Narrows):
+        if isinstance(self._relaxation, CanNarrow):
             left = [*self._dive, *(node for _, _, node in self._waiting)]
             lower, upper = np.min([node.lower for node in left], 0), np.max([node.upper for node in left], 0)
             self._relaxation.narrow(lower, upper)
 
-    def _is_promising(self, node: Node) -> bool:
-        return not self._waiting or 2 * node.bound <= self._waiting[0][0] + self._best.value
+    def _kept_for_the_dive(self, children: list[Node]) -> list[Node]:
+        """All children once memory is short, and else the last if its bound is in the lower half of the gap."""
+        if len(self._waiting) * 4 * self._gains.shape[1] > _OPEN_NUMBERS:
+            return children
+        if children and self._waiting and 2 * children[-1].bound > self._waiting[0][0] + self._best.value:
+            return []
+        return children[-1:]
 
     def _expand(self, node: Node) -> list[Node]:
-        """The children, with the one to dive into last."""
+        """Solve the relaxation of `node` and branch. Returns the children, with the one to dive into last."""
         bound, children = node.bound, []
         if bound < self._cutoff:
             self.nodes += 1
@@ -150,24 +158,22 @@ class Tree:
             self._closed = min(self._closed, bound)
         return children
 
-    def _split_interval(self, parent: Node, relaxed: Relaxed) -> list[Node]:
-        norm, (low, high), room = (
-            self._relaxation.norm,
-            parent.interval,
-            self._best.value - relaxed.node.bound,
-        )
-        if norm is None or room == math.inf:
+    def _split_interval(self, parent: Node, relaxed: NodeSolution) -> list[Node]:
+        """Branch on the value of the 2-norm, where the error of its secant is a large part of the node's gap."""
+        norm, (low, high) = self._relaxation.norm, parent.interval
+        gap = self._best.value - relaxed.node.bound
+        if norm is None or gap == math.inf:
             return []
         if high == math.inf:  # any larger root is beaten by the incumbent
-            return [replace(parent, interval=(low, low + room / norm.weight))]
+            return [replace(parent, interval=(low, low + gap / norm.weight))]
         slope, offset = norm.secant(parent.interval)
         error = norm.weight * relaxed.root - slope * relaxed.root**2 - offset
-        if error <= (0.2 if len(relaxed.choices) else 1e-3) * room:
+        if error <= (0.2 if len(relaxed.choices) else 1e-3) * gap:
             return []
         middle = min(max(relaxed.root, 0.9 * low + 0.1 * high), 0.1 * low + 0.9 * high)
         return [replace(parent, interval=(middle, high)), replace(parent, interval=(low, middle))]
 
-    def _split_variable(self, parent: Node, relaxed: Relaxed) -> list[Node]:
+    def _split_variable(self, parent: Node, relaxed: NodeSolution) -> list[Node]:
         choices = relaxed.choices
         if not len(choices):
             return []
@@ -184,8 +190,8 @@ class Tree:
         return [down, up] if upwards else [up, down]
 
     def _pseudo_costs(self, choices: Indices) -> NDArray[Any]:
-        """What a unit of branching has gained on each variable, or on average where it is untried."""
-        usual = (self._gains.sum(axis=1) / np.maximum(self._trials.sum(axis=1), 1))[:, None]
-        if not usual.all():
+        """The rise of the bound for a unit of branching, down and up. An untried variable takes the average."""
+        average = (self._gains.sum(axis=1) / np.maximum(self._trials.sum(axis=1), 1))[:, None]
+        if not average.all():
             return np.ones((2, len(choices)))
-        return (self._gains[:, choices] + 0.3 * usual) / (self._trials[:, choices] + 0.3)
+        return (self._gains[:, choices] + 0.3 * average) / (self._trials[:, choices] + 0.3)

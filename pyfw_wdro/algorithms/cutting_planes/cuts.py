@@ -1,4 +1,4 @@
-"""The terms of a cutting-plane model. Each keeps columns in a linear program, and cuts where it is too low."""
+"""The terms of the master problem. Each has its own columns there, and adds cuts where those are too low."""
 
 from typing import Protocol
 
@@ -11,16 +11,21 @@ from pyfw_wdro.highs.run import TOLERANCE
 from pyfw_wdro.linear.formulation import Rows, fractional
 from pyfw_wdro.reformulation import BendersSubproblems, CVaRTerm, NormTerm
 
-_PULL, _OUT = 0.3, 0.3  # shares of the way to the master's point: that the centre moves, and to the cut
+# In-out stabilisation of Benders cuts. Both are shares of the way from the centre to the master's point.
+_CENTRE_STEP = 0.3  # that the centre moves
+_OUTWARDS = 0.3  # at which the cuts are taken
 
 
 class Term(Protocol):
     def cut(self, z: Array, solution: Array, query: Array) -> float:
-        """Cut `solution` off, near `query` if that will do. Returns how far the model was below, 0 if not."""
+        """Cut off the master's `solution`, whose decision is `z`, by a cut at `query` if that does it.
+
+        Returns how far the term's columns were too low, or 0 if no cut was added.
+        """
 
 
 def _cuts(offsets: Array, slopes: Array, point: Array, inputs: Indices, above: Indices) -> Rows:
-    """The rows `above ≥ offsets + slopes·inputs`, lowered by what rounding may have added to planes from `point`."""
+    """The rows `above ≥ offsets + slopes·inputs`, lowered by the rounding error of cuts taken at `point`."""
     count, rounding = len(offsets), ROUNDING * (np.abs(offsets) + np.abs(slopes) @ np.abs(point))
     row, place = slopes.nonzero()
     return Rows(
@@ -33,7 +38,7 @@ def _cuts(offsets: Array, slopes: Array, point: Array, inputs: Indices, above: I
 
 
 class SubgradientCuts:
-    """Any convex function, as the largest of the tangents seen. Its column counts in `unit`s."""
+    """Any convex function, as the largest of its cuts so far (Kelley's model). Its column counts in `unit`s."""
 
     def __init__(
         self,
@@ -42,65 +47,68 @@ class SubgradientCuts:
         unit: float,
         start: Array,
         columns: Indices,
-        price: float = 1.0,
+        cost: float = 1.0,
     ) -> None:
         self._columns = columns
-        self._program, self._function, self._unit, self.price = program, function, unit, price
-        self.column: Indices = program.add_columns(price, -np.inf, np.inf)
-        program.add_rows(self._tangent(start))
+        self._program, self._function, self._unit, self.cost = program, function, unit, cost
+        self.column: Indices = program.add_columns(cost, -np.inf, np.inf)
+        program.add_rows(self._cut_at(start))
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         for point in (z,) if query is z else (query, z):
-            row = self._tangent(point)
+            row = self._cut_at(point)
             if excess := float(self._program.violations(row, solution)[0]):
                 self._program.add_rows(row, removable=True)
-                return excess * max(self.price, TOLERANCE)
+                return excess * max(self.cost, TOLERANCE)
         return 0.0
 
-    def _tangent(self, point: Array) -> Rows:
+    def _cut_at(self, point: Array) -> Rows:
         value, gradient = self._function(point)
         offsets, slopes = np.array([value - gradient @ point]), gradient[None]
         return _cuts(offsets / self._unit, slopes / self._unit, point, self._columns, self.column)
 
 
 class CVaREpigraph:
-    """`min over τ of mass·τ + Σ max(0, point·z − τ)`, with a row for a point only once it nears the top."""
+    """Rockafellar and Uryasev's `min over τ of mass·τ + Σ max(0, point·z − τ)`.
+
+    A scenario gets its row only once it is near the tail.
+    """
 
     def __init__(
-        self, program: HighsModel, top: CVaRTerm, unit: float, start: Array, columns: Indices
+        self, program: HighsModel, term: CVaRTerm, unit: float, start: Array, columns: Indices
     ) -> None:
-        self._program, self._top, self._unit, self._columns = program, top, unit, columns
-        self._threshold = program.add_columns(top.weight * top.mass, -np.inf, np.inf)
-        self._counts = np.ones(len(top.points)) if top.counts is None else top.counts
-        self._excesses = program.add_columns(top.weight * self._counts, np.zeros(len(top.points)), np.inf)
-        live = top.points[:, program.live(columns)] if not program.live(columns).all() else top.points
+        self._program, self._term, self._unit, self._columns = program, term, unit, columns
+        self._threshold = program.add_columns(term.weight * term.mass, -np.inf, np.inf)
+        self._counts = np.ones(len(term.points)) if term.counts is None else term.counts
+        self._excesses = program.add_columns(term.weight * self._counts, np.zeros(len(term.points)), np.inf)
+        live = term.points[:, program.live(columns)] if not program.live(columns).all() else term.points
         self._sizes = np.maximum(live.max(axis=1, initial=unit), -live.min(axis=1, initial=0.0)) / unit
         # Rows that count for more than `mass` keep τ bounded, so these stay.
-        highest = np.argsort(-(top.points @ start))
-        enough = int(np.searchsorted(self._counts[highest].cumsum(), 1.3 * top.mass, side="right"))
+        highest = np.argsort(-(term.points @ start))
+        enough = int(np.searchsorted(self._counts[highest].cumsum(), 1.3 * term.mass, side="right"))
         self._add(highest[: enough + 2], removable=False)
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
-        top = self._top
+        term = self._term
         threshold, excesses = solution[self._threshold], solution[self._excesses]
-        excess = top.points @ z / self._unit - threshold - excesses
+        excess = term.points @ z / self._unit - threshold - excesses
         over = (excess > 0).nonzero()[0]
         others, sizes = np.abs(threshold) + np.abs(excesses[over]), self._sizes[over]
-        # A row's terms are at most this much, which settles all but the closest calls without reading the points.
+        # A row's terms are at most this much, which decides most violations without reading the points.
         terms = others + sizes * np.abs(z).sum()
         close = excess[over] < MISLED * terms
-        terms[close] = others[close] + np.abs(top.points[over[close]]) @ np.abs(z) / self._unit
+        terms[close] = others[close] + np.abs(term.points[over[close]]) @ np.abs(z) / self._unit
         broken = over[self._program.significant(excess[over], terms, sizes) > 0]
         if len(broken):
             self._add(
-                broken[np.argsort(-(top.points[broken] @ query))[: int(top.mass / 2) + 10]], removable=True
+                broken[np.argsort(-(term.points[broken] @ query))[: int(term.mass / 2) + 10]], removable=True
             )
-        return top.weight * float((self._counts[broken] * excess[broken]).sum())
+        return term.weight * float((self._counts[broken] * excess[broken]).sum())
 
     def _add(self, chosen: Indices, removable: bool) -> None:
         count, width = len(chosen), len(self._columns)
         values, columns = np.full((count, width + 2), -1.0), np.empty((count, width + 2), int)
-        values[:, :width] = self._top.points[chosen] / self._unit
+        values[:, :width] = self._term.points[chosen] / self._unit
         columns[:, :-1], columns[:, -1] = np.append(self._columns, self._threshold), self._excesses[chosen]
         used = values != 0
         row = np.arange(count).repeat(used.sum(axis=1))
@@ -109,22 +117,29 @@ class CVaREpigraph:
 
 
 class BendersCuts:
-    """A column above each part. Fractional points are cut near a running centre, and whole ones where they are."""
+    """Multi-cut Benders: one column above each subproblem.
+
+    A fractional point is cut near a running centre, and an integral one where it is.
+    """
 
     def __init__(
         self,
         program: HighsModel,
-        parts: BendersSubproblems,
+        subproblems: BendersSubproblems,
         start: Array,
         columns: Indices,
-        prices: Array,
+        costs: Array,
         integer: Mask,
     ) -> None:
-        self._program, self._parts, self._centre = program, parts, np.r_[start, parts.guesses[-1]]
+        self._program, self._subproblems, self._centre = (
+            program,
+            subproblems,
+            np.r_[start, subproblems.guesses[-1]],
+        )
         self._inputs, self._own = np.split(columns, [len(self._centre)])
-        self._prices, self._size = np.maximum(prices[len(self._centre) :], TOLERANCE), len(start)
+        self._costs, self._size = np.maximum(costs[len(self._centre) :], TOLERANCE), len(start)
         self._integer = integer
-        for guess in parts.guesses:
+        for guess in subproblems.guesses:
             program.add_rows(rows := self._rows(np.r_[start, guess]))
         self.start = np.r_[self._centre, np.zeros(len(self._own))]
         solution = np.zeros(columns.max() + 1)
@@ -133,31 +148,31 @@ class BendersCuts:
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         x = z[: len(self._centre)]
-        exact = self._integer.any() and not len(fractional(x[: self._size], self._integer[: self._size]))
-        if exact:  # the incumbent is scored at the rounded point, and the loss remembers its latest one
+        integral = self._integer.any() and not len(fractional(x[: self._size], self._integer[: self._size]))
+        if integral:  # the incumbent is scored at the rounded point, and the loss remembers its latest one
             x = x.copy()
             x[: self._size] = (
                 np.where(self._integer[: self._size], np.rint(x[: self._size]), x[: self._size]) + 0.0
             )
-        self._centre += _PULL * (x - self._centre)
-        for point in (x,) if exact else (self._centre + _OUT * (x - self._centre), x):
+        self._centre += _CENTRE_STEP * (x - self._centre)
+        for point in (x,) if integral else (self._centre + _OUTWARDS * (x - self._centre), x):
             rows = self._rows(point)
             excess = self._program.violations(rows, solution)
             broken = np.flatnonzero(excess)
             if len(broken):
                 self._program.add_rows(rows.subset(broken), removable=True)
-                return float(self._prices[broken] @ excess[broken])
+                return float(self._costs[broken] @ excess[broken])
         return 0.0
 
     def _rows(self, point: Array) -> Rows:
-        self._program.work += self._parts.cost
-        return _cuts(*self._parts.cuts(point), point, self._inputs, self._own)
+        self._program.work += self._subproblems.cost
+        return _cuts(*self._subproblems.cuts(point), point, self._inputs, self._own)
 
 
 def add_polyhedral_norm(
     program: HighsModel, norm: NormTerm, unit: float, columns: Indices, signed: bool
 ) -> None:
-    """The 1-norm or the ∞-norm, in full."""
+    """Add the whole epigraph of a 1-norm or an ∞-norm. `signed` says that the decision may be negative."""
     scales, each = np.sqrt(norm.diagonal), np.arange(len(norm.diagonal))
     largest = scales.max()
     lengths = program.add_columns(

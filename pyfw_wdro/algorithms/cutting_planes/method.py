@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pyfw_wdro.algorithms.base import Algorithm
-from pyfw_wdro.algorithms.cutting_planes.bundle import OUTWARDS, Bundle
+from pyfw_wdro.algorithms.cutting_planes.master import OUTWARDS, MasterProblem
 from pyfw_wdro.algorithms.descent import Descent, Iterate
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.run import CLOSED, Run
@@ -49,7 +49,7 @@ class CuttingPlanes(Descent):
 
     def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate:
         assert start
-        return _BundleLoop(run, model, feasible, start.point.reshape(-1))
+        return _CuttingPlaneLoop(run, model, feasible, start.point.reshape(-1))
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,8 @@ class CutsAfterStall(Algorithm):
         return ended and unproved and (smoothed or model.structure.reformulation is not None)
 
 
-class _BundleLoop:
-    """The bundle method over the hull of a set. `x` is always the best point so far."""
+class _CuttingPlaneLoop:
+    """The cutting-plane method over the hull of a set. `x` is always the best point so far."""
 
     def __init__(self, run: Run, model: Model, feasible: FeasibleSet, start: Array) -> None:
         self._run, self._model, self._feasible, self.x = run, model, feasible, start
@@ -96,17 +96,19 @@ class _BundleLoop:
             self._model.subgradient,
             formulation_of(feasible) if feasible.convex else None,
         )
-        bundle = Bundle(feasible, formulation, subgradient, self._model.structure.reformulation, self.x)
+        master = MasterProblem(
+            feasible, formulation, subgradient, self._model.structure.reformulation, self.x
+        )
         value, precise, extra_steps = subgradient(self.x)[0], False, 0
         while True:
             try:
-                step, before = bundle.step(self.x, precise=precise), value
+                step, before = master.step(self.x, precise=precise), value
             except SolverError:  # the best point and the bound so far still stand
                 raise Stop(Status.STALLED) from None
-            z = bundle.feasible_point(step)
+            z = master.feasible_point(step)
             points = [] if z is None else [self.x + OUTWARDS * (z - self.x), z]
-            if points and precise and step.stuck:
-                points.append(bundle.off_the_kink(points[-1]))
+            if points and precise and step.unchanged:
+                points.append(master.off_the_kink(points[-1]))
             for point in points:
                 found = subgradient(point)[0]
                 if found < value:
@@ -118,9 +120,9 @@ class _BundleLoop:
             extra_steps += negligible
             proved = relative_gap(value, bound) <= max(run.limits.tolerance, CLOSED)
             run.step_with_gap(self.x, value, gap, may_converge=proved or extra_steps > _EXTRA_STEPS)
-            if step.stuck and precise and value == before:
+            if step.unchanged and precise and value == before:
                 raise Stop(Status.CONVERGED if negligible or proved else Status.STALLED)
-            precise |= step.stuck
+            precise |= step.unchanged
 
     def active_set(self) -> None:
         return None

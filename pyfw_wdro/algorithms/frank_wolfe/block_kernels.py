@@ -1,4 +1,6 @@
-"""Compiled steps of the block-wise method. Block `b` owns the atoms `firsts[b]` to `firsts[b + 1]`.
+"""Compiled steps of the block-wise method. An atom is a vertex of one block.
+
+Block `b` owns the atoms `firsts[b]` to `firsts[b + 1]`.
 
 Loops run on unsigned numbers, which spares the check for a negative index and halves their time.
 """
@@ -22,6 +24,7 @@ def _score(begin: int, end: int, columns: Columns, values: Array, gradient: Arra
 
 @compiled
 def least_scores(firsts: Indices, atoms: Atoms, weights: Array, gradient: Array) -> Array:
+    """For each block, the least inner product of `gradient` with an atom that has weight."""
     begins, ends, columns, values = atoms
     least = np.full(len(firsts) - 1, np.inf)
     for block in range(len(least)):
@@ -40,13 +43,8 @@ def renew(
     top, most = ends.max(), len(weights) + len(better)
     if top + len(fresh[1]) > len(columns):
         room = 2 * ((ends - begins).sum() + len(fresh[1]))
-        old_columns, old_values, columns, values, top = (
-            columns,
-            values,
-            np.empty(room, np.uint32),
-            np.empty(room),
-            0,
-        )
+        old_columns, old_values = columns, values
+        columns, values, top = np.empty(room, np.uint32), np.empty(room), 0
         begins, ends = begins.copy(), ends.copy()
         for atom in range(len(weights)):
             length = ends[atom] - begins[atom]
@@ -93,13 +91,19 @@ def sweep(
                 change[columns[entry]] = values[entry]
             for entry in range(np.uint64(begins[atom]), np.uint64(ends[atom])):
                 change[columns[entry]] -= values[entry]
-            slope, bend = 0.0, 0.0
+            slope, second_derivative = 0.0, 0.0
             for own, sign in ((best, 1.0), (atom, -1.0)):
                 for entry in range(np.uint64(begins[own]), np.uint64(ends[own])):
                     column = columns[entry]
                     slope += sign * values[entry] * gradient[column]
-                    bend += sign * values[entry] * change[column] * curvature[column]
-            step = 0.0 if slope >= 0 else weights[atom] if -slope >= weights[atom] * bend else -slope / bend
+                    second_derivative += sign * values[entry] * change[column] * curvature[column]
+            step = (
+                0.0
+                if slope >= 0
+                else weights[atom]
+                if -slope >= weights[atom] * second_derivative
+                else -slope / second_derivative
+            )
             gap -= min(slope, 0.0) * weights[atom]
             weights[atom] -= step
             weights[best] += step
@@ -114,6 +118,7 @@ def sweep(
 
 @compiled
 def combine(atoms: Atoms, weights: Array, size: int) -> Array:
+    """The weighted sum of all the atoms."""
     begins, ends, columns, values = atoms
     point = np.zeros(size)
     for atom in range(len(weights)):

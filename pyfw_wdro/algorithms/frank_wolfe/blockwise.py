@@ -1,7 +1,7 @@
 """Pairwise Frank-Wolfe with an active set for each block of a set that is a sum of many small ones.
 
-One step for the whole set must suit every block at once, and crawls. Here each block takes its own steps, on a
-quadratic model with a diagonal Hessian, and one line search on the function itself guards their sum.
+One step size for the whole set must suit every block at once, which makes it tiny. Here each block takes its own
+steps, on a quadratic model with a diagonal Hessian, and one line search on the function itself guards their sum.
 """
 
 from dataclasses import dataclass
@@ -18,9 +18,9 @@ from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.protocols import HasBlocks, MinkowskiSum
 
-_SWEEPS = 12  # between two calls of the LMO
-_ENOUGH = 0.1  # of the gap, left among the known atoms
-_PROBE = 1e-2  # of each coordinate
+_SWEEPS = 12  # over the blocks, at most, between two calls of the LMO
+_ENOUGH = 0.1  # sweeps end once the gap among the known vertices is this share of the Frank-Wolfe gap
+_PROBE = 1e-2  # the relative step of the finite difference that gives the curvature
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class _BlockwiseLoop:
 
     @property
     def x(self) -> Array:
-        """Summed afresh, so that it has no drift."""
+        """The point is summed afresh from the vertices, so that rounding errors do not build up."""
         from pyfw_wdro.algorithms.frank_wolfe.block_kernels import combine
 
         return combine(*self._state[1:], self._feasible.dimension)
@@ -91,7 +91,7 @@ class _BlockwiseLoop:
                     break
 
     def _curvature(self, here: Probe) -> Array:
-        """From one more gradient. It is the diagonal of a separable function, and the row sums of any other."""
+        """From one more gradient: the Hessian's diagonal if the function is separable, and else its row sums."""
         length = np.abs(here.point)
         step = _PROBE * (length + 0.01 * (length.mean() or 1.0))
         return np.abs(self._run.evaluate(here.point + step)[1] - here.gradient) / step

@@ -10,6 +10,8 @@ _TRIALS = 30
 
 
 class Probe(NamedTuple):
+    """The function at one step length along a line."""
+
     step: float
     point: Array
     value: float
@@ -35,7 +37,7 @@ class SecantSearch:
         if not (first < 0 < limit):
             return best
         length = float(direction @ direction)
-        ceiling = start.value + 1e-10 * self._run.scale + 1e-14 * abs(start.value)
+        highest_value = start.value + 1e-10 * self._run.scale + 1e-14 * abs(start.value)
         step = min(limit, guess or (-first / (self._curvature * length) if self._curvature else limit))
         low, high, high_slope = first, math.inf, math.nan
         for _ in range(_TRIALS):
@@ -44,7 +46,7 @@ class SecantSearch:
             slope = float(probe.gradient @ direction)
             if not guess:
                 self._curvature = max(slope - first, 0.0) / (step * length)
-            if probe.value > ceiling:
+            if probe.value > highest_value:
                 high, high_slope = step, slope
             elif abs(slope) <= -self._flatness * first or (slope < 0 and step == limit):
                 return probe

@@ -17,6 +17,8 @@ _OVERHEAD = 1000  # the fixed cost of one step, in exchanges
 
 
 class TabuSearch(Algorithm):
+    """Always takes the best exchange that is not tabu, even uphill (Glover, 1989)."""
+
     def describe(self) -> str:
         return "tabu search over exchanges"
 
@@ -41,7 +43,10 @@ def _search(
     generator: np.random.Generator,
     effort: float,
 ) -> None:
-    """Walk from the incumbent, kick the walk when it goes stale, and stop when the record stands."""
+    """Walk from the incumbent, and restart from a random perturbation of it whenever a walk stops improving.
+
+    The search ends after `patience` steps without a better incumbent, or once its budget is spent.
+    """
     from pyfw_wdro.algorithms.heuristics import tabu_kernels as kernels
 
     size, ones = len(best.decision), int(best.decision.sum())
@@ -53,10 +58,11 @@ def _search(
     patience = size * min(80, 1 + size**2 // 50) if terms.pairwise else 300 + 2 * ones
     budget = min(2e5 * ones**2, 6e8) if terms.pairwise else 3e7
     patience, budget = int(effort * patience), effort * budget
-    step = improved = kicks = 0
+    overhead = _OVERHEAD + (size * terms.factor.shape[1] // 2 if terms.pairwise else 0)
+    step = improved = perturbation = 0
     while True:
-        solution, banned = best.decision.copy(), np.zeros(size, np.int64)
-        for _ in range(kicks):
+        solution, tabu_until = best.decision.copy(), np.zeros(size, np.int64)
+        for _ in range(perturbation):
             check_time()
             moves = feasible.exchanges(solution)
             budget -= len(moves)
@@ -64,23 +70,23 @@ def _search(
         state, lowest, stale = kernels.prepare(table, solution), math.inf, step + 4 * ones
         # For how many steps an element that left stays out, and one that entered stays in.
         tenures = generator.integers(1, [3 + ones, 2 + ones // 3], (4 * ones + 1, 2))
-        # The walk's values are running sums, which drift beside a huge cost. So its record is scored afresh.
-        record, found, latest = best.value, None, improved
+        # The walk's values are running sums, which lose digits beside a huge cost, so its best is scored afresh.
+        best_value, found, latest = best.value, None, improved
         try:
             while step < stale:
                 check_time()
                 moves = feasible.exchanges(solution)
-                budget -= len(moves) + _OVERHEAD + terms.pairwise * size * terms.factor.shape[1] // 2
+                budget -= len(moves) + overhead
                 if not len(moves) or step > latest + (patience if budget > 0 else 0):
                     return
-                value = kernels.move(table, state, solution, moves, banned, step, tenures, record)
+                value = kernels.move(table, state, solution, moves, tabu_until, step, tenures, best_value)
                 step += 1
                 if value < lowest - 1e-12 * abs(value):
                     lowest, stale = value, step + 4 * ones
-                if value < record - 1e-12 * abs(value):
-                    record, found, latest = value, solution.copy(), step
+                if value < best_value - 1e-12 * abs(value):
+                    best_value, found, latest = value, solution.copy(), step
         finally:
             if found is not None:
                 best.hold(found)
                 improved = latest if best.offer(found) else improved
-        kicks = int(generator.integers(2, 2 * ones + 2))
+        perturbation = int(generator.integers(2, 2 * ones + 2))

@@ -11,7 +11,9 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.jit import compiled
 
-Table = tuple[Array, Array, Array, Array, float, bool]  # the fields of `Terms`, with the factor's row lengths
+Table = tuple[
+    Array, Array, Array, Array, float, bool
+]  # the fields of `MeanRisk`, with the factor's row lengths
 State = tuple[Array, Array]  # adds (size, 2 + r) and sums (2 + r,): mean, diagonal, then the loadings
 
 
@@ -59,12 +61,12 @@ def move(
     state: State,
     solution: Array,
     moves: Indices,
-    banned: Indices,
+    tabu_until: Indices,
     step: int,
     tenures: Indices,
-    record: float,
+    best_value: float,
 ) -> float:
-    """Make the best exchange that is allowed or sets a record, and return the new value."""
+    """Make the best exchange that is not tabu or that beats `best_value`, and return the new value."""
     mean, diagonal, factor, lengths, radius, pairwise = table
     adds, sums = state
     rank = factor.shape[1]
@@ -85,7 +87,7 @@ def move(
         value = sums[0] + adds[new, 0] - adds[out, 0] - (mean[pair] if pairwise else 0.0)
         if value >= best:
             continue
-        bar = min(best, record) if max(banned[out], banned[new]) > step else best
+        bar = min(best, best_value) if max(tabu_until[out], tabu_until[new]) > step else best
         if radius and value < bar:
             own = max(0.0, sums[1] + adds[new, 1] - adds[out, 1] - (diagonal[pair] if pairwise else 0.0))
             # The loading's length is at least its projection on the old one, which rules out most exchanges.
@@ -103,6 +105,6 @@ def move(
         _toggle(table, state, out, -1.0)
         _toggle(table, state, new, 1.0)
         solution[out], solution[new] = 0.0, 1.0
-        banned[out] = step + 1 + tenures[step % len(tenures), 0]
-        banned[new] = step + 1 + tenures[step % len(tenures), 1]
+        tabu_until[out] = step + 1 + tenures[step % len(tenures), 0]
+        tabu_until[new] = step + 1 + tenures[step % len(tenures), 1]
     return best

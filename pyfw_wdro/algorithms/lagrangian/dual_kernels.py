@@ -1,11 +1,11 @@
-"""The master problem of the proximal bundle method, in its primal form: pairwise steps among each block's answers."""
+"""The master problem of the proximal bundle method, in its primal form: pairwise steps among each block's cuts."""
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.jit import compiled
 
-# For each row: the least and the most that costs nothing, the price's lower and upper limit, and its weight.
+# For each row: the least and the most supply without a penalty, the price's lower and upper bound, and its weight.
 Terms = tuple[Array, Array, Array, Array, Array]
 
 
@@ -50,10 +50,14 @@ def sweep(
         gap += mean - least
         if most <= least:
             continue
-        gained, lost, bend = supplies[block, best], supplies[block, worst], 0.0
+        gained, lost, curvature = supplies[block, best], supplies[block, worst], 0.0
         for row in range(len(paid)):
-            bend += weights[row] * steps[row] * (gained[row] - lost[row]) ** 2
-        step = shares[block, worst] if most - least >= shares[block, worst] * bend else (most - least) / bend
+            curvature += weights[row] * steps[row] * (gained[row] - lost[row]) ** 2
+        step = (
+            shares[block, worst]
+            if most - least >= shares[block, worst] * curvature
+            else (most - least) / curvature
+        )
         shares[block, worst] -= step
         shares[block, best] += step
         for row in range(len(paid)):

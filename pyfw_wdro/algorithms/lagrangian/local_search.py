@@ -1,4 +1,4 @@
-"""Local search on schedules, by their true cost. It matters on small systems, where prices say little."""
+"""Local search on schedules, by their true cost. It matters on small systems, whose duality gap is large."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
@@ -23,7 +23,7 @@ def descend_by_stretches(
         moves = list(_moves(rows))
         for at in generator.permutation(len(moves)):
             (blocks, periods), trial = moves[at], rows.copy()
-            for block in blocks:  # the rest of the row gives way to the minimum times
+            for block in blocks:  # the LMO changes as few other periods as the minimum up and down times need
                 costs = 1 - 2 * rows[block]
                 costs[periods] *= -len(costs)
                 trial[block] = parts[block].vertex(costs)
@@ -39,15 +39,15 @@ def descend_by_stretches(
 
 
 def _moves(rows: Array) -> Iterator[Move]:
-    """Flip a spell or one of its ends; or let two blocks trade places where they differ."""
+    """Flip a run of equal periods or one of its ends, or let two blocks trade places where they differ."""
     for block, row in enumerate(rows):
-        for first, end in _spells(row):
+        for first, end in _runs(row):
             for periods in dict.fromkeys([(first, end), (first, first + 1), (end - 1, end)]):
                 yield (block,), slice(*periods)
     for one, other in combinations(range(len(rows)), 2):
         apart = rows[one] - rows[other]
-        yield from (((one, other), slice(first, end)) for first, end in _spells(apart) if apart[first])
+        yield from (((one, other), slice(first, end)) for first, end in _runs(apart) if apart[first])
 
 
-def _spells(row: Array) -> Iterator[tuple[int, int]]:
+def _runs(row: Array) -> Iterator[tuple[int, int]]:
     return pairwise([0, *(np.flatnonzero(np.diff(row)) + 1).tolist(), len(row)])

@@ -106,8 +106,8 @@ class _Round:
             run.bound = max(run.bound, bound)
             if best.value == self.own.value == math.inf:
                 best.hold(self._rounded_up(root))
-            run.step(root.point.reshape(-1), root.value + max(root.promise, 0.0))
-            settled = root.promise <= max(1e-7, min(tolerance, 0.02) / 200) * abs(root.value)
+            run.step(root.point.reshape(-1), root.value + max(root.predicted_gain, 0.0))
+            settled = root.predicted_gain <= max(1e-7, min(tolerance, 0.02) / 200) * abs(root.value)
             if settled or run.clock.remaining < halfway:
                 break
         return bound

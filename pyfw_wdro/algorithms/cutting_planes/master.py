@@ -1,8 +1,8 @@
-"""A stabilised cutting-plane method, for convex functions with corners.
+"""The master problem of the cutting-plane method, for convex functions that are not smooth.
 
-The master is a linear program over the set's description or, where it has none, over the vertices that its
-LMO has given so far. Its value is a lower bound. Tangents are taken between the best point and the
-master's (in-out stabilisation, Ben-Ameur and Neto, 2007), which stops the master's swings from wasting them.
+It is a linear program over the set's formulation or, where the set has none, over the vertices that its LMO has given
+so far (Dantzig-Wolfe column generation). Its value is a lower bound. Cuts are taken between the best point and the
+master's (in-out stabilisation, Ben-Ameur and Neto, 2007), so that the master's oscillation does not waste them.
 """
 
 from dataclasses import dataclass
@@ -25,135 +25,141 @@ from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.reformulation import Reformulation
 from pyfw_wdro.sets.base import FeasibleSet
 
-OUTWARDS = 0.15  # how far from the best point towards the master's a tangent is taken
+OUTWARDS = 0.15  # the share of the way from the best point to the master's at which a cut is taken
 # A slope of over this many times the terms at the start is a forbidding cost, and sets no unit.
 _STEEPEST = 1e3
 _NUDGE = 1e-12
 
 
 @dataclass(frozen=True)
-class Step:
+class MasterStep:
     bound: float  # proven
     estimate: float  # what the bound would be if the LMO were exact
-    point: Array  # the described columns
-    inside: bool  # it broke no lazy row of the set
-    shortfall: float  # how far the model was below the function there; 0 once nothing is left to add
-    stuck: bool  # the master was left as it was, so solving it again would give the same point
+    point: Array  # the columns of the formulation
+    feasible: bool  # it broke no lazy row of the set
+    model_error: float  # how far the cuts were below the function there; 0 once nothing is left to add
+    unchanged: bool  # the master was left as it was, so solving it again would give the same point
     solution: Solution
 
 
-class Bundle:
-    """Models `structure` if given, and else `subgradient`. Without `described`, it uses only the LMO."""
+class MasterProblem:
+    """Holds the terms of `reformulation` if there is one, and else cuts from `subgradient`.
+
+    Without a `formulation`, it knows the set only through its LMO.
+    """
 
     def __init__(
         self,
         feasible: FeasibleSet,
-        described: Formulation | None,
+        formulation: Formulation | None,
         subgradient: Subgradient,
-        structure: Reformulation | None,
+        reformulation: Reformulation | None,
         start: Array,
     ) -> None:
         size = feasible.dimension
-        self._feasible, self._tangent, self._generates = feasible, subgradient, described is None
-        self.formulation = described or _mixtures(size)
+        self._feasible, self._subgradient, self._generates_columns = (
+            feasible,
+            subgradient,
+            formulation is None,
+        )
+        self.formulation = formulation or _mixtures(size)
         self.program = HighsModel(self.formulation)
         self.program.retire(
             np.flatnonzero((self.formulation.lower == 0) & (self.formulation.upper == 0)), share=0
         )
-        if structure and structure.benders:
-            self.unit = float(np.abs(structure.linear).max()) or 1.0  # of the master's objective
+        if reformulation and reformulation.benders:
+            self.unit = float(np.abs(reformulation.linear).max()) or 1.0  # of the master's objective
         else:
             slopes = np.abs(subgradient(start)[1]) * self.program.live(np.arange(size))
             self.unit = float(min(slopes.max(), _STEEPEST * (slopes @ np.abs(start)) or np.inf)) or 1.0
         self.offset = 0.0
         # Each vertex's column in the master, and its entries.
         self._vertices: list[tuple[int, Indices, Array]] = []
-        if self._generates:
+        if self._generates_columns:
             self._add_vertex(start)
         self.terms: list[Term] = []
         self._columns = np.arange(size)  # on which the terms act
-        if structure is None:
+        if reformulation is None:
             self.terms.append(SubgradientCuts(self.program, subgradient, self.unit, start, self._columns))
         else:
-            self._model(structure, start)
+            self._add_terms(reformulation, start)
 
-    def _model(self, structure: Reformulation, start: Array) -> None:
+    def _add_terms(self, reformulation: Reformulation, start: Array) -> None:
         program, unit, columns, size = self.program, self.unit, self._columns, len(start)
-        if lifted := structure.lifted:
+        if lifted := reformulation.lifted:
             columns = self._columns = np.r_[
                 columns, program.add_columns(0.0, lifted.lower[size:], lifted.upper[size:])
             ]
             for rows in lifted.rows:
                 program.add_rows(rows.on(columns))
-        program.set_costs(columns, structure.linear / unit)
-        if structure.benders:
-            parts = BendersCuts(
+        program.set_costs(columns, reformulation.linear / unit)
+        if reformulation.benders:
+            benders = BendersCuts(
                 program,
-                structure.benders,
+                reformulation.benders,
                 start,
                 columns,
-                structure.linear / unit,
+                reformulation.linear / unit,
                 self.formulation.integer,
             )
-            self.terms.append(parts)
-            start = parts.start
+            self.terms.append(benders)
+            start = benders.start
         start = np.pad(start, (0, len(columns) - len(start)))
-        if structure.top:
-            self.terms.append(CVaREpigraph(program, structure.top, unit, self._likely(start), columns))
-        if structure.norm and structure.norm.order != 2:
-            add_polyhedral_norm(
-                program, structure.norm, unit, columns, self.formulation.lower[:size].min() < 0
+        if reformulation.top:
+            self.terms.append(
+                CVaREpigraph(program, reformulation.top, unit, self._tail_guess(start), columns)
             )
-        elif norm := structure.norm:
+        if reformulation.norm and reformulation.norm.order != 2:
+            add_polyhedral_norm(
+                program, reformulation.norm, unit, columns, self.formulation.lower[:size].min() < 0
+            )
+        elif reformulation.norm:
+            self.terms.append(SubgradientCuts(program, reformulation.norm.euclidean, unit, start, columns))
 
-            def length(z: Array) -> tuple[float, Array]:
-                value, gradient = norm.low_rank(z)
-                root = float(np.sqrt(value + norm.diagonal @ z**2))
-                return norm.weight * root, norm.weight * (gradient / 2 + norm.diagonal * z) / (root or 1.0)
-
-            self.terms.append(SubgradientCuts(program, length, unit, start, columns))
-
-    def _likely(self, start: Array) -> Array:
-        """Where to guess the tail. On a convex set its minimiser spreads the risk, which a vertex does not."""
+    def _tail_guess(self, start: Array) -> Array:
+        """The point whose worst scenarios get the first rows. On a convex set the minimiser is seldom a vertex."""
         size, lower, upper = self._feasible.dimension, self.formulation.lower, self.formulation.upper
         if not self._feasible.convex or not np.isfinite([lower[:size], upper[:size]]).all():
             return start
         return np.r_[(lower[:size] + upper[:size]) / 2 + start[:size], start[size:]]
 
-    def step(self, centre: Array | None = None, ceiling: float = np.inf, precise: bool = False) -> Step:
-        """Solve the master, then improve it. Raises `EmptySetError` where no point is below `ceiling`."""
+    def step(self, centre: Array | None = None, cutoff: float = np.inf, precise: bool = False) -> MasterStep:
+        """Solve the master, then add the cuts and the column that it lacks.
+
+        `centre` is the best point, for stabilisation. Raises `EmptySetError` where no point is below `cutoff`.
+        """
         program, formulation, size = self.program, self.formulation, self._feasible.dimension
-        solution = program.solve((ceiling - self.offset) / self.unit, precise)
+        solution = program.solve((cutoff - self.offset) / self.unit, precise)
         program.forget_rows(idle=20 + (size if centre is not None else 0))
         point = solution.point[: len(formulation.lower)].clip(formulation.lower, formulation.upper) + 0.0
         bound = estimate = solution.bound
-        shortfall = 0.0
-        if self._generates:
-            prices, level = solution.duals[:size], solution.duals[size]
-            vertex = self._feasible.vertex(prices)
-            reduced = float(prices @ vertex) - level
-            rounding = rounding_error(level, prices, vertex)
+        model_error = 0.0
+        if self._generates_columns:
+            duals, convexity_dual = solution.duals[:size], solution.duals[size]
+            vertex = self._feasible.vertex(duals)
+            reduced = float(duals @ vertex) - convexity_dual
+            rounding = rounding_error(convexity_dual, duals, vertex)
             estimate += min(0.0, reduced)
-            bound += min(0.0, reduced - rounding - self._feasible.suboptimality(prices))
+            bound += min(0.0, reduced - rounding - self._feasible.suboptimality(duals))
             if -reduced > (4 * rounding if precise or program.badly_scaled else 2 * TOLERANCE):
                 self._add_vertex(vertex)
-                shortfall -= reduced
+                model_error -= reduced
         broken = formulation.broken(point)
         useful = [rows for rows in broken if program.violations(rows, solution.point).any()]
         for rows in useful:
             program.add_rows(rows)
         z = np.r_[point[:size], solution.point[self._columns[size:]]]
         query = z if centre is None or len(z) > size else centre + OUTWARDS * (z - centre)
-        shortfall += sum(term.cut(z, solution.point, query) for term in self.terms)
+        model_error += sum(term.cut(z, solution.point, query) for term in self.terms)
         bound, estimate = (each * self.unit + self.offset for each in (bound, estimate))
-        return Step(
-            bound, estimate, point, not broken, shortfall * self.unit, not (useful or shortfall), solution
+        return MasterStep(
+            bound, estimate, point, not broken, model_error * self.unit, not (useful or model_error), solution
         )
 
-    def feasible_point(self, step: Step) -> Array | None:
+    def feasible_point(self, step: MasterStep) -> Array | None:
         """The master's decision, unless it is feasible only to HiGHS's tolerances."""
-        if not self._generates:
-            point = self.formulation.checked(step.point) if step.inside else None
+        if not self._generates_columns:
+            point = self.formulation.checked(step.point) if step.feasible else None
             return None if point is None else point[: self._feasible.dimension]
         mixture, total = np.zeros(self._feasible.dimension), 0.0
         for column, used, entries in self._vertices:
@@ -163,9 +169,9 @@ class Bundle:
         return mixture / total if total else None
 
     def off_the_kink(self, decision: Array) -> Array:
-        """`decision`, moved downhill by its last digits. On a very steep piece, those decide the objective."""
+        """`decision`, moved downhill in its last digits, which decide the objective on a very steep piece."""
         size = len(decision)
-        downhill = -np.sign(self._tangent(decision)[1]) * ~self.formulation.integer[:size]
+        downhill = -np.sign(self._subgradient(decision)[1]) * ~self.formulation.integer[:size]
         moved = decision + _NUDGE * np.abs(decision) * downhill
         return moved.clip(self.formulation.lower[:size], self.formulation.upper[:size])
 
