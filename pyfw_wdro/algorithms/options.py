@@ -31,6 +31,7 @@ class Options:
     samples: int | None = None
     multiplier: str = "eliminated"
     multiplier_bound: float | None = None
+    sign: float = 1.0  # the algorithms always minimise; a figure times this is in the user's sign
     # These two are for the many inner solves of validation.
     effort: float = 1.0  # of the heuristics and of branch and bound, as a share of the default
     start_is_feasible: bool = False  # a warm start is known to lie in the hull, and is not checked

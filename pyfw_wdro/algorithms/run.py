@@ -178,14 +178,14 @@ class Run:
         size = min(abs(value) if abs(value) > gap else 1e-3 * scale, scale, self.objective.largest_gap)
         return gap <= max(self.limits.tolerance * size, _ROUNDING * scale)
 
-    def progress(self) -> tuple[float, str]:
+    def progress(self, sign: float) -> tuple[float, str]:
         """For a progress bar: the share of the iterations, or of the digits of the gap, that is done; and words."""
         share, words = self.iteration / max(1, self.limits.max_iterations), f"iteration {self.iteration}"
         if not 0 < self._best_gap < math.inf:
             return share, words
         target = min(0.5, max(self.limits.tolerance, _ROUNDING))
         digits = math.log(self._best_gap / self.scale) / math.log(target)
-        return max(share, digits), f"{words}, value {self._best_value:.6g}"
+        return max(share, digits), f"{words}, value {sign * self._best_value + 0.0:.6g}"
 
     def _record(self, x: Array, seconds: float, value: float, gap: float) -> None:
         if self._history:

@@ -149,8 +149,8 @@ class SolveState:
         elif scored and self.bound - objective > 1e-6 * abs(objective) + 1e-9 * self.run.scale:
             self.bound = -math.inf
             self.notes.append(
-                f"A decision beat the lower bound from {self._source}, so there is none. "
-                "Is the function convex, and its gradient right?"
+                f"A decision beat the bound from {self._source}, so there is none. "
+                "Is the function convex (or concave, if it is maximised), and its gradient right?"
             )
         if objective == 0 and self.proved:
             return objective

@@ -61,11 +61,11 @@ def _progress(model: Model, state: SolveState) -> tuple[float, str]:
     """For the progress bar. On a discrete set, the relaxation fills its first half and the tree its second."""
     clock, tree, value = state.clock, state.tree, state.best.value
     if tree is None:
-        done, words = state.run.progress()
+        done, words = state.run.progress(state.options.sign)
         done /= 2 if model.discrete else 1
     else:
         gap = relative_gap(value, tree.bound) if value < math.inf else 1.0
         target = min(0.5, max(state.options.tolerance, 1e-12))
         done = (1 + math.log(min(1.0, max(gap, 1e-12))) / math.log(target)) / 2
-        words = f"{tree.nodes} nodes, best {value:.6g}, gap {gap:.2%}"
+        words = f"{tree.nodes} nodes, best {state.options.sign * value + 0.0:.6g}, gap {gap:.2%}"
     return max(done, clock.elapsed / (clock.elapsed + clock.remaining)), words

@@ -22,8 +22,8 @@ from pyfw_wdro.planner.surrogate import OracleSurrogate
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
+from pyfw_wdro.scenarios.tails import mean_cvar
 from pyfw_wdro.sets.protocols import Unbounded, needs_nonnegative_costs
-from pyfw_wdro.smoothing import top_weights
 
 _SAMPLE = 1000  # scenarios that are enough for an estimate
 
@@ -52,7 +52,7 @@ def oracles_of(problem: Problem, options: Options) -> Oracles:
 
 def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
     data, fitted, oracle = problem.data, problem.fitted, oracles.exact
-    estimates = [] if oracle.exact else [(oracle.rough_value, "a rough underestimate")]
+    estimates = [] if oracle.exact else [(oracle.rough_value, "a rough and optimistic estimate")]
     if data.local:
         estimates.append((partial(_sample_value, data), "estimated from some of the scenarios as given"))
     return Model(
@@ -91,7 +91,7 @@ def _structure(problem: Problem, oracle: Oracle) -> Structure:
         mean_risk=fitted.mean_risk() if isinstance(fitted, Reformulable) else None,
         preconditioner=preconditioner,
         mean_costs=mass * data.mean_of(None) if isinstance(loss, LinearCosts) else None,
-        mean_gradient=partial(data.total, _summed_gradient) if may_be_linear else None,
+        mean_gradient=partial(data.average, _mean_gradient) if may_be_linear else None,
         pair_costs=oracle.minorant if isinstance(loss, PairCosts) else None,
         smoothing=smoothing,
         typical_value=typical_loss(data, _typical_point(problem)) if has_outliers else math.inf,
@@ -118,18 +118,19 @@ def _sample_value(data: Scenarios, z: Array) -> float:
     except Stop:
         if not len(losses):
             raise
-    tail = data.loss.tail
-    if tail is None:
-        return float(losses.mean())
-    weights = top_weights(losses, (1 - tail.level) * len(losses), 0.0)[0]
-    return float(tail.mean * losses.mean() + tail.boost * weights @ losses / len(losses))
+    return float(mean_cvar(losses, data.loss.tail, data.weights[order[: len(losses)]]))
 
 
 @sums_over_rows
-def _summed_gradient(part: Scenarios, z: Array) -> Array:
-    loss = part.loss
-    chunks = part.chunks(size=BLOCK * loss.width // max(loss.width, len(z)))
-    return finite(loss, "grad_z", np.sum([loss.summed_gradient(z, points) for points in chunks], axis=0))
+def _mean_gradient(part: Scenarios, z: Array) -> Array:
+    loss, total = part.loss, np.zeros(len(z))
+    for points, weights in part.weighted_chunks(size=BLOCK * loss.width // max(loss.width, len(z))):
+        total += (
+            loss.summed_gradient(z, points)
+            if weights is None
+            else loss.smoothed(z, points, 0.0).pull(weights)
+        )
+    return part.as_mean(finite(loss, "grad_z", total))
 
 
 def _typical_point(problem: Problem) -> Array:

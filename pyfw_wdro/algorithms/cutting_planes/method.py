@@ -31,7 +31,10 @@ class CuttingPlanes(Descent):
         if model.surrogate.entropic:
             return "method='bundle' solves the unsmoothed problem; leave out epsilon and multiplier."
         if not model.convex and not isinstance(model.feasible, Unbounded):
-            return f"method='bundle' needs a convex objective, and {model.name} is not declared convex."
+            return (
+                f"method='bundle' needs a convex objective, and {model.name} is not declared convex "
+                "(or concave, if it is maximised)."
+            )
         return super().unsupported(model)
 
     def unsuited(self, model: Model) -> str | None:

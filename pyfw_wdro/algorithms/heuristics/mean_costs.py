@@ -24,7 +24,7 @@ class MeanCostAnswer(Algorithm):
     least_seconds: float = 0.1  # that it gets however short the time limit is
 
     def describe(self) -> str:
-        return "the LMO at the mean costs, for a first decision"
+        return "the LMO at the mean scenario, for a first decision"
 
     def unsupported(self, model: Model) -> str | None:
         if isinstance(model.feasible, Unbounded):
@@ -42,7 +42,7 @@ class MeanCostAnswer(Algorithm):
             with Clock(max(clock.remaining / 2, self.least_seconds)).run(), suppress(SolverError):
                 self._call_lmo(model, state, nodes)
         except Stop:
-            state.notes.append("The LMO at the mean costs did not finish within half of the time limit.")
+            state.notes.append("The LMO at the mean scenario did not finish within half of the time limit.")
         if model.exact:  # an estimate can take longer than the relaxation, so it waits until that has ended
             began = clock.elapsed
             state.score_mean_cost_answer()
@@ -56,7 +56,9 @@ class MeanCostAnswer(Algorithm):
 
         if structure.mean_costs is not None:
             state.minorant = state.minorant or Minorant(0.0, structure.mean_costs)
-            state.raise_bound(linear_minimum(feasible, structure.mean_costs, nodes, keep), "the mean costs")
+            state.raise_bound(
+                linear_minimum(feasible, structure.mean_costs, nodes, keep), "the mean scenario"
+            )
         elif structure.mean_gradient:
             linear_minimum(feasible, np.ones(feasible.dimension), 0, keep)
             assert state.mean_cost_answer is not None
