@@ -1,7 +1,7 @@
-"""The mean of the largest entries, with its corners rounded off.
+"""Nesterov smoothing of maxima, and of the sum of the largest entries.
 
-A softened maximum is `weights·x + slack`. It lies above the true one, while `weights·x` lies below it
-everywhere, so a tangent of the softened function, less its slack, still proves a bound.
+A smoothed maximum is `weights·x + smoothing error`. It lies above the true one, while `weights·x` lies below that
+everywhere. So a cut of the smoothed function, less the smoothing error, still proves a bound.
 """
 
 import math
@@ -12,10 +12,10 @@ from pyfw_wdro.arrays import Array
 
 
 def top_weights(x: Array, mass: float, smoothing: float, sizes: Array | None = None) -> tuple[Array, float]:
-    """The weights in [0, 1], summing to `mass`, that maximise `weights·x + slack`; and the slack.
+    """The weights in [0, 1], summing to `mass`, that maximise `weights·x + error`; and that smoothing error.
 
-    The slack is `temperature/2 · Σ w(1 − w)`, so only entries near the threshold are blurred. With `sizes`, each
-    entry stands for that many equal ones.
+    The error is `smoothing/2 · Σ w(1 − w)`, so only entries near the threshold get a fractional weight. With `sizes`,
+    which are positive and need not be whole, each entry stands for that many equal ones.
     """
     if mass >= (len(x) if sizes is None else sizes.sum()):
         return np.ones(len(x)), 0.0
@@ -24,39 +24,38 @@ def top_weights(x: Array, mass: float, smoothing: float, sizes: Array | None = N
         x = x - np.partition(x, rank)[rank]
     else:
         order = np.argsort(-x)
-        x = x - x[order[np.searchsorted(sizes[order].cumsum(), mass)]]
-    weights = (x > smoothing) * 1.0
+        x = x - x[order[np.searchsorted(sizes[order][:-1].cumsum(), mass)]]
+    weights = (x > smoothing).astype(float)
     near = (np.abs(x) <= smoothing).nonzero()[0]
-    counts, left = (
-        (np.ones(len(near)), mass - weights.sum()) if sizes is None else (sizes[near], mass - sizes @ weights)
-    )
+    counts = np.ones(len(near)) if sizes is None else sizes[near]
+    left = mass - (weights.sum() if sizes is None else sizes @ weights)
     if not smoothing:
-        weights[near] = left / counts.sum()
+        weights[near] = min(max(left / counts.sum(), 0.0), 1.0)  # rounding can outweigh a tiny size
         return weights, 0.0
-    # Weight is clip(x/temperature − τ, 0, 1), and the total is piecewise linear in τ.
+    # A weight is clip(x/smoothing − τ, 0, 1), so their total is piecewise linear in τ.
     scaled = x[near] / smoothing
-    corners = np.concatenate([scaled, scaled - 1])
-    order = (-corners).argsort()
-    corners, slopes = corners[order], np.concatenate([counts, -counts])[order].cumsum()
-    totals = np.zeros(len(corners))
-    totals[1:] = (slopes[:-1] * (corners[:-1] - corners[1:])).cumsum()
-    weights[near] = blurred = np.minimum(np.maximum(scaled - np.interp(left, totals, corners), 0.0), 1.0)
-    return weights, smoothing / 2 * float(counts * blurred @ (1 - blurred))
+    breakpoints = np.concatenate([scaled, scaled - 1])
+    order = (-breakpoints).argsort()
+    breakpoints, slopes = breakpoints[order], np.concatenate([counts, -counts])[order].cumsum()
+    totals = np.zeros(len(breakpoints))
+    totals[1:] = (slopes[:-1] * (breakpoints[:-1] - breakpoints[1:])).cumsum()
+    weights[near] = partial = np.minimum(np.maximum(scaled - np.interp(left, totals, breakpoints), 0.0), 1.0)
+    return weights, smoothing / 2 * float(counts * partial @ (1 - partial))
 
 
 def larger(first: Array, second: Array, smoothing: float) -> tuple[Array, Array, Array]:
-    """The softened maximum, entry by entry; the share of `second` in it; and the slack."""
+    """The smoothed maximum, entry by entry; the share of `second` in it; and the smoothing error."""
     lead = second - first
     share = (lead / smoothing + 0.5).clip(0, 1) if smoothing else (lead > 0).astype(float)
     smoothing_error = smoothing / 2 * share * (1 - share)
     return first + share * lead + smoothing_error, share, smoothing_error
 
 
-def highest(heights: Array, smoothing: float) -> tuple[Array, Array, Array]:
-    """Of heights (N, G, J): the softened maximum over J, summed over G; its slack; and each height's share in it."""
-    top = heights.max(axis=2, keepdims=True)
-    choice = np.exp((heights - top) / smoothing) if smoothing else (heights == top).astype(float)
+def highest(values: Array, smoothing: float) -> tuple[Array, Array, Array]:
+    """Of values (N, G, J): the log-sum-exp over J, summed over G; its smoothing error; and each value's share."""
+    top = values.max(axis=2, keepdims=True)
+    choice = np.exp((values - top) / smoothing) if smoothing else (values == top).astype(float)
     total = choice.sum(axis=2, keepdims=True)
     choice /= total
     excess = smoothing * np.log(total).sum(axis=(1, 2))
-    return top.sum(axis=(1, 2)) + excess, excess - (choice * (heights - top)).sum(axis=(1, 2)), choice
+    return top.sum(axis=(1, 2)) + excess, excess - (choice * (values - top)).sum(axis=(1, 2)), choice

@@ -1,1 +1,1 @@
-"""Values and gradients of the robust objective: exact, tilted and plain."""
+"""Oracles: the value and the gradient of the worst-case objective, for each pair of loss and ambiguity set."""

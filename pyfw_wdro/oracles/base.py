@@ -1,23 +1,24 @@
-"""What the three estimators share."""
+"""The base class of the oracles, and what they take and return.
+
+`F(z, λ)` is the dual of the worst-case objective, at the decision `z` and the multiplier `λ`; see docs/method.md.
+"""
 
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count, check_number
-from pyfw_wdro.errors import NonFiniteError, check_choice
+from pyfw_wdro.errors import NonFiniteError, UnboundedError, check_choice
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 
-T = TypeVar("T")
-_SPECK = 1e-7
+_ESCAPING_SHARE = 1e-7  # of an atom; a smaller one is nearer to the supremum, and moves further
 
 
 @dataclass(slots=True)
@@ -29,29 +30,33 @@ class Evaluation:
     multiplier: float = math.nan
     grad_multiplier: float = math.nan
     effective_samples: float = math.nan  # of the draws around one scenario, on average
-    smoothing_error: float = 0.0  # what softening has added to the value; see `smoothing`
+    smoothing_error: float = 0.0  # what smoothing has added to the value; see `pyfw_wdro.smoothing`
 
 
 class DiscreteDistribution(NamedTuple):
-    """A distribution: each atom is a scenario, moved."""
+    """A distribution whose atoms are scenarios, each moved by a shift."""
 
-    origins: Indices
-    weights: Array
+    origins: Indices  # (atoms,): the row of each atom's scenario
+    weights: Array  # (atoms,): probabilities
     shifts: Array  # (atoms, width)
 
     @classmethod
     def mixed(cls, parts: Sequence[tuple[float, "DiscreteDistribution"]]) -> "DiscreteDistribution":
+        """The mixture of `parts`, each with its share. Atoms of weight 0 are dropped."""
         origins, _, shifts = (np.concatenate(each) for each in zip(*(part for _, part in parts), strict=True))
         weights = np.concatenate([share * part.weights for share, part in parts])
         return cls(origins[weights > 0], weights[weights > 0], shifts[weights > 0])
 
     def escaping(self, atom: int, move: Array) -> "DiscreteDistribution":
-        """At order 1 the supremum may send ever less mass ever further. A speck of `atom` carries the mean `move`."""
-        weights, speck = self.weights.copy(), _SPECK * self.weights[atom]
-        weights[atom] -= speck
-        shifts = np.vstack([self.shifts, self.shifts[atom] + move / speck])
+        """At order 1 the supremum may send ever less mass ever further. Approximate that limit.
+
+        A tiny share of `atom` goes so far that the mean of the distribution shifts by `move`.
+        """
+        weights, mass = self.weights.copy(), _ESCAPING_SHARE * self.weights[atom]
+        weights[atom] -= mass
+        shifts = np.vstack([self.shifts, self.shifts[atom] + move / mass])
         return DiscreteDistribution(
-            np.append(self.origins, self.origins[atom]), np.append(weights, speck), shifts
+            np.append(self.origins, self.origins[atom]), np.append(weights, mass), shifts
         )
 
 
@@ -74,12 +79,12 @@ class Dual:
         return self.epsilon / (2 * u) if self.epsilon else 0.0
 
     def best(self, size: float) -> float:
-        """The best `u` at order 2, for an affine loss this steep."""
+        """The best `u` at order 2, for an affine loss whose slope has the dual norm `size`."""
         half = self.epsilon * self.dimension / 2
         return max(self.floor, (half + math.sqrt(half**2 + self.budget * size**2)) / (2 * self.budget))
 
     def constant(self, u: float) -> float:
-        """The terms of `F` that hold no loss."""
+        """The terms of `F` that do not depend on the loss."""
         entropy = self.epsilon * self.dimension / 2 * math.log(u / self.floor) if self.epsilon else 0.0
         return (u - self.floor) * self.budget - entropy
 
@@ -88,11 +93,26 @@ NO_DUAL = Dual(budget=0.0, dimension=0, epsilon=0.0, sigma=1.0)
 
 
 def finite(loss: FlatLoss, role: str, rows: Array, count: int | None = None) -> Array:
-    """`rows`, once the first `count` of them (all, by default) are known to be finite."""
+    """Return `rows`, or raise if one of the first `count` (all, by default) is not finite.
+
+    `role` names the function of `loss` that gave them.
+    """
     valid = np.isfinite(rows[:count])
     if not valid.all():
         raise NonFiniteError(f"{loss.name} returned {rows[:count][~valid][0]} from {role}")
     return rows
+
+
+def weighted_gradient(loss: FlatLoss, z: Array, points: Array, weights: Array | None) -> Array:
+    """The sum of the gradients in `z` at `points`, under `weights` from `Scenarios.weighted_chunks`."""
+    total = (
+        loss.summed_gradient(z, points) if weights is None else loss.smoothed(z, points, 0.0).pull(weights)
+    )
+    return finite(loss, "grad_z", total)
+
+
+def infinite_at(multiplier: float) -> UnboundedError:
+    return UnboundedError(f"F is infinite at multiplier={multiplier:g}. Raise it, or leave it to the oracle.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,21 +138,24 @@ class OracleOptions:
 
 
 class Oracle(ABC):
-    """Call it as `oracle(z)`, or `oracle(z, multiplier=λ)` to hold `λ` fixed."""
+    """The worst-case objective and its gradient. Call it as `oracle(z)`, or `oracle(z, multiplier=λ)` to fix `λ`.
+
+    An oracle has no settable state. It reads the scenarios through `Scenarios.each` and `Scenarios.average`, in methods
+    that take a `part`; those may run on a worker, where `self.data` does not exist.
+    """
 
     title: str  # how it finds the worst case, as a phrase for `explain`
     estimator: str
-    exact: bool  # the value is a formula's, not an estimate
-    nonsmooth = False  # F has corners in z, which a positive `smoothing` rounds off
-    smoothing = 0.0
+    exact: bool  # the value comes from a formula, and is not an estimate
+    nonsmooth = False  # F has kinks in z, which a positive `smoothing` rounds off
     takes_batches = True  # F is a mean over scenarios that a mini-batch can estimate
     entropic = False  # ε > 0
     noisy = False  # it adds random noise to the scenarios
 
     def __init__(self, data: Scenarios, shape: Shape, generator: np.random.Generator) -> None:
         self.data, self.loss, self.shape, self.generator = data, data.loss, shape, generator
+        self.takes_batches &= data.can_draw
         self.batch_size: int | None = None
-        self.takes_batches &= data.local
 
     def __call__(self, z: ArrayLike, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
@@ -140,41 +163,35 @@ class Oracle(ABC):
         result = self.evaluate(as_vector("z", z, self.shape), self.pick(self.batch_size), multiplier)
         return replace(result, grad_z=result.grad_z.reshape(np.shape(z)).copy())
 
+    def with_batches(self, batch_size: int | None) -> Self:
+        """A copy that draws a mini-batch of this size each time it is called as `oracle(z)`."""
+        batched = copy.copy(self)
+        batched.batch_size = batch_size
+        return batched
+
     def pick(self, batch_size: int | None) -> RowIndices:
-        """A mini-batch, drawn without replacement."""
-        if batch_size is None or not self.takes_batches or batch_size >= self.data.count:
-            return None
-        return self.generator.choice(self.data.count, batch_size, replace=False)
-
-    def over_parts(self, method: Callable[..., T], *arguments: Any, split: Any = None) -> list[T]:
-        """`method` of this oracle, on each part of the data and where that lies. See `Data.each`."""
-        if self.data.local:
-            return [method(self, *arguments, *(() if split is None else (split,)))]
-        return self.data.each(_as_part, self._sent, self.smoothing, method, *arguments, split=split)
-
-    @cached_property
-    def _sent(self) -> object:
-        bare = copy.copy(self)
-        del bare.data, bare.loss
-        return self.data.send(bare)
+        """A mini-batch, or None for all the scenarios."""
+        return self.data.draw(batch_size, self.generator) if self.takes_batches else None
 
     @abstractmethod
-    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
-        """`F` over `rows`, at `multiplier` or else at the best one."""
+    def evaluate(
+        self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
+    ) -> Evaluation:
+        """`F` over the mini-batch `rows`, at `multiplier` or else at the best one.
+
+        A positive `smoothing`, in the units of the loss, rounds off the kinks of a `nonsmooth` oracle.
+        """
 
     def smoothed(self, z: Array, smoothing: float) -> Evaluation:
-        """`F` with its kinks rounded off, more so for a larger `smoothing` parameter."""
-        self.smoothing = smoothing
-        try:
-            return self.evaluate(z)
-        finally:
-            self.smoothing = 0.0
+        """`F` over all the scenarios, with its kinks rounded off."""
+        return self.evaluate(z, None, None, smoothing)
 
     def track(self, z: Array, rows: RowIndices, iteration: int) -> Evaluation:
-        """One iteration of a stochastic method, which may settle for a `λ` near the best."""
+        """`F` for one iteration of a stochastic method, which may settle for a `λ` near the best."""
         return self.evaluate(z, rows)
 
     def subgradient(self, z: Array) -> tuple[float, Array]:
+        """The value at `z`, and a subgradient there."""
         found = self.evaluate(z)
         return found.value, found.grad_z
 
@@ -186,14 +203,12 @@ class Oracle(ABC):
         raise NotImplementedError
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        """A distribution in the ambiguity set at which the unsmoothed objective is reached."""
+        """A distribution in the ambiguity set that attains the unsmoothed objective. By default, the data's own."""
         count = self.data.count
-        return DiscreteDistribution(
-            np.arange(count), np.full(count, 1 / count), np.zeros((count, self.loss.width))
-        )
+        return DiscreteDistribution(np.arange(count), self.data.weights, np.zeros((count, self.loss.width)))
 
     def rough_value(self, z: Array) -> float:
-        """At most `value(z)`, from a few calls of the loss."""
+        """A lower estimate of `value(z)`, from a few calls of the loss."""
         return self.value(z)
 
     def check_budget(self) -> None:  # noqa: B027 (most oracles have nothing to check)
@@ -202,9 +217,3 @@ class Oracle(ABC):
     def turns_negative(self, z: Array) -> bool:
         """Whether the worst case for `z` holds a negative number though the data holds none."""
         return False
-
-
-def _as_part(part: Scenarios, bare: Oracle, smoothing: float, method: Callable[..., T], *arguments: Any) -> T:
-    oracle = copy.copy(bare)
-    oracle.data, oracle.loss, oracle.smoothing = part, part.loss, smoothing
-    return method(oracle, *arguments)

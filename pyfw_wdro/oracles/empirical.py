@@ -3,8 +3,8 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
-from pyfw_wdro.oracles.base import Evaluation, Oracle, finite
-from pyfw_wdro.scenarios.base import RowIndices
+from pyfw_wdro.oracles.base import Evaluation, Oracle, finite, weighted_gradient
+from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
 
 
 class EmpiricalOracle(Oracle):
@@ -12,20 +12,30 @@ class EmpiricalOracle(Oracle):
     estimator = "exact"
     exact = True
 
-    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
-        sums = np.sum(self.over_parts(EmpiricalOracle._sums, z, rows), axis=0) / self.data.size(rows)
-        return Evaluation(float(sums[0]), sums[1:])
+    def evaluate(
+        self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
+    ) -> Evaluation:
+        means = self.data.average(self._mean_with_gradient, z, rows)
+        return Evaluation(float(means[0]), means[1:])
 
     def value(self, z: Array) -> float:
-        return sum(self.over_parts(EmpiricalOracle._total, z)) / self.data.count
+        return self.data.average(self._mean, z)
 
-    def _total(self, z: Array) -> float:
-        chunks = self.data.chunks(size=4 * BLOCK * self.loss.width // max(self.loss.width, len(z)))
-        return float(sum(finite(self.loss, "value", self.loss.values(z, points)).sum() for points in chunks))
+    def _mean(self, part: Scenarios, z: Array) -> float:
+        chunks = part.weighted_chunks(size=self._block(z))
+        return part.as_mean(sum(self._summed_loss(z, points, weights) for points, weights in chunks))
 
-    def _sums(self, z: Array, rows: RowIndices) -> Array:
-        loss, sums = self.loss, np.zeros(1 + len(z))
-        for points in self.data.chunks(rows, 4 * BLOCK * loss.width // max(loss.width, len(z))):
-            sums[0] += finite(loss, "value", loss.values(z, points)).sum()
-            sums[1:] += finite(loss, "grad_z", loss.summed_gradient(z, points))
-        return sums
+    def _mean_with_gradient(self, part: Scenarios, z: Array, rows: RowIndices) -> Array:
+        """The mean loss, followed by its gradient; shape (1 + n,)."""
+        sums = np.zeros(1 + len(z))
+        for points, weights in part.weighted_chunks(rows, self._block(z)):
+            sums[0] += self._summed_loss(z, points, weights)
+            sums[1:] += weighted_gradient(self.loss, z, points, weights)
+        return part.as_mean(sums, rows)
+
+    def _summed_loss(self, z: Array, points: Array, weights: Array | None) -> float:
+        return float(weighted_sum(finite(self.loss, "value", self.loss.values(z, points)), weights))
+
+    def _block(self, z: Array) -> int:
+        """How many numbers to read at a time, so that their gradients fit in a block too."""
+        return 4 * BLOCK * self.loss.width // max(self.loss.width, len(z))

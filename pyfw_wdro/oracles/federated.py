@@ -1,4 +1,4 @@
-"""The oracle of a federated fit: each client sends its summed loss and gradient, and the clients are weighed here."""
+"""The oracle of a federated fit: each client sends its mean loss and gradient, and the clients are reweighted here."""
 
 import numpy as np
 
@@ -10,38 +10,37 @@ from pyfw_wdro.scenarios.federation import sums_over_rows
 
 
 class FederatedOracle(ReweightingOracle):
-    """Its weigher gives all the rows of one client the same weight."""
+    """Its set reweights whole clients, so each client's mean loss can stand in for the losses of its rows."""
 
     title = "the worst weights for the summed losses of the clients"
 
-    def _evaluate(self, z: Array) -> Evaluation:
-        sums = np.array(self.data.each(_summed_outcome, z, self.smoothing))
-        weights, smoothing_error = self._weigh(sums[:, 0])
-        weighted = weights @ sums
-        gradient = finite(self.loss, "grad_z", weighted[2:])
+    def _evaluate(self, z: Array, smoothing: float) -> Evaluation:
+        means = np.array(self.data.each(_client_means, z, smoothing))
+        weights, smoothing_error = self._row_weights(means[:, 0], smoothing)
+        mixed = self.data.sum_by_part(weights) @ means
         return Evaluation(
-            float(weighted[0]) + smoothing_error,
-            gradient,
-            smoothing_error=float(weighted[1]) + smoothing_error,
+            float(mixed[0]) + smoothing_error,
+            finite(self.loss, "grad_z", mixed[2:]),
+            smoothing_error=float(mixed[1]) + smoothing_error,
         )
 
     def minorant(self, z: Array) -> Array:
-        return self._weigh(self.data.summed_losses(z))[0] @ (self.data.part_means * self.data.counts[:, None])
+        weights, _ = self._row_weights(self.data.mean_losses(z), 0.0)
+        return self.data.sum_by_part(weights) @ self.data.part_means
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        weights = np.repeat(self._weigh(self.data.summed_losses(z))[0], self.data.counts)
+        weights, _ = self._row_weights(self.data.mean_losses(z), 0.0)
         return DiscreteDistribution.mixed([(1, super().worst_case(z)._replace(weights=weights))])
 
-    def _weigh(self, summed_losses: Array) -> tuple[Array, float]:
-        """The weight of one row of each client, and the slack."""
-        counts = self.data.counts
-        means = finite(self.loss, "value", summed_losses) / counts
-        weights, smoothing_error = self._weigher.weigh(np.repeat(means, counts), self.smoothing)
-        return weights[counts.cumsum() - 1], smoothing_error
+    def _row_weights(self, mean_losses: Array, smoothing: float) -> tuple[Array, float]:
+        """The worst weights (N,), and the smoothing error."""
+        losses = self.data.repeat_by_part(finite(self.loss, "value", mean_losses))
+        return self._worst.weigh(losses, smoothing)
 
 
 @sums_over_rows
-def _summed_outcome(client: Scenarios, z: Array, smoothing: float) -> Array:
-    """The loss, its slack and then its gradient."""
-    found, ones = client.loss.smoothed(z, client.all_points, smoothing), np.ones(client.count)
-    return np.concatenate([[found.values.sum(), np.sum(ones * found.smoothing_error)], found.pull(ones)])
+def _client_means(client: Scenarios, z: Array, smoothing: float) -> Array:
+    """The means of the loss, of its smoothing error and of its gradient; shape (2 + n,)."""
+    found, weights = client.loss.smoothed(z, client.all_points, smoothing), client.weights
+    scalars = [weights @ found.values, np.sum(weights * found.smoothing_error)]
+    return np.concatenate([scalars, found.pull(weights)])

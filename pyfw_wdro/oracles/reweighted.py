@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +16,24 @@ from pyfw_wdro.oracles.worst_weights import WorstWeights
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.smoothing import larger
 
-_ROUNDS = 100
+_ROUNDS = 100  # of the search for the CVaR threshold
 
 
-class _Attack(NamedTuple):
-    """The objective is `counted·losses + slack`. With a tail, that holds once `rate` is 0."""
+class _Reweighting(NamedTuple):
+    """The objective is `coefficients·losses + smoothing_error`. With a tail, that holds once `rate` is 0."""
 
-    weights: Array
-    counted: Array  # how much each loss counts, which in the tail is more than its weight
+    weights: Array  # the worst probabilities
+    coefficients: Array  # how much each loss counts, which in the tail is more than its weight
     smoothing_error: float
-    rate: float = 0.0  # the objective's derivative in the tail's threshold
+    rate: float = 0.0  # the objective's derivative in the CVaR threshold
+
+
+class _Probe(NamedTuple):
+    """The objective at one CVaR threshold."""
+
+    threshold: float
+    value: float
+    worst: _Reweighting
 
 
 class ReweightingOracle(Oracle):
@@ -36,110 +44,130 @@ class ReweightingOracle(Oracle):
     takes_batches = False
 
     def __init__(
-        self, data: Scenarios, shape: Shape, generator: np.random.Generator, weigher: WorstWeights
+        self, data: Scenarios, shape: Shape, generator: np.random.Generator, worst: WorstWeights
     ) -> None:
         super().__init__(data, shape, generator)
-        self._weigher = weigher
-        self.nonsmooth = weigher.nonsmooth or bool(self.loss.tail) or is_nonsmooth(self.loss)
+        self._worst = worst
+        self.nonsmooth = worst.nonsmooth or bool(self.loss.tail) or is_nonsmooth(self.loss)
 
-    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
+    def evaluate(
+        self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
+    ) -> Evaluation:
         if multiplier is not None:
             raise UnsupportedError("Only a Wasserstein ball has a multiplier.")
-        return self._evaluate(z)
+        return self._evaluate(z, smoothing)
 
     @abstractmethod
-    def _evaluate(self, z: Array) -> Evaluation:
+    def _evaluate(self, z: Array, smoothing: float) -> Evaluation:
         """The value and the gradient under the worst weights, on all the scenarios."""
 
 
 class ReweightedOracle(ReweightingOracle):
-    title = "the worst weights for the losses of the scenarios"
-    _found: SmoothedLosses | None = None  # at the latest z
+    """The set may add `extra` scenarios of its own. Their losses and weights follow those of the data."""
 
-    def _evaluate(self, z: Array) -> Evaluation:
-        (losses, attack, extra), count = self._attack(z), self.data.count
-        pulled = self.over_parts(ReweightedOracle._pulled, z, split=attack.counted[:count])
-        gradient, blur = np.sum([each for each, _ in pulled], axis=0), sum(each for _, each in pulled)
+    title = "the worst weights for the losses of the scenarios"
+    _cached: tuple[tuple[bytes, float], SmoothedLosses] | None = None  # keyed by z and the smoothing
+
+    def _evaluate(self, z: Array, smoothing: float) -> Evaluation:
+        losses, worst, extra = self._solve(z, smoothing)
+        own, others = self._split(worst.coefficients)
+        sums = self.data.total(self._combined_gradient, z, smoothing, split=own)
         if extra:
-            gradient += extra.pull(attack.counted[count:])
-            blur += float(np.sum(attack.counted[count:] * extra.smoothing_error))
-        value = float(attack.counted @ losses) + attack.smoothing_error
+            sums += _combined(extra, others)
         return Evaluation(
-            value, finite(self.loss, "grad_z", gradient), smoothing_error=attack.smoothing_error + blur
+            float(worst.coefficients @ losses) + worst.smoothing_error,
+            finite(self.loss, "grad_z", sums[1:]),
+            smoothing_error=worst.smoothing_error + float(sums[0]),
         )
 
     def value(self, z: Array) -> float:
-        losses, attack, _ = self._attack(z)
-        return float(attack.counted @ losses) + attack.smoothing_error
+        losses, worst, _ = self._solve(z, 0.0)
+        return float(worst.coefficients @ losses) + worst.smoothing_error
 
     def minorant(self, z: Array) -> Array:
-        counted, extra, count = self._attack(z)[1].counted, self._weigher.extra, self.data.count
-        return self.data.combine(counted[:count]) + (extra.combine(counted[count:]) if extra else 0)
+        own, others = self._split(self._solve(z, 0.0)[1].coefficients)
+        point, extra = self.data.combine(own), self._worst.extra
+        return point + extra.combine(others) if extra else point
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        weights, still, extra = self._attack(z)[1].weights, super().worst_case(z), self._weigher.extra
-        parts = [still._replace(weights=weights[: self.data.count])]
-        if extra:  # each of its points stands as the nearest scenario, moved
-            own, others = self.data.all_points, extra.all_points
-            origins = (np.vecdot(own, own) - 2 * others @ own.T).argmin(axis=1)
-            parts.append(DiscreteDistribution(origins, weights[self.data.count :], others - own[origins]))
+        own, others = self._split(self._solve(z, 0.0)[1].weights)
+        parts = [super().worst_case(z)._replace(weights=own)]
+        if extra := self._worst.extra:
+            # Each extra point is reported as a move of the scenario nearest to it.
+            points, targets = self.data.all_points, extra.all_points
+            origins = (np.vecdot(points, points) - 2 * targets @ points.T).argmin(axis=1)
+            parts.append(DiscreteDistribution(origins, others, targets - points[origins]))
         return DiscreteDistribution.mixed([(1, part) for part in parts])
 
-    def _attack(self, z: Array) -> tuple[Array, _Attack, SmoothedLosses | None]:
-        self._found, weigher, tail = None, self._weigher, self.loss.tail
-        extra = self.loss.smoothed(z, weigher.extra.all_points, self.smoothing) if weigher.extra else None
-        losses = np.concatenate(
-            [*self.over_parts(ReweightedOracle._losses, z), *(extra[:1] if extra else ())]
-        )
+    def _solve(self, z: Array, smoothing: float) -> tuple[Array, _Reweighting, SmoothedLosses | None]:
+        """All the losses, their worst weights, and the losses of the extra scenarios with their gradients."""
+        losses, extra = self.data.joined(self._losses, z, smoothing), None
+        if self._worst.extra:
+            extra = self.loss.smoothed(z, self._worst.extra.all_points, smoothing)
+            losses = np.concatenate([losses, extra.values])
         finite(self.loss, "value", losses)
-        if tail:
-            return losses, self._with_tail(losses, tail), extra
-        weights, smoothing_error = weigher.weigh(losses, self.smoothing)
-        return losses, _Attack(weights, weights, smoothing_error), extra
+        if self.loss.tail:
+            return losses, self._with_tail(losses, self.loss.tail, smoothing), extra
+        weights, smoothing_error = self._worst.weigh(losses, smoothing)
+        return losses, _Reweighting(weights, weights, smoothing_error), extra
 
-    def _smoothed(self, z: Array) -> SmoothedLosses:
-        if self._found is None:
-            check_time()
-            self._found = self.loss.smoothed(z, self.data.all_points, self.smoothing)
-        return self._found
+    def _split(self, values: Array) -> tuple[Array, Array]:
+        """The entries of the data's scenarios, and those of the extra ones."""
+        return values[: self.data.count], values[self.data.count :]
 
-    def _losses(self, z: Array) -> Array:
-        return self._smoothed(z).values
+    def _smoothed(self, part: Scenarios, z: Array, smoothing: float) -> SmoothedLosses:
+        check_time()
+        key = z.tobytes(), smoothing
+        if self._cached is None or self._cached[0] != key:
+            self._cached = None  # so that two sets of losses are never held at once
+            # The gradient is found later, and the caller may by then have overwritten its `z`.
+            self._cached = key, self.loss.smoothed(z.copy(), part.all_points, smoothing)
+        return self._cached[1]
 
-    def _pulled(self, z: Array, counted: Array) -> tuple[Array, float]:
-        found = self._smoothed(z)
-        return found.pull(counted), float(np.sum(counted * found.smoothing_error))
+    def _losses(self, part: Scenarios, z: Array, smoothing: float) -> Array:
+        return self._smoothed(part, z, smoothing).values
 
-    def _with_tail(self, losses: Array, tail: Tail) -> _Attack:
-        """The best threshold, by a search on its convex objective. Mixing the two sides of it keeps a true tangent."""
-        smoothing = self.smoothing
+    def _combined_gradient(self, part: Scenarios, z: Array, smoothing: float, coefficients: Array) -> Array:
+        return _combined(self._smoothed(part, z, smoothing), coefficients)
 
-        def attack(threshold: float) -> tuple[float, float, _Attack]:
-            excess, inside, blur = larger(np.zeros(()), losses - threshold, smoothing)
-            weights, smoothing_error = self._weigher.weigh(
-                tail.mean * losses + tail.boost * excess, smoothing
-            )
-            counted, rate = (
-                weights * (tail.mean + tail.boost * inside),
-                tail.weight - tail.boost * float(weights @ inside),
-            )
-            found = _Attack(weights, counted, smoothing_error + tail.boost * float(weights @ blur), rate)
-            return threshold, float(counted @ losses) + found.smoothing_error + rate * threshold, found
+    def _with_tail(self, losses: Array, tail: Tail, smoothing: float) -> _Reweighting:
+        """Minimise over the CVaR threshold, in which the objective is convex, by cutting planes and secant steps.
 
-        reach = smoothing + 1e-9 * float(np.ptp(losses) + np.abs(losses).max()) or 1.0
-        low, high = attack(losses.min() - reach), attack(losses.max() + reach)
+        The weights on the two sides of the minimum are mixed so that their `rate` is 0, which makes the gradient in
+        `z` a true subgradient.
+        """
+
+        def probe(threshold: float) -> _Probe:
+            excess, in_tail, kink_error = larger(np.zeros(()), losses - threshold, smoothing)
+            weights, error = self._worst.weigh(tail.mean * losses + tail.boost * excess, smoothing)
+            error += tail.boost * float(weights @ kink_error)
+            coefficients = weights * (tail.mean + tail.boost * in_tail)
+            rate = tail.weight - tail.boost * float(weights @ in_tail)
+            value = float(coefficients @ losses) + error + rate * threshold
+            return _Probe(threshold, value, _Reweighting(weights, coefficients, error, rate))
+
+        margin = smoothing + 1e-9 * float(np.ptp(losses) + np.abs(losses).max()) or 1.0
+        low, high = probe(losses.min() - margin), probe(losses.max() + margin)
         gap = math.inf
         for _ in range(_ROUNDS):
-            (left, left_value, first), (right, right_value, second) = low, high
-            share = min(1.0, max(0.0, -first.rate / (second.rate - first.rate)))
-            meeting = (right_value - left_value + first.rate * left - second.rate * right) / (
-                first.rate - second.rate
-            )
-            last, gap = gap, min(left_value, right_value) - (left_value + first.rate * (meeting - left))
-            if gap <= 1e-13 * (abs(left_value) + abs(right_value) + reach) or not left < meeting < right:
+            (left, left_value, below), (right, right_value, above) = low, high
+            share = min(1.0, max(0.0, -below.rate / (above.rate - below.rate)))
+            # Where the cuts from the two sides meet.
+            meeting = right_value - left_value + below.rate * left - above.rate * right
+            meeting /= below.rate - above.rate
+            last_gap, gap = gap, min(left_value, right_value) - (left_value + below.rate * (meeting - left))
+            if gap <= 1e-13 * (abs(left_value) + abs(right_value) + margin) or not left < meeting < right:
                 break
             secant = left + share * (right - left)
-            latest = attack(secant if smoothing and gap < last / 4 and left < secant < right else meeting)
-            low, high = (latest, high) if latest[2].rate < 0 else (low, latest)
-        sides: Any = zip(first, second, strict=True)
-        return _Attack(*(one + share * (other - one) for one, other in sides))
+            latest = probe(secant if smoothing and gap < last_gap / 4 and left < secant < right else meeting)
+            low, high = (latest, high) if latest.worst.rate < 0 else (low, latest)
+        return _Reweighting(
+            below.weights + share * (above.weights - below.weights),
+            below.coefficients + share * (above.coefficients - below.coefficients),
+            below.smoothing_error + share * (above.smoothing_error - below.smoothing_error),
+        )
+
+
+def _combined(losses: SmoothedLosses, coefficients: Array) -> Array:
+    """The smoothing error of `coefficients·losses`, followed by its gradient; shape (1 + n,)."""
+    return np.concatenate([[np.sum(coefficients * losses.smoothing_error)], losses.pull(coefficients)])

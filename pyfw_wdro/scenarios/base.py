@@ -73,7 +73,7 @@ class Scenarios:
         """The probability of each part; shape (parts,)."""
         if self.given_weights is None:
             return self.counts / self.count
-        return np.add.reduceat(self.given_weights, self.counts.cumsum() - self.counts)
+        return self.sum_by_part(self.given_weights)
 
     @property
     def effective_count(self) -> float:
@@ -90,26 +90,62 @@ class Scenarios:
         others[heaviest] = np.delete(self.weights, heaviest).sum()
         return self.count * float(self.weights @ others)
 
+    def weights_of(self, rows: RowIndices) -> Array | None:
+        """The relative weights of `rows`. They are None where all count alike, as in any mini-batch."""
+        return self.relative_weights if rows is None else None
+
     def weighted(self, values: Array) -> Array:
-        """`values` (N,) times `relative_weights`. `as_mean` turns a sum of such terms into an expectation."""
+        """`values` (…, N) times `relative_weights`. `as_mean` turns a sum of such terms into an expectation."""
         return values if self.relative_weights is None else values * self.relative_weights
 
     def as_mean(self, total: Total, rows: RowIndices = None) -> Total:
         """The expectation, from a `total` over `rows` in which each row counts by its relative weight."""
         return total / self.size(rows)
 
+    def sum_by_part(self, values: Array) -> Array:
+        """The sum of `values` (N,) over each part; shape (parts,)."""
+        return np.add.reduceat(values, self.counts.cumsum() - self.counts)
+
+    def repeat_by_part(self, values: Array) -> Array:
+        """For each row, its part's entry of `values` (parts,); shape (N,)."""
+        return np.repeat(values, self.counts)
+
+    # Subsamples
+
+    @property
+    def can_draw(self) -> bool:
+        """Whether mini-batches are used. On shards they would save nothing, since the round trip is what costs."""
+        return self.local
+
     def draw(self, size: int | None, generator: np.random.Generator) -> RowIndices:
         """A mini-batch whose plain mean is an unbiased estimate of the expectation. None stands for all the rows.
 
         Equally likely rows are drawn without replacement. Others are drawn by stratified sampling in proportion to
-        their weights, so a heavy row may repeat. Shards are always read whole.
+        their weights, so a heavy row may repeat.
         """
-        if size is None or size >= self.count or not self.local:
+        if size is None or size >= self.count or not self.can_draw:
             return None
         if self.given_weights is None:
             return generator.choice(self.count, size, replace=False)
-        quantiles = (np.arange(size) + generator.random(size)) / size
-        return self._cumulative_weights[:-1].searchsorted(quantiles, side="right")
+        return self._rows_at((np.arange(size) + generator.random(size)) / size)
+
+    def spaced(self, most: int, rows: RowIndices = None) -> tuple[Array, Array | None]:
+        """Up to `most` evenly spaced points of local `rows`, and their weights as `weighted_chunks` gives them.
+
+        Under unequal weights as many again are spaced evenly by probability, so that no heavy row is missed.
+        """
+        count = self.size(rows)
+        chosen = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+        if rows is not None:
+            return self.points(rows[chosen]), None
+        if self.relative_weights is None:
+            return self.points(chosen), None
+        chosen = np.union1d(chosen, self._rows_at((np.arange(most) + 0.5) / most))
+        return self.points(chosen), self.relative_weights[chosen]
+
+    def per_part(self, count: int) -> int:
+        """How many rows each part should read, for about `count` in all."""
+        return count // len(self.counts)
 
     # Running code where the rows lie
 
@@ -175,8 +211,8 @@ class Scenarios:
     def weighted_chunks(
         self, rows: RowIndices = None, size: int = BLOCK
     ) -> Iterator[tuple[Array, Array | None]]:
-        """`chunks`, each with its relative weights. Those are None where all count alike, as in any mini-batch."""
-        weights = self.relative_weights if rows is None else None
+        """`chunks`, each with its share of `weights_of(rows)`."""
+        weights = self.weights_of(rows)
         for part in blocks(self.size(rows), self.loss.width, size):
             check_time()
             yield (
@@ -282,6 +318,10 @@ class Scenarios:
         """Each coordinate's sample standard deviation, which is 0 where it varies only by rounding."""
         squares = self._weighted_total(Scenarios._squares, self._mean)
         return np.where(self._varies(squares), np.sqrt(squares / self.degrees_of_freedom), 0.0)
+
+    def _rows_at(self, quantiles: Array) -> Indices:
+        """The inverse of the distribution function of the row number."""
+        return self._cumulative_weights[:-1].searchsorted(quantiles, side="right")
 
     def _row_number(self, row: int) -> int:
         return int(row if self.row_numbers is None else self.row_numbers[row])

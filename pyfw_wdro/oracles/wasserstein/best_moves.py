@@ -1,5 +1,6 @@
 """Each scenario's best move on each affine piece, at one multiplier."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +27,10 @@ class BestMoves(Protocol):
     def shifts(self) -> Array:
         """`δ`, of shape (N, G, J, d)."""
 
+    @property
+    def pieces(self) -> Sequence[PieceMoves]:
+        """The projection of each piece, which warm-starts the next one. Empty where nothing is projected."""
+
     def total(self, mass: Array) -> Array:
         """The sum (G, J, d) of the shifts, weighted by `mass` (scenarios, G, J)."""
 
@@ -41,7 +46,7 @@ def best_moves(
     if projection is None:
         shifts, costs = ball.best_moves(slopes, points, u)
         return _ExplicitMoves(np.vecdot(shifts, slopes), costs, shifts)
-    starts = start.pieces if isinstance(start, _ProjectedMoves) else [None] * slopes.shape[1]
+    starts = start.pieces if start else [None] * slopes.shape[1]
     pieces = [
         projection.best_at_order_one(slope, points, ball.radius, u, known)
         if ball.order == 1
@@ -57,6 +62,7 @@ class _ExplicitMoves(NamedTuple):
     gains: Array
     costs: Array
     shifts: Array
+    pieces: Sequence[PieceMoves] = ()
 
     def total(self, mass: Array) -> Array:
         carried = mass if len(self.shifts) > 1 else mass.sum(axis=0, keepdims=True)
@@ -64,7 +70,7 @@ class _ExplicitMoves(NamedTuple):
 
 
 class _ProjectedMoves(NamedTuple):
-    """One group. The moves are summed before the metric's factor multiplies them, which saves a product a scenario."""
+    """One group. The moves are summed before the metric's factor multiplies them, which saves one product a row."""
 
     gains: Array
     costs: Array

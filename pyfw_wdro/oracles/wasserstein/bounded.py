@@ -28,21 +28,29 @@ class BoundedAffineOracle(Oracle):
         super().__init__(data, shape, generator)
         self.ball = ball
         self._free = AffineOracle(data, shape, generator, replace(ball, support=None), dual)
-        self._bound = PiecewiseOracle(data, shape, generator, ball, dual)
+        self._confined = PiecewiseOracle(data, shape, generator, ball, dual)
         self.nonsmooth = self._free.nonsmooth
 
-    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
-        # The length of a move at a fixed multiplier has nothing to do with the radius, which `_fits` goes by.
-        return self._oracle(multiplier is None and self._fits(z)).evaluate(z, rows, multiplier)
+    def evaluate(
+        self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
+    ) -> Evaluation:
+        # `_fits` goes by the radius, which says nothing about the length of a move at a fixed multiplier.
+        if multiplier is None and self._fits(z):
+            return self._free.evaluate(z, rows, None, smoothing)
+        # One oracle ranks the scenarios by their losses, and the other by `boost` times those. Scaling the smoothing
+        # alike keeps the function continuous where it switches between them.
+        if self.loss.tail:
+            smoothing *= self.loss.tail.boost
+        return self._confined.evaluate(z, rows, multiplier, smoothing)
 
     def value(self, z: Array) -> float:
-        return self._oracle(self._fits(z)).value(z)
+        return self._oracle(z).value(z)
 
     def minorant(self, z: Array) -> Array:
-        return self._oracle(self._fits(z)).minorant(z)
+        return self._oracle(z).minorant(z)
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        return self._oracle(self._fits(z)).worst_case(z)
+        return self._oracle(z).worst_case(z)
 
     def _fits(self, z: Array) -> bool:
         """Whether every scenario could make the longest move of the worst case without a support."""
@@ -52,9 +60,5 @@ class BoundedAffineOracle(Oracle):
         lower, upper = ball.support
         return bool((self.data.lowest + shift >= lower).all() and (self.data.highest + shift <= upper).all())
 
-    def _oracle(self, free: bool) -> Oracle:
-        """The one without the support, or the one with it. Both smooth the tail alike, so that they join up."""
-        oracle, tail = self._free if free else self._bound, self.loss.tail
-        # One ranks the scenarios by their losses, and the other by `boost` times those.
-        oracle.smoothing = self.smoothing if free or not tail else self.smoothing * tail.boost
-        return oracle
+    def _oracle(self, z: Array) -> Oracle:
+        return self._free if self._fits(z) else self._confined

@@ -1,6 +1,7 @@
-"""The loss at one `z`, as a function of the whitened move `w` of a scenario."""
+"""The inner problem of the dual: the loss at one `z`, as a function of the whitened move `w` of a scenario."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import HasGradXi
 from pyfw_wdro.oracles.base import finite
+from pyfw_wdro.oracles.differences import finite_differences
 from pyfw_wdro.transport.ball import TransportBall
 from pyfw_wdro.transport.metric import Metric
 
@@ -77,16 +79,16 @@ class InnerProblem:
         if self.ball.projection:
             return self._differences_along_axes(points)
         rank = self.metric.rank
-        stencil, slopes = (
-            1e-4 * self.radius * np.concatenate([np.eye(rank), -np.eye(rank)]),
-            np.empty((len(points), rank)),
-        )
+        steps, slopes = 1e-4 * self.radius * np.eye(rank), np.empty((len(points), rank))
         for rows in blocks(len(points), 2 * rank * points.shape[1]):
-            moves = self.confine(points[rows, None], stencil[None])
-            values = self.values(self.move(points[rows], moves), trusted=0).reshape(-1, 2, rank)
-            widths = np.abs(moves).sum(axis=2).reshape(-1, 2, rank).sum(axis=1)
-            slopes[rows] = (values[:, 0] - values[:, 1]) / np.where(widths > 0, widths, 1)
+            after_moves = partial(self._values_after, points[rows])
+            slopes[rows] = finite_differences(
+                after_moves, steps, partial(self.confine, points[rows, None])
+            ).central()
         return slopes
+
+    def _values_after(self, points: Array, moves: Array) -> Array:
+        return self.values(self.move(points, moves), trusted=0)
 
     def _differences_along_axes(self, points: Array) -> Array:
         """On a bound, a correlated direction may leave the support both ways. A coordinate's own axis does not."""

@@ -1,4 +1,4 @@
-"""Elimination of `λ`: find the price of transport at which the adversary spends exactly the budget."""
+"""Elimination of `λ`: find the multiplier at which the worst-case moves cost exactly the budget."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.base import Dual
 
@@ -16,22 +16,24 @@ _LONGEST_STRIDE = 4.0  # of one secant step, in the logarithm of the multiplier
 
 @dataclass(frozen=True)
 class Response:
-    """What the adversary does at the price `u`, as means over a batch."""
+    """The solution of the inner maximisation at the multiplier `u`, as means over the scenarios."""
 
     u: float
-    gain: float  # its expected loss, less the entropy term: F = gain + (u − floor)(ρ − cost)
-    cost: float
+    gain: float  # the expected loss after the moves, less the entropy term: F = gain + (u − floor)(ρ − cost)
+    cost: float  # the expected transport cost
     gradient: Array
     effective_samples: float
     lowest: float = math.inf  # the least number in any moved scenario
-    escaped: bool = False  # it would have gone on without end
-    sides: tuple[tuple[float, float], ...] = ()  # where it mixes the responses to two prices: (share, price)
+    escaped: bool = False  # some move grew without bound
+    sides: tuple[tuple[float, float], ...] = ()  # for a mixture of two responses: each one's share and `u`
 
     @property
-    def prices(self) -> tuple[tuple[float, float], ...]:
+    def mixture(self) -> tuple[tuple[float, float], ...]:
+        """The share and the `u` of each response that this one is made of."""
         return self.sides or ((1.0, self.u),)
 
     def value(self, budget: float, floor: float) -> float:
+        """`F` at this multiplier."""
         return self.gain + (self.u - floor) * (budget - self.cost)
 
 
@@ -47,11 +49,11 @@ class MultiplierSearch:
 _DEFAULT_SEARCH = MultiplierSearch()
 
 
-def pooled(parts: Sequence[Response], counts: Indices) -> Response:
-    """The response over all scenarios, from those over parts with `counts` of them."""
+def pooled(parts: Sequence[Response], weights: Array) -> Response:
+    """The response over all scenarios, from those over parts with the probabilities `weights`."""
     if len(parts) == 1:
         return parts[0]
-    means = (counts / counts.sum()) @ [np.r_[p.gain, p.cost, p.effective_samples, p.gradient] for p in parts]
+    means = weights @ [np.r_[p.gain, p.cost, p.effective_samples, p.gradient] for p in parts]
     gain, cost, effective = means[:3].tolist()
     lowest, escaped = min(part.lowest for part in parts), any(part.escaped for part in parts)
     return Response(parts[0].u, gain, cost, means[3:], effective, lowest, escaped)
@@ -65,7 +67,7 @@ def best_response(
     tolerance: float = 1e-11,
     search: MultiplierSearch = _DEFAULT_SEARCH,
 ) -> Response:
-    """The response at the best `u ≥ floor`. It never overspends, so its gain is one that the ball really holds.
+    """The response at the best `u ≥ floor`. It stays within the budget, so a distribution in the ball attains it.
 
     The cost falls as `u` rises, with jumps where a scenario changes mode. Mixing the responses on the two
     sides of the budget covers both cases: it splits that scenario's mass, and is second-order exact otherwise.
@@ -84,15 +86,16 @@ def best_response(
         stride = min(2 * stride, _LONGEST_STRIDE)
         if over and under:
             mixed = _mix(over, under, budget, floor)
-            smoothing_error = min(budget - under.cost, over.cost - budget)
+            miss = min(budget - under.cost, over.cost - budget)
             # Far over the budget, a small error in the multiplier is a large one in the dual value.
             above = over.value(budget, floor) + search.accuracy * over.u * over.cost
             duality = min(above, under.value(budget, floor)) - mixed.gain
-            last_gap, gap = gap, min(abs(duality), (under.u - over.u) * smoothing_error)
+            last_gap, gap = gap, min(abs(duality), (under.u - over.u) * miss)
             if gap <= tolerance * under.u * budget:
                 return mixed
             if not over.u < u < under.u or gap > last_gap / 4:
-                u = floor + (over.gain - under.gain) / (over.cost - under.cost)  # where tangents meet
+                # Where the cuts of the dual function from the two sides meet.
+                u = floor + (over.gain - under.gain) / (over.cost - under.cost)
                 u = max(u, over.u * (1 + search.accuracy))
             if not over.u < u < under.u:
                 u = pole + math.sqrt((over.u - pole) * (under.u - pole))
@@ -101,14 +104,14 @@ def best_response(
         previous = latest
     if under is None:
         raise UnboundedError(
-            "The dual falls without end in λ: no price holds the transport cost within the radius. "
+            "The dual falls without end in λ: no multiplier holds the transport cost within the radius. "
             "Under the plain estimator, lower sigma or raise samples; otherwise pass a support."
         )
     return _mix(over, under, budget, floor) if over else under
 
 
-def steer(u: float, cost: float, dual: Dual, iteration: int) -> float:
-    """The next price in a stochastic run: `u·(cost/ρ)^(β/2)`, linearised so that noise adds no bias."""
+def next_multiplier(u: float, cost: float, dual: Dual, iteration: int) -> float:
+    """The next `u` in a stochastic run: `u·(cost/ρ)^(β/2)`, linearised so that noise adds no bias."""
     weight = 4 / (iteration + 8) ** (2 / 3)
     return max(dual.floor, u * (1 + weight / 2 * min(cost / dual.budget - 1, 50)), 1e-150)
 
@@ -125,6 +128,7 @@ def _secant(previous: Response | None, latest: Response, budget: float, pole: fl
 
 
 def _mix(over: Response, under: Response, budget: float, floor: float) -> Response:
+    """The mixture of a response over the budget and one under it that costs exactly the budget."""
     share = (budget - under.cost) / (over.cost - under.cost)
     return Response(
         u=min(over, under, key=lambda side: side.value(budget, floor)).u,

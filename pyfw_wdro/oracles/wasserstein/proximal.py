@@ -9,14 +9,15 @@ _ROUNDS = 40
 _SMALLEST_SHARE = 1e-12  # of a move; a step that keeps less of it stays at the scenario
 
 
-def proximal_moves(surface: InnerProblem, points: Array, moves: Array, by: Array) -> Array:
+def proximal_moves(inner: InnerProblem, points: Array, moves: Array, by: Array) -> Array:
     """For `points` (k, width), whitened `moves` (k, rank) and weights `by` (k,)."""
-    shrunk = _shrink(moves, by[:, None], surface.ball.norm)
-    confined = surface.confine(points, shrunk)
-    if surface.ball.support and surface.ball.norm == 2:  # at norm 1 each coordinate is on its own
+    shrunk = _shrink(moves, by[:, None], inner.ball.norm)
+    confined = inner.confine(points, shrunk)
+    # At norm 1 the problem separates by coordinate, so clipping is already exact.
+    if inner.ball.support and inner.ball.norm == 2:
         rows = np.flatnonzero((confined != shrunk).any(axis=1) & confined.any(axis=1))
         if len(rows):
-            confined[rows] = _shrink_within(surface, points[rows], moves[rows], by[rows])
+            confined[rows] = _shrink_within(inner, points[rows], moves[rows], by[rows])
     return confined
 
 
@@ -31,15 +32,15 @@ def _shrink(moves: Array, by: Array, norm: float) -> Array:
     return moves.clip(-level, level)
 
 
-def _shrink_within(surface: InnerProblem, points: Array, moves: Array, by: Array) -> Array:
+def _shrink_within(inner: InnerProblem, points: Array, moves: Array, by: Array) -> Array:
     """At norm 2, the answer is the projection `w` of `move·t/(1 + t)` for which `‖w‖ = by·t`.
 
-    The Illinois method finds `log t`, between next to nothing and its value without the support.
+    The Illinois method finds `log t`, between a tiny value and its value without the support.
     """
     answers = np.empty_like(moves)
 
     def residual(rows: Indices, log_t: Array) -> Array:
-        answers[rows] = surface.confine(points[rows], moves[rows] / (1 + np.exp(-log_t[:, None])))
+        answers[rows] = inner.confine(points[rows], moves[rows] / (1 + np.exp(-log_t[:, None])))
         lengths = np.maximum(np.linalg.norm(answers[rows], axis=1), np.finfo(float).tiny)
         return np.log(lengths) - np.log(by[rows]) - log_t
 

@@ -1,4 +1,4 @@
-"""What the tilted and plain estimators share: the handling of `λ`."""
+"""What the tilted and plain estimators share: the search for `λ`."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.protocols import program_cost
 from pyfw_wdro.oracles.base import Dual, Evaluation, Oracle
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
-from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, steer
-from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, next_multiplier
+from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
 from pyfw_wdro.transport.ball import TransportBall
 
 Respond = Callable[[float], Response]
@@ -35,49 +35,57 @@ class SampledOracle(Oracle):
         self.samples = samples or self.default_samples
         self.entropic = self.noisy = dual.epsilon > 0
         self.takes_batches &= not self.loss.tail
-        self._steered: float | None = None
-        self._latest: list[tuple[Array, Response]] = []  # two, as the incumbent alternates with a rival
+        self._shared_u: float | None = None  # carried from one mini-batch to the next
+        # The last two decisions with their responses, since a search alternates between its incumbent and a candidate.
+        self._latest: list[tuple[Array, Response]] = []
 
     @abstractmethod
-    def _adversary(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
-        """Its response to each price, always from the same draws, and a guess at the best price."""
+    def _responder(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
+        """The response as a function of `u`, always from the same draws, and a guess at the best `u`.
 
-    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
+        `once` says that the function will be called only once, so that nothing is worth keeping.
+        """
+
+    def evaluate(
+        self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
+    ) -> Evaluation:
         if multiplier is None:
             best = self._best(z, rows)
             return self._report(best, best.gain)
         u = multiplier + self.dual.floor
-        response = self._adversary(z, rows, True)[0](u) if u else None
+        response = self._responder(z, rows, True)[0](u) if u else None
         if response is None or response.escaped:
             raise UnboundedError(
-                f"F is infinite at multiplier={multiplier:g}: the loss grows faster than the price of "
+                f"F is infinite at multiplier={multiplier:g}: the loss grows faster than the cost of "
                 "transport. Raise the multiplier, leave it to the oracle, or pass a support."
             )
         return self._report(response, response.value(self.dual.budget, self.dual.floor))
 
     def track(self, z: Array, rows: RowIndices, iteration: int) -> Evaluation:
-        if self.ball.order == 1:  # the cost jumps from nothing to endless, and cannot be steered
+        if self.ball.order == 1:
+            # The cost jumps from 0 to infinity at the best multiplier, so small updates cannot find that.
             return self.evaluate(z, rows)
-        # A batch's own best λ would give each batch the whole budget, so one λ is steered across batches.
-        if self._steered is not None:
-            response = self._adversary(z, rows, True)[0](self._steered)
-        if self._steered is None or response.escaped:
+        # A batch's own best λ would give each batch the whole budget, so one λ is updated across batches.
+        if self._shared_u is not None:
+            response = self._responder(z, rows, True)[0](self._shared_u)
+        if self._shared_u is None or response.escaped:
             response = self._best(z, rows)
-        self._steered = steer(response.u, response.cost, self.dual, iteration)
+        self._shared_u = next_multiplier(response.u, response.cost, self.dual, iteration)
         return self._report(response, response.value(self.dual.budget, self.dual.floor))
 
     def rough_value(self, z: Array) -> float:
-        """Each block of scenarios spends its share of the budget straight up its slopes."""
-        return sum(self.over_parts(SampledOracle._rough_total, z)) / self.data.count
+        """The mean loss once each block of scenarios has spent its share of the budget along its gradients."""
+        mean = self.data.average(self._mean_after_one_step, z)
+        return self.loss.tail.mass * mean if self.loss.tail else mean  # a CVaR is at least the mean
 
-    def _rough_total(self, z: Array) -> float:
-        surface, total = self._surface(z), 0.0
-        for points in self.data.chunks():
-            slopes = surface.grad_xi(points)
-            length = float(self.ball.cost(slopes).mean()) ** (1 / self.ball.order)
-            moves = surface.confine(points, slopes * (surface.radius / (length or 1.0)))
-            total += float(surface.values(surface.move(points, moves)).sum())
-        return total
+    def _mean_after_one_step(self, part: Scenarios, z: Array) -> float:
+        inner, total = self._inner(z), 0.0
+        for points, weights in part.weighted_chunks():
+            slopes = inner.grad_xi(points)
+            length = float(np.average(self.ball.cost(slopes), weights=weights)) ** (1 / self.ball.order)
+            moves = inner.confine(points, slopes * (inner.radius / (length or 1.0)))
+            total += float(weighted_sum(inner.values(inner.move(points, moves)), weights))
+        return part.as_mean(total)
 
     def turns_negative(self, z: Array) -> bool:
         return bool(self.data.lowest.min() >= 0 and self._best(z, None).lowest < 0)
@@ -87,15 +95,16 @@ class SampledOracle(Oracle):
         for point, response in self._latest if repeatable else ():
             if np.array_equal(z, point):
                 return response
-        respond, guess = self._adversary(z, rows, False)
-        # At order 1 the adversary may go so far that its value keeps fewer digits. A dear loss settles for those.
+        respond, guess = self._responder(z, rows, False)
+        # At order 1 a move may be so long that its value keeps fewer digits. A loss that solves a linear program
+        # for each scenario settles for as few, to save calls.
         tolerance = 1e-11 if self.ball.order == 2 and not program_cost(self.loss) else 1e-7
         response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
         if repeatable:
             self._latest = [(z.copy(), response), *self._latest[:1]]
         return response
 
-    def _surface(self, z: Array) -> InnerProblem:
+    def _inner(self, z: Array) -> InnerProblem:
         return InnerProblem(self.loss, self.ball, z)
 
     def _report(self, response: Response, value: float) -> Evaluation:

@@ -1,38 +1,49 @@
 """The exact oracle for a loss of one inner product: only the move along `Σw` matters, so each row has a scalar problem.
 
-With `G = WΣWᵀ`, a row with the slope `q` moves by `ΣWᵀq/(2u)` at the price `u`, and that costs `qᵀGq/(4u²)`. At order 1
-no row moves, and the budget buys the loss's steepest slope. A class label may flip at its own cost.
+With `G = WΣWᵀ`, a row with the slope `q` moves by `ΣWᵀq/(2u)` at the multiplier `u`, and that costs `qᵀGq/(4u²)`.
+At order 1 no row moves, and the worst case adds the budget times the Lipschitz constant. A class label may flip at
+its own cost.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.losses.affine import is_nonsmooth
 from pyfw_wdro.losses.protocols import class_count
 from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
-from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle
+from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle, infinite_at
 from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, pooled
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.smoothing import larger, top_weights
 from pyfw_wdro.transport.ball import TransportBall
 
-_APEX = 0.01  # of the temperature: how near to w = 0 the term `radius·‖w‖` is rounded off
-_TIES = 10.0  # times that: how near two pairs of classes must be in steepness to share the budget
+_APEX = 0.01  # times the smoothing parameter: how near to w = 0 the term `radius·‖w‖` is rounded off
+_TIES = (
+    10.0  # times that: how near two pairs of classes must be in their Lipschitz constants to share the budget
+)
 
 
-class _Reach(NamedTuple):
-    """What the ball lets the adversary do to the scores, and how that changes with the directions."""
+class _ScoreBall(NamedTuple):
+    """The ball as the K scores see it, and how it changes with their directions `W`."""
 
-    gram: Array  # (K, K); 0 at order 1
+    gram: Array  # (K, K): `G`, or 0 at order 1
     stretched: Array  # (K, width): half the gradient of `gram`
-    floor: float  # the least price at which F is finite
+    floor: float  # the least multiplier at which F is finite
     rise: Array  # (K, width): the gradient of `floor`
-    smoothing_error: float  # what softening has added to `gram`, by half, or at order 1 to `floor`
+    smoothing_error: (
+        float  # half of what smoothing has added to `gram`; at order 1, what it has added to `floor`
+    )
+
+
+class _Label(NamedTuple):
+    """One of the labels that each row may take."""
+
+    shares: Array  # (N,): how much of each row takes it
+    lift: Lift  # the best move of the scores under that label
+    labels: Array  # (N,)
 
 
 class SingleIndexOracle(Oracle):
@@ -55,11 +66,15 @@ class SingleIndexOracle(Oracle):
         self.ball, self.dual = ball, dual
         self.nonsmooth = is_nonsmooth(self.loss) or ball is not None
         self.exact = self.loss.outputs == 1 or ball is None or ball.order == 1
-        self._scores: Array | None = None  # at the latest z
-        self._excess = 1.0  # of the latest price over its guess, where each response is dear
+        self._cached: tuple[bytes, Array] | None = None  # the scores, keyed by z
+        self._correction = (
+            1.0  # the latest multiplier over its first guess, which warm-starts an inexact search
+        )
 
-    def evaluate(self, z: Array, rows: RowIndices = None, multiplier: float | None = None) -> Evaluation:
-        response, reach = self._best(z, multiplier)
+    def evaluate(
+        self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
+    ) -> Evaluation:
+        response, score_ball = self._best(z, multiplier, smoothing)
         count, width, budget = self.loss.outputs, self.loss.width, self.dual.budget
         smoothing_error, intercepts, directions, moments = _unpacked(response.gradient, count, width)
         if self.ball is None:
@@ -68,172 +83,177 @@ class SingleIndexOracle(Oracle):
             )
         left = budget - response.cost
         spare = left if multiplier is None else 0.0
-        directions = directions + moments @ reach.stretched + spare * reach.rise
-        smoothing_error += reach.smoothing_error * (
-            spare if self.ball.order == 1 else moments.trace() + 2 * self.loss.growth * spare
-        )
-        value = response.gain if multiplier is None else response.value(budget, reach.floor)
+        directions = directions + moments @ score_ball.stretched + spare * score_ball.rise
+        sensitivity = spare if self.ball.order == 1 else moments.trace() + 2 * self.loss.growth * spare
+        smoothing_error += score_ball.smoothing_error * sensitivity
+        value = response.gain if multiplier is None else response.value(budget, score_ball.floor)
         return Evaluation(
             value, self.loss.packed(directions, intercepts), response.u, left, smoothing_error=smoothing_error
         )
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        (response, reach), still, parts = self._best(z, None), super().worst_case(z), []
-        labels = self.data.all_points[:, -1]
-        for share, u in response.prices:
-            for held, lift, taken in self._choices(z, reach.gram, u):
-                shifts = lift.slopes @ reach.stretched / (2 * u or 1.0)
+        response, score_ball = self._best(z, None, 0.0)
+        nominal, labels = super().worst_case(z), self.data.all_points[:, -1]
+        parts = []
+        for share, u in response.mixture:
+            for held, lift, taken in self._labels(self.data, z, score_ball.gram, u, 0.0):
+                shifts = lift.slopes @ score_ball.stretched / (2 * u or 1.0)
                 shifts[:, -1] += taken - labels
-                parts.append((share, DiscreteDistribution(still.origins, held * still.weights, shifts)))
+                parts.append((share, DiscreteDistribution(nominal.origins, held * nominal.weights, shifts)))
         moved, left = DiscreteDistribution.mixed(parts), self.dual.budget - response.cost
         if self.ball is None or self.ball.order == 2 or left <= 0:
             return moved
+        # The rest of the budget sends a little mass far along the steepest direction, whichever way gains more.
         assert self.loss.extremes is not None
         steepest = max(self.loss.extremes @ self.loss.directions(z), key=self.ball.size)
-        way, points = (
-            left * self.ball.steepest(steepest)[0],
-            self.data.points(moved.origins) + moved.shifts,
-        )
-        gains = np.array([self.loss.values(z, points + far * way) for far in (1e9, -1e9)])
-        side, atom = np.unravel_index(gains.argmax(), gains.shape)
-        return moved.escaping(int(atom), -way if side else way)
+        move = left * self.ball.steepest(steepest)[0]
+        points = self.data.points(moved.origins) + moved.shifts
+        gains = np.array([self.loss.values(z, points + far * move) for far in (1e9, -1e9)])
+        backwards, atom = np.unravel_index(gains.argmax(), gains.shape)
+        return moved.escaping(int(atom), -move if backwards else move)
 
-    def _best(self, z: Array, multiplier: float | None) -> tuple[Response, _Reach]:
-        reach, ball, budget = self._reach(self.loss.directions(z)), self.ball, self.dual.budget
-        self._scores = None
+    def _best(self, z: Array, multiplier: float | None, smoothing: float) -> tuple[Response, _ScoreBall]:
+        """The response at `multiplier`, or else at the best one."""
+        ball, budget, data = self.ball, self.dual.budget, self.data
+        score_ball = self._score_ball(self.loss.directions(z), smoothing)
+        gram, floor = score_ball.gram, score_ball.floor
 
         def respond(u: float) -> Response:
-            return pooled(
-                self.over_parts(SingleIndexOracle._respond, z, reach.gram, u, reach.floor), self.data.counts
-            )
+            return pooled(data.each(self._respond, z, gram, u, floor, smoothing), data.part_weights)
 
         if multiplier is not None and ball:
-            if multiplier < reach.floor or (ball.order == 2 and multiplier == reach.floor):
-                raise UnboundedError(
-                    f"F is infinite at multiplier={multiplier:g}. Raise it, or leave it to the oracle."
-                )
-            return respond(multiplier), reach
-        if ball is None or not (reach.gram.any() or ball.flip):
-            return respond(reach.floor), reach
-        guess = reach.floor or 1.0
-        if reach.gram.any():  # exact for the squared loss, and for any other as the radius shrinks
-            moments = sum(self.over_parts(SingleIndexOracle._moments, z)) / self.data.count
-            guess = reach.floor + ball.price(math.sqrt(max(float(np.vdot(moments, reach.gram)), 0.0)))
+            if multiplier < floor or (ball.order == 2 and multiplier == floor):
+                raise infinite_at(multiplier)
+            return respond(multiplier), score_ball
+        if ball is None or not (gram.any() or ball.flip):
+            return respond(floor), score_ball
+        guess = floor or 1.0
+        if gram.any():
+            # This guess is exact for the squared loss, and for any other as the radius shrinks.
+            moments = data.average(self._slope_moments, z, smoothing)
+            guess = floor + ball.price(math.sqrt(max(float(np.vdot(moments, gram)), 0.0)))
         if self.exact:
-            return best_response(respond, budget, reach.floor, guess * (1 + 1e-12) or 1.0), reach
-        found = best_response(respond, budget, reach.floor, self._excess * guess or 1.0, tolerance=1e-7)
-        self._excess = found.u / guess if guess and found.u else 1.0
-        return found, reach
+            return best_response(respond, budget, floor, guess * (1 + 1e-12) or 1.0), score_ball
+        found = best_response(respond, budget, floor, self._correction * guess or 1.0, tolerance=1e-7)
+        self._correction = found.u / guess if guess and found.u else 1.0
+        return found, score_ball
 
-    def _reach(self, directions: Array) -> _Reach:
-        ball, loss, none = self.ball, self.loss, np.zeros(directions.shape)
-        still = np.zeros((len(directions),) * 2)
+    def _score_ball(self, directions: Array, smoothing: float) -> _ScoreBall:
+        ball, loss = self.ball, self.loss
+        no_gram, no_gradient = np.zeros((len(directions),) * 2), np.zeros(directions.shape)
         if ball is None:
-            return _Reach(still, none, 0.0, none, 0.0)
+            return _ScoreBall(no_gram, no_gradient, 0.0, no_gradient, 0.0)
+        # The smoothing parameter of `‖w‖`. The radius converts it from the units of the scores.
+        apex = _APEX * (math.sqrt(smoothing) if loss.growth else smoothing) / ball.radius
         if ball.order == 1:
             assert loss.extremes is not None
-            sizes, ways, slacks = map(
-                np.array, zip(*map(self._size, loss.extremes @ directions), strict=True)
-            )
-            weights, smoothing_error = top_weights(sizes, 1, _TIES * self._apex)
-            rise = (loss.extremes.T * weights) @ ways
-            return _Reach(
-                still, none, weights @ sizes + smoothing_error, rise, weights @ slacks + smoothing_error
+            norms = [_smoothed_norm(ball, direction, apex) for direction in loss.extremes @ directions]
+            sizes, gradients, errors = map(np.array, zip(*norms, strict=True))
+            weights, tie_error = top_weights(sizes, 1, _TIES * apex)
+            rise = (loss.extremes.T * weights) @ gradients
+            return _ScoreBall(
+                no_gram, no_gradient, weights @ sizes + tie_error, rise, weights @ errors + tie_error
             )
         if len(directions) > 1:
             stretched = ball.metric.stretch(directions, directions @ ball.metric.factor)
-            return _Reach(directions @ stretched.T, stretched, 0.0, none, 0.0)
-        size, way, smoothing_error = self._size(directions[0])
-        stretched = size * way[None]
-        return _Reach(
-            still + size**2,
-            stretched,
-            loss.growth * size**2,
-            2 * loss.growth * stretched,
-            size * smoothing_error,
+            return _ScoreBall(directions @ stretched.T, stretched, 0.0, no_gradient, 0.0)
+        size, gradient, error = _smoothed_norm(ball, directions[0], apex)
+        stretched = size * gradient[None]
+        return _ScoreBall(
+            gram=np.full((1, 1), size**2),
+            stretched=stretched,
+            floor=loss.growth * size**2,
+            rise=2 * loss.growth * stretched,
+            smoothing_error=size * error,
         )
 
-    @property
-    def _apex(self) -> float:
-        """The smoothing parameter of `‖w‖`. The radius converts it from the units of the scores."""
-        assert self.ball
-        in_scores = math.sqrt(self.smoothing) if self.loss.growth else self.smoothing
-        return _APEX * in_scores / self.ball.radius
+    def _scores(self, part: Scenarios, z: Array) -> Array:
+        key = z.tobytes()
+        if self._cached is None or self._cached[0] != key:
+            self._cached = key, self.loss.scores(z, part.all_points)
+        return self._cached[1]
 
-    def _size(self, direction: Array) -> tuple[float, Array, float]:
-        """The softened dual norm, its gradient, and the slack."""
-        assert self.ball
-        apex = self._apex
-        way, smoothing_error = self.ball.steepest(direction, apex)
-        size = float(direction @ way)
-        if self.ball.norm == 2 and size < apex:
-            way, smoothing_error, size = way * (size / apex), (apex - size**2 / apex) / 2, size**2 / apex
-        return size + smoothing_error, way, smoothing_error
+    def _slope_moments(self, part: Scenarios, z: Array, smoothing: float) -> Array:
+        """The mean of `qqᵀ` before any move; shape (K, K)."""
+        no_move = np.zeros((self.loss.outputs,) * 2)
+        slopes = self.loss.lift(self._scores(part, z), part.all_points[:, -1], no_move, smoothing).slopes
+        return part.as_mean(part.weighted(slopes.T) @ slopes)
 
-    def _scored(self, z: Array) -> Array:
-        if self._scores is None:
-            self._scores = self.loss.scores(z, self.data.all_points)
-        return self._scores
-
-    def _moments(self, z: Array) -> Array:
-        still = np.zeros((self.loss.outputs,) * 2)
-        slopes = self.loss.lift(self._scored(z), self.data.all_points[:, -1], still, self.smoothing).slopes
-        return slopes.T @ slopes
-
-    def _choices(self, z: Array, gram: Array, u: float) -> Iterator[tuple[Array, Lift, Array]]:
-        """For each label that a row may take: its share of the row, its lift, and the label."""
-        points, loss, flip = self.data.all_points, self.loss, self.ball.flip if self.ball else 0.0
-        scores = self._scored(z)
-        # Just above the price at which a move to infinity breaks even, so that rounding cannot start one.
-        reach, labels = gram / (2 * u * (1 + 1e-13) or 1e-150), points[:, -1]
-        lift = loss.lift(scores, labels, reach, self.smoothing)
-        found: list[tuple[Array, Lift, Array]] = [(np.ones(len(points)), lift, labels)]
-        top, blur = lift.heights, np.zeros(())
-        for step in range(1, class_count(loss) if flip else 0):
+    def _labels(self, part: Scenarios, z: Array, gram: Array, u: float, smoothing: float) -> list[_Label]:
+        """The labels that the rows may take at the multiplier `u`, their own first."""
+        loss, scores, labels = self.loss, self._scores(part, z), part.all_points[:, -1]
+        # Solve just above `u`, so that rounding cannot start an unbounded move of zero gain.
+        reach = gram / (2 * u * (1 + 1e-13) or 1e-150)
+        lift = loss.lift(scores, labels, reach, smoothing)
+        found = [_Label(np.ones(len(labels)), lift, labels)]
+        if not (self.ball and self.ball.flip):
+            return found
+        # A running smoothed maximum over the other labels.
+        top, error = lift.heights, np.zeros(())
+        for step in range(1, class_count(loss)):
             taken = (labels.clip(0) + step) % class_count(loss)
-            lift = loss.lift(scores, taken, reach, self.smoothing)
-            top, share, smoothing_error = larger(top, lift.heights - u * flip, self.smoothing)
-            found = [(held * (1 - share), own, label) for held, own, label in found] + [(share, lift, taken)]
-            blur = blur * (1 - share) + smoothing_error
-        for held, lift, taken in found:
-            yield (
+            lift = loss.lift(scores, taken, reach, smoothing)
+            top, share, step_error = larger(top, lift.heights - u * self.ball.flip, smoothing)
+            found = [each._replace(shares=each.shares * (1 - share)) for each in found]
+            found.append(_Label(share, lift, taken))
+            error = error * (1 - share) + step_error
+        return [
+            _Label(
                 held,
-                lift._replace(heights=lift.heights + blur, smoothing_error=lift.smoothing_error + blur)
-                if flip
-                else lift,
+                own._replace(heights=own.heights + error, smoothing_error=own.smoothing_error + error),
                 taken,
             )
+            for held, own, taken in found
+        ]
 
-    def _respond(self, z: Array, gram: Array, u: float, floor: float) -> Response:
+    def _respond(
+        self, part: Scenarios, z: Array, gram: Array, u: float, floor: float, smoothing: float
+    ) -> Response:
         """Its `gradient` holds what `_unpacked` takes apart, all of which mixes linearly."""
-        points, count = self.data.all_points, self.data.count
-        height = smoothing_error = flipped = 0.0
-        pulls, moments = np.zeros(()), np.zeros(gram.shape)
-        for place, (held, lift, _) in enumerate(self._choices(z, gram, u)):
-            weighted = lift.slopes.T * held
-            pulls = pulls + weighted
-            moments += weighted @ lift.slopes + _dot(held, lift.spread)
-            height, smoothing_error = (
-                height + float(held @ lift.heights),
-                smoothing_error + _dot(held, lift.smoothing_error),
-            )
-            flipped += float(held.sum()) * self.ball.flip if place and self.ball else 0.0
+        total = smoothing_error = flip_cost = 0.0
+        slopes, moments = np.zeros(()), np.zeros(gram.shape)
+        for flips, (shares, lift, _) in enumerate(self._labels(part, z, gram, u, smoothing)):
+            weights = part.weighted(shares)
+            weighted_slopes = lift.slopes.T * weights
+            slopes = slopes + weighted_slopes
+            moments += weighted_slopes @ lift.slopes + _dot(weights, lift.spread)
+            total += float(weights @ lift.heights)
+            smoothing_error += _dot(weights, lift.smoothing_error)
+            if flips and self.ball:
+                flip_cost += float(weights.sum()) * self.ball.flip
         moments /= 2 * u or 1.0
-        cost = (float(np.vdot(moments, gram)) / (2 * u or 1.0) + flipped) / count
+        cost = part.as_mean(float(np.vdot(moments, gram)) / (2 * u or 1.0) + flip_cost)
         gradient = np.concatenate(
-            [[smoothing_error], pulls.sum(axis=1), (pulls @ points).reshape(-1), moments.reshape(-1)]
+            [
+                [smoothing_error],
+                slopes.sum(axis=1),
+                (slopes @ part.all_points).reshape(-1),
+                moments.reshape(-1),
+            ]
         )
         budget = self.dual.budget
-        value = u * budget + (height - u * flipped) / count
-        return Response(u, value - (u - floor) * (budget - cost), cost, gradient / count, math.nan)
+        value = u * budget + part.as_mean(total - u * flip_cost)
+        return Response(u, value - (u - floor) * (budget - cost), cost, part.as_mean(gradient), math.nan)
+
+
+def _smoothed_norm(ball: TransportBall, direction: Array, apex: float) -> tuple[float, Array, float]:
+    """The dual norm, its gradient and its smoothing error. Within `apex` of 0, norm 2 becomes Huber's function."""
+    gradient, smoothing_error = ball.steepest(direction, apex)
+    size = float(direction @ gradient)
+    if ball.norm == 2 and size < apex:
+        gradient = gradient * (size / apex)
+        size = size**2 / apex
+        smoothing_error = (apex - size) / 2
+    return size + smoothing_error, gradient, smoothing_error
 
 
 def _dot(weights: Array, values: Array | float) -> float:
+    """`values` is the scalar 0 where a loss has nothing to report."""
     return float(weights @ values) if isinstance(values, np.ndarray) else 0.0
 
 
 def _unpacked(gradient: Array, count: int, width: int) -> tuple[float, Array, Array, Array]:
-    """The slack; the gradients in the intercepts and the directions; and the mean of `qqᵀ/(2u)`."""
+    """The smoothing error; the gradients in the intercepts and the directions; and the mean of `qqᵀ/(2u)`."""
     middle = 1 + count * (1 + width)
     return (
         float(gradient[0]),

@@ -1,4 +1,4 @@
-"""The tilted estimator: draw where the adversary goes, and weight by the density ratio.
+"""The tilted estimator: importance sampling around the modes of each scenario's inner problem.
 
 At `ε = 0` the draws shrink onto the modes, and the estimate has no noise at all.
 """
@@ -6,23 +6,32 @@ At `ε = 0` the draws shrink onto the modes, and the estimate has no noise at al
 import math
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, blocks
 from pyfw_wdro.losses.affine import AffineLoss
 from pyfw_wdro.losses.base import Tail
-from pyfw_wdro.oracles.base import DiscreteDistribution, finite
-from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck, joined, survey
+from pyfw_wdro.oracles.base import DiscreteDistribution, weighted_gradient
+from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck, check_growth, merged
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.oracles.wasserstein.log_sum_exp import LogSumExp
 from pyfw_wdro.oracles.wasserstein.modes import Modes, find_modes
 from pyfw_wdro.oracles.wasserstein.multiplier import Response, pooled
 from pyfw_wdro.oracles.wasserstein.sampled import Respond, SampledOracle
-from pyfw_wdro.scenarios.base import RowIndices
-from pyfw_wdro.smoothing import top_weights
+from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
+from pyfw_wdro.scenarios.tails import tail_shares
 
-_SURVEYED = 64  # scenarios
+_CHECKED = 64  # scenarios that the growth check reads
+
+
+class Outcomes(NamedTuple):
+    """Each scenario after its best move."""
+
+    values: Array  # (N,): the loss
+    gradients: Array  # (N, n): its gradient in z
+    costs: Array  # (N,): the transport cost of the move
 
 
 class TiltedOracle(SampledOracle):
@@ -30,134 +39,151 @@ class TiltedOracle(SampledOracle):
     estimator = "tilted"
     default_samples = 8
 
-    def _adversary(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
-        dual, seen = self.dual, self._surveyed(z, rows)
+    def moved(self, z: Array, u: float, start_slopes: Array | None = None) -> Outcomes:
+        """Each scenario after its best move at the multiplier `u`."""
+        if start_slopes is None:
+            start_slopes = self._growth(z, None).start_slopes
+        chunks = chain(*self.data.each(self._outcomes, z, u, start_slopes))
+        return Outcomes(*(np.concatenate(each) for each in zip(*chunks, strict=True)))
+
+    def worst_case(self, z: Array) -> DiscreteDistribution:
+        nominal, inner, tail = super().worst_case(z), self._inner(z), self.loss.tail
+        start_slopes = self._growth(z, None).start_slopes
+        parts = []
+        for share, u in self._best(z, None).mixture:
+            branches = [(nominal.weights, 1.0)]
+            if tail:
+                in_tail = self._with_tail(z, u, start_slopes, tail)[1]
+                masses = (1 - in_tail) * nominal.weights, in_tail * nominal.weights
+                branches = list(zip(masses, tail.factors, strict=True))
+            for weights, factor in branches:
+                shifts = nominal.shifts
+                if factor:
+                    chunks = _best_moves(self.data, inner, u / factor, start_slopes)
+                    shifts = np.concatenate([moved - points for points, _, moved in chunks])
+                parts.append((share, DiscreteDistribution(nominal.origins, weights, shifts)))
+        return DiscreteDistribution.mixed(parts)
+
+    def _responder(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
+        dual, data, growth = self.dual, self.data, self._growth(z, rows)
         seed = int(self.generator.integers(2**63)) if self.noisy else 0
 
         def respond(u: float) -> Response:
             if self.loss.tail:
-                return self._with_tail(z, u, seen.rivals, self.loss.tail)[0]
-            return pooled(
-                self.over_parts(TiltedOracle._respond, z, rows, u, seen.rivals, seed), self.data.counts
-            )
+                return self._with_tail(z, u, growth.start_slopes, self.loss.tail)[0]
+            return pooled(data.each(self._respond, z, rows, u, growth.start_slopes, seed), data.part_weights)
 
         noise = dual.epsilon * dual.dimension / (2 * dual.budget)
-        return respond, self.ball.price(seen.steepness * self.ball.leverage(self.loss.tail)) + noise or 1.0
+        return respond, self.ball.price(growth.slope_norm * self.ball.leverage(self.loss.tail)) + noise or 1.0
 
-    def _respond(self, z: Array, rows: RowIndices, u: float, rivals: Array, seed: int) -> Response:
-        dual, count, size = self.dual, self.data.size(rows), len(z)
-        surface, generator = self._surface(z), np.random.default_rng(seed)
-        totals, lowest, escaped = np.zeros(size + 3), math.inf, False
-        for points in self.data.chunks(rows, BLOCK * self.loss.width // max(self.loss.width, size)):
-            modes = find_modes(surface, points, u, rivals, dual.epsilon)
+    def _respond(
+        self, part: Scenarios, z: Array, rows: RowIndices, u: float, start_slopes: Array, seed: int
+    ) -> Response:
+        dual, inner, generator = self.dual, self._inner(z), np.random.default_rng(seed)
+        totals = np.zeros(len(z) + 3)  # laid out as `LogSumExp.totals`
+        lowest, escaped = math.inf, False
+        block = BLOCK * self.loss.width // max(self.loss.width, len(z))
+        for points, weights in part.weighted_chunks(rows, block):
+            modes = find_modes(inner, points, u, start_slopes, dual.epsilon)
             escaped |= modes.escaped
             if self.noisy:
-                totals += self._scatter(surface, points, modes, u, generator)
+                totals += self._sample_around(inner, points, weights, modes, u, generator)
                 continue
             moves = modes.highest
-            moved = surface.move(points, moves)
-            totals[:3] += modes.heights.max(axis=1).sum(), self.ball.cost(moves).sum(), math.nan
-            totals[3:] += finite(self.loss, "grad_z", self.loss.summed_gradient(z, moved))
+            moved = inner.move(points, moves)
+            totals[0] += weighted_sum(modes.heights.max(axis=1), weights)
+            totals[1] += weighted_sum(self.ball.cost(moves), weights)
+            totals[2] = math.nan
+            totals[3:] += weighted_gradient(self.loss, z, moved, weights)
             lowest = min(lowest, moved.min())
-        soft, cost, effective = (totals[:3] / count).tolist()
-        gain = soft + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
-        return Response(u, gain, cost, totals[3:] / count, effective, lowest, escaped)
+        means = part.as_mean(totals, rows)
+        value, cost, effective = means[:3].tolist()
+        gain = value + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
+        return Response(u, gain, cost, means[3:], effective, lowest, escaped)
 
-    def _with_tail(self, z: Array, u: float, rivals: Array, tail: Tail) -> tuple[Response, Array]:
-        """And each row's share in the tail. A row that counts `factor` times moves as at the price `u/factor`."""
-        count = self.data.count
-        body, inner = (
-            self.moved(z, u / factor, rivals)
-            if factor
-            else (np.zeros(count), np.zeros((count, len(z))), np.zeros(count))
-            for factor in tail.factors
-        )
-        gains = tail.factors[1] * inner[0] - tail.mean * body[0] - u * (inner[2] - body[2])
-        inside = top_weights(gains, (1 - tail.level) * count, 0.0)[0]
-        roles = list(zip(((1 - inside) / count, inside / count), tail.factors, (body, inner), strict=True))
-        gain, gradient = (sum(factor * held @ role[at] for held, factor, role in roles) for at in (0, 1))
-        cost = float(sum(held @ role[2] for held, _, role in roles))
-        return Response(u, float(gain), cost, np.asarray(gradient), math.nan), inside
+    def _with_tail(self, z: Array, u: float, start_slopes: Array, tail: Tail) -> tuple[Response, Array]:
+        """The response for a mean-CVaR objective, and each scenario's share in the tail.
 
-    def moved(self, z: Array, u: float, rivals: Array | None = None) -> tuple[Array, Array, Array]:
-        """Each scenario after its best move at the price `u`: the loss, its gradient, and the cost of the move."""
-        parts = self.over_parts(
-            TiltedOracle._outcomes, z, u, self._surveyed(z, None).rivals if rivals is None else rivals
-        )
-        values, gradients, costs = (np.concatenate(each) for each in zip(*chain(*parts), strict=True))
-        return values, gradients, costs
+        A scenario whose loss counts `factor` times moves as it would at the multiplier `u/factor`.
+        """
+        data, (body_factor, tail_factor) = self.data, tail.factors
+        if body_factor:
+            body = self.moved(z, u / body_factor, start_slopes)
+        else:
+            body = Outcomes(np.zeros(data.count), np.zeros((data.count, len(z))), np.zeros(data.count))
+        top = self.moved(z, u / tail_factor, start_slopes)
+        gains = tail_factor * top.values - body_factor * body.values - u * (top.costs - body.costs)
+        in_tail, _ = tail_shares(gains, tail.level, data.relative_weights)
+        gain, cost, gradient = 0.0, 0.0, np.zeros(len(z))
+        for shares, factor, outcomes in ((1 - in_tail, body_factor, body), (in_tail, tail_factor, top)):
+            weights = data.as_mean(data.weighted(shares))
+            gain += float(factor * weights @ outcomes.values)
+            gradient += factor * weights @ outcomes.gradients
+            cost += float(weights @ outcomes.costs)
+        return Response(u, gain, cost, gradient, math.nan), in_tail
 
-    def _outcomes(self, z: Array, u: float, rivals: Array) -> list[tuple[Array, Array, Array]]:
-        surface = self._surface(z)
+    def _outcomes(self, part: Scenarios, z: Array, u: float, start_slopes: Array) -> list[Outcomes]:
+        inner = self._inner(z)
         return [
-            (surface.values(moved), surface.grad_z(moved), self.ball.cost(moves))
-            for _, moves, moved in self._best_moves(surface, u, rivals)
+            Outcomes(inner.values(moved), inner.grad_z(moved), self.ball.cost(moves))
+            for _, moves, moved in _best_moves(part, inner, u, start_slopes)
         ]
 
-    def worst_case(self, z: Array) -> DiscreteDistribution:
-        still, surface, rivals, parts = (
-            super().worst_case(z),
-            self._surface(z),
-            self._surveyed(z, None).rivals,
-            [],
-        )
-        tail = self.loss.tail
-        for share, u in self._best(z, None).prices:
-            inside = self._with_tail(z, u, rivals, tail)[1] if tail else 0.0
-            for held, factor in zip((1 - inside, inside), tail.factors if tail else (1.0,), strict=False):
-                shifts = [
-                    moved - points for points, _, moved in self._best_moves(surface, u / factor, rivals)
-                ]
-                parts.append(
-                    (share, DiscreteDistribution(still.origins, held * still.weights, np.concatenate(shifts)))
-                )
-        return DiscreteDistribution.mixed(parts)
+    def _growth(self, z: Array, rows: RowIndices) -> GrowthCheck:
+        most = max(8, self.data.per_part(_CHECKED))
+        return merged(self.data.each(self._growth_of_part, z, rows, most), self.data.part_weights)
 
-    def _best_moves(
-        self, surface: InnerProblem, u: float, rivals: Array
-    ) -> Iterator[tuple[Array, Array, Array]]:
-        for points in self.data.chunks():
-            moves = find_modes(surface, points, u, rivals, 0.0).highest
-            yield points, moves, surface.move(points, moves)
-
-    def _surveyed(self, z: Array, rows: RowIndices) -> GrowthCheck:
-        return joined(
-            self.over_parts(TiltedOracle._survey, z, rows, max(8, _SURVEYED // len(self.data.counts)))
-        )
-
-    def _survey(self, z: Array, rows: RowIndices, most: int) -> GrowthCheck:
-        surface = self._surface(z)
+    def _growth_of_part(self, part: Scenarios, z: Array, rows: RowIndices, most: int) -> GrowthCheck:
+        inner = self._inner(z)
         if isinstance(self.loss, AffineLoss):
-            slope = surface.grad_xi(self.data.points(slice(1)))
+            slope = inner.grad_xi(part.points(slice(1)))
             return GrowthCheck(float(np.linalg.norm(slope)), slope)
-        count = self.data.size(rows)
-        spaced = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
-        return survey(surface, self.data.points(spaced if rows is None else rows[spaced]))
+        return check_growth(inner, *part.spaced(most, rows))
 
-    def _scatter(
-        self, surface: InnerProblem, points: Array, modes: Modes, u: float, generator: np.random.Generator
+    def _sample_around(
+        self,
+        inner: InnerProblem,
+        points: Array,
+        weights: Array | None,
+        modes: Modes,
+        u: float,
+        generator: np.random.Generator,
     ) -> Array:
-        """`Cloud.totals` from antithetic pairs around every mode, weighted against their mixture."""
+        """`LogSumExp.totals` from antithetic pairs around every mode, with the importance weights of their mixture."""
         epsilon, variance = self.dual.epsilon, self.dual.variance(u)
         count, centres, rank = modes.moves.shape
         pairs = (self.samples + 1) // 2
         apart = modes.moves[:, :, None] - modes.moves[:, None]  # (k, M, M, rank)
         distances = np.vecdot(apart, apart)[:, :, None]
-        cloud, noise = LogSumExp(count, len(surface.z), epsilon), 0.0
-        for part in blocks(pairs, 2 * count * centres * max(points.shape[1], len(surface.z))):
-            half = generator.normal(0.0, math.sqrt(variance), (count, 1, part.stop - part.start, rank))
+        softmax = LogSumExp(count, len(inner.z), epsilon)
+        drawn_cost = 0.0
+        for block in blocks(pairs, 2 * count * centres * max(points.shape[1], len(inner.z))):
+            half = generator.normal(0.0, math.sqrt(variance), (count, 1, block.stop - block.start, rank))
             offsets = np.concatenate([half, -half], axis=2)  # (k, 1, s, rank)
             squares = np.vecdot(offsets, offsets)
             moves = modes.moves[:, :, None] + offsets  # (k, M, s, rank)
             costs = np.vecdot(moves, moves)
-            moved = surface.move(points, moves)
-            heights = surface.values(moved).reshape(costs.shape) - u * (costs - squares)
+            moved = inner.move(points, moves)
+            heights = inner.values(moved).reshape(costs.shape) - u * (costs - squares)
             if centres > 1:
                 others = -u / epsilon * (distances + 2 * offsets @ apart.swapaxes(2, 3))  # (k, M, s, M)
                 heights -= epsilon * (np.logaddexp.reduce(others, axis=3) - math.log(centres))
-            gradients = surface.grad_z(moved).reshape(count, -1, len(surface.z))
-            cloud.add(heights.reshape(count, -1), costs.reshape(count, -1), gradients)
-            noise += float(squares.sum()) / (2 * pairs)
-        totals = cloud.totals()
-        totals[1] += count * self.dual.dimension * variance - noise  # the offsets' own cost is known exactly
+            gradients = inner.grad_z(moved).reshape(count, -1, len(inner.z))
+            softmax.add(heights.reshape(count, -1), costs.reshape(count, -1), gradients)
+            drawn_cost += float(np.sum(squares if weights is None else weighted_sum(squares, weights))) / (
+                2 * pairs
+            )
+        totals = softmax.totals(weights)
+        # A control variate: the expected cost of the offsets themselves is known exactly.
+        mass = count if weights is None else weights.sum()
+        totals[1] += mass * self.dual.dimension * variance - drawn_cost
         return totals
+
+
+def _best_moves(
+    part: Scenarios, inner: InnerProblem, u: float, start_slopes: Array
+) -> Iterator[tuple[Array, Array, Array]]:
+    """For each chunk: its points, their best whitened moves, and the moved points."""
+    for points in part.chunks():
+        moves = find_modes(inner, points, u, start_slopes, 0.0).highest
+        yield points, moves, inner.move(points, moves)
