@@ -3,15 +3,14 @@
 import numpy as np
 
 from pyfw_wdro.ambiguity.benders import by_feature
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.affine import HasFeatureCuts, LinearCosts, PairCosts
-from pyfw_wdro.reformulation import CVaRTerm, MeanRisk, NormTerm, Reformulation
+from pyfw_wdro.reformulation import CVaRTerm, MeanRisk, Reformulation
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.protocols import is_nonnegative
 from pyfw_wdro.transport.ball import TransportBall
-
-_DUAL = {1: np.inf, 2: 2, np.inf: 1}
 
 
 def affine_reformulation(
@@ -40,36 +39,39 @@ def mean_risk_of(data: Scenarios, ball: TransportBall | None) -> MeanRisk | None
     mean, pairwise = data.mean_of(None), isinstance(loss, PairCosts)
     if ball is None:
         return MeanRisk(mean, np.zeros(loss.width), np.zeros((loss.width, 0)), 0.0, pairwise)
-    return MeanRisk(mean, ball.metric.diagonal, ball.metric.factor, ball.radius, pairwise)
+    term = ball.robust_term(None)
+    return MeanRisk(mean, term.diagonal, term.factor, term.weight, pairwise)
 
 
 def _over_features(data: Scenarios, ball: TransportBall | None) -> Reformulation:
-    loss = data.loss
-    top = norm = None
-    if loss.tail:
-        top = CVaRTerm(data.all_points, (1 - loss.tail.level) * data.count, loss.tail.boost / data.count)
-    if ball:
-        weight, metric = ball.radius * ball.leverage(loss.tail), ball.metric
-        norm = NormTerm(weight, _DUAL[ball.norm], metric.diagonal, metric.factor)
-    return Reformulation(data.mean_of(None), top, norm)
+    tail = data.loss.tail
+    top = _cvar_term(data, data.all_points, tail.level, tail.boost) if tail else None
+    return Reformulation(data.mean_of(None), top, ball.robust_term(tail) if ball else None)
+
+
+def _cvar_term(data: Scenarios, points: Array, level: float, boost: float) -> CVaRTerm:
+    """`boost` times the expectation of `points·z` over its highest `1 − level`, with 0 for the rest."""
+    return CVaRTerm(points, (1 - level) * data.count, boost / data.count, data.relative_weights)
 
 
 def _with_support(data: Scenarios, feasible: FeasibleSet, ball: TransportBall) -> Reformulation:
-    """At order and norm 1, a coordinate goes all the way to its wall once its slope is above the price `λ`.
+    """At order and norm 1, a coordinate moves all the way to its bound once its slope is above the multiplier `λ`.
 
-    The helpers are `λ` and those surpluses, `max(0, ±factor·z − λ/scale)`, in the body and in the tail.
+    The auxiliary variables are `λ` and the surpluses `max(0, ±factor·z − λ/scale)`, in the body and in the tail.
     """
     assert ball.support
     points, tail, scales = data.all_points, data.loss.tail, ball.scales
     size, largest, moving = len(scales), scales.max(), np.flatnonzero(scales)
-    walls = [(1, ball.support[1]), (-1, ball.support[0])][: 1 if is_nonnegative(feasible) else 2]
     count, each = len(moving), np.arange(len(moving))
-    rooms = np.hstack([np.abs(wall - points)[:, moving] for _, wall in walls])
-    reachable = np.isfinite(rooms[0])
-    rooms[:, ~reachable] = 0
+    bounds = [(1, ball.support[1])]
+    if not is_nonnegative(feasible):
+        bounds.append((-1, ball.support[0]))
+    distances = np.hstack([np.abs(bound - points)[:, moving] for _, bound in bounds])
+    reachable = np.isfinite(distances[0])
+    distances[:, ~reachable] = 0
     lifted = Formulation(np.zeros(size + 1), np.full(size + 1, np.inf), np.zeros(size + 1, bool))
     for factor in (1, 1 + tail.boost) if tail else (1,):
-        for side, (sign, _) in enumerate(walls):
+        for side, (sign, _) in enumerate(bounds):
             surplus = len(lifted.lower) + side * count + each
             terms = [
                 (each, moving, sign * factor),
@@ -78,9 +80,11 @@ def _with_support(data: Scenarios, feasible: FeasibleSet, ball: TransportBall) -
             ]
             lifted = lifted.having([Rows.sparse(count, terms, -np.inf, 0)])
         lifted = lifted.widened(np.zeros(len(reachable)), np.where(reachable, np.inf, 0), integer=False)
-    linear = np.r_[points.mean(axis=0), ball.radius * largest, rooms.mean(axis=0)]
+    mean_distances = np.average(distances, axis=0, weights=data.given_weights)
+    linear = np.r_[data.mean_of(None), ball.radius * largest, mean_distances]
     if tail is None:
         return Reformulation(linear, None, None, lifted)
-    gains = np.hstack([tail.boost * points, np.zeros((len(points), 1)), -rooms, rooms])  # of joining the tail
-    top = CVaRTerm(gains, (1 - tail.level) * len(points), 1 / len(points))
+    # What each scenario adds to the objective by joining the tail.
+    gains = np.hstack([tail.boost * points, np.zeros((len(points), 1)), -distances, distances])
+    top = _cvar_term(data, gains, tail.level, 1.0)
     return Reformulation(np.r_[linear, np.zeros(len(reachable))], top, None, lifted)

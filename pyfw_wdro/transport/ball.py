@@ -8,10 +8,13 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses.base import Tail
+from pyfw_wdro.reformulation import NormTerm
 from pyfw_wdro.smoothing import top_weights
 from pyfw_wdro.transport.metric import Metric
 from pyfw_wdro.transport.moves import best_lengths
 from pyfw_wdro.transport.projection import Projection
+
+_DUAL_NORM = {1: np.inf, 2: 2, np.inf: 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +23,7 @@ class TransportBall:
 
     metric: Metric
     radius: float
-    order: int
+    order: float
     norm: float
     support: tuple[Array, Array] | None  # each (width,)
     flip: float = 0.0  # the cost of changing a class label; at 0 none changes
@@ -36,7 +39,7 @@ class TransportBall:
 
     @property
     def name(self) -> str:
-        return f"order={self.order}, norm={self.norm:g}" + (" with a support" if self.support else "")
+        return f"order={self.order:g}, norm={self.norm:g}" + (" with a support" if self.support else "")
 
     @cached_property
     def scales(self) -> Array:
@@ -66,6 +69,11 @@ class TransportBall:
         if self.order == 1:
             return tail.factors[1]
         return math.sqrt(tail.mean**2 + tail.weight * (2 * tail.mean + tail.boost))
+
+    def robust_term(self, tail: Tail | None) -> NormTerm:
+        """What the worst case adds to the objective of `⟨φ, ξ⟩` without a support, as a function of `φ`."""
+        weight = self.radius * self.leverage(tail)
+        return NormTerm(weight, _DUAL_NORM[self.norm], self.metric.diagonal, self.metric.factor)
 
     def longest_move(self, tail: Tail | None) -> float:
         """How far the worst case of an affine loss moves a scenario, without a support. The tail moves furthest."""

@@ -20,6 +20,11 @@ class Metric:
     factor: Array  # (width, r); r may be 0
     idle: int = 0  # further directions that cost transport but that the loss cannot see
 
+    @property
+    def is_estimated(self) -> bool:
+        """Whether it comes from the scenarios, so that lengths are in standard deviations."""
+        return self.name in ("mahalanobis", "scaled")
+
     @cached_property
     def rank(self) -> int:
         """The length of a whitened move `w`, whose cost is `‖w‖²`."""

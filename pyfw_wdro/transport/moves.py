@@ -9,7 +9,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 
 
-def best_lengths(gains: Array, rooms: Array, u: float, order: int, norm: float) -> Array:
+def best_lengths(gains: Array, rooms: Array, u: float, order: float, norm: float) -> Array:
     if order == norm:  # the cost is a sum over coordinates
         return np.minimum(gains / (2 * u), rooms) if order == 2 else np.where(gains > u, rooms, 0.0)
     gains = np.broadcast_to(gains, rooms.shape)
@@ -29,7 +29,7 @@ def _before(values: Array) -> Array:
     return np.concatenate([np.zeros_like(values[..., :1]), values[..., :-1].cumsum(axis=-1)], axis=-1)
 
 
-def _filled(gains: Array, rooms: Array, u: float, order: int) -> Array:
+def _filled(gains: Array, rooms: Array, u: float, order: float) -> Array:
     """Norm 1, order 2: fill the steepest coordinates first, until the gain falls to `2u` times the total."""
     ranks = (-gains).argsort(axis=-1)
     gain, room = (np.take_along_axis(array, ranks, axis=-1) for array in (gains, rooms))
@@ -38,7 +38,7 @@ def _filled(gains: Array, rooms: Array, u: float, order: int) -> Array:
     return lengths
 
 
-def _level(gains: Array, rooms: Array, u: float, order: int) -> Array:
+def _level(gains: Array, rooms: Array, u: float, order: float) -> Array:
     """Norm ∞: all coordinates rise to one level, until those with room left no longer pay for it."""
     gain, room = _sorted(rooms, gains, rooms)
     pull = _from_here_on(gain)
@@ -46,7 +46,7 @@ def _level(gains: Array, rooms: Array, u: float, order: int) -> Array:
     return np.minimum(rooms, levels.max(axis=-1, keepdims=True))
 
 
-def _proportional(gains: Array, rooms: Array, u: float, order: int) -> Array:
+def _proportional(gains: Array, rooms: Array, u: float, order: float) -> Array:
     """Norm 2, order 1: `w = min(rooms, t·gains)` with `‖w‖ = u·t`."""
     gain, room = _sorted(rooms / np.where(gains > 0, gains, 1), gains, rooms)
     spare = u**2 - _from_here_on(gain**2)

@@ -58,7 +58,7 @@ def calibrated_radius(data: Scenarios, ball: TransportBall, alpha: float, dimens
     if not len(columns):
         return 0.0
     sample = (points[:, columns] - points[:, columns].mean(axis=0)) / points[:, columns].std(axis=0, ddof=1)
-    margin = _margin(sample, alpha, min(dimension, _pieces(data, dimension)), generator)
+    margin = _margin(sample, alpha, min(dimension, _piece_count(data, dimension)), generator)
     unit = _radius_per_deviation(data, ball, columns, sample)
     return float(f"{margin * unit / ball.leverage(data.loss.tail):.3g}")
 
@@ -73,7 +73,7 @@ def quantile_limit(values: Array, alpha: float, confidence: float) -> Array:
     from scipy.special import betainc
 
     count, ranked = values.shape[-1], -np.sort(-values, axis=-1)
-    above_largest = 1 - (1 - confidence) ** (1 / count)  # at most this much probability lies there
+    above_largest = 1 - (1 - confidence) ** (1 / count)  # the probability above it is at most this
     if above_largest >= alpha:
         top = math.isqrt(count)
         mean_excess = ranked[..., :top].mean(axis=-1) - ranked[..., top]
@@ -85,7 +85,7 @@ def quantile_limit(values: Array, alpha: float, confidence: float) -> Array:
 
 
 def _margin(sample: Array, alpha: float, pieces: int, generator: np.random.Generator) -> float:
-    """In standard deviations, for standardised rows (N, d) and a constraint with that many `pieces`."""
+    """The margin in standard deviations, for standardised rows (N, d) and a constraint with that many `pieces`."""
     count = len(sample)
     effort = min(1.0, _ROWS_AT_FULL_EFFORT / count)  # many rows give a steady figure from little work
     fold_count = min(count, max(_FEWEST_FOLDS, round(effort * _FOLDS)))
@@ -98,22 +98,22 @@ def _margin(sample: Array, alpha: float, pieces: int, generator: np.random.Gener
     margin = trial = 0.0
     for done in range(_ROUNDS):
         residuals = [fold.half_space_residuals(gains, trial) for fold in folds]
-        margin = _covering(residuals, alpha, _ONE_PIECE_CONFIDENCE)
+        margin = _mean_margin(residuals, alpha, _ONE_PIECE_CONFIDENCE)
         if margin == trial:
             break
         trial = (trial + margin) / 2 if done else margin
     if pieces > 1:
         residuals = [fold.joint_residuals(signs[:, :pieces]) for fold in folds]
-        margin = max(margin, _covering(residuals, alpha, CONFIDENCE))
+        margin = max(margin, _mean_margin(residuals, alpha, CONFIDENCE))
     return margin
 
 
-def _covering(residuals: list[Array], alpha: float, confidence: float) -> float:
+def _mean_margin(residuals: list[Array], alpha: float, confidence: float) -> float:
     """The mean over the probes of the margin that each needs, from each fold's residuals (probes, rows)."""
     pooled = np.hstack(residuals)
     # A fold may see no variation in a column. In the whole sample, no row lies √N deviations from the mean.
-    reach = math.sqrt(pooled.shape[1])
-    return max(0.0, float(quantile_limit(pooled.clip(-reach, reach), alpha, confidence).mean()))
+    furthest = math.sqrt(pooled.shape[1])
+    return max(0.0, float(quantile_limit(pooled.clip(-furthest, furthest), alpha, confidence).mean()))
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class _Fold:
         return cls(centred[~held_out], centred[held_out], _covariance(centred[~held_out]), alpha)
 
     def half_space_residuals(self, gains: Array, margin: float) -> Array:
-        """Of `uᵀξ`, where `u` minimises `CVaR(uᵀξ) + margin·‖u‖_Σ` under `gainᵀu = 1`. One row for each gain."""
+        """For each gain, the residuals of `uᵀξ`, where `u` minimises `CVaR(uᵀξ) + margin·‖u‖_Σ` at `gainᵀu = 1`."""
         whitening = np.linalg.inv(np.linalg.cholesky(self.covariance))
         seen, axes = self.seen @ whitening.T, _normalised(gains @ whitening.T)
         normals = axes
@@ -140,15 +140,16 @@ class _Fold:
         for step in range(steps):  # of the projected subgradient method
             check_time()
             rows, weights = _tail(normals @ seen.T, self.alpha)
-            slopes = weights @ seen[rows] + margin * _normalised(normals)
+            gradients = weights @ seen[rows] + margin * _normalised(normals)
             # The objective is homogeneous, so near its minimum its curvature is about its value.
-            curvature = np.maximum(np.vecdot(slopes, normals), 1.0)[:, None]
-            normals = normals - (slopes - axes * np.vecdot(slopes, axes)[:, None]) / (curvature * (step + 2))
+            curvature = np.maximum(np.vecdot(gradients, normals), 1.0)[:, None]
+            projected = gradients - axes * np.vecdot(gradients, axes)[:, None]
+            normals = normals - projected / (curvature * (step + 2))
         normals = _normalised(normals) @ whitening
         return normals @ self.unseen.T - _cvar(normals @ self.seen.T, self.alpha)[:, None]
 
     def joint_residuals(self, signs: Array) -> Array:
-        """Of `max_j (sign_j·ξ_j − u_j)`, where the thresholds `u` share the tail evenly. One row for each probe."""
+        """The residuals of `max_j (sign_j·ξ_j − u_j)`, whose thresholds `u` share the tail evenly. One row a probe."""
         pieces = signs.shape[1]
         deviations = np.sqrt(self.covariance.diagonal()[:pieces])
         seen, unseen = self.seen[:, :pieces] / deviations, self.unseen[:, :pieces] / deviations
@@ -180,13 +181,13 @@ def _covariance(sample: Array) -> Array:
 
 
 def _signs(sample: Array, probes: int, generator: np.random.Generator) -> Array:
-    """The side of each column that each probe fears: its long tail where it is clearly skewed, and else either."""
+    """Which side of each column each probe limits: the long tail of a clearly skewed one, and else either."""
     skewness, standard_error = (sample**3).mean(axis=0), math.sqrt(6 / len(sample))
     either = generator.choice([-1.0, 1.0], (probes // 2, sample.shape[1]))
     return np.where(np.abs(skewness) > 2 * standard_error, np.sign(skewness), np.vstack([either, -either]))
 
 
-def _pieces(data: Scenarios, dimension: int) -> int:
+def _piece_count(data: Scenarios, dimension: int) -> int:
     """How many conditions the constraint joins. One that declares no structure may have one for each column."""
     if not isinstance(data.loss, PiecewiseLoss):
         return data.loss.width
@@ -194,7 +195,16 @@ def _pieces(data: Scenarios, dimension: int) -> int:
 
 
 def _subsample(data: Scenarios, most: int, generator: np.random.Generator) -> Array:
-    chosen = generator.permutation(data.count) < most
+    """At most `most` distinct rows, which stand for an unweighted sample of the scenarios' distribution.
+
+    Unequal weights take priority sampling (Duffield, Lund and Thorup, 2007), of no more than the effective number of
+    rows. A row that repeated would be both fitted and held out.
+    """
+    if data.given_weights is None:
+        chosen = generator.permutation(data.count) < most
+    else:
+        ranks = np.argsort(generator.random(data.count) / data.weights).argsort()
+        chosen = ranks < min(most, math.floor(data.effective_count + 1e-9))
     return np.concatenate(data.each(_chosen_points, split=chosen))
 
 

@@ -1,4 +1,4 @@
-"""Metrics estimated from the scenarios."""
+"""Metrics estimated from the scenarios: their variances, or their covariance shrunk towards its diagonal."""
 
 import numpy as np
 
@@ -12,68 +12,91 @@ FEWEST_SCENARIOS = 5
 
 
 def estimate_metric(name: str, data: Scenarios) -> Metric:
-    """The "scaled" or "mahalanobis" metric. Wide data is its own factor; any other is read in blocks, for its sums."""
-    width, count, deviation = data.loss.width, data.count, data.deviation.copy()
-    deviation[-1] *= not isinstance(data.loss, Labelled)
+    """The "scaled" or "mahalanobis" metric, under the scenarios' weights. A label gets a variance of 0."""
+    width, deviation = data.loss.width, data.deviation.copy()
+    if isinstance(data.loss, Labelled):
+        deviation[-1] = 0.0
     diagonal = Metric(name, deviation**2, np.zeros((width, 0)))
     if name == "scaled":
         return diagonal
-    mean, inverse = data.mean_of(None), _inverse(deviation)
     factor = None
-    if data.local and count <= width:
+    if data.local and data.count <= width:
+        # With no more rows than columns, the standardised table is the smallest factor of the correlation matrix.
         factor = data.table()
-        factor -= mean[:, None]
-        factor *= inverse[:, None]
-        gram, fourths = factor.T @ factor, _fourths(factor)
+        factor -= data.mean_of(None)[:, None]
+        factor *= _inverse(deviation)[:, None]
+        fourth_moments = _fourth_moments(factor, data.relative_weights)
+        if data.relative_weights is not None:
+            factor *= np.sqrt(data.relative_weights)
+        gram = factor.T @ factor
     else:
-        grams, sums = zip(*data.each(_moments, mean, inverse), strict=True)
-        gram, fourths = np.sum(grams, axis=0), sum(sums)
-    shrinkage = _shrinkage(float(np.vdot(gram, gram)), fourths, count, int(np.count_nonzero(deviation)))
+        gram, fourth_moments = _standardised_moments(data, deviation, with_fourth=True)
+    shrinkage = _shrinkage(data, float(np.vdot(gram, gram)), fourth_moments, int(np.count_nonzero(deviation)))
     if shrinkage == 1:
         return diagonal
     if factor is None:
         values, vectors = np.linalg.eigh(gram)
         factor = np.ascontiguousarray(vectors * np.sqrt(values.clip(0)))
-    factor *= (deviation * np.sqrt((1 - shrinkage) / (count - 1)))[:, None]
+    factor *= (deviation * np.sqrt((1 - shrinkage) / data.degrees_of_freedom))[:, None]
     return Metric(name, shrinkage * deviation**2, factor)
 
 
 def correlations(data: Scenarios) -> Array:
-    parts = data.each(_moments, data.mean_of(None), _inverse(data.deviation), False)
-    return np.sum([gram for gram, _ in parts], axis=0) / max(1, data.count - 1)
+    """The weighted correlation matrix (width, width), with rows of zeros for constant columns."""
+    return _standardised_moments(data, data.deviation, with_fourth=False)[0] / data.degrees_of_freedom
 
 
 def _inverse(deviation: Array) -> Array:
     return np.divide(1, deviation, out=np.zeros(len(deviation)), where=deviation > 0)
 
 
+def _standardised_moments(data: Scenarios, deviation: Array, with_fourth: bool) -> tuple[Array, float]:
+    """The Gram matrix (width, width) and the `_fourth_moments` of the standardised rows, under relative weights."""
+    parts = data.each(_moments_of_part, data.mean_of(None), _inverse(deviation), with_fourth)
+    gram, fourth_moments = np.zeros((len(deviation),) * 2), 0.0
+    # A part's own relative weights average 1, whatever its probability.
+    mean_weights = data.count * data.part_weights / data.counts
+    for weight, (own_gram, own_fourth) in zip(mean_weights.tolist(), parts, strict=True):
+        gram += weight * own_gram
+        fourth_moments += weight * own_fourth
+    return gram, fourth_moments
+
+
 @sums_over_rows
-def _moments(part: Scenarios, mean: Array, inverse: Array, higher: bool = True) -> tuple[Array, float]:
-    gram, fourths = np.zeros((len(mean),) * 2), 0.0
-    for chunk in part.chunks(size=max(BLOCK, 500 * len(mean))):
+def _moments_of_part(part: Scenarios, mean: Array, inverse: Array, with_fourth: bool) -> tuple[Array, float]:
+    gram, fourth_moments = np.zeros((len(mean),) * 2), 0.0
+    for chunk, weights in part.weighted_chunks(size=max(BLOCK, 500 * len(mean))):
         standard = (chunk - mean) * inverse
+        if with_fourth:
+            fourth_moments += _fourth_moments(standard.T, weights)
+        if weights is not None:
+            standard *= np.sqrt(weights)[:, None]
         gram += standard.T @ standard
-        fourths += _fourths(standard.T) if higher else 0.0
-    return gram, fourths
+    return gram, fourth_moments
 
 
-def _fourths(table: Array) -> float:
-    """`Σ_{i≠j} Σ_k (x_ki·x_kj)²`, for a table (width, N)."""
-    lengths, own = np.zeros(table.shape[1]), 0.0
+def _fourth_moments(table: Array, weights: Array | None) -> float:
+    """`Σ_{i≠j} Σ_k weight_k·(x_ki·x_kj)²`, for a table (width, N)."""
+    lengths, diagonal = np.zeros(table.shape[1]), 0.0
     for rows in blocks(*table.shape):
         squares = table[rows] ** 2
+        if weights is not None:
+            squares *= np.sqrt(weights)
         lengths += squares.sum(axis=0)
-        own += float(np.einsum("ij,ij->", squares, squares))
-    return float(lengths @ lengths) - own
+        diagonal += float(np.einsum("ij,ij->", squares, squares))
+    return float(lengths @ lengths) - diagonal
 
 
-def _shrinkage(squares: float, fourths: float, count: int, moving: int) -> float:
-    """The Schäfer-Strimmer weight of the diagonal, `Σ Var(r_ij) / Σ r_ij²` over pairs i ≠ j, at least 1/N.
+def _shrinkage(data: Scenarios, squares: float, fourth_moments: float, varying: int) -> float:
+    """The Schäfer-Strimmer weight of the diagonal, `Σ Var(r_ij) / Σ r_ij²` over pairs i ≠ j of the `varying` columns.
 
-    `squares` is the sum of squares of the standardised data's Gram matrix, which is the same for either of the two.
+    It is at least one over the effective number of rows. `squares` is the sum of squares of `XᵀX`, or of `XXᵀ`,
+    which has the same, for the standardised rows `X`.
     """
-    own = moving * (count - 1) ** 2
-    products = squares - own  # Σ_{i≠j} (Σ_k x_ki·x_kj)²
-    if products <= 1e-9 * own:
+    diagonal = varying * data.degrees_of_freedom**2
+    products = squares - diagonal  # Σ_{i≠j} (Σ_k weight_k·x_ki·x_kj)²
+    if products <= 1e-9 * diagonal:
         return 1.0
-    return min(1.0, max(1 / count, (count * fourths - products) / ((count - 1) * products)))
+    effective = data.effective_count
+    estimate = (data.count * fourth_moments - products) / ((effective - 1) * products)
+    return min(1.0, max(1 / effective, estimate))

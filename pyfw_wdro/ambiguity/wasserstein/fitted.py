@@ -2,31 +2,32 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
-from pyfw_wdro.ambiguity.benders import by_scenario
+from pyfw_wdro.ambiguity.benders import PenalisedMoves, by_scenario
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable
 from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of
-from pyfw_wdro.ambiguity.wasserstein.fitting import resized, without_slack_support
-from pyfw_wdro.ambiguity.wasserstein.options import BallOptions
-from pyfw_wdro.ambiguity.wasserstein.oracles import (
-    build_oracle,
-    choose_estimator,
-    default_sigma,
-    lipschitz_estimate,
-)
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.ambiguity.wasserstein.fitting import resized
+from pyfw_wdro.ambiguity.wasserstein.given import shares_of_moves
+from pyfw_wdro.ambiguity.wasserstein.oracles import Request, choose_oracle
+from pyfw_wdro.ambiguity.wasserstein.scales import default_sigma, lipschitz_estimate
+from pyfw_wdro.ambiguity.wasserstein.support import clipped_to_support, without_slack_support
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
-from pyfw_wdro.losses.protocols import Labelled
+from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 from pyfw_wdro.sets.protocols import cardinality_of, is_nonnegative, solution_towards, without_constraints
 from pyfw_wdro.transport.ball import TransportBall
+
+if TYPE_CHECKING:
+    from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
 
 # The default ε, as a share of how much the loss varies over the draws around one scenario.
 _EPSILON_SHARE = 0.1
@@ -35,7 +36,7 @@ _EPSILON_SHARE = 0.1
 @dataclass(frozen=True, eq=False)
 class FittedWasserstein(Reformulable, MovesScenarios):
     ball: TransportBall
-    options: BallOptions
+    options: "Wasserstein"
 
     def refitted(self, ambiguity: AmbiguitySet) -> FittedSet:
         if not ambiguity.size:
@@ -45,26 +46,33 @@ class FittedWasserstein(Reformulable, MovesScenarios):
     @cached_property
     def binding_ball(self) -> TransportBall:
         """`ball`, without a support that no worst case of a feasible solution can reach."""
-        return without_slack_support(self.ball, self.scenarios, lambda: is_nonnegative(self.feasible))
+        return self._without_slack_support(self.ball)
 
     def oracle(self, options: OracleOptions) -> Oracle:
         entropic = options.entropic
         if entropic is None:
             entropic = options.estimator == "plain" or bool(self.options.epsilon)
         ball = self.ball if entropic or options.everywhere else self.binding_ball
-        estimator = choose_estimator(options.estimator, self.scenarios.loss, ball, entropic)
+        find_dual = partial(self._dual, entropic)
+        return choose_oracle(Request(self.scenarios, self.feasible.shape, ball, options, entropic, find_dual))
+
+    def _dual(self, entropic: bool) -> Dual:
+        ball = self.ball
         sigma = self.options.sigma or default_sigma(ball)
         epsilon = (self.options.epsilon or _EPSILON_SHARE * sigma * self._lipschitz) if entropic else 0.0
-        dual = Dual(ball.budget, ball.metric.dimension, epsilon, sigma)
-        return build_oracle(estimator, self.scenarios, self.feasible.shape, ball, dual, options)
+        return Dual(ball.budget, ball.metric.dimension, epsilon, sigma)
 
     def scoring_oracle(self, oracle: Oracle, seed: int | None) -> Oracle:
         return self.oracle(OracleOptions(seed=seed, entropic=True)) if self.ball.gaussian else oracle
 
     def reformulation(self, oracle: Oracle) -> Reformulation | None:
-        if isinstance(oracle, TiltedOracle):
-            return by_scenario(self.scenarios, self.feasible, oracle)
-        return affine_reformulation(self.scenarios, self.feasible, self.binding_ball)
+        data, feasible = self.scenarios, self.feasible
+        if not isinstance(data.loss, SolvesPrograms):
+            return affine_reformulation(data, feasible, self.binding_ball)
+        search = TiltedOracle(
+            data, feasible.shape, oracle.generator, self.ball, self._dual(entropic=False), None
+        )
+        return by_scenario(data, feasible, PenalisedMoves(self.ball, search.moved))
 
     def mean_risk(self) -> MeanRisk | None:
         ball = self.binding_ball
@@ -76,9 +84,10 @@ class FittedWasserstein(Reformulable, MovesScenarios):
     def _binds_by_correlation(self) -> bool:
         """Whether a number can reach a bound only because others pull it there, so that the support changes little."""
         ball = self.binding_ball.uncorrelated()
-        return (
-            without_slack_support(ball, self.scenarios, lambda: is_nonnegative(self.feasible)).support is None
-        )
+        return self._without_slack_support(ball).support is None
+
+    def _without_slack_support(self, ball: TransportBall) -> TransportBall:
+        return without_slack_support(ball, self.scenarios, partial(is_nonnegative, self.feasible))
 
     def is_polyhedral(self) -> bool:
         ball = self.binding_ball
@@ -103,14 +112,25 @@ class FittedWasserstein(Reformulable, MovesScenarios):
     @property
     def projects_often(self) -> bool:
         data, projection = self.scenarios, self.binding_ball.projection
-        return bool(
-            projection and ((data.lowest <= projection.lower) | (data.highest >= projection.upper)).any()
+        if projection is None:
+            return False
+        return bool(((data.lowest <= projection.lower) | (data.highest >= projection.upper)).any())
+
+    def moved(self, origins: Indices, shifts: Array) -> Array:
+        """The scenarios `origins` in the user's shape and sign, after the `shifts` (B, width) of their points."""
+        data, options = self.scenarios, self.options
+        shares = shares_of_moves(options.metric, options.norm, data)
+        scenarios = data.raw(origins) + data.loss.unfold(shifts, shares)
+        return (
+            scenarios
+            if options.support is None
+            else clipped_to_support(scenarios, options.support, data.loss)
         )
 
     def default_radius(self, fewest: int) -> float:
         data, scales = self.scenarios, self.ball.scales
         default = data.loss.default_radius
-        if self.ball.metric.name not in ("given", "identity") or data.count < fewest:
+        if self.ball.metric.is_estimated or data.effective_count < fewest:
             return default
         free = scales > 0
         unit = math.sqrt(np.mean((data.deviation[free] / scales[free]) ** 2))
@@ -118,7 +138,8 @@ class FittedWasserstein(Reformulable, MovesScenarios):
 
     def notes(self) -> list[str]:
         loss, metric, notes = self.scenarios.loss, self.ball.metric, []
-        if fixed := np.count_nonzero(metric.variances[: loss.width - isinstance(loss, Labelled)] == 0):
+        variances = metric.variances[:-1] if isinstance(loss, Labelled) else metric.variances
+        if fixed := np.count_nonzero(variances == 0):
             notes.append(f"{fixed} of the {loss.width} numbers in a scenario are constant, and stay fixed.")
         even = isinstance(loss, AffineLoss) and not metric.factor.size and loss.is_even(metric.diagonal)
         if even and not self.binding_ball.support and cardinality_of(self.feasible) is not None:
@@ -131,6 +152,12 @@ class FittedWasserstein(Reformulable, MovesScenarios):
     def worst_case_notes(self, oracle: Oracle, z: Array) -> list[str]:
         if self.ball.support or not oracle.turns_negative(z):
             return []
+        data = self.scenarios
+        if data.loss.fold(np.ones((1, *data.shape))).max() < 0:  # the points are the negated scenarios
+            return [
+                "The worst case gives positive values to data that is never positive. "
+                "Wasserstein(support=(-numpy.inf, 0)) rules that out."
+            ]
         return [
             "The worst case gives negative values to data that is never negative. "
             "Wasserstein(support=(0, numpy.inf)) rules that out."

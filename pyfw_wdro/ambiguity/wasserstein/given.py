@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Shape, as_numbers
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.metric import Metric
 
 
@@ -39,14 +40,31 @@ def _diagonal(name: str, variances: Array, loss: FlatLoss, norm: float) -> Metri
     # The scale of a sum of entries is the dual norm of their scales.
     if norm == 1:
         diagonal = loss.fold_largest(variances)
+    elif norm == 2:
+        diagonal = np.abs(loss.fold(variances[None])[0])  # the fold of a maximised loss may negate
     else:
-        diagonal = loss.fold(variances[None])[0] if norm == 2 else loss.fold(np.sqrt(variances)[None])[0] ** 2
+        diagonal = loss.fold(np.sqrt(variances)[None])[0] ** 2
     idle = np.count_nonzero(variances) - np.count_nonzero(diagonal) if norm == 2 else 0
     return Metric(name, diagonal, np.zeros((len(diagonal), 0)), int(idle))
 
 
+def shares_of_moves(metric: str | ArrayLike, norm: float, data: Scenarios) -> Array:
+    """In what proportions the entries that `fold` adds up share a move, in the shape of a scenario.
+
+    Under a given metric that is the cheapest way. Under an estimated one, it is as the entries vary in the data.
+    """
+    size = math.prod(data.shape)
+    if data.loss.width == size:
+        return np.ones(data.shape)
+    if isinstance(metric, str):
+        return np.ones(data.shape) if metric == "identity" else data.raw(slice(None)).std(axis=0)
+    given = np.asarray(metric, float)
+    variances = (given if given.size == size else np.diag(given)).reshape(data.shape)
+    return variances if norm == 2 else np.sqrt(variances)
+
+
 def _square_root(sigma: Array) -> Array:
-    """Shape (size, rank). Rank is judged on the correlations, so that units play no part."""
+    """A factor (size, rank) of `sigma`. Its rank is that of the correlation matrix, so that units play no part."""
     deviation = np.sqrt(np.abs(np.diag(sigma)))
     unit = np.where(deviation > 0, deviation, 1)
     correlation = sigma / np.outer(unit, unit)

@@ -1,11 +1,12 @@
-"""Which oracle finds the worst case of a loss over a Wasserstein ball."""
+"""Which oracle finds the worst case of a loss over a Wasserstein ball: the first in a list that applies to it."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.arrays import Shape
 from pyfw_wdro.errors import UnboundedError, UnsupportedError
 from pyfw_wdro.losses.affine import AffineLoss, PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss
@@ -14,7 +15,7 @@ from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.bounded import BoundedAffineOracle
-from pyfw_wdro.oracles.wasserstein.inner_problem import MOST_DIFFERENCES, InnerProblem
+from pyfw_wdro.oracles.wasserstein.inner_problem import MOST_DIFFERENCES
 from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.wasserstein.plain import PlainOracle
 from pyfw_wdro.oracles.wasserstein.single_index import SingleIndexOracle
@@ -23,90 +24,142 @@ from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.ball import TransportBall
 
 
-def choose_estimator(estimator: str, loss: FlatLoss, ball: TransportBall, smooth: bool) -> str:
-    """Refuses, by name, a combination that would give a wrong answer."""
-    scalar = isinstance(loss, SingleIndexLoss) and not (smooth or ball.support or loss.tail)
-    if estimator == "auto":
-        estimator = "exact" if scalar or isinstance(loss, PiecewiseLoss) else "tilted"
-    if estimator == "exact" and isinstance(loss, SingleIndexLoss):
-        _check_inner(loss, ball, scalar)
-    elif estimator == "exact" and not isinstance(loss, PiecewiseLoss):
-        raise UnsupportedError(
-            f"{loss.name} is not affine in the scenario, which estimator='exact' needs. Use 'tilted'."
-        )
-    elif ball.flip:
-        raise UnsupportedError(
-            "Only estimator='exact' flips labels, and it takes neither a support nor epsilon."
-        )
-    if estimator != "exact" and loss.tail and (smooth or isinstance(loss, PiecewiseLoss)):
-        remedy = "estimator='exact'" if isinstance(loss, PiecewiseLoss) else "no smoothing"
-        raise UnsupportedError(
-            f"{loss.name} needs {remedy}: the threshold of its tail cannot come from samples."
-        )
-    if estimator != "plain" and smooth and not ball.gaussian:
-        raise UnsupportedError(
-            f"With {ball.name}, only estimator='plain' has the smoothing that epsilon and multiplier='joint' need."
-        )
-    if estimator == "tilted":
-        if ball.norm not in (2, ball.order) and (ball.order == 2 or ball.support):
-            raise UnsupportedError(
-                f"{loss.name} cannot be searched under {ball.name}. Use norm=2, order and norm 1, order=1 "
-                "without a support, or a loss of affine pieces."
-            )
-        if not isinstance(loss, HasGradXi) and ball.metric.rank > MOST_DIFFERENCES:
-            raise UnsupportedError(
-                f"{loss.name} needs grad_xi: finite differences stand in for up to {MOST_DIFFERENCES} "
-                f"uncertain numbers, and a scenario has {ball.metric.rank}."
-            )
-    return estimator
+@dataclass(frozen=True)
+class Request:
+    """What an oracle is wanted for."""
+
+    data: Scenarios
+    shape: Shape  # of the decision
+    ball: TransportBall
+    options: OracleOptions
+    entropic: bool
+    # The constants of the dual. The default ε evaluates the loss, so they are found only once nothing is refused.
+    find_dual: Callable[[], Dual]
+
+    @property
+    def loss(self) -> FlatLoss:
+        return self.data.loss
+
+    def arguments(self) -> tuple[Scenarios, Shape, np.random.Generator, TransportBall, Dual]:
+        """What every oracle with a multiplier is made from."""
+        return self.data, self.shape, self.options.generator(), self.ball, self.find_dual()
 
 
-def _check_inner(loss: SingleIndexLoss, ball: TransportBall, scalar: bool) -> None:
-    if not scalar:
+class _Entry(NamedTuple):
+    estimator: str
+    applies: Callable[[Request], bool]
+    build: Callable[[Request], Oracle]  # refuses, by name, the settings under which its answer would be wrong
+
+
+def choose_oracle(request: Request) -> Oracle:
+    """The first entry that applies to the loss, among those of the estimator that the options ask for."""
+    for entry in _ENTRIES:
+        if request.options.estimator in ("auto", entry.estimator) and entry.applies(request):
+            return entry.build(request)
+    # A search applies to any loss, so what is missing is an exact oracle.
+    loss = request.loss
+    if isinstance(loss, SingleIndexLoss):
         raise UnsupportedError(
             f"With a support, a tail or smoothing, {loss.name[4:]} needs estimator='tilted'."
         )
+    raise UnsupportedError(
+        f"{loss.name} is not affine in the scenario, which estimator='exact' needs. Use 'tilted'."
+    )
+
+
+def _is_scalar_problem(request: Request) -> bool:
+    loss = request.loss
+    return isinstance(loss, SingleIndexLoss) and not (request.entropic or request.ball.support or loss.tail)
+
+
+def _has_closed_form(request: Request) -> bool:
+    loss = request.loss
+    return isinstance(loss, AffineLoss) and not request.ball.support and not (loss.tail and request.entropic)
+
+
+def _is_bounded_affine(request: Request) -> bool:
+    return isinstance(request.loss, AffineLoss) and bool(request.ball.support) and request.ball.norm == 2
+
+
+def _is_piecewise(request: Request) -> bool:
+    return isinstance(request.loss, PiecewiseLoss)
+
+
+def _always(request: Request) -> bool:
+    return True
+
+
+def _single_index(request: Request) -> Oracle:
+    loss, ball = request.loss, request.ball
+    assert isinstance(loss, SingleIndexLoss)
     if ball.order == 1 and loss.extremes is None:
         raise UnboundedError(f"{loss.name} has an infinite worst case at order=1. Use order=2, or a support.")
     if ball.order == 2 and ball.norm != 2 and loss.outputs > 1:
         raise UnsupportedError(f"{loss.name} on more than two classes needs order=1 or norm=2.")
+    return SingleIndexOracle(*request.arguments())
 
 
-def build_oracle(
-    estimator: str, data: Scenarios, shape: Shape, ball: TransportBall, dual: Dual, options: OracleOptions
-) -> Oracle:
-    loss, common = data.loss, (data, shape, options.generator(), ball, dual)
-    if estimator != "exact":
-        return (TiltedOracle if estimator == "tilted" else PlainOracle)(*common, options.samples)
-    if isinstance(loss, SingleIndexLoss):
-        return SingleIndexOracle(*common)
-    if isinstance(loss, AffineLoss) and ball.support and ball.norm == 2:
-        return BoundedAffineOracle(*common)
-    if isinstance(loss, AffineLoss) and not ball.support and not (loss.tail and dual.epsilon):
-        return AffineOracle(*common)
-    return PiecewiseOracle(*common)
+def _of_affine_pieces(oracle: Callable[..., Oracle]) -> Callable[[Request], Oracle]:
+    def build(request: Request) -> Oracle:
+        _check_entropic_formulas(request)
+        return oracle(*request.arguments())
+
+    return build
 
 
-def default_sigma(ball: TransportBall) -> float:
-    """About the `σ` at which the reference draws spend the budget. At order and norm 2, `λ ≥ 0` then never binds."""
-    size = ball.metric.dimension
-    return ball.radius / {1: size, 2: math.sqrt(size), np.inf: 1 + math.sqrt(2 * math.log(size))}[ball.norm]
-
-
-def lipschitz_estimate(data: Scenarios, ball: TransportBall, decisions: Iterable[Array]) -> float:
-    """About the largest `‖∇_ξ f‖` at these decisions, from values alone. It sets the scale of `ε` and `λ`."""
-    return (max(data.each(_lipschitz_estimate, ball, list(decisions))) or 1.0) * ball.leverage(data.loss.tail)
-
-
-def _lipschitz_estimate(data: Scenarios, ball: TransportBall, decisions: list[Array]) -> float:
-    generator, largest, rank = np.random.default_rng(0), 0.0, ball.metric.rank
-    points = data.points(np.linspace(0, data.count - 1, 16).astype(np.int64))
-    step = ball.radius / math.sqrt(rank)
-    for z in decisions:
-        surface = InnerProblem(data.loss, ball, z)
-        moved = surface.move(
-            points, surface.confine(points, generator.normal(0.0, step, (len(points), rank)))
+def _tilted(request: Request) -> Oracle:
+    loss, ball = request.loss, request.ball
+    _check_sampling(request)
+    _check_entropic_formulas(request)
+    if ball.norm not in (2, ball.order) and (ball.order == 2 or ball.support):
+        raise UnsupportedError(
+            f"{loss.name} cannot be searched under {ball.name}. Use norm=2, order and norm 1, order=1 "
+            "without a support, or a loss of affine pieces."
         )
-        change = surface.values(moved) - surface.values(points)
-        largest = max(largest, math.sqrt(change @ change / len(change)) / step)
-    return largest
+    _check_grad_xi(request)
+    return TiltedOracle(*request.arguments(), request.options.samples)
+
+
+def _plain(request: Request) -> Oracle:
+    _check_sampling(request)
+    return PlainOracle(*request.arguments(), request.options.samples)
+
+
+_ENTRIES = [
+    _Entry("exact", _is_scalar_problem, _single_index),
+    _Entry("exact", _has_closed_form, _of_affine_pieces(AffineOracle)),
+    _Entry("exact", _is_bounded_affine, _of_affine_pieces(BoundedAffineOracle)),
+    _Entry("exact", _is_piecewise, _of_affine_pieces(PiecewiseOracle)),
+    _Entry("tilted", _always, _tilted),
+    _Entry("plain", _always, _plain),  # reached only by name
+]
+
+
+def _check_entropic_formulas(request: Request) -> None:
+    if request.entropic and not request.ball.gaussian:
+        raise UnsupportedError(
+            f"With {request.ball.name}, only estimator='plain' has the smoothing that epsilon and "
+            "multiplier='joint' need."
+        )
+
+
+def _check_sampling(request: Request) -> None:
+    loss = request.loss
+    if request.ball.flip:
+        raise UnsupportedError(
+            "Only estimator='exact' flips labels, and it takes neither a support nor epsilon."
+        )
+    if loss.tail and (request.entropic or isinstance(loss, PiecewiseLoss)):
+        remedy = "estimator='exact'" if isinstance(loss, PiecewiseLoss) else "no smoothing"
+        raise UnsupportedError(
+            f"{loss.name} needs {remedy}: the threshold of its tail cannot come from samples."
+        )
+
+
+def _check_grad_xi(request: Request) -> None:
+    loss, rank = request.loss, request.ball.metric.rank
+    if not isinstance(loss, HasGradXi) and rank > MOST_DIFFERENCES:
+        raise UnsupportedError(
+            f"{loss.name} needs grad_xi: finite differences stand in for up to {MOST_DIFFERENCES} "
+            f"uncertain numbers, and a scenario has {rank}."
+        )
