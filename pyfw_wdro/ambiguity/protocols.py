@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from pyfw_wdro.ambiguity.base import FittedSet
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.oracles.base import Oracle
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 from pyfw_wdro.transport.ball import TransportBall
@@ -47,6 +47,10 @@ class MovesScenarios(FittedSet):
     @abstractmethod
     def scoring_oracle(self, oracle: Oracle, seed: int | None) -> Oracle:
         """The most accurate oracle for the function that the entropic `oracle` estimates."""
+
+    @abstractmethod
+    def moved(self, origins: Indices, shifts: Array) -> Array:
+        """The scenarios `origins` in the user's shape and sign, after the `shifts` (B, width) of their points."""
 
     @abstractmethod
     def worst_case_notes(self, oracle: Oracle, z: Array) -> list[str]:

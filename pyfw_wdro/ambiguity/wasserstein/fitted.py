@@ -117,7 +117,6 @@ class FittedWasserstein(Reformulable, MovesScenarios):
         return bool(((data.lowest <= projection.lower) | (data.highest >= projection.upper)).any())
 
     def moved(self, origins: Indices, shifts: Array) -> Array:
-        """The scenarios `origins` in the user's shape and sign, after the `shifts` (B, width) of their points."""
         data, options = self.scenarios, self.options
         shares = shares_of_moves(options.metric, options.norm, data)
         scenarios = data.raw(origins) + data.loss.unfold(shifts, shares)

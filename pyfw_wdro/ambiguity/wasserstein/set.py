@@ -95,6 +95,11 @@ class Wasserstein(AmbiguitySet):
         remarks = ("No number can move under this metric, so the robust problem equals ERM.",)
         return Empirical(scenarios, feasible, self.size, remarks if self.size else ())
 
+    def check_for_chance(self) -> None:
+        """A chance constraint also takes the radius "auto", which it calibrates."""
+        if self.radius != "auto":
+            super().check_for_chance()
+
     def workspace(self, scenarios: Scenarios) -> int:
         """About how many numbers the metric and the oracle hold beside the scenarios."""
         width, numbers = scenarios.loss.width, nominal_workspace(scenarios)
