@@ -7,6 +7,7 @@ from pyfw_wdro.ambiguity import (
     Confidence,
     CrossValidation,
     KullbackLeibler,
+    Moments,
     Superquantile,
     Wasserstein,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "HeldOut",
     "KullbackLeibler",
     "Lottery",
+    "Moments",
     "Problem",
     "Progress",
     "Result",

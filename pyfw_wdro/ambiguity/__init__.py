@@ -4,6 +4,7 @@ from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
 from pyfw_wdro.ambiguity.base import check_ambiguity as check_ambiguity
 from pyfw_wdro.ambiguity.divergences import ChiSquared, KullbackLeibler
 from pyfw_wdro.ambiguity.kernel import MMD
+from pyfw_wdro.ambiguity.moments import Moments
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.reweighting import Reweighting
 from pyfw_wdro.ambiguity.superquantile import Superquantile
@@ -17,6 +18,7 @@ __all__ = [
     "CrossValidation",
     "FittedSet",
     "KullbackLeibler",
+    "Moments",
     "Reweighting",
     "Superquantile",
     "Wasserstein",

@@ -60,9 +60,11 @@ class FittedSet(ABC):
 class AmbiguitySet(ABC):
     """The base class of ambiguity sets: the distributions that a decision must hold up against.
 
-    A set holds the distribution of the scenarios, holds nothing else at radius 0, and grows with its radius. A subclass
-    has a `radius` and writes `fit`. A set that only changes the weights of the scenarios is quicker to write as a
-    `Reweighting`.
+    A subclass has a `radius` and writes `fit`. A set that only changes the weights of the scenarios is quicker to write
+    as a `Reweighting`.
+
+    A set must hold the scenarios' own distribution, since the planner takes their mean loss as a lower bound. It holds
+    nothing else at radius 0, and grows with its radius.
 
     Attributes
     ----------
@@ -135,6 +137,13 @@ class AmbiguitySet(ABC):
             raise UnsupportedError(
                 "A chance constraint needs a radius that is a number, or Wasserstein('auto')."
             )
+
+
+def check_exact_estimator(options: OracleOptions) -> None:
+    if options.estimator not in ("auto", "exact"):
+        raise UnsupportedError(
+            f"estimator={options.estimator!r} moves scenarios, so it needs a Wasserstein ball."
+        )
 
 
 def check_ambiguity(ambiguity: object) -> None:

@@ -8,11 +8,11 @@ from typing import ClassVar, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
+from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet, check_exact_estimator
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.arrays import ROUNDING, Array, as_vector
-from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.errors import InputError
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.oracles.federated import FederatedOracle
 from pyfw_wdro.oracles.reweighted import ReweightedOracle
@@ -113,7 +113,9 @@ class Reweighting(SetOfWeights):
 
 
 class _CheckedWeights(WorstWeights):
-    """A user's `worst_weights`, with the checks that keep a mistake from becoming a false bound. It is not smoothed."""
+    """A user's `worst_weights`, with the checks that keep a mistake from becoming a false bound."""
+
+    nonsmooth = True  # it is not smoothed, so cutting planes take over where Frank-Wolfe stalls on a kink
 
     def __init__(self, ambiguity: Reweighting, probabilities: Array) -> None:
         self.radius, self._function = ambiguity.size, ambiguity.worst_weights
@@ -142,13 +144,6 @@ class _CheckedWeights(WorstWeights):
                 )
         self._previous = weights
         return weights, 0.0
-
-
-def check_exact_estimator(options: OracleOptions) -> None:
-    if options.estimator not in ("auto", "exact"):
-        raise UnsupportedError(
-            f"estimator={options.estimator!r} moves scenarios, so it needs a Wasserstein ball."
-        )
 
 
 def federated_if_asked(scenarios: Given, ambiguity: AmbiguitySet | None) -> Given | Shards:

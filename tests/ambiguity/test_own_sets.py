@@ -1,0 +1,117 @@
+import cvxpy as cp
+import networkx as nx
+import numpy as np
+import pytest
+from support import all_trees
+
+import pyfw_wdro as fw
+
+LINEAR = fw.losses.Linear()
+COSTS, RECENT = np.random.default_rng(0).gamma(4, 1, (40, 10)), 0.97 ** np.arange(40)[::-1]
+
+
+class TotalVariation(fw.ambiguity.Reweighting):
+    """All weights p with Σ|p − probabilities|/2 ≤ radius."""
+
+    def worst_weights(self, losses, probabilities, radius):
+        order = np.argsort(losses)
+        above = np.maximum(probabilities[order].cumsum() - radius, 0)  # what stays of each running total
+        weights = np.empty(len(losses))
+        weights[order] = np.diff(above, prepend=0)
+        weights[order[-1]] += min(radius, 1)
+        return weights
+
+
+def worst_mean(losses, probabilities, radius):
+    """The dual of the linear program over the ball: an expression to minimise, and its constraints."""
+    low, high = cp.Variable(), cp.Variable()
+    return probabilities @ cp.maximum(losses, low) + radius * (high - low), [losses <= high, low <= high]
+
+
+@pytest.mark.parametrize("weights", [np.ones(40), RECENT], ids=["equal", "recent"])
+@pytest.mark.parametrize("tail", [False, True])
+def test_a_set_that_only_gives_its_worst_weights_reaches_the_conic_optimum_with_a_proof(
+    weights, tail, engine
+):
+    z, threshold = cp.Variable(10, nonneg=True), cp.Variable()
+    losses = COSTS @ z + (threshold + cp.pos(COSTS @ z - threshold) / 0.4 if tail else 0)
+    objective, limits = worst_mean(losses, weights / weights.sum(), 0.1)
+    least = cp.Problem(cp.Minimize(objective), [*limits, cp.sum(z) == 1]).solve(cp.CLARABEL)
+    loss = fw.losses.MeanCVaR(LINEAR, 0.6) if tail else LINEAR
+    problem = fw.Problem(loss, fw.sets.Simplex(10), COSTS, TotalVariation(0.1), weights=weights)
+    result = fw.solve(problem, engine=engine)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(least, rel=1e-6))
+    assert result.lower_bound <= least + 1e-6
+
+
+@pytest.mark.parametrize("radius", [0.2, "auto"])
+def test_it_proves_the_best_tree_at_a_given_or_a_chosen_radius(radius):
+    graph = nx.complete_graph(5)
+    problem = fw.Problem(LINEAR, fw.sets.SpanningTrees(graph), COSTS, TotalVariation(radius), weights=RECENT)
+    result = fw.solve(problem, engine="embedded")
+    oracle = problem.at(result.radius).oracle()
+    best = min(oracle(tree).value for tree in all_trees(graph))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best))
+    assert result.ambiguity == "TotalVariation"
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (lambda losses, p: None, "must be an array"),
+        (lambda losses, p: p[1:], r"shape \(39,\); expected \(40,\)"),
+        (lambda losses, p: p * np.nan, "holds nan"),
+        (lambda losses, p: 1.1 * p, "its sum 1.1"),
+        (lambda losses, p: p + losses - losses.mean(), "from 0 up"),
+        (lambda losses, p: np.eye(40)[losses.argmin()], "not the worst case.*the probabilities"),
+        (lambda losses, p: np.eye(40)[np.argsort(losses)[-5]], "not the worst case.*an earlier answer"),
+    ],
+)
+def test_a_wrong_answer_is_refused(answer, message):
+    class Mistaken(fw.ambiguity.Reweighting):
+        def worst_weights(self, losses, probabilities, radius):
+            return answer(losses, probabilities)
+
+    with pytest.raises(fw.errors.Error, match=f"Mistaken.worst_weights.*{message}"):
+        fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, Mistaken(0.1)), engine="embedded")
+
+
+def test_the_function_may_change_its_arguments():
+    class InPlace(TotalVariation):
+        def worst_weights(self, losses, probabilities, radius):
+            probabilities[:] = super().worst_weights(losses, probabilities, radius)
+            losses[:] = 0
+            return probabilities
+
+    first, second = (
+        fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, kind(0.1)), engine="embedded")
+        for kind in (TotalVariation, InPlace)
+    )
+    assert first.objective == second.objective
+
+
+def test_a_plain_class_with_a_fit_takes_a_chosen_radius():
+    class Doubled(fw.ambiguity.AmbiguitySet):
+        def __init__(self, radius):
+            self.radius = radius
+
+        def fit(self, scenarios, feasible):
+            return fw.ChiSquared(2 * self.size).fit(scenarios, feasible)
+
+    ambiguity = Doubled("auto")
+    result = fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, ambiguity), engine="embedded")
+    assert ambiguity.radius == "auto"
+    print(result.summary(), result.held_out)
+
+
+def test_an_unfinished_set_is_refused():
+    class WithoutWeights(fw.ambiguity.Reweighting):
+        pass
+
+    class WithoutRadius(fw.ambiguity.AmbiguitySet):
+        fit = fw.ChiSquared(0.1).fit
+
+    with pytest.raises(TypeError, match=r"abstract method.*worst_weights"):
+        WithoutWeights(0.1)
+    with pytest.raises(fw.errors.InputError, match="WithoutRadius needs an attribute `radius`"):
+        fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, WithoutRadius())
