@@ -20,8 +20,9 @@ from pyfw_wdro.sets.base import FeasibleSet
 class FittedSet(ABC):
     """An ambiguity set around the scenarios of one problem, as `AmbiguitySet.fit` returns it.
 
-    A subclass supplies the `oracle`. It may offer more to the planner by inheriting from the classes in
-    `pyfw_wdro.ambiguity.protocols`.
+    A subclass supplies the `oracle`; `AmbiguitySet` has an example. The oracle must `evaluate` the worst case and a
+    subgradient. It also needs `worst_case` for `fw.worst_case` and the report, and `minorant` for the Quadratic loss.
+    A subclass may offer more to the planner by inheriting from the classes in `pyfw_wdro.ambiguity.protocols`.
 
     Parameters
     ----------
@@ -30,7 +31,7 @@ class FittedSet(ABC):
     feasible
         The problem's feasible set, under its constraints.
     radius
-        The radius as a number, in the set's own unit.
+        The radius as a number, in the set's own unit. `AmbiguitySet.at` must give the same set at this radius.
 
     Examples
     --------
@@ -77,16 +78,29 @@ class AmbiguitySet(ABC):
 
     Examples
     --------
-    A Kullback-Leibler ball that shrinks as the scenarios grow in number:
+    For linear costs, each of which may be off by up to `radius`:
 
-    >>> class Shrinking(fw.ambiguity.AmbiguitySet):
+    >>> from pyfw_wdro.oracles.base import Evaluation, Oracle
+    >>> class IntervalOracle(Oracle):
+    ...     title, estimator, exact, takes_batches = "the worst end of each interval", "exact", True, False
+    ...     def __init__(self, fitted, options):
+    ...         super().__init__(fitted.scenarios, fitted.feasible.shape, options.generator())
+    ...         self.radius = fitted.radius
+    ...     def evaluate(self, z, rows=None, multiplier=None, smoothing=0.0):
+    ...         worst_costs = self.data.mean_of(None) + self.radius * np.sign(z)
+    ...         return Evaluation(float(worst_costs @ z), worst_costs)
+    >>> class FittedIntervals(fw.ambiguity.FittedSet):
+    ...     def oracle(self, options):
+    ...         return IntervalOracle(self, options)
+    >>> class Intervals(fw.ambiguity.AmbiguitySet):
     ...     def __init__(self, radius):
     ...         self.radius = radius
     ...     def fit(self, scenarios, feasible):
-    ...         return fw.KullbackLeibler(self.size / scenarios.effective_count).fit(scenarios, feasible)
-    >>> costs = [[1.0, 2.0], [3.0, 1.0], [2.0, 2.0], [2.0, 3.0]]
-    >>> print(fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, Shrinking(1.0))).status)
-    optimal
+    ...         return FittedIntervals(scenarios, feasible, self.size)
+    >>> costs = [[1.0, 2.0], [3.0, 1.0]]
+    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), costs, Intervals(0.5)))
+    >>> print(result.status, result.objective)
+    optimal 2.0
     """
 
     radius: Radius

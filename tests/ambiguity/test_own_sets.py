@@ -90,18 +90,22 @@ def test_the_function_may_change_its_arguments():
     assert first.objective == second.objective
 
 
-def test_a_plain_class_with_a_fit_takes_a_chosen_radius():
-    class Doubled(fw.ambiguity.AmbiguitySet):
+def test_a_set_that_is_not_a_dataclass_takes_a_chosen_radius():
+    class Plain(fw.ambiguity.AmbiguitySet):
+        default_radius = fw.ChiSquared.default_radius
+
         def __init__(self, radius):
             self.radius = radius
 
         def fit(self, scenarios, feasible):
-            return fw.ChiSquared(2 * self.size).fit(scenarios, feasible)
+            return fw.ChiSquared(self.size).fit(scenarios, feasible)
 
-    ambiguity = Doubled("auto")
-    result = fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, ambiguity), engine="embedded")
-    assert ambiguity.radius == "auto"
-    print(result.summary(), result.held_out)
+    plain = Plain("auto")
+    first, second = (
+        fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, each), engine="embedded")
+        for each in (plain, fw.ChiSquared("auto"))
+    )
+    assert (first.radius, first.objective, plain.radius) == (second.radius, second.objective, "auto")
 
 
 def test_an_unfinished_set_is_refused():
