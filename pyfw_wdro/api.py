@@ -1,4 +1,4 @@
-"""The verbs: `solve` a robust problem, `compare` its answer with ERM's, `minimize` any function."""
+"""The verbs: `solve` a robust problem, `explain` how, `compare` its answer with ERM's, and `minimize` any function."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -24,11 +24,13 @@ from pyfw_wdro.memory import VECTORS, check_memory
 from pyfw_wdro.planner.driver import run, solve_once
 from pyfw_wdro.planner.explanation import explained
 from pyfw_wdro.planner.function import function_model
+from pyfw_wdro.planner.maximisation import Maximisation, mirrored
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet, check_set
-from pyfw_wdro.validation.comparison import SHIFTS, Comparison, compared
+from pyfw_wdro.validation.comparison import SHIFTS, Comparison, compared, in_gains
+from pyfw_wdro.validation.solved import as_solved
 from pyfw_wdro.validation.solving import Solver
 
 
@@ -57,10 +59,67 @@ def solve(
     progress: bool | None = None,
     **unknown: object,
 ) -> Result:
-    """The decision with the least worst-case loss. `docs/reference.md` describes every option.
+    """Find the decision with the best worst case.
 
-    `estimator="plain", method="momentum", multiplier="joint"` is the algorithm of Villuendas, Besançon
-    and Malick. A time limit, Ctrl-C or a `callback` that returns False all keep the best decision so far.
+    A time limit, Ctrl-C or a `callback` that returns False all keep the best decision so far.
+    ``estimator="plain", method="momentum", multiplier="joint"`` is the algorithm of Villuendas, Besançon and Malick.
+
+    Parameters
+    ----------
+    problem
+        What to solve.
+    engine
+        "julia" (FrankWolfe.jl), "embedded", or "auto", which takes Julia where it is installed and safe to call.
+    method
+        "auto", or one of those in `docs/reference.md`, such as "corrective", "momentum" or "bundle".
+    estimator
+        How the worst case of a Wasserstein ball is found: "auto", "exact", "tilted" or "plain".
+    multiplier
+        "eliminated" finds the best multiplier λ at each decision. "joint" makes λ a variable of the method.
+    seed
+        Fixes every random choice. None does not.
+    time_limit
+        In seconds. It also lifts the default effort of the search for a proof.
+    tolerance
+        The relative gap to reach.
+    max_iterations
+        On the convex hull. By default 10,000; 1,000 under a stochastic method; and 30 where the LMO is a MIP.
+    samples
+        Draws around each scenario under entropic smoothing. By default 8 for "tilted" and 32 for "plain".
+    batch_size
+        Scenarios in a mini-batch, as a number or a `schedules.GrowingBatch`.
+    step
+        A step rule from `pyfw_wdro.schedules`.
+    momentum
+        The weight of the newest gradient under ``method="momentum"``, as a `schedules.Decay`.
+    multiplier_bound
+        The upper bound of a joint λ.
+    start
+        A `Result`, an `ActiveSet`, or a point of the convex hull in the shape of the feasible set.
+    callback
+        Receives a `Progress` at each iteration on the hull. Returning False stops the solve.
+    prove
+        True runs branch and bound to the end, and False skips it. By default it runs for a moment.
+    held_out
+        True also solves folds at a fixed radius, for `Result.expected`.
+    restarts
+        Solve from this many starts and keep the best, for a problem that is not convex.
+    workers
+        Processes for folds, radii and restarts; -1 is one for each core. By default, as joblib is configured.
+    progress
+        Whether to show a bar. By default it appears after a second, in a terminal or a notebook.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> costs = [[1.0, 2.1], [3.0, 2.2], [0.0, 2.1], [4.0, 2.0], [2.0, 2.1]]
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), costs, fw.Wasserstein(1.0))
+    >>> result = fw.solve(problem)
+    >>> result.decision, round(result.objective, 3), result.status
+    (array([0., 1.]), 2.171, <Status.OPTIMAL: 'optimal'>)
     """
     _refuse(unknown, solve)
     check_count("restarts", restarts)
@@ -82,19 +141,46 @@ def solve(
         prove=prove,
         progress=progress,
     )
-    solver = _solver(problem, options, time_limit, workers)
-    begin = _start(start, problem.domain)
+    _check_call(problem, time_limit, workers)
+    begin, limit = _start(start, problem.domain), _finite(time_limit)
+    maximisation = Maximisation.asked_for(problem)
+    if maximisation:
+        problem, options = maximisation.apply(problem, options)
     if restarts > 1 or held_out or (problem.ambiguity and problem.ambiguity.rule):
-        return solver.solve(problem, begin, restarts, held_out)  # many solves, each of them a `solve_once`
-    return solve_once(problem, options, begin, solver.time_limit)
+        # This takes many solves, each of them a `solve_once`.
+        result = Solver(options, limit, workers, restarts).solve(problem, begin, held_out)
+    else:
+        result = solve_once(problem, options, begin, limit)
+    return maximisation.invert(result) if maximisation else result
 
 
 def explain(problem: Problem, **options: Any) -> str:
-    """What `solve` would do, in words: the oracle, the method, the engine and each step, with the reasons."""
+    """Say what `solve` would do, without solving: the oracle, the method, the engine and each step, with the reasons.
+
+    Parameters
+    ----------
+    problem
+        What would be solved.
+    **options
+        Any of those that `solve` takes.
+
+    Returns
+    -------
+    str
+        One line for each choice.
+
+    Examples
+    --------
+    >>> costs = np.random.default_rng(0).gamma(4, 1, (20, 3))
+    >>> print(fw.explain(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(3, 2), costs, fw.Wasserstein(1.0))))
+    objective    ... the worst case of Wasserstein at radius 1 around 20 scenarios; convex, on a discrete set
+    oracle       exact: ...
+    method       corrective: ...
+    """
     _refuse(options, solve)
     planned = {each.name: options[each.name] for each in fields(Options) if each.name in options}
     asked = Options(**planned, batch=_batch(options.get("batch_size")))
-    _solver(problem, asked, options.get("time_limit"), options.get("workers"))
+    _check_call(problem, options.get("time_limit"), options.get("workers"))
     return explained(problem, asked, warm=options.get("start") is not None)
 
 
@@ -103,6 +189,7 @@ def compare(
     result: Result | None = None,
     *,
     test: Any = None,
+    test_weights: ArrayLike | None = None,
     shifts: Sequence[float] = SHIFTS,
     level: float = 0.9,
     engine: str = "auto",
@@ -112,22 +199,67 @@ def compare(
     progress: bool | None = None,
     **unknown: object,
 ) -> Comparison:
-    """ERM against `result` (by default, `solve(problem)`) on the training data, held-out folds, `test` and shifts.
+    """Set the robust decision against that of empirical risk minimisation (ERM), with intervals on the difference.
 
-    `shifts` are in standard deviations, and `level` is that of the quantile and the CVaR.
-    `time_limit` is for each solve.
+    Both are scored on the training data, on held-out folds, on any test data, and under generated shifts. The
+    problem's weights count in every figure that comes from its own scenarios.
+
+    Parameters
+    ----------
+    problem
+        The robust problem.
+    result
+        Its result. By default it is solved here.
+    test
+        Other scenarios, of shape (M, …), in any form that `Problem` takes.
+    test_weights
+        Shape (M,): their probabilities, up to a common factor. By default they are equal.
+    shifts
+        The sizes of the generated shifts, in standard deviations.
+    level
+        That of the quantile and the CVaR; 0.9 looks at the worst 10%.
+    engine, seed, workers, progress
+        As in `solve`.
+    time_limit
+        In seconds, for each solve.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> past, future = np.random.default_rng(0).gamma(4, 1, (2, 20, 3))
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), past, fw.Wasserstein(1.0))
+    >>> comparison = fw.compare(problem, test=future, shifts=[])
+    >>> list(comparison.losses)
+    ['training', 'held-out folds', 'test']
+    >>> comparison.verdict
+    'Robustness ... on the test data: the mean went from ...'
     """
     _refuse(unknown, compare)
     check_share("level", level, "0.9")
     for size in shifts:
         check_number("Each shift", size)
-    solver = _solver(problem, Options(engine=engine, seed=seed, progress=progress), time_limit, workers)
-    later = None if test is None else problem.read(test)
-    robust = result or solver.solve(problem, None, 1, held_out=False)
-    problem = problem.as_solved(robust)
-    erm = solver.solve(problem.at(0), None, 1, held_out=False) if problem.radius else robust
-    path = robust.held_out if robust.has_path else solver.path(problem)
-    return compared(problem, erm, robust, path, later, shifts, level, seed)
+    options = Options(engine=engine, seed=seed, progress=progress)
+    _check_call(problem, time_limit, workers)
+    if test is None and test_weights is not None:
+        raise InputError("test_weights are the weights of the test scenarios, so they need test.")
+    test_data = None if test is None else problem.read(test, test_weights)
+    if result is not None:
+        problem = as_solved(problem, result)
+    maximisation = Maximisation.asked_for(problem)
+    if maximisation:
+        problem, options = maximisation.apply(problem, options)
+        result = None if result is None else mirrored(result)
+    solver = Solver(options, _finite(time_limit), workers)
+    if result is None:
+        result = solver.solve(problem)
+        problem = as_solved(problem, result)
+    erm = solver.solve(problem.at(0)) if problem.radius else result
+    path = result.held_out if result.has_path else solver.path(problem)
+    comparison = compared(problem, erm, result, path, test_data, shifts, level, seed)
+    return in_gains(comparison) if maximisation else comparison
 
 
 def minimize(
@@ -150,11 +282,36 @@ def minimize(
     progress: bool | None = None,
     **unknown: object,
 ) -> Result:
-    """Minimise `value(x)` over `feasible` by Frank-Wolfe.
+    """Minimise any function over a feasible set, by the methods that `solve` uses.
 
-    With `gradient=None`, `value` returns `(value, gradient)`. `convex=True` promises a convex function,
-    and earns a `lower_bound`. Under the stochastic methods `gradient` may be noisy, so they give no
-    bound; with `batch_size` it is called as `gradient(x, size)`.
+    Parameters
+    ----------
+    value
+        Takes `x` in the shape of the set, and returns a number.
+    gradient
+        Takes `x`, and returns an array of the same shape. If it is None, `value` returns ``(value, gradient)``. Under
+        the stochastic methods it may be noisy, so they give no bound.
+    feasible
+        The set of decisions, from `pyfw_wdro.sets`.
+    convex
+        True promises that the function is convex, and earns a `lower_bound`.
+    batch_size
+        A number or a `schedules.GrowingBatch`. The gradient is then called as ``gradient(x, size)``.
+    engine, method, time_limit, tolerance, max_iterations, step, momentum, start, callback, prove, progress
+        As in `solve`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> target = np.array([0.75, 0.25, -1.0])
+    >>> result = fw.minimize(
+    ...     lambda x: ((x - target) ** 2).sum(), lambda x: 2 * (x - target), fw.sets.Simplex(3), convex=True
+    ... )
+    >>> result.decision.round(3), result.status
+    (array([0.75, 0.25, 0.  ]), <Status.OPTIMAL: 'optimal'>)
     """
     _refuse(unknown, minimize)
     check_callable("value", value)
@@ -185,16 +342,20 @@ def minimize(
     return replace(result, labels=tuple(feasible.labels or ()) or None)
 
 
-def _solver(problem: Problem, options: Options, time_limit: float | None, workers: int | None) -> Solver:
+def _check_call(problem: Problem, time_limit: float | None, workers: int | None) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem, not {type(problem).__name__}.")
     _check_limit(time_limit)
     if workers not in (None, -1):
         check_count("workers", workers)
-    return Solver(options, None if time_limit == np.inf else time_limit, workers)
+
+
+def _finite(time_limit: float | None) -> float | None:
+    return None if time_limit == np.inf else time_limit
 
 
 def _refuse(unknown: dict[str, object], function: Callable[..., object]) -> None:
+    """Refuse options that `function` does not take, and suggest the nearest that it does."""
     for name in unknown:
         parameters = inspect.signature(function).parameters.values()
         check_choice("option", name, [each.name for each in parameters if each.kind == each.KEYWORD_ONLY])
@@ -213,6 +374,7 @@ def _batch(size: int | GrowingBatch | None) -> GrowingBatch | None:
 
 
 def _start(start: Result | ActiveSet | ArrayLike | None, feasible: FeasibleSet) -> ActiveSet | None:
+    """Any form of `start` as a checked mixture of flat vertices."""
     if start is None:
         return None
     if isinstance(start, Result):

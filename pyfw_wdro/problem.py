@@ -1,4 +1,4 @@
-"""What is solved."""
+"""The description of a robust problem, checked once and held with its scenarios and its fitted ambiguity set."""
 
 import copy
 from collections.abc import Hashable, Sequence
@@ -16,18 +16,22 @@ from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
-from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
+from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
+from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.losses.negated import Negated
 from pyfw_wdro.losses.protocols import OnePerCoordinate
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
-from pyfw_wdro.result import Result
+from pyfw_wdro.oracles.negated import NegatedOracle
+from pyfw_wdro.result import Sense, negative
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
 from pyfw_wdro.scenarios.normalising import normalised
 from pyfw_wdro.scenarios.reading import arranged, check_values
-from pyfw_wdro.scenarios.rebuilding import on_rows, pieces_of
+from pyfw_wdro.scenarios.rebuilding import on_rows, pieces_of, with_weights
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
@@ -37,13 +41,38 @@ from pyfw_wdro.sets.base import FeasibleSet, check_set
 class Problem:
     """Minimise the worst mean of `loss` over `feasible`, among the distributions that `ambiguity` allows.
 
-    `scenarios` has one scenario on each index of its first axis: an array, a pandas frame, a table from
-    `read_table`, `Shards`, a Dask array or DataFrame, or the name of an edge attribute. It is read, never changed, and
-    not copied, so do not change it afterwards. No ambiguity, or radius 0, is empirical risk minimisation.
-    `constraints` come from `pyfw_wdro.constraints`, and narrow `feasible`.
+    Parameters
+    ----------
+    loss
+        The cost of a decision in a scenario, from `pyfw_wdro.losses`. With ``sense="max"`` it is a gain.
+    feasible
+        The set of decisions, from `pyfw_wdro.sets`.
+    scenarios
+        Shape (N, …), with one scenario on each index of the first axis. An array, a pandas frame, a table from
+        `read_table`, `Shards`, a Dask array or DataFrame, or the name of an edge attribute. It is not copied, so do
+        not change it afterwards.
+    ambiguity
+        The distributions to guard against, such as ``Wasserstein(1.0)``. None is empirical risk minimisation (ERM).
+    constraints
+        From `pyfw_wdro.constraints`. They narrow `feasible`. A chance constraint on the same scenarios takes their
+        `weights`, unless it has its own.
+    weights
+        Shape (N,): the probability of each scenario, up to a common factor. By default they are equal. A pandas
+        Series is matched to the rows of a frame by its index. A scenario of weight 0 is treated as absent.
+    sense
+        "min", or "max" to maximise the worst mean of a gain. Every figure is then a gain, a tail is the low end, and
+        the proven bound is `Result.upper_bound`.
 
-        costs = [[1.0, 2.0], [3.0, 1.0], [2.0, 2.0]]
-        problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, fw.KullbackLeibler(0.1))
+    Examples
+    --------
+    >>> costs = [[1.0, 2.0], [4.0, 2.0]]
+    >>> one_of_two = fw.sets.ChooseK(2, 1)
+    >>> fw.solve(fw.Problem(fw.losses.Linear(), one_of_two, costs)).objective
+    2.0
+    >>> fw.solve(fw.Problem(fw.losses.Linear(), one_of_two, costs, weights=[3, 1])).objective
+    1.75
+    >>> fw.solve(fw.Problem(fw.losses.Linear(), one_of_two, costs, sense="max")).objective
+    2.5
     """
 
     loss: Loss
@@ -52,11 +81,18 @@ class Problem:
     ambiguity: AmbiguitySet | None = None
     constraints: Sequence[Constraint] = ()
     weights: ArrayLike | None = field(default=None, repr=False)
-    domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
+    sense: Sense = "min"
+    # The fields below are what the solver reads. They know only the rows of positive weight, and always describe a
+    # minimisation: under sense="max", `data.loss` is the negated gain.
     data: Scenarios = field(init=False, repr=False)
-    fitted: FittedSet = field(init=False, repr=False)  # `ambiguity` around these scenarios
+    domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
+    fitted: FittedSet = field(init=False, repr=False)  # `ambiguity` around `data`
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
-    time_order: Indices | None = field(init=False, repr=False)  # of the rows, if they are not oldest first
+    time_order: Indices | None = field(init=False, repr=False)  # of `data`, unless it is oldest first
+    # These describe all the user's rows.
+    _source: Any = field(init=False, repr=False)  # as an array or as shards
+    _whole_domain: FeasibleSet = field(init=False, repr=False)
+    _present: Indices | None = field(init=False, repr=False)  # the rows of `data`, unless that is all of them
 
     def __post_init__(self) -> None:
         if not isinstance(self.loss, Loss):
@@ -65,105 +101,228 @@ class Problem:
             )
         check_set(self.feasible)
         check_ambiguity(self.ambiguity)
-        scenarios, columns, time_order = arranged(self.scenarios, self.feasible)
-        data = Scenarios(
-            federated_if_asked(scenarios, self.ambiguity),
-            self.loss.flatten(self.feasible.shape, scenarios.shape[1:]),
-            None if self.weights is None else as_vector("weights", self.weights, (len(scenarios),)),
-        )
-        if data.federated:
-            self._check_sums_suffice(data)
-        workspace = self.ambiguity.workspace(data) if self.ambiguity else nominal_workspace(data)
-        check_size(data, workspace, self.feasible.dimension)
-        check_values(data, self.feasible)
-        data = normalised(data)
+        check_choice("sense", self.sense, ("min", "max"))
+        source, columns, time_order = arranged(self.scenarios, self.feasible)
+        weights = checked_weights("weights", self.weights, self.scenarios, len(source))
+        present = positive_rows(weights)
+        # A single constraint may be given without a list.
+        constraints = [self.constraints] if isinstance(self.constraints, Constraint) else self.constraints
         vars(self).update(
-            data=data,
-            domain=Constrained(self.feasible, self.constraints) if self.constraints else self.feasible,
+            constraints=list(constraints or ()),
+            weights=weights,
             columns=columns,
-            time_order=time_order,
+            _source=source,
+            _present=present,
         )
-        self._fit(None)
-
-    def _check_sums_suffice(self, data: Scenarios) -> None:
-        if data.loss.tail:
-            refuse(
-                "MeanCVaR needs each row's loss to find its tail", "Raise the level of Superquantile instead."
-            )
-        constraints = (
-            [self.constraints] if isinstance(self.constraints, Constraint) else self.constraints or ()
-        )
-        for piece in [*pieces_of(self.feasible), *constraints]:
-            if is_sharded(getattr(piece, "scenarios", None)):
-                refuse(f"{type(piece).__name__} reads single rows of its sharded scenarios")
-
-    def _fit(self, known: FittedSet | None) -> None:
-        """`known` is a fit of the same ambiguity set to the same scenarios, at another radius."""
-        if self.ambiguity is None:
-            vars(self)["fitted"] = self.nominal
-        else:
-            fitted = known.refitted(self.ambiguity) if known else self.ambiguity.fit(self.data, self.domain)
-            vars(self)["fitted"] = fitted
-
-    def _changed(self, known: FittedSet | None, **changes: object) -> "Problem":
-        other = copy.copy(self)
-        vars(other).pop("default_radius", None)
-        vars(other).update(changes)
-        other._fit(known)
-        return other
+        rows = federated_if_asked(source if present is None else source[present], self._present_ambiguity)
+        data = _distribution(rows, self._flat_loss(source.shape[1:]), weights, present)
+        self._check(data)
+        if present is not None and time_order is not None:
+            time_order = np.searchsorted(present, time_order[np.isin(time_order, present)])
+        vars(self).update(data=normalised(data), time_order=time_order)
+        self._hold_domain(self._constrained(weights))
+        self._fit()
 
     def at(self, radius: float) -> "Problem":
-        """The same problem at another radius. It shares the data and the metric."""
+        """The same problem at another radius. It shares the data and the metric, and keeps the weights and the sense.
+
+        Parameters
+        ----------
+        radius
+            In the units of the ambiguity set. A problem without one gets a Wasserstein ball.
+
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> costs = np.random.default_rng(0).gamma(4, 1, (20, 3))
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), costs, fw.Wasserstein("auto"))
+        >>> problem.at(0.5).radius
+        0.5
+        """
         if self.ambiguity is None and radius == 0:
             return self
-        return self._changed(self.fitted, ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
+        other = self._changed(ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
+        other._fit(known=self.fitted)
+        return other
 
     def on(self, rows: slice | Indices) -> "Problem":
-        """The same problem on some of its scenarios, such as those that a fold is solved on.
+        """The same problem on some of its scenarios, with their weights, such as those that a fold is solved on.
 
-        `rows` is a slice or an array of row numbers. Nothing in the result depends on the other rows: the metric is
-        estimated again, and a set or a constraint that was built from the problem's own scenarios is rebuilt.
+        Nothing in the new problem depends on the other rows. The metric is estimated again, and a set or a constraint
+        that was built from the problem's own scenarios is rebuilt.
 
-            first_half = problem.on(slice(len(costs) // 2))
+        Parameters
+        ----------
+        rows
+            A slice or an array of row numbers. They count all the scenarios as given, those of weight 0 too.
+
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0], [4.0, 2.0]])
+        >>> fw.solve(problem.on(slice(1))).chosen
+        {0: 1.0}
         """
-        data = self.data.on(rows)
-        domain = on_rows(self.domain, self.data.source, rows)
-        return self._changed(
-            None,
-            scenarios=data.source,
-            data=data,
+        source = (self.data.source if self.data.federated else self._source)[rows]
+        weights = None
+        if self.weights is not None:
+            weights = checked_weights("weights", np.asarray(self.weights)[rows], None, len(source))
+        present = positive_rows(weights)
+        other = self._changed(
+            scenarios=source,
             ambiguity=self.ambiguity and self.ambiguity.on(rows),
+            weights=weights,
+            data=_distribution(
+                source if present is None else source[present], self.data.loss, weights, present
+            ),
             time_order=None,
-            domain=domain,
-            feasible=domain.base if self.constraints else domain,
-            constraints=domain.constraints if self.constraints else (),
+            _source=source,
+            _present=present,
         )
+        other._hold_domain(on_rows(self._whole_domain, self._source, rows))
+        other._fit()
+        return other
 
-    def as_solved(self, result: Result) -> "Problem":
-        """This problem at the radius of `result`."""
-        if (
-            not isinstance(result, Result)
-            or result.radius is None
-            or result.decision.shape != self.feasible.shape
-        ):
-            raise InputError("Expected the result of solving this problem.")
-        known = not (self.ambiguity and self.ambiguity.rule)
-        return self if known and result.radius == self.radius else self.at(result.radius)
+    def losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
+        """The loss of `decision` in each scenario, or its gain under ``sense="max"``.
 
-    def require_radius(self) -> None:
-        if self.ambiguity and self.ambiguity.rule:
-            raise InputError(
-                "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
-            )
+        For `MeanCVaR` it is the inner loss. A federated fit refuses this on shards, and has `mean_losses` instead.
+
+        Parameters
+        ----------
+        decision
+            In the shape of the feasible set.
+        scenarios
+            In any form that `Problem` takes; named columns are matched to the problem's. By default, its own.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shape (N,). Scenarios of weight 0 have an entry too, which is NaN if they hold a number that is not finite.
+
+        Examples
+        --------
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [4.0, 2.0]])
+        >>> problem.losses([0.5, 0.5])
+        array([1.5, 3. ])
+        """
+        z = as_vector("The decision", decision, self.feasible.shape)
+        if scenarios is not None:
+            return self._in_own_sign(self.read(scenarios).losses(z))
+        if self._present is None or self.data.federated:
+            return self._in_own_sign(self.data.losses(z))
+        return self._in_own_sign(self._losses_of_all_rows(z))
+
+    def mean_losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
+        """The mean loss (or gain) of `decision` on each part of sharded scenarios, such as each federated client.
+
+        Parameters
+        ----------
+        decision
+            In the shape of the feasible set.
+        scenarios
+            As in `losses`. The problem's own count by their weights, and others count equally.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shape (parts,). Local scenarios are one part. A part whose weights are all 0 has NaN.
+
+        Examples
+        --------
+        >>> costs = [[1.0, 2.0], [4.0, 2.0]]
+        >>> fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, weights=[3, 1]).mean_losses([1, 0])
+        array([1.75])
+        """
+        z = as_vector("The decision", decision, self.feasible.shape)
+        if scenarios is not None:
+            return self._in_own_sign(self.read(scenarios).mean_losses(z))
+        means = self._in_own_sign(self.data.mean_losses(z))
+        if self._present is None or self.data.local:
+            return means
+        of_all_parts = np.full(len(self._source.counts), np.nan)
+        of_all_parts[np.unique(self._source.owners[self._present])] = means
+        return of_all_parts
+
+    def oracle(
+        self,
+        estimator: str = "auto",
+        samples: int | None = None,
+        batch_size: int | None = None,
+        seed: int | None = None,
+    ) -> Oracle:
+        """The worst-case objective as a function of the decision, with its gradient.
+
+        Parameters
+        ----------
+        estimator
+            "auto", "exact", "tilted" or "plain", as in `solve`.
+        samples
+            Draws around each scenario, under an estimator that samples.
+        batch_size
+            Scenarios in the mini-batch of each call. By default, all of them.
+        seed
+            Fixes the draws and the mini-batches.
+
+        Returns
+        -------
+        Oracle
+            ``oracle(z)`` has `value`, `grad_z` (in the shape of `z`), `multiplier` and `effective_samples`, at the best
+            multiplier λ. ``oracle(z, multiplier=λ)`` holds λ fixed and adds `grad_multiplier`. Under ``sense="max"``
+            the value and the gradients are those of the worst-case gain.
+
+        Examples
+        --------
+        >>> ball = fw.Wasserstein(0.5, metric="identity")
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [4.0, 2.0]], ball)
+        >>> found = problem.oracle()([1.0, 0.0])
+        >>> found.value, found.grad_z
+        (3.0, array([3., 2.]))
+        """
+        self.require_radius()
+        if batch_size is not None:
+            check_count("batch_size", batch_size)
+        oracle = self.fitted.oracle(
+            OracleOptions(estimator=estimator, samples=samples, seed=seed, entropic=None, everywhere=True)
+        )
+        return (NegatedOracle(oracle) if self.sense == "max" else oracle).with_batches(batch_size)
+
+    def read(self, given: Any, weights: ArrayLike | None = None) -> Scenarios:
+        """Test scenarios under the loss that is minimised, with their columns matched to the problem's own.
+
+        Rows of weight 0 are left out. A federated fit federates any shards.
+        """
+        source = arranged(given, self.feasible, self.columns).scenarios
+        checked = checked_weights("test_weights", weights, given, len(source))
+        present = positive_rows(checked)
+        if present is not None:
+            source = source[present]
+        if self.data.federated and isinstance(source, Shards):
+            source = source.as_federated()
+        loss = self.data.loss if source.shape[1:] == self.data.shape else self._flat_loss(source.shape[1:])
+        data = _distribution(source, loss, checked, present)
+        check_values(data, self.feasible)
+        return data
+
+    def given_rows(self, rows: slice | Indices) -> Any:
+        """The user's numbers for `rows` of `data`, which lacks the rows of weight 0."""
+        return rows if self._present is None else self._present[rows]
 
     @property
     def radius(self) -> float:
+        """The radius of the ambiguity set. It is an error to ask while a rule such as "auto" has yet to choose it."""
         self.require_radius()
         return self.fitted.radius
 
     @property
     def nominal(self) -> FittedSet:
-        """The scenarios without any ambiguity."""
+        """The empirical distribution, as an ambiguity set that holds nothing else."""
         return Empirical(self.data, self.domain)
 
     @property
@@ -173,80 +332,108 @@ class Problem:
 
     @cached_property
     def default_radius(self) -> float:
-        """The radius to take until held-out data speaks against it."""
+        """The radius to take unless held-out data speaks against it."""
         return self.default_radius_from(FEWEST_TO_HOLD_OUT)
 
     def default_radius_from(self, fewest: int) -> float:
         """`default_radius`, if the standard deviations are to be trusted from `fewest` scenarios up."""
         assert self.ambiguity
         fitted = self.fitted if self.is_robust else self.at(self.ambiguity.default_radius).fitted
-        return (
-            fitted.default_radius(fewest)
-            if isinstance(fitted, MovesScenarios)
-            else self.ambiguity.default_radius
-        )
+        if isinstance(fitted, MovesScenarios):
+            return fitted.default_radius(fewest)
+        return self.ambiguity.default_radius
 
     @property
     def labels(self) -> tuple[Hashable, ...] | None:
-        """The user's own name for each coordinate of the decision."""
-        return tuple(self.feasible.labels or ()) or (
-            self.columns if isinstance(self.data.loss, OnePerCoordinate) else None
-        )
+        """The user's own name for each coordinate of the decision, or None."""
+        if self.feasible.labels:
+            return tuple(self.feasible.labels)
+        return self.columns if isinstance(self.data.loss, OnePerCoordinate) else None
 
-    def input_name(self, index: int) -> Hashable:
-        """The user's own name for one number of a flattened scenario."""
-        if names := self.labels if isinstance(self.data.loss, OnePerCoordinate) else self.columns:
-            return names[index]
-        entry = tuple(int(each) for each in np.unravel_index(index, self.data.shape or (1,)))
-        return self.data.loss.label(entry, self.feasible.label)
+    @property
+    def _present_ambiguity(self) -> AmbiguitySet | None:
+        """`ambiguity` around the rows of `data`. It may hold something for each row, such as a group."""
+        if self.ambiguity is None or self._present is None:
+            return self.ambiguity
+        return self.ambiguity.on(self._present)
 
-    def oracle(
-        self,
-        estimator: str = "auto",
-        samples: int | None = None,
-        batch_size: int | None = None,
-        seed: int | None = None,
-    ) -> Oracle:
-        """A function of `z` that gives the value and gradients of `F`, over all scenarios or a batch."""
-        self.require_radius()
-        if batch_size is not None:
-            check_count("batch_size", batch_size)
-        oracle = self.fitted.oracle(
-            OracleOptions(estimator=estimator, samples=samples, seed=seed, entropic=None, everywhere=True)
-        )
-        oracle.batch_size = batch_size
-        return oracle
+    def _flat_loss(self, scenario: Shape) -> FlatLoss:
+        minimised = Negated(self.loss) if self.sense == "max" else self.loss
+        return minimised.flatten(self.feasible.shape, scenario)
 
-    def losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
-        """The loss of `decision` in each scenario, of shape (N,).
+    def _in_own_sign(self, losses: Array) -> Array:
+        return negative(losses) if self.sense == "max" else losses
 
-        `decision` has the shape of the set. `scenarios` are by default the problem's own; others have their named
-        columns matched to those. A federated fit refuses this on shards, and has `mean_losses` instead.
-
-            worst = problem.losses([0.5, 0.5]).max()
-        """
-        z = as_vector("The decision", decision, self.feasible.shape)
-        return (self.data if scenarios is None else self.read(scenarios)).losses(z)
-
-    def mean_losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
-        """The mean loss of `decision` on each part of sharded scenarios, such as each client of a federated fit.
-
-        The parameters are those of `losses`. The result has shape (parts,); local scenarios are one part.
-
-            worst_client = problem.mean_losses([0.5, 0.5]).argmax()
-        """
-        z = as_vector("The decision", decision, self.feasible.shape)
-        data = self.data if scenarios is None else self.read(scenarios)
-        return data.summed_losses(z) / data.counts
-
-    def read(self, given: Any) -> Scenarios:
-        """Other scenarios, with their columns matched to the problem's own. A federated fit federates any shards."""
-        scenarios = arranged(given, self.feasible, self.columns).scenarios
-        if self.data.federated and isinstance(scenarios, Shards):
-            scenarios = scenarios.as_federated()
-        same = scenarios.shape[1:] == self.data.shape
-        data = Scenarios(
-            scenarios, self.data.loss if same else self.loss.flatten(self.feasible.shape, scenarios.shape[1:])
-        )
+    def _check(self, data: Scenarios) -> None:
+        if data.federated:
+            self._check_federated(data)
+        workspace = self.ambiguity.workspace(data) if self.ambiguity else nominal_workspace(data)
+        check_size(data, workspace, self.feasible.dimension)
         check_values(data, self.feasible)
-        return data
+
+    def _check_federated(self, data: Scenarios) -> None:
+        """Refuse a loss, a set or a constraint that needs more than sums over each client's rows."""
+        if data.loss.tail:
+            refuse(
+                "MeanCVaR needs each row's loss to find its tail", "Raise the level of Superquantile instead."
+            )
+        for piece in [*pieces_of(self.feasible), *self.constraints]:
+            if is_sharded(getattr(piece, "scenarios", None)):
+                refuse(f"{type(piece).__name__} reads single rows of its sharded scenarios")
+
+    def _constrained(self, weights: Array | None) -> FeasibleSet:
+        """`feasible` under the constraints. Those on the problem's own scenarios take its weights."""
+        pieces: list[Any] = [self.feasible, *self.constraints]
+        if weights is not None:
+            pieces = [with_weights(piece, self._source, weights) for piece in pieces]
+        return Constrained(pieces[0], pieces[1:]) if self.constraints else pieces[0]
+
+    def _hold_domain(self, whole: Any) -> None:
+        """Keep `whole` and its parts. `domain` is that set, rebuilt without the rows of weight 0."""
+        vars(self).update(
+            feasible=whole.base if self.constraints else whole,
+            constraints=whole.constraints if self.constraints else (),
+            _whole_domain=whole,
+            domain=whole if self._present is None else on_rows(whole, self._source, self._present),
+        )
+
+    def _fit(self, known: FittedSet | None = None) -> None:
+        """`known` is a fit of the same ambiguity set to the same scenarios, at another radius."""
+        ambiguity = self._present_ambiguity
+        if ambiguity is None:
+            fitted = self.nominal
+        else:
+            fitted = known.refitted(ambiguity) if known else ambiguity.fit(self.data, self.domain)
+        vars(self)["fitted"] = fitted
+
+    def _changed(self, **changes: object) -> "Problem":
+        other = copy.copy(self)
+        vars(other).pop("default_radius", None)
+        vars(other).update(changes)
+        return other
+
+    def require_radius(self) -> None:
+        """Raise `InputError` if a rule has yet to choose the radius."""
+        if self.ambiguity and self.ambiguity.rule:
+            raise InputError(
+                "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
+            )
+
+    def _losses_of_all_rows(self, z: Array) -> Array:
+        """Rows of weight 0 have not been checked yet. Those with a missing number get NaN."""
+        source = self._source
+        rows = np.arange(len(source))
+        if self.data.local:
+            rows = np.flatnonzero(np.isfinite(source).reshape(len(source), -1).all(axis=1))
+        data = _distribution(source if len(rows) == len(source) else source[rows], self.data.loss, None, rows)
+        check_values(data, self.feasible)
+        losses = np.full(len(source), np.nan)
+        losses[rows] = data.losses(z)
+        return losses
+
+
+def _distribution(source: Any, loss: FlatLoss, weights: Array | None, rows: Indices | None) -> Scenarios:
+    """`source` holds the user's `rows`, or all of them for None. `weights` has an entry for each of the user's rows."""
+    if weights is not None and rows is not None:
+        weights = weights[rows]
+    return Scenarios(source, loss, weights, row_numbers=rows)

@@ -1,10 +1,10 @@
-"""What a solve returns: plain data that pickles."""
+"""What a solve returns: plain data that can be pickled and saved."""
 
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,10 +13,49 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.files import File
 
 Sense = Literal["min", "max"]
+Figures = TypeVar("Figures", float, Array)
+
+
+class Wording(NamedTuple):
+    """The words in which the figures of one sense are reported."""
+
+    sign: float  # a figure times this is a loss
+    loss: str
+    losses: str
+    cost: str
+    better: str
+    worse: str
+    bound: str
+
+
+WORDING = {
+    "min": Wording(1.0, "loss", "losses", "cost", "lower", "higher", "lower bound"),
+    "max": Wording(-1.0, "gain", "gains", "gain", "higher", "lower", "upper bound"),
+}
 
 
 class Status(StrEnum):
-    """Why a solve ended. Only `OPTIMAL` is a proof."""
+    """Why a solve ended. Only `OPTIMAL` is a proof. Each status equals its own name in lower case.
+
+    Attributes
+    ----------
+    OPTIMAL
+        The decision is proved to be within `tolerance` of the best.
+    CONVERGED
+        The search found nothing better.
+    STALLED
+        No step made progress, though a gap remains.
+    ITERATION_LIMIT
+        The solve reached `max_iterations`, or the default effort of the search for a proof.
+    TIME_LIMIT, INTERRUPTED
+        It was stopped by `time_limit`, or by Ctrl-C or the callback. The decision is the best so far.
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])
+    >>> fw.solve(problem).status == fw.Status.OPTIMAL == "optimal"
+    True
+    """
 
     OPTIMAL = "optimal"
     CONVERGED = "converged"
@@ -27,6 +66,7 @@ class Status(StrEnum):
 
     @property
     def meaning(self) -> str:
+        """The status in a sentence."""
         return _MEANINGS[self]
 
 
@@ -47,7 +87,7 @@ def label_text(label: Hashable) -> str:
 
 
 def figure(value: float, digits: int = 4) -> str:
-    """For a person: large costs in full, and others to `digits`."""
+    """A number for a person: a large one in full, and any other to `digits` significant digits."""
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
@@ -56,8 +96,13 @@ def tabulated(rows: Iterable[tuple[str, str]]) -> str:
     return "\n".join(f"{label:<12} {text}" for label, text in rows)
 
 
+def negative(figures: Figures) -> Figures:
+    """`−figures`, except that 0 stays 0, where plain negation gives the −0.0 that would show in print."""
+    return 0.0 - figures
+
+
 def relative_gap(objective: float, bound: float) -> float:
-    """`objective − bound` over the larger of their sizes."""
+    """For a minimisation: `objective − bound`, over the larger of their sizes."""
     if objective <= bound:
         return 0.0
     return math.inf if bound == -math.inf else (objective - bound) / max(abs(objective), abs(bound))
@@ -65,28 +110,52 @@ def relative_gap(objective: float, bound: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class ActiveSet:
-    """A hull point as a mixture of vertices. Only the coordinates that some vertex uses are stored."""
+    """A point of the convex hull as a mixture of vertices. `solve` and `minimize` take one as `start`.
 
-    weights: Array  # (k,), positive, summing to 1
-    columns: Indices  # (c,)
-    entries: Array  # (k, c)
-    shape: tuple[int, ...]  # of one vertex
+    Attributes
+    ----------
+    weights
+        Shape (k,): the positive weight of each vertex. They sum to 1.
+    columns
+        Shape (c,): the flat indices of the coordinates that some vertex uses. No others are stored.
+    entries
+        Shape (k, c): each vertex at those coordinates.
+    shape
+        The shape of one vertex.
+
+    Examples
+    --------
+    >>> mixture = fw.ActiveSet(np.array([0.25, 0.75]), np.array([0, 2]), np.eye(2), (3,))
+    >>> mixture.point
+    array([0.25, 0.  , 0.75])
+    >>> mixture.vertices
+    array([[1., 0., 0.],
+           [0., 0., 1.]])
+    """
+
+    weights: Array
+    columns: Indices
+    entries: Array
+    shape: tuple[int, ...]
 
     @classmethod
     def at(cls, point: Array) -> "ActiveSet":
+        """The mixture whose only vertex is `point`."""
         columns = np.flatnonzero(point)
         return cls(np.ones(1), columns, point.reshape(1, -1)[:, columns], point.shape)
 
     @property
     def vertices(self) -> Array:
-        """One vertex a row, in the order of `weights`."""
+        """Shape (k, *shape), in the order of `weights`."""
         return self._expand(self.entries)
 
     def vertex(self, index: int) -> Array:
+        """One of `vertices`, without building the others."""
         return self._expand(self.entries[index : index + 1])[0]
 
     @property
     def point(self) -> Array:
+        """The weighted mean of the vertices."""
         return self._expand(self.weights[None] @ self.entries)[0]
 
     def _expand(self, rows: Array) -> Array:
@@ -97,23 +166,62 @@ class ActiveSet:
 
 @dataclass(frozen=True, eq=False)
 class Lottery:
-    """Drawing a decision at random, out of the adversary's sight, can have a lower worst case than any one."""
+    """A randomised decision. Drawn out of the adversary's sight, it can have a better worst case than any single one.
+
+    Attributes
+    ----------
+    mixture
+        The decisions and their probabilities, as an `ActiveSet`.
+    objective
+        The worst case of the expected loss (or gain) of the draw.
+
+    Examples
+    --------
+    >>> ball = fw.Wasserstein(1.0, metric="identity")
+    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 1.0]], ball))
+    >>> result.objective, round(result.lottery.objective, 3), result.lottery.probabilities.round(3)
+    (2.0, 1.707, array([0.5, 0.5]))
+    """
 
     mixture: ActiveSet = field(repr=False)
-    objective: float  # the worst case of the expected loss
+    objective: float
 
     @property
     def decisions(self) -> Array:
+        """Shape (k, *decision.shape): the feasible decisions that are drawn from."""
         return self.mixture.vertices
 
     @property
     def probabilities(self) -> Array:
+        """Shape (k,): the probability of each of `decisions`."""
         return self.mixture.weights
 
 
 @dataclass(frozen=True, eq=False)
 class Progress:
-    """What a progress callback receives. `gap` is NaN under the stochastic methods."""
+    """What the `callback` of a solve receives at each iteration on the convex hull.
+
+    Attributes
+    ----------
+    iteration
+        Its number, from 0.
+    seconds
+        The time since the solve began.
+    value
+        The method's objective at `point`. It is a gain under ``sense="max"``.
+    gap
+        The method's absolute gap, in the units of `value`. It is NaN under a method that has none.
+    point
+        The iterate, in the shape of the feasible set.
+
+    Examples
+    --------
+    >>> seen = []
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0]])
+    >>> _ = fw.solve(problem, callback=seen.append)
+    >>> seen[-1].value, seen[-1].point
+    (1.0, array([1., 0.]))
+    """
 
     iteration: int
     seconds: float
@@ -124,38 +232,119 @@ class Progress:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """What decisions cost on scenarios that they were not solved on. Each array has one row for each of `radii`."""
+    """What decisions cost, or gain, on scenarios that they were not solved on.
 
-    radius: float  # the result's own
+    Attributes
+    ----------
+    radius
+        The result's own radius.
+    radii
+        Shape (R,): the radii at which the folds were solved, in ascending order.
+    objectives
+        Shape (R,): the robust objective, on average over the folds.
+    fitted
+        Shape (R,): the objective at radius 0 of the folds' decisions, on the rows that they were solved on.
+    costs
+        Shape (R,): the same figure on the held-out rows.
+    errors
+        Shape (R,): the standard error of `costs`.
+    losses
+        Shape (R, H): the loss (or gain) in each held-out scenario.
+    measure
+        What `costs` are, in words, such as "mean".
+    folds
+        How many folds finished.
+    ordered
+        Whether each fold was scored on rows later than its own.
+    weights
+        Shape (H,): the probability of each held-out scenario. None when they are equal.
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]] * 12)
+    >>> found = fw.solve(problem, held_out=True).held_out
+    >>> found.costs, found.losses.shape, found.folds
+    (array([1.]), (1, 6), 3)
+    """
+
+    radius: float
     radii: Array = field(repr=False)
-    objectives: Array = field(repr=False)  # the folds' robust objective, on average
-    fitted: Array = field(repr=False)  # their objective at radius 0, on the rows that they saw
-    costs: Array = field(repr=False)  # the same figure on the rows that they did not see
-    errors: Array = field(repr=False)  # its standard error
-    losses: Array = field(repr=False)  # (radii, held-out scenarios)
-    measure: str  # what `costs` are, in words
+    objectives: Array = field(repr=False)
+    fitted: Array = field(repr=False)
+    costs: Array = field(repr=False)
+    errors: Array = field(repr=False)
+    losses: Array = field(repr=False)
+    measure: str
     folds: int
-    ordered: bool  # each fold was scored on later rows
+    ordered: bool
     weights: Array | None = field(default=None, repr=False, metadata=storage.required_since(2))
 
     @property
     def place(self) -> int:
+        """The index of `radius` in `radii`."""
         return int(np.abs(self.radii - self.radius).argmin())
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A decision, what it costs and what is known about it. `docs/reference.md` defines every field.
+    """A decision, its objective, and what is known about it.
 
-    It is plain data. It shares nothing with the problem, and reading, saving or pickling it solves nothing.
-    `decision` has the shape of the feasible set. `held_out` and `expected` are None unless the solve ran folds,
-    which it does for a radius that the data chooses and under `held_out=True`.
+    It is plain data. It shares nothing with the problem, and reading, saving or pickling it solves nothing. Every
+    figure is in the units of the loss, and is a gain under ``sense="max"``.
 
-    Example:
-        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]] * 10)
-        >>> result = fw.solve(problem, held_out=True)
-        >>> result.chosen, result.expected
-        ({0: 1.0}, 1.0)
+    Attributes
+    ----------
+    decision
+        A feasible solution, in the shape of the feasible set.
+    relaxed
+        The point of the convex hull at which the continuous relaxation ended, in the same shape.
+    objective
+        The unsmoothed worst case at `decision`. It is not a forecast; `expected` is.
+    objective_is_exact
+        False where `objective` is an estimate.
+    lower_bound, upper_bound
+        The proven bound on the best objective, or None. Only a minimisation has the first, and only a maximisation the
+        second.
+    status
+        Why the solve ended, as a `Status`.
+    engine, method, estimator
+        The names of those that were used.
+    iterations, nodes, seconds
+        The iterations on the hull, the nodes of branch and bound, and the time in all.
+    history
+        An array for each of "iteration", "seconds", "value", "gap" and "bound", with an entry for each iteration.
+        `solve` adds "multiplier" and "effective_samples".
+    search
+        The same for branch and bound: "nodes", "seconds", "value" and "bound". None where it did not run.
+    lottery
+        For a linear loss on a discrete set, the best randomised decision, as a `Lottery`; or None.
+    frank_wolfe_gap
+        The gap at `relaxed`. It bounds nothing unless the problem is convex.
+    active_set
+        `relaxed` as a mixture of vertices, under a method that keeps one.
+    smoothed
+        The objective with any entropic smoothing, which is no guarantee.
+    empirical
+        The objective at radius 0, on the scenarios as given.
+    ambiguity, radius, metric
+        The name of the ambiguity set, its radius, and the name of a Wasserstein ball's metric.
+    multiplier
+        The multiplier λ of a Wasserstein ball's transport budget.
+    notes
+        Sentences on anything unusual.
+    labels
+        The user's own name for each coordinate of the decision, or None.
+    held_out
+        The folds, as a `HeldOut`. They are solved for a radius that the data chooses, and under ``held_out=True``.
+    sense
+        "min" or "max".
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]] * 10)
+    >>> result = fw.solve(problem, held_out=True)
+    >>> result.chosen, result.objective, result.expected
+    ({0: 1.0}, 1.0, 1.0)
     """
 
     decision: Array
@@ -188,8 +377,21 @@ class Result:
     upper_bound: float | None = field(default=None, metadata=storage.required_since(2))
 
     @property
+    def bound(self) -> float | None:
+        """The proven bound in either sense: `lower_bound` of a minimisation, or `upper_bound` of a maximisation."""
+        return self.lower_bound if self.sense == "min" else self.upper_bound
+
+    @property
+    def gap(self) -> float | None:
+        """The proven relative gap, from 0 up. None without a bound or an exact objective."""
+        if self.bound is None or not self.objective_is_exact:
+            return None
+        sign = WORDING[self.sense].sign
+        return relative_gap(sign * self.objective, sign * self.bound)
+
+    @property
     def expected(self) -> float | None:
-        """The cost to expect: the objective at radius 0, on held-out scenarios. None where no folds were solved."""
+        """The cost (or gain) to expect: the objective at radius 0, on held-out scenarios. None without folds."""
         return float(self.held_out.costs[self.held_out.place]) if self.held_out else None
 
     @property
@@ -200,14 +402,15 @@ class Result:
 
     @property
     def chosen(self) -> dict[Hashable, float]:
-        """The coordinates of the decision that are not 0, under the user's own labels."""
+        """The coordinates of the decision that are not 0, under the user's own labels. Equal labels are added up."""
+        (_, names), (_, values) = self.table()
         found: dict[Hashable, float] = {}
-        for name, value in zip(*(cells for _, cells in self.table()), strict=True):
+        for name, value in zip(names, values, strict=True):
             found[name] = found.get(name, 0.0) + value
         return found
 
     def table(self) -> list[tuple[Hashable, Any]]:
-        """`chosen` as columns (heading, cells). Without labels, a coordinate is named by its index."""
+        """`chosen` as columns (heading, cells), for `export`. Without labels, a coordinate is named by its index."""
         flat = self.decision.reshape(-1)
         used = np.flatnonzero(flat).tolist()
         places = used if self.decision.ndim == 1 else list(map(tuple, np.argwhere(self.decision).tolist()))
@@ -217,28 +420,44 @@ class Result:
         ]
 
     def save(self, path: File) -> None:
-        """Write versioned JSON for `load`. An existing file is replaced only once the new one is whole."""
+        """Write the whole result as versioned JSON, which `load` reads.
+
+        Parameters
+        ----------
+        path
+            The file to write. An existing one is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])).save("result.json")
+        """
         storage.save(path, self)
 
-    @property
-    def gap(self) -> float | None:
-        """The proven relative gap, or None without a bound or an exact objective."""
-        if self.lower_bound is None or not self.objective_is_exact:
-            return None
-        return relative_gap(self.objective, self.lower_bound)
-
     def summary(self) -> str:
-        """A few lines for a person to read."""
+        """A few lines for a person to read.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> print(fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])).summary())
+        status       optimal: proved to be within the tolerance of the best decision
+        objective    1
+        ...
+        """
         return tabulated(self.rows())
 
     def rows(self) -> list[tuple[str, str]]:
-        """The summary as (label, text)."""
+        """The lines of the summary as (label, text)."""
+        words = WORDING[self.sense]
         objective = f"{self.objective:.8g}" + ("" if self.objective_is_exact else " (estimated)")
         rows = [("status", f"{self.status}: {self.status.meaning}")]
         if self.radius:
             kind = f"{self.metric} metric, {self.estimator} estimator" if self.metric else self.ambiguity
             rows += [
-                ("objective", f"{objective}, the worst case inside the ball (not a forecast)"),
+                ("objective", f"{objective}, the worst case inside the {set_name(self)} (not a forecast)"),
                 ("expected", self._expectation()),
                 ("empirical", f"{self.empirical:.8g} on the scenarios as given"),
                 ("radius", f"{self.radius:g} ({kind})"),
@@ -247,39 +466,61 @@ class Result:
             rows.append(("objective", objective))
             if self.radius is not None:  # `minimize` has no scenarios to hold out
                 rows.append(("expected", self._expectation()))
-        if self.lower_bound is not None:
+        if self.bound is not None:
             gap = "" if self.gap is None else f" (gap {self.gap:.3%})"
-            rows.append(("lower bound", f"{self.lower_bound:.8g}{gap}"))
-        if self.lottery and self.lottery.objective < self.objective and len(self.lottery.probabilities) > 1:
-            drawn = f"by drawing one of {len(self.lottery.probabilities)} decisions at random"
-            rows.append(("lottery", f"{self.lottery.objective:.8g} {drawn}"))
+            rows.append((words.bound, f"{self.bound:.8g}{gap}"))
+        lottery = self.lottery
+        if (
+            lottery
+            and len(lottery.probabilities) > 1
+            and words.sign * (lottery.objective - self.objective) < 0
+        ):
+            drawn = f"by drawing one of {len(lottery.probabilities)} decisions at random"
+            rows.append(("lottery", f"{lottery.objective:.8g} {drawn}"))
         nodes = f"{self.nodes} nodes, " if self.nodes else ""
         effort = f"{self.iterations} iterations, {nodes}{self.seconds:.3g} s"
         rows.append(("solved by", f"{self.method} on the {self.engine} engine, {effort}"))
         return rows + [("note", note) for note in self.notes]
 
     def _expectation(self) -> str:
-        found = self.held_out
+        found, words = self.held_out, WORDING[self.sense]
         if found is None:
             return "not estimated: solve(held_out=True) finds it, given 10 scenarios and the time for folds"
         cost, error = found.costs[found.place], found.errors[found.place]
         text = f"{figure(cost, 5)} ± {figure(error, 2)} on {found.losses.shape[1]} held-out scenarios"
+        if found.weights is not None:
+            text += ", by their weights"
         if found.measure != "mean":
-            text += f" ({found.measure}; the mean alone is {found.losses[found.place].mean():.5g})"
-        higher = cost > self.objective + 1e-9 * abs(self.objective)
-        return text + ("; this is higher than the objective, so plan for this figure" if higher else "")
+            mean = np.average(found.losses[found.place], weights=found.weights)
+            text += f" ({found.measure}; the mean alone is {mean:.5g})"
+        if words.sign * (cost - self.objective) > 1e-9 * abs(self.objective):
+            text += f"; this is {words.worse} than the objective, so plan for this figure"
+        return text
+
+
+def set_name(result: Result) -> str:
+    """What to call the result's ambiguity set in a sentence. Only a Wasserstein ball has a metric."""
+    return "ball" if result.metric else "ambiguity set"
 
 
 def load(path: File) -> Result:
-    """Read a result that `Result.save` or `--save` wrote to `path`.
+    """Read a result that `Result.save` or ``--save`` wrote, in this release or any earlier one.
 
-    A file that lacks a field, or whose fields do not fit together, is refused as damaged with an `InputError`.
+    Parameters
+    ----------
+    path
+        The JSON file. One that lacks a field, or whose fields do not fit together, is refused with an `InputError`.
 
-    Example:
-        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])
-        >>> fw.solve(problem).save("result.json")
-        >>> fw.load("result.json").chosen
-        {0: 1.0}
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])
+    >>> fw.solve(problem).save("result.json")
+    >>> fw.load("result.json").chosen
+    {0: 1.0}
     """
     return storage.load(path, Result, _check_result)
 

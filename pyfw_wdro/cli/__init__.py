@@ -32,7 +32,8 @@ app.add_typer(julia.app, name="julia")
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # labels may hold letters that the terminal lacks
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Loading the compiler makes many lasting objects. Sweeping them, on the way and at exit, is a third of a short run.
+    # Importing numba creates many long-lived objects. Garbage collection over them, during the run and at exit, would
+    # take a third of a short command.
     gc.set_threshold(100_000)
     try:
         app(prog_name="pyfw-wdro")

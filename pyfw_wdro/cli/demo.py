@@ -56,7 +56,8 @@ def _print_table(answers: dict[str, Answer]) -> None:
     print()
     for label, answer in others:
         changed = int((answer.result.decision > erm.result.decision).sum())
-        print(f"{label}: {f'{changed} edge(s) differ from' if changed else 'the same tree as'} ERM.")
+        relation = f"{changed} edge(s) differ from" if changed else "the same tree as"
+        print(f"{label}: {relation} ERM.")
         for note in answer.result.notes:
             print(f"  {note}")
 
@@ -66,9 +67,8 @@ def _save_histograms(answers: dict[str, Answer], output: Path) -> None:
 
     figure = Figure(figsize=(11, 4))
     figure.subplots_adjust(left=0.06, right=0.98, bottom=0.13, top=0.91, wspace=0.16)
-    for place, (name, title) in enumerate(
-        (("training", "Training loss"), ("shifted", "Shifted test loss")), 1
-    ):
+    titles = {"training": "Training loss", "shifted": "Shifted test loss"}
+    for place, (name, title) in enumerate(titles.items(), start=1):
         ax = figure.add_subplot(1, 2, place, title=title)
         plots.losses({label: answer.losses[name] for label, answer in answers.items()}, ax)
     try:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import FormulatedSet, answer
+from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.orlib import read_orlib
 from pyfw_wdro.io.table import table_in
@@ -22,7 +22,9 @@ def facility(
     capacity: Annotated[float | None, Option(min=0, help="Of every site, in place of the file's.")] = None,
     unmet_price: Annotated[
         float | None,
-        Option(min=0, help="Of a unit of demand that is not served.", show_default="twice the dearest unit"),
+        Option(
+            min=0, help="Of a unit of demand that is not served.", show_default="twice the highest unit cost"
+        ),
     ] = None,
     scenarios: options.ScenarioFile = None,
     noise: options.Draws = None,
@@ -34,7 +36,7 @@ def facility(
     output: options.Output,
 ) -> None:
     """Which sites to open: for the file's demand, or robust once --scenarios or --noise is given."""
-    options.one_source(scenarios, noise)
+    options.check_one_source(scenarios, noise)
     if uncapacitated and capacity is not None:
         raise InputError("Pass --uncapacitated or --capacity, not both.")
     sites = read_orlib(file)
@@ -51,19 +53,17 @@ def facility(
 
     draw = partial(sites.noisy_scenarios, count=count, seed=search.seed)
     rows = options.scenario_rows(scenarios, noise, read, draw, sites.demand[None])
-    later, ambiguity, notes = output.test and read(output.test), ball.ambiguity(rows), []
-    if (
-        unmet_price is None
-        and sites.capacity is not None
-        and (len(rows) > 1 or ambiguity.radius or output.test)
-    ):
+    test = read(output.test) if output.test else None
+    ambiguity, notes = ball.ambiguity(rows), []
+    demand_may_vary = len(rows) > 1 or ambiguity.radius or output.test
+    if unmet_price is None and sites.capacity is not None and demand_may_vary:
         unmet_price = 2 * float(sites.serving.max())
         notes.append(f"Unmet demand costs {unmet_price:.6g} a unit; --unmet-price sets that.")
     names = [f"site {number + 1}" for number in range(len(sites.opening))]
 
-    def describe(decision: Array) -> FormulatedSet:
+    def describe(decision: Array) -> Listing:
         opened = np.flatnonzero(decision)
         return {"sites": (opened + 1).tolist()}, [names[site] for site in opened]
 
     problem = sites.problem(rows, ambiguity, unmet_price)
-    answer(problem, search, output, later, describe, f"Sites from {file.name}", notes, names)
+    answer(problem, search, output, test, describe, f"Sites from {file.name}", notes, names)

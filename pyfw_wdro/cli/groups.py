@@ -37,19 +37,20 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _check_targets(paths: dict[str, Path]) -> None:
-    """Before any work is done, and before any file is touched."""
+    """Refuse a file that cannot be written or that is also an input, before any work is done."""
     for name, target in paths.items():
         if name not in WRITTEN:
             continue
         if target.is_dir() or not target.parent.is_dir():
             raise InputError(f"Cannot write {target}: it must be a file in a folder that exists.")
         for other, path in paths.items():
-            same = (
-                path.samefile(target)
-                if path.exists() and target.exists()
-                else path.resolve() == target.resolve()
-            )
-            if same and other != name:
+            if other != name and _is_same_file(path, target):
                 raise InputError(
                     f"--{name.replace('_', '-')} would overwrite {path}, which this command also uses."
                 )
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    return (
+        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    )

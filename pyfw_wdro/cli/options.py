@@ -19,11 +19,15 @@ from pyfw_wdro.losses import Linear, Loss, MeanCVaR
 from pyfw_wdro.scenarios.table import Table
 
 
-def _in(panel: str) -> Callable[..., Any]:
+def _option_in(panel: str) -> Callable[..., Any]:
+    """Typer's `Option`, for one panel of `--help`."""
     return lambda *names, **settings: Option(*names, rich_help_panel=panel, **settings)
 
 
-_ball, _search, _file, _output = map(_in, ("Robustness", "SearchOptions", "Reading files", "Output"))
+_ball = _option_in("Robustness")
+_search = _option_in("Search")
+_file = _option_in("Reading files")
+_output = _option_in("Output")
 
 EngineOption = Annotated[str, _search(help="julia, embedded, or auto (Julia where it is installed).")]
 Seed = Annotated[int, _search(min=0, help="Fixes every random choice.")]
@@ -35,6 +39,7 @@ Noise = Annotated[
         help="Describe the uncertainty yourself: each cost's standard deviation over its size, such as 0.1."
     ),
 ]
+Maximize = Annotated[bool, Option("--maximize", help="The numbers are gains, and not costs.")]
 ScenarioFile = Annotated[Path | None, Option(metavar="FILE", help="One scenario a row.")]
 Draws = Annotated[
     float | None,
@@ -73,10 +78,11 @@ class RobustnessOptions:
     shuffle: Annotated[bool, _ball("--shuffle", help="The rows are not in time order.")] = False
 
     def ambiguity(
-        self, scenarios: Array | Table, noise: float | None = None, order: int = 2, norm: float = 2
+        self, scenarios: Array | Table, noise: float | None = None, order: float = 2, norm: float = 2
     ) -> Wasserstein:
         """A single scenario is solved as it stands, unless the user describes the uncertainty."""
-        metric, radius, count = self.metric.lower(), self._radius(), len(scenarios)
+        metric = self.metric.lower()
+        radius, count = self._radius(), len(scenarios)
         if count == 1 and radius == "auto" and not self.radius:
             radius = 0.0 if noise is None and metric == "auto" else 1.0
         if noise is not None:
@@ -84,12 +90,7 @@ class RobustnessOptions:
             if metric != "auto":
                 raise InputError("--noise is a metric of its own; leave out --metric.")
             variances = (noise * np.asarray(scenarios).mean(axis=0)) ** 2
-            return Wasserstein(
-                radius,
-                order=order,
-                norm=norm,
-                metric=variances,
-            )
+            return Wasserstein(radius, order=order, norm=norm, metric=variances)
         ball = Wasserstein(radius, order=order, norm=norm, metric=metric)
         if radius and metric != "identity" and count < FEWEST_SCENARIOS:
             raise InputError(
@@ -124,10 +125,10 @@ class RobustnessOptions:
 
 @dataclass(frozen=True)
 class Costs:
-    """For a linear loss."""
+    """The options of the commands whose loss is linear."""
 
     noise: Noise = None
-    order: Annotated[int, _ball(help="Of the Wasserstein distance: 1 or 2.")] = 2
+    order: Annotated[float, _ball(help="Of the Wasserstein distance: 1, 2 or inf.")] = 2
     norm: Annotated[float, _ball(help="Of a move: 1, 2 or inf.")] = 2
     cvar: Annotated[
         float | None,
@@ -138,13 +139,15 @@ class Costs:
     ] = None
 
     def loss(self, tail: bool = False) -> Loss:
+        """With `tail`, the CVaR counts even if no option asks for it."""
         if self.cvar is None and self.cvar_weight is None and not tail:
             return Linear()
         level = MeanCVaR.level if self.cvar is None else self.cvar
         return MeanCVaR(Linear(), level, 1.0 if self.cvar_weight is None else self.cvar_weight)
 
     def ambiguity(self, ball: RobustnessOptions, scenarios: Table) -> Wasserstein:
-        return ball.ambiguity(scenarios, self.noise, self.order, self.norm)
+        order = {1.0: 1, 2.0: 2}.get(self.order, self.order)  # typer reads it as a float, because of inf
+        return ball.ambiguity(scenarios, self.noise, order, self.norm)
 
 
 @dataclass(frozen=True)
@@ -216,7 +219,7 @@ class Output:
             raise InputError(f"--save writes JSON, so its file must end in .json; got {self.save}.")
 
 
-def one_source(scenarios: Path | None, noise: float | None) -> None:
+def check_one_source(scenarios: Path | None, noise: float | None) -> None:
     if scenarios and noise is not None:
         raise InputError("Pass --scenarios or --noise, not both.")
 
@@ -228,6 +231,7 @@ def scenario_rows(
     draw: Callable[[float], Array],
     nominal: Array,
 ) -> Array:
+    """The scenarios of `file`, or those drawn at `noise`, or else the one `nominal` scenario."""
     if file:
         return read(file)
     return draw(noise) if noise else nominal

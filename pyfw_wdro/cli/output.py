@@ -14,22 +14,23 @@ from pyfw_wdro.cli.options import Output, SearchOptions
 from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
-from pyfw_wdro.result import Result, Status, tabulated
+from pyfw_wdro.result import Result, Sense, Status, tabulated
 from pyfw_wdro.sets.graphs import EdgeSet
 from pyfw_wdro.storage import fields_of
+from pyfw_wdro.validation.comparison import Comparison
 from pyfw_wdro.validation.worst_case import worst_case
 
-# The decision under the user's labels, and its first entry as lines for a person.
-FormulatedSet = tuple[Mapping[str, object], Sequence[str]]
+# A decision as a command shows it: its entries in the JSON object, and the first of those as lines for a person.
+Listing = tuple[Mapping[str, object], Sequence[str]]
 
 
-def statistics(losses: Array) -> dict[str, float]:
-    return {
-        "scenarios": len(losses),
-        "mean": float(losses.mean()),
-        "quantile_95": float(np.quantile(losses, 0.95)),
-        "worst": float(losses.max()),
-    }
+def statistics(losses: Array, sense: Sense = "min") -> dict[str, float]:
+    """The count, the mean and the bad end of some losses, or of gains under `sense="max"`."""
+    if sense == "min":
+        bad_end = {"quantile_95": float(np.quantile(losses, 0.95)), "worst": float(losses.max())}
+    else:
+        bad_end = {"quantile_05": float(np.quantile(losses, 0.05)), "worst": float(losses.min())}
+    return {"scenarios": len(losses), "mean": float(losses.mean()), **bad_end}
 
 
 def print_json(entries: Mapping[str, object]) -> None:
@@ -41,20 +42,25 @@ def answer(
     search: SearchOptions,
     output: Output,
     test: Any,
-    describe: Callable[[Array], FormulatedSet],
+    describe: Callable[[Array], Listing],
     title: str,
     notes: Sequence[str] = (),
     labels: Sequence[str] | None = None,
 ) -> Result:
-    """The decision is printed and saved before the slower evidence is gathered, so that a stop there loses nothing."""
-    later = None if test is None else problem.read(test)
+    """Solve `problem`, and print and write what `output` asks for. `test` holds other scenarios, or is None.
+
+    The decision is printed and saved before the slower evidence is gathered, so that a stop there loses nothing.
+    """
+    if test is not None:
+        problem.read(test)  # refuses a bad test file before the solve
     result = solve(problem, held_out=True, **asdict(search))
     result = replace(result, notes=(*result.notes, *notes), labels=tuple(labels) if labels else result.labels)
-    (chosen, lines), comparison = describe(result.decision), None
-    scored = statistics(later.losses(result.decision.reshape(-1))) if later else None
+    entries, lines = describe(result.decision)
+    scores = None if test is None else statistics(problem.losses(result.decision, test), problem.sense)
+    comparison = None
     try:
         if not output.as_json:
-            _print(result, scored, next(iter(chosen)), lines)
+            _print(result, scores, next(iter(entries)), lines)
         if output.save:
             result.save(output.save)
         if output.export:
@@ -62,13 +68,7 @@ def answer(
         if output.worst_case:
             export(output.worst_case, worst_case(problem, result))
         if output.compare or output.report:
-            limit = 1.0 if result.status == Status.INTERRUPTED else search.time_limit
-            settings: dict[str, Any] = {
-                "engine": search.engine,
-                "seed": search.seed,
-                "workers": search.workers,
-            }
-            comparison = compare(problem, result, test=test, time_limit=limit, **settings)
+            comparison = _comparison(problem, result, test, search)
             if not output.as_json:
                 print(f"\n{comparison.summary() if output.compare else comparison.verdict}")
         if comparison and output.report:
@@ -77,11 +77,30 @@ def answer(
                 print(f"Wrote {output.report}")
     finally:
         if output.as_json:
-            rows = comparison and [asdict(row) | {"verdict": row.verdict} for row in comparison.differences]
-            more = {"gap": result.gap, "expected": result.expected, **chosen, "test": scored}
-            more["comparison"] = comparison and {"verdict": comparison.verdict, "differences": rows}
+            more = {
+                "gap": result.gap,
+                "expected": result.expected,
+                **entries,
+                "test": scores,
+                "comparison": None,
+            }
+            if comparison:
+                more["comparison"] = {"verdict": comparison.verdict, "differences": comparison.differences}
             print_json(fields_of(result) | more)
     return result
+
+
+def _comparison(problem: Problem, result: Result, test: Any, search: SearchOptions) -> Comparison:
+    """After Ctrl-C, each further solve gets only a second."""
+    return compare(
+        problem,
+        result,
+        test=test,
+        time_limit=1.0 if result.status == Status.INTERRUPTED else search.time_limit,
+        engine=search.engine,
+        seed=search.seed,
+        workers=search.workers,
+    )
 
 
 def _summary(result: Result) -> str:
@@ -97,19 +116,22 @@ def _summary(result: Result) -> str:
     return tabulated(rows)
 
 
-def _print(result: Result, scored: Mapping[str, float] | None, heading: str, lines: Sequence[str]) -> None:
+def _print(result: Result, scores: Mapping[str, float] | None, heading: str, lines: Sequence[str]) -> None:
     print(_summary(result))
-    if scored:
-        figures = (
-            "mean {mean:.8g}, 95% quantile {quantile_95:.8g}, worst {worst:.8g} over {scenarios} scenario(s)"
+    if scores:
+        quantile = (
+            "95% quantile {quantile_95:.8g}" if result.sense == "min" else "5% quantile {quantile_05:.8g}"
         )
-        print(f"{'test':<12} {figures.format_map(scored)}")
+        text = f"mean {{mean:.8g}}, {quantile}, worst {{worst:.8g}} over {{scenarios}} scenario(s)"
+        print(tabulated([("test", text.format_map(scores))]))
     shown = (f"  {line if line.isprintable() else repr(line)}" for line in lines)
     print(f"{heading:<12} {len(lines)}", *shown, sep="\n", flush=True)
 
 
-def edges_of(graph: EdgeSet) -> Callable[[Array], FormulatedSet]:
-    def describe(decision: Array) -> FormulatedSet:
+def edges_of(graph: EdgeSet) -> Callable[[Array], Listing]:
+    """A `describe` for `answer` that lists the chosen edges."""
+
+    def describe(decision: Array) -> Listing:
         edges, names = graph.selected(decision), graph.edge_names
         labels = [f" ({names[index]})" if names else "" for index in np.flatnonzero(decision)]
         return {"edges": edges}, [
@@ -120,7 +142,7 @@ def edges_of(graph: EdgeSet) -> Callable[[Array], FormulatedSet]:
 
 
 def _plain(value: object) -> object:
-    """JSON has no NaN, so it becomes null."""
+    """`value` in the types of JSON. A number that is not finite becomes null."""
     if is_dataclass(value):
         value = fields_of(value)
     if isinstance(value, np.ndarray):

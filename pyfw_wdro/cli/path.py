@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import FormulatedSet, answer
+from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
@@ -22,6 +22,7 @@ def path(
     directed: Annotated[
         bool, Option("--directed/--undirected", help="Whether a row of EDGES is one-way.")
     ] = True,
+    maximize: options.Maximize = False,
     *,
     ball: options.RobustnessOptions,
     costs: options.Costs,
@@ -31,13 +32,14 @@ def path(
 ) -> None:
     """The route whose cost holds up best, from past costs of each arc."""
     network, past = read_network(edges, scenarios, files.layout)
-    later = output.test and network.read_scenarios(output.test, files.layout)
+    test = network.read_scenarios(output.test, files.layout) if output.test else None
     try:
         paths = Paths(network.named_edges, network.node(source), network.node(target), directed=directed)
     except EmptySetError as error:
-        raise EmptySetError(f"{error}{' If edges are two-way, pass --undirected.' * directed}") from None
+        hint = " If edges are two-way, pass --undirected." if directed else ""
+        raise EmptySetError(f"{error}{hint}") from None
 
-    def describe(decision: Array) -> FormulatedSet:
+    def describe(decision: Array) -> Listing:
         route, legs = paths.route(decision), paths.legs(decision)
         lines = [
             f"{route[step]} -> {route[step + 1]}" + (f" ({network.names[edge]})" if network.names else "")
@@ -45,5 +47,7 @@ def path(
         ]
         return {"edges": [network.edges[edge] for edge in legs], "route": route}, lines
 
-    problem = Problem(costs.loss(), paths, past, costs.ambiguity(ball, past))
-    answer(problem, search, output, later, describe, f"A route from {paths.source} to {paths.target}")
+    problem = Problem(
+        costs.loss(), paths, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
+    )
+    answer(problem, search, output, test, describe, f"A route from {paths.source} to {paths.target}")

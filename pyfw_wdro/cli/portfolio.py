@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import FormulatedSet, answer
+from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.io.returns import read_returns
 from pyfw_wdro.models.portfolio import portfolios
@@ -33,13 +33,13 @@ def portfolio(
 ) -> None:
     """The long-only portfolio whose mean loss plus CVaR (at 0.95) holds up best. A loss is minus the return."""
     losses = -read_returns(returns, files.layout, prices)
-    later = output.test and -read_returns(output.test, files.layout, prices)
+    test = -read_returns(output.test, files.layout, prices) if output.test else None
     count = losses.values.shape[1]
     if max_weight * (held := min(count, max_assets or count)) < 1 - 1e-12:
         raise EmptySetError(f"{held} asset(s) of at most --max-weight {max_weight:g} cannot add up to 1.")
     names = [str(name) for name in losses.names or (f"column {column + 1}" for column in range(count))]
 
-    def describe(weights: Array) -> FormulatedSet:
+    def describe(weights: Array) -> Listing:
         order = np.argsort(-weights, kind="stable")
         lines = [f"{weights[asset]:9.4%}  {names[asset]}" for asset in order if weights[asset] > _SHOWN]
         return {"weights": dict(zip(names, weights.tolist(), strict=True))}, lines
@@ -47,4 +47,4 @@ def portfolio(
     feasible = portfolios(count, max_weight, max_assets)
     problem = Problem(costs.loss(tail=True), feasible, losses, costs.ambiguity(ball, losses))
     notes = ["Figures are losses: minus the return, in the file's units."]
-    answer(problem, search, output, later, describe, f"A portfolio from {returns.name}", notes, names)
+    answer(problem, search, output, test, describe, f"A portfolio from {returns.name}", notes, names)

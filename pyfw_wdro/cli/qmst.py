@@ -19,6 +19,7 @@ from pyfw_wdro.sets import SpanningTrees
 def qmst(
     file: Annotated[Path, Argument(help="An instance in the AMPL layout of Cordone and Passeri.")],
     noise: options.Noise = None,
+    maximize: options.Maximize = False,
     *,
     ball: options.RobustnessOptions,
     search: options.SearchOptions,
@@ -26,12 +27,14 @@ def qmst(
 ) -> None:
     """A quadratic minimum spanning tree: as it stands, or robust once --noise describes the uncertainty."""
     edges, matrix = read_qmst(file)
-    other, trees = output.test and _costs_on(edges, output.test), SpanningTrees(edges)
-    problem = Problem(Quadratic(), trees, matrix[None], ball.ambiguity(matrix[None], noise))
-    answer(problem, search, output, other, edges_of(trees), f"A quadratic spanning tree from {file.name}")
+    test = _costs_on(edges, output.test) if output.test else None
+    trees, ambiguity = SpanningTrees(edges), ball.ambiguity(matrix[None], noise)
+    problem = Problem(Quadratic(), trees, matrix[None], ambiguity, sense="max" if maximize else "min")
+    answer(problem, search, output, test, edges_of(trees), f"A quadratic spanning tree from {file.name}")
 
 
 def _costs_on(edges: list[tuple[int, int]], path: Path) -> Array:
+    """The costs of the instance in `path` as one scenario, in the order of `edges`."""
     listed, matrix = read_qmst(path)
     position = {frozenset(edge): index for index, edge in enumerate(listed)}
     if position.keys() != set(map(frozenset, edges)):

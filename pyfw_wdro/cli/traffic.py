@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import FormulatedSet, answer
+from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.errors import check_choice
 from pyfw_wdro.io.network import Network
 from pyfw_wdro.io.tntp import read_tntp, write_flows
@@ -45,7 +45,7 @@ def traffic(
     output: options.Output,
 ) -> None:
     """Link flows on a road network: as it stands, or robust once --scenarios or --noise is given."""
-    options.one_source(scenarios, noise)
+    options.check_one_source(scenarios, noise)
     check_choice("--uncertain", uncertain, ("times", "capacities"))
     roads = read_tntp(net, trips, toll_weight=toll_weight, distance_weight=distance_weight)
     network = Network(list(roads.links), None)
@@ -64,13 +64,13 @@ def traffic(
         ambiguity = replace(ball.ambiguity(rows), support=(rows.min(axis=0), np.inf))
         problem = roads.capacity_problem(rows, ambiguity, objective)
 
-    def describe(decision: Array) -> FormulatedSet:
-        busiest = np.argsort(-decision / roads.capacity * (roads.b > 0), kind="stable")[:_BUSIEST].tolist()
+    def describe(decision: Array) -> Listing:
+        loads = np.where(roads.b > 0, decision / roads.capacity, 0.0)  # a link with b = 0 never congests
+        busiest = np.argsort(-loads, kind="stable")[:_BUSIEST].tolist()
         lines = ["{} -> {}: ".format(*roads.links[link]) + f"{decision[link]:.6g}" for link in busiest]
         return {"busiest": [roads.links[link] for link in busiest], "links": roads.links}, lines
 
-    result = answer(
-        problem, search, output, output.test and read(output.test), describe, f"Traffic on {net.name}"
-    )
+    test = read(output.test) if output.test else None
+    result = answer(problem, search, output, test, describe, f"Traffic on {net.name}")
     if flows:
         write_flows(flows, roads, result.decision)

@@ -15,6 +15,8 @@ from pyfw_wdro.sets import SpanningTrees
 def tree(
     edges: Annotated[Path, Argument(help="One edge a row: its two nodes.")],
     scenarios: Annotated[Path, Argument(help="One scenario a row, one column an edge.")],
+    maximize: options.Maximize = False,
+    *,
     ball: options.RobustnessOptions,
     costs: options.Costs,
     search: options.SearchOptions,
@@ -23,7 +25,9 @@ def tree(
 ) -> None:
     """The spanning tree whose cost holds up best, from past costs of each edge."""
     network, past = read_network(edges, scenarios, files.layout)
-    later = output.test and network.read_scenarios(output.test, files.layout)
+    test = network.read_scenarios(output.test, files.layout) if output.test else None
     trees = SpanningTrees(network.named_edges)
-    problem = Problem(costs.loss(), trees, past, costs.ambiguity(ball, past))
-    answer(problem, search, output, later, edges_of(trees), f"A spanning tree from {scenarios.name}")
+    problem = Problem(
+        costs.loss(), trees, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
+    )
+    answer(problem, search, output, test, edges_of(trees), f"A spanning tree from {scenarios.name}")

@@ -2,11 +2,12 @@
 
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.planner.maximisation import Maximisation
 from pyfw_wdro.planner.model import model_of, oracles_of
 from pyfw_wdro.planner.plan import plan
 from pyfw_wdro.planner.transforms import JointMultiplier
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import tabulated
+from pyfw_wdro.result import figure, tabulated
 
 
 class Explanation(str):
@@ -19,6 +20,11 @@ class Explanation(str):
 def explained(problem: Problem, options: Options, warm: bool) -> Explanation:
     """The same choices as `solve_once` makes. It reads the data, but runs no algorithm and starts no engine."""
     rows = []
+    if maximisation := Maximisation.asked_for(problem):
+        problem, options = maximisation.apply(problem, options)
+        rows.append(
+            ("transform", "the gain is maximised by minimising its negative, which the rows below describe")
+        )
     if problem.ambiguity and problem.ambiguity.rule:
         rule, problem = type(problem.ambiguity.rule).__name__, problem.at(problem.default_radius)
         rows.append(("radius", f"chosen by {rule} from many solves; this is the plan at {problem.radius:g}"))
@@ -42,6 +48,8 @@ def explained(problem: Problem, options: Options, warm: bool) -> Explanation:
 def _objective(problem: Problem, model: Model) -> str:
     data = problem.data
     over = f"{data.count:,} scenarios"
+    if data.given_weights is not None:
+        over = f"{data.count:,} weighted scenarios (effective sample size {figure(data.effective_count, 3)})"
     if problem.is_robust:
         over = (
             f"the worst case of {type(problem.ambiguity).__name__} at radius {problem.radius:g} around {over}"

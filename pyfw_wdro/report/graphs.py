@@ -12,7 +12,9 @@ from pyfw_wdro.sets.protocols import cardinality_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_NAMED, _PIVOTS = 40, 50
+_NAMED = 40  # the most nodes whose names are written
+_PIVOTS = 50  # nodes from which distances are measured in a large graph
+_SMALL = 300  # the most nodes for which all distances are measured
 
 
 def draw_graph(
@@ -21,28 +23,31 @@ def draw_graph(
     """Line widths follow `ours`. Edges that only `other` uses are dashed."""
     from matplotlib.collections import LineCollection
 
-    nodes, used = len(graph.nodes), ours > 1e-9 * ours.max()
+    nodes = len(graph.nodes)
+    used = ours > 1e-9 * ours.max()
     dropped = np.zeros(len(ours), bool) if other is None or not graph.binary else (other > 0.5) & ~used
     crowded = len(ours) > 6 * nodes  # then the edges that were not chosen would hide the rest
     places = _layout(graph, used if crowded and cardinality_of(graph) else np.ones(len(ours), bool))
     lines = np.stack([places[graph.tails], places[graph.heads]], axis=1)
-    thick, raster = 2.4 if nodes <= 200 else 1.2, len(ours) > 5000
     if not crowded:
+        raster = len(ours) > 5000  # keeps the file small
         ax.add_collection(LineCollection(list(lines), colors="#d5dadf", linewidths=0.7, rasterized=raster))
     if dropped.any() and not (crowded and dropped.sum() > 15):
         ax.add_collection(
             LineCollection(list(lines[dropped]), colors=colours[1], linestyles="--", label="ERM only")
         )
-    widths = thick * (1 if graph.binary else 1.5) * ours[used] / ours.max()
+    thickness = 2.4 if nodes <= 200 else 1.2
+    widths = thickness * (1 if graph.binary else 1.5) * ours[used] / ours.max()
     ax.add_collection(LineCollection(list(lines[used]), colors=colours[0], linewidths=widths, label="chosen"))
     if nodes <= 2000:
         ax.scatter(
             places[:, 0], places[:, 1], s=min(24, 1200 / nodes), color="#2b333b", zorder=3, linewidths=0
         )
     named = np.arange(nodes) if nodes <= _NAMED else np.union1d(graph.tails[used], graph.heads[used])
-    for node in named if len(named) <= _NAMED else ():
-        text, place = label_text(graph.nodes[node])[:24], tuple(places[node])
-        ax.annotate(text, place, (4, 4), textcoords="offset points", fontsize="small", parse_math=False)
+    if len(named) <= _NAMED:
+        for node in named:
+            text, place = label_text(graph.nodes[node])[:24], tuple(places[node])
+            ax.annotate(text, place, (4, 4), textcoords="offset points", fontsize="small", parse_math=False)
     ax.autoscale_view()
     ax.margins(0.1)
     ax.set_axis_off()
@@ -59,18 +64,22 @@ def _layout(graph: GraphSet, shown: Array) -> Array:
     joined = coo_array(
         (np.ones(np.count_nonzero(shown)), (graph.tails[shown > 0], graph.heads[shown > 0])), (count,) * 2
     )
-    pivots = np.linspace(0, count - 1, count if count <= 300 else _PIVOTS).astype(int)
+    pivots = np.linspace(0, count - 1, count if count <= _SMALL else _PIVOTS).astype(int)
     hops = csgraph.shortest_path(joined.tocsr(), directed=False, unweighted=True, indices=pivots).T
     hops = np.where(np.isfinite(hops), hops, hops[np.isfinite(hops)].max() + 1)
     centred = hops**2 - (hops**2).mean(axis=0)
     vectors, values, _ = np.linalg.svd(centred - centred.mean(axis=1, keepdims=True), full_matrices=False)
     places = np.pad(vectors * np.sqrt(values), ((0, 0), (0, 1)))[:, :2]
-    if count <= 300:  # stress majorisation parts the nodes that lie equally far from all others
-        places = places + np.random.default_rng(0).normal(0, 0.05, places.shape)
-        weights = np.divide(1, hops**2, out=np.zeros(hops.shape), where=hops > 0)
-        inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, 1e-10, hermitian=True)
-        for _ in range(100):
-            flat = places[:, 0] + 1j * places[:, 1]
-            pull = weights * hops / np.maximum(np.abs(flat[:, None] - flat), 1e-9)
-            places = inverse @ (pull.sum(axis=1)[:, None] * places - pull @ places)
+    return _majorised(places, hops) if count <= _SMALL else places
+
+
+def _majorised(places: Array, hops: Array) -> Array:
+    """Stress majorisation (SMACOF) from `places`. It separates the nodes that lie equally far from all others."""
+    places = places + np.random.default_rng(0).normal(0, 0.05, places.shape)
+    weights = np.divide(1, hops**2, out=np.zeros(hops.shape), where=hops > 0)
+    inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, 1e-10, hermitian=True)
+    for _ in range(100):
+        as_complex = places[:, 0] + 1j * places[:, 1]
+        pull = weights * hops / np.maximum(np.abs(as_complex[:, None] - as_complex), 1e-9)
+        places = inverse @ (pull.sum(axis=1)[:, None] * places - pull @ places)
     return places

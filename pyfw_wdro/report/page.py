@@ -3,18 +3,21 @@
 import base64
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from html import escape
 from io import BytesIO
 from typing import Any
+
+import numpy as np
 
 from pyfw_wdro.api import compare
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
-from pyfw_wdro.result import Result, figure, label_text
-from pyfw_wdro.validation.comparison import Comparison
-from pyfw_wdro.validation.worst_case import worst_case
+from pyfw_wdro.result import WORDING, Result, figure, label_text, set_name
+from pyfw_wdro.validation.comparison import TEST, Comparison
+from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 
 _LISTED = 2000  # entries of the decision
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -34,9 +37,10 @@ th, td { text-align: left; vertical-align: top; padding: .2em 1.2em .2em 0; bord
 .better { color: #15703c; font-weight: 600; } .worse { color: #b3261e; font-weight: 600; }
 """
 _READING = (
-    "Lower is better. ERM is the decision with the least cost on the data as given. Held-out folds were solved on "
-    "some rows and scored on others. In a generated shift every input moves the costly way by its own random amount, "
-    "which favours steady inputs by design. Intervals come from a paired bootstrap."
+    "A {words.better} {words.cost} is better. ERM is the decision with the best {words.cost} on the data as given. "
+    "Held-out folds were solved on some rows and scored on others. In a generated shift every input moves in its "
+    "harmful direction by its own random amount, which favours steady inputs by design. Intervals come from a paired "
+    "bootstrap."
 )
 
 
@@ -48,84 +52,139 @@ def write_report(
     test: Any = None,
     title: str = "A robust decision",
 ) -> None:
-    """Write the decision and its evidence as one page. A `Result` is first compared with ERM, on `test` if given."""
+    """Write the decision and its evidence as one HTML page, which needs no other file, no network and no script.
+
+    Parameters
+    ----------
+    path
+        The file to write. An existing one is replaced only once the new one is whole.
+    problem
+        The problem that was solved.
+    result
+        Its `Result`, which is first compared with ERM, or the `Comparison` that `compare` has already made.
+    test
+        Other scenarios for that comparison, in any form that `Problem` takes.
+    title
+        The page's heading.
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])
+    >>> fw.write_report("report.html", problem, fw.solve(problem), title="One of two")
+    """
     comparison = result if isinstance(result, Comparison) else compare(problem, result, test=test)
     solved = comparison.robust
     worst = worst_case(problem, solved) if solved.radius and problem.data.local else None
-    drawings: dict[str, Callable[[Any], object] | None] = {
-        "The decision": lambda ax: plots.decision(problem, comparison, ax),
-        "Histograms of the losses": lambda ax: plots.losses(comparison, ax),
-        "Cost against radius": (lambda ax: plots.price(comparison, ax)) if comparison.path else None,
-        "Generated shifts": (lambda ax: plots.shifts(comparison, ax)) if comparison.shifts else None,
-        "What the adversary moves": (lambda ax: plots.moves(worst, ax)) if worst and worst.moves else None,
-        "Convergence": lambda ax: plots.convergence(solved, ax),
-    }
-    (_, names), (_, values) = solved.table()
-    entries = sorted(zip(names, values, strict=True), key=lambda entry: -abs(entry[1]))
-    differences = [
-        (row.data, row.measure, row.erm, row.robust, _interval(row.low, row.high), row.verdict)
-        for row in comparison.differences
-    ]
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{_STYLE}</style>',
         f'<h1>{escape(title)}</h1><p class="answer">{escape(comparison.verdict)}</p>',
-        _figures(comparison),
-        '<div class="plots">',
-        *(_picture(name, draw) for name, draw in drawings.items() if draw),
-        f'</div><h2>Robust against ERM</h2><p class="aside">{_READING}</p>',
-        _table(
-            ("data", "measure", "ERM", "robust", "95% interval of the change", "robust is"), differences, True
-        ),
-        "<h2>The decision</h2>",
-        _table(("name", "value"), entries[:_LISTED]),
-        f'<p class="aside">The largest {_LISTED} of {len(entries)}.</p>' * (len(entries) > _LISTED),
+        *_headline(comparison),
+        *_about_weights(problem, comparison),
+        *_plots(problem, comparison, worst),
+        *_differences(comparison),
+        *_decision(solved),
+        *_moves(worst),
+        "<h2>The solve</h2>",
+        _table((), solved.rows()),
+        "</html>",
     ]
-    if worst and worst.moves:
-        rows = [(move.name, move.shift, move.deviations, f"{move.harm:.1%}") for move in worst.moves]
-        headings = "input", "change of its mean", "move, in deviations", "share of the harm"
-        parts += ["<h2>The worst case</h2>", _table(headings, rows)]
-    parts += ["<h2>The solve</h2>", _table((), solved.rows()), "</html>"]
     with replacing(path) as scratch:
         scratch.write_text("\n".join(parts), encoding="utf-8", errors="replace")
 
 
-def _figures(comparison: Comparison) -> str:
-    result, path, figures = comparison.robust, comparison.path, {}
+def _headline(comparison: Comparison) -> Iterator[str]:
+    result, path = comparison.robust, comparison.path
+    words, figures = WORDING[result.sense], {}
     if path:
-        figures[f"{escape(path.measure)} to expect, from held-out folds"] = (
-            f"{figure(path.costs[path.place])} ± {figure(path.errors[path.place], 2)}"
-        )
-    figures["worst case in the ball; not a forecast" if result.radius else "objective"] = figure(
-        result.objective
-    )
+        expected = f"{figure(path.costs[path.place])} ± {figure(path.errors[path.place], 2)}"
+        figures[f"{escape(path.measure)} to expect, from held-out folds"] = expected
+    worst = f"worst case in the {set_name(result)}"
     figures |= {
-        "cost on the data as given": figure(result.empirical or 0.0),
+        f"{worst}; not a forecast" if result.radius else "objective": figure(result.objective),
+        f"{words.cost} on the data as given": figure(result.empirical or 0.0),
         "radius": f"{result.radius:.3g}",
+        "status": result.status.replace("_", " "),
     }
-    figures["status"] = result.status.replace("_", " ")
     cells = "".join(f"<div><b>{text}</b><span>{name}</span></div>" for name, text in figures.items())
-    higher = path is not None and result.radius and path.costs[path.place] > result.objective
-    warning = "<p>The held-out cost is higher than the worst case in the ball, so plan for the former.</p>"
-    return f'<div class="figures">{cells}</div>{warning if higher else ""}'
+    yield f'<div class="figures">{cells}</div>'
+    if path and result.radius and words.sign * (path.costs[path.place] - result.objective) > 0:
+        yield f"<p>The held-out {words.cost} is {words.worse} than the {worst}, so plan for the former.</p>"
+
+
+def _about_weights(problem: Problem, comparison: Comparison) -> Iterator[str]:
+    data, sentences = problem.data, []
+    if data.given_weights is not None:
+        sentences.append(
+            f"The scenarios are weighted, and so is every figure that comes from them. These {data.count:,} have an "
+            f"effective sample size of {figure(data.effective_count, 3)}."
+        )
+    if problem.weights is not None and (absent := np.size(problem.weights) - data.count):
+        sentences.append(f"{absent:,} scenario(s) of weight 0 are left out.")
+    if TEST in comparison.weights:
+        sentences.append("The test scenarios have weights of their own.")
+    if sentences:
+        yield f"<p>{' '.join(sentences)}</p>"
+
+
+def _plots(problem: Problem, comparison: Comparison, worst: WorstCase | None) -> Iterator[str]:
+    words = WORDING[comparison.robust.sense]
+    yield '<div class="plots">'
+    yield _picture("The decision", partial(plots.decision, problem, comparison))
+    yield _picture(f"Histograms of the {words.losses}", partial(plots.losses, comparison))
+    if comparison.path:
+        yield _picture(f"The {words.cost} against the radius", partial(plots.price, comparison))
+    if comparison.shifts:
+        yield _picture("Generated shifts", partial(plots.shifts, comparison))
+    if worst and worst.moves:
+        yield _picture("What the adversary moves", partial(plots.moves, worst))
+    yield _picture("Convergence", partial(plots.convergence, comparison.robust))
+    yield "</div>"
+
+
+def _differences(comparison: Comparison) -> Iterator[str]:
+    yield "<h2>Robust against ERM</h2>"
+    yield f'<p class="aside">{_READING.format(words=WORDING[comparison.robust.sense])}</p>'
+    rows = [
+        (row.data, row.measure, row.erm, row.robust, _interval(row.low, row.high), row.verdict)
+        for row in comparison.differences
+    ]
+    headings = ("data", "measure", "ERM", "robust", "95% interval of the change", "robust is")
+    yield _table(headings, rows, ends_in_verdict=True)
+
+
+def _decision(result: Result) -> Iterator[str]:
+    (_, names), (_, values) = result.table()
+    entries = sorted(zip(names, values, strict=True), key=lambda entry: -abs(entry[1]))
+    yield "<h2>The decision</h2>"
+    yield _table(("name", "value"), entries[:_LISTED])
+    if len(entries) > _LISTED:
+        yield f'<p class="aside">The largest {_LISTED} of {len(entries)}.</p>'
+
+
+def _moves(worst: WorstCase | None) -> Iterator[str]:
+    if worst and worst.moves:
+        rows = [(move.name, move.shift, move.deviations, f"{move.harm:.1%}") for move in worst.moves]
+        yield "<h2>The worst case</h2>"
+        yield _table(("input", "change of its mean", "move, in deviations", "share of the harm"), rows)
 
 
 def _interval(low: float, high: float) -> str:
     return "too few scenarios" if math.isnan(low) else f"{low:+.3g} to {high:+.3g}"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], judged: bool = False) -> str:
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], ends_in_verdict: bool = False) -> str:
     lines = ["".join(f"<th>{heading}</th>" for heading in headings)] if headings else []
     for row in rows:
         cells = [escape(figure(cell, 6) if isinstance(cell, float) else label_text(cell)) for cell in row]
-        last = f'<td class="{cells[-1]}">' if judged else "<td>"
+        last = f'<td class="{cells[-1]}">' if ends_in_verdict else "<td>"
         lines.append("".join(f"<td>{cell}</td>" for cell in cells[:-1]) + f"{last}{cells[-1]}</td>")
     return '<div class="scroll"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
 
 
 def _picture(name: str, draw: Callable[[Any], object]) -> str:
-    """The browser sets the text, so that labels in any script show."""
+    """An inline SVG. Its text is left for the browser to set, so that labels in any alphabet show."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

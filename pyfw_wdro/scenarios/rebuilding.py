@@ -1,11 +1,11 @@
 """Sets and constraints that were built from a problem's own scenarios, rebuilt from some of its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from pyfw_wdro.arrays import Indices, as_numbers
+from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.scenarios.shards import as_shards, is_sharded
 from pyfw_wdro.scenarios.table import frame_values, is_frame, number_columns, take_rows
 from pyfw_wdro.sets import Constrained, Product
@@ -23,6 +23,14 @@ class BuiltFromScenarios(Protocol):
         """The same set or constraint on `scenarios`, which are the `rows` of its own, in the same form."""
 
 
+@runtime_checkable
+class TakesWeights(BuiltFromScenarios, Protocol):
+    """A set or a constraint that depends on how likely its scenarios are."""
+
+    def weighted(self, weights: Array) -> Self:
+        """The same set or constraint under the `weights` (N,) of a problem on the same scenarios."""
+
+
 def pieces_of(piece: Any) -> Iterator[Any]:
     """A set or a constraint, and all those that it is made of."""
     yield piece
@@ -32,11 +40,25 @@ def pieces_of(piece: Any) -> Iterator[Any]:
 
 def on_rows(piece: Any, own: Any, rows: slice | Indices) -> Any:
     """A set or a constraint, with whatever it took from the scenarios `own` taken from their `rows` alone."""
-    if isinstance(piece, BuiltFromScenarios) and _same_observations(piece.scenarios, own):
-        given = piece.scenarios
-        return piece.rebuilt(as_shards(given)[rows] if is_sharded(given) else take_rows(given, rows), rows)
+
+    def rebuilt(each: BuiltFromScenarios) -> BuiltFromScenarios:
+        given = each.scenarios
+        return each.rebuilt(as_shards(given)[rows] if is_sharded(given) else take_rows(given, rows), rows)
+
+    return _replaced(piece, BuiltFromScenarios, own, rebuilt)
+
+
+def with_weights(piece: Any, own: Any, weights: Array) -> Any:
+    """A set or a constraint, in which whatever was built from the scenarios `own` has their `weights`."""
+    return _replaced(piece, TakesWeights, own, lambda each: each.weighted(weights))
+
+
+def _replaced(piece: Any, protocol: Any, own: Any, change: Callable[[Any], Any]) -> Any:
+    """`piece`, with `change` applied to each part of it that follows `protocol` and was built from `own`."""
+    if isinstance(piece, protocol) and _same_observations(piece.scenarios, own):
+        return change(piece)
     before = _inner(piece)
-    after = [on_rows(inner, own, rows) for inner in before]
+    after = [_replaced(inner, protocol, own, change) for inner in before]
     if all(new is old for new, old in zip(after, before, strict=True)):
         return piece
     return Constrained(after[0], after[1:]) if isinstance(piece, Constrained) else Product(*after)

@@ -12,7 +12,9 @@ from pyfw_wdro.threads import repeating
 T = TypeVar("T")
 _GRACE = 0.25  # seconds past the limit, in which a call that was cut short may still hand in its decision
 _POLL = 0.02  # seconds
-_ROUND = 2  # calls for each worker in one round: more keep the workers busier, and a stop loses more
+_ROUND = (
+    2  # calls for each worker in one round; more would keep the workers busier, but a stop would lose more
+)
 
 
 def spread(calls: Mapping[int, Callable[[], T]], workers: int | None) -> Iterator[tuple[int, T | Stop]]:
@@ -21,7 +23,7 @@ def spread(calls: Mapping[int, Callable[[], T]], workers: int | None) -> Iterato
     A call watches the time limit itself, and none begins after it. One that has not answered soon after it, because
     its worker is still starting or is inside a slow function, is given up, and `Stop` is raised.
     """
-    from multiprocessing import TimeoutError as GivenUp
+    from multiprocessing import TimeoutError as WorkerTimeout
 
     from joblib.parallel import get_active_backend
 
@@ -29,10 +31,11 @@ def spread(calls: Mapping[int, Callable[[], T]], workers: int | None) -> Iterato
     run = _as_they_come if get_active_backend()[0].supports_return_generator else _in_rounds
     try:
         yield from run(calls, workers, clock)
-    except GivenUp:
+    except WorkerTimeout:
         raise Stop(Status.TIME_LIMIT) from None
     finally:
-        clock.interrupt()  # threads cannot be killed, but they share this clock and so begin no further solve
+        # Threads cannot be killed, but they share this clock and so begin no further solve.
+        clock.interrupt()
 
 
 def _as_they_come(calls: Mapping[int, Callable[[], Any]], workers: int | None, clock: Clock) -> Iterator[Any]:
@@ -41,7 +44,7 @@ def _as_they_come(calls: Mapping[int, Callable[[], Any]], workers: int | None, c
     parallel = Parallel(workers, batch_size=1, return_as="generator_unordered")
     # joblib draws tasks only as workers fall idle, so none is sent once the time is up.
     tasks = (delayed(_answer)(number, call, clock) for number, call in calls.items() if clock.remaining > 0)
-    with _giving_up(parallel, clock):
+    with _deadline(parallel, clock):
         yield from parallel(tasks)
 
 
@@ -54,13 +57,13 @@ def _in_rounds(calls: Mapping[int, Callable[[], Any]], workers: int | None, cloc
         for number, call in calls.items()
     ]
     size = _ROUND * effective_n_jobs(workers)
-    with Parallel(workers, batch_size=1) as parallel, _giving_up(parallel, clock):
+    with Parallel(workers, batch_size=1) as parallel, _deadline(parallel, clock):
         for first in range(0, len(tasks), size):
             clock.check()
             yield from parallel(tasks[first : first + size])
 
 
-def _giving_up(parallel: Any, clock: Clock) -> AbstractContextManager[None]:
+def _deadline(parallel: Any, clock: Clock) -> AbstractContextManager[None]:
     """joblib's own timeout starts again with each call. Setting it to 0 once the time is up makes it a deadline."""
 
     def watch() -> None:

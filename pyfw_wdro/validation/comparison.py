@@ -1,60 +1,108 @@
-"""ERM against the robust decision, with intervals on the difference."""
+"""Empirical risk minimisation (ERM) against the robust decision, with intervals on the difference."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.arrays import Array, Indices, blocks
+from pyfw_wdro.planner.maximisation import mirrored, mirrored_folds
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import HeldOut, Result, figure
+from pyfw_wdro.result import WORDING, HeldOut, Result, figure, negative
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.validation.measures import cvar, resample
+from pyfw_wdro.scenarios.tails import cvar
+from pyfw_wdro.validation.measures import effective_count, quantiles, resample
 from pyfw_wdro.validation.shifts import shifted_losses
 
 TRAINING, HELD_OUT, TEST = "training", "held-out folds", "test"
 SHIFTS = (0.5, 1.0, 2.0)
-_FEWEST = 5  # rows, below which no interval is given
+_FEWEST = 5  # the effective number of rows below which no interval is given
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`low` and `high` are a 95% interval for `robust − erm`. They are NaN with fewer than five scenarios."""
+    """One measure of both decisions on one kind of data."""
 
     data: str
     measure: str
     erm: float
     robust: float
+    # A 95% interval for `robust − erm`. It is NaN with fewer than five scenarios.
     low: float
     high: float
-
-    @property
-    def verdict(self) -> str:
-        if abs(self.robust - self.erm) <= 1e-9 * abs(self.erm) and not self.high - self.low > 1e-9 * abs(
-            self.erm
-        ):
-            return "same"
-        return "better" if self.high < 0 else "worse" if self.low > 0 else "unclear"
+    verdict: str  # on the robust decision: "better", "worse", "same" or "unclear"
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    verdict: str
+    """ERM against the robust decision, as `compare` returns it. Under ``sense="max"`` every figure is a gain.
+
+    Attributes
+    ----------
+    verdict
+        Whether robustness helped, in a plain sentence. It goes by the mean and the CVaR on the test data, or else on
+        the held-out folds.
+    differences
+        A row for each kind of data and each of the mean, median, quantile and CVaR. It has `data`, `measure`, `erm`,
+        `robust`, a 95% interval from `low` to `high` for ``robust − erm``, and a `verdict` of one word.
+    losses
+        For each kind of data, shape (2, scenarios): ERM's losses, and then the robust decision's. Scenarios of
+        weight 0 are left out.
+    shifts
+        For each generated shift among those kinds, its size in standard deviations.
+    erm, robust
+        The two results.
+    path
+        The folds along a path of radii, as a `HeldOut`. None with fewer than ten scenarios.
+    weights
+        For each kind of data whose scenarios are weighted, their probabilities, of shape (scenarios,).
+    level
+        That of the quantile and the CVaR. For a gain, the quantile is the one at ``1 − level``.
+
+    Examples
+    --------
+    >>> costs = np.random.default_rng(0).gamma(4, 1, (20, 3))
+    >>> comparison = fw.compare(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), costs, fw.Wasserstein(1.0)))
+    >>> row = comparison.differences[0]
+    >>> row.data, row.measure, row.erm <= row.robust
+    ('training', 'mean', True)
+    """
+
+    verdict: str = field(init=False)
     differences: tuple[Difference, ...] = field(repr=False)
-    # For each kind of data: ERM's row, then the robust decision's.
     losses: dict[str, Array] = field(repr=False)
-    shifts: dict[str, float] = field(repr=False)  # the size of each generated shift
+    shifts: dict[str, float] = field(repr=False)
     erm: Result = field(repr=False)
     robust: Result = field(repr=False)
     path: HeldOut | None = field(repr=False)
+    weights: dict[str, Array] = field(repr=False)
+    level: float = field(repr=False)
+
+    def __post_init__(self) -> None:
+        vars(self)["verdict"] = _verdict(self)
 
     def table(self) -> list[tuple[Hashable, Any]]:
-        """Columns, as (heading, cells)."""
-        names = [*(each.name for each in fields(Difference)), "verdict"]
-        return [(name, [getattr(row, name) for row in self.differences]) for name in names]
+        """`differences` as columns (heading, cells), for `export`."""
+        return [
+            (each.name, [getattr(row, each.name) for row in self.differences]) for each in fields(Difference)
+        ]
 
     def summary(self) -> str:
+        """`differences` as a table for a person to read, and then the verdict.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> print(fw.compare(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0]])).summary())
+        data        measure    ERM    robust  95% interval of the change
+        training    mean         1         1  same
+        ...
+        Robustness did not help: the robust decision is the same as ERM's.
+        """
         lines = [f"{'data':<22}{'measure':<14}{'ERM':>12}{'robust':>12}  {'95% interval of the change':<28}"]
         for row in self.differences:
             interval = "" if np.isnan(row.low) else f"{row.low:+.4g} to {row.high:+.4g}"
@@ -62,6 +110,18 @@ class Comparison:
                 f"{row.data:<22}{row.measure:<14}{row.erm:>12.6g}{row.robust:>12.6g}  {interval:<28}{row.verdict}"
             )
         return "\n".join([*(line.rstrip() for line in lines), self.verdict])
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Both decisions on one kind of data."""
+
+    losses: Array  # (2, repeats, rows); a generated shift moves each row several times
+    weights: Array | None  # (rows,)
+
+    @property
+    def effective_count(self) -> float:
+        return self.losses.shape[2] if self.weights is None else effective_count(self.weights)
 
 
 def compared(
@@ -74,77 +134,147 @@ def compared(
     level: float,
     seed: int | None,
 ) -> Comparison:
-    generator, decisions = np.random.default_rng(seed), [each.decision.reshape(-1) for each in (erm, robust)]
-    base = problem.data if test is None else test
-    samples = {TRAINING: np.array([[problem.data.losses(z)] for z in decisions])}
+    """Score two results of a minimisation on each kind of data. Shifts start from `test`, if there is one."""
+    generator = np.random.default_rng(seed)
+    decisions = [each.decision.reshape(-1) for each in (erm, robust)]
+
+    def scored(data: Scenarios) -> _Sample:
+        return _Sample(np.array([[data.losses(z)] for z in decisions]), data.given_weights)
+
+    samples = {TRAINING: scored(problem.data)}
     if path:
-        samples[HELD_OUT] = path.losses[[0, path.place], None]
+        samples[HELD_OUT] = _Sample(path.losses[[0, path.place], None], path.weights)
     if test is not None:
-        samples[TEST] = np.array([[base.losses(z)] for z in decisions])
-    sizes = {
-        f"shift of {size:g} sd": float(size) for size in shifts if base.local and problem.data.deviation.any()
-    }
-    if sizes:
-        samples |= zip(
-            sizes, shifted_losses(problem, base, decisions, list(sizes.values()), generator), strict=True
-        )
+        samples[TEST] = scored(test)
+    base, sizes = test or problem.data, {}
+    if len(shifts) and base.local and problem.data.deviation.any():
+        sizes = {f"shift of {size:g} sd": float(size) for size in shifts}
+        losses, weights = shifted_losses(problem, base, decisions, list(sizes.values()), generator)
+        samples |= {name: _Sample(each, weights) for name, each in zip(sizes, losses, strict=True)}
     ordered = path is None or path.ordered
-    rows = [
-        row
-        for name, losses in samples.items()
-        for row in _differences(name, losses, level, ordered, generator)
-    ]
-    same = np.allclose(decisions[0], decisions[1], rtol=1e-6, atol=1e-6 * np.abs(decisions[0]).max())
-    flat = {name: losses.reshape(2, -1) for name, losses in samples.items()}
-    return Comparison(_verdict(rows, same, sizes), tuple(rows), flat, sizes, erm, robust, path)
+    return Comparison(
+        differences=tuple(
+            row
+            for name, sample in samples.items()
+            for row in _differences(name, sample, level, ordered, generator)
+        ),
+        losses={name: sample.losses.reshape(2, -1) for name, sample in samples.items()},
+        shifts=sizes,
+        erm=erm,
+        robust=robust,
+        path=path,
+        weights={
+            name: np.tile(sample.weights, sample.losses.shape[1]) / sample.losses.shape[1]
+            for name, sample in samples.items()
+            if sample.weights is not None
+        },
+        level=level,
+    )
+
+
+def in_gains(comparison: Comparison) -> Comparison:
+    """The comparison of a maximisation, from that of the minimisation which stood in for it."""
+    renamed = {_quantile_label(comparison.level): _quantile_label(1 - comparison.level)}
+    differences = tuple(
+        replace(
+            row,
+            measure=renamed.get(row.measure, row.measure),
+            erm=negative(row.erm),
+            robust=negative(row.robust),
+            low=negative(row.high),
+            high=negative(row.low),
+        )
+        for row in comparison.differences
+    )
+    return replace(
+        comparison,
+        differences=differences,
+        losses={name: negative(losses) for name, losses in comparison.losses.items()},
+        erm=mirrored(comparison.erm),
+        robust=mirrored(comparison.robust),
+        path=mirrored_folds(comparison.path),
+    )
+
+
+def _quantile_label(level: float) -> str:
+    return f"quantile {level:g}"
 
 
 def _differences(
-    name: str, losses: Array, level: float, ordered: bool, generator: np.random.Generator
+    name: str, sample: _Sample, level: float, ordered: bool, generator: np.random.Generator
 ) -> list[Difference]:
-    """`losses` has shape (2, repeats, rows). The bootstrap keeps a row's repeats together."""
-    labels, count = ("mean", "median", f"quantile {level:g}", f"CVaR {level:g}"), losses.shape[2]
+    """The intervals come from a paired bootstrap, which keeps a row's repeats together."""
+    labels = ("mean", "median", _quantile_label(level), f"CVaR {level:g}")
+    losses = sample.losses
+    _, repeats, count = losses.shape
 
-    def measure(sample: Array) -> Array:
-        return np.array(
-            [sample.mean(axis=-1), *np.quantile(sample, [0.5, level], axis=-1), cvar(sample, level)]
-        )
+    def measures(rows: Indices) -> Array:
+        """Shape (measures, 2, draws), from `rows` of shape (draws, count)."""
+        drawn = losses[:, :, rows].swapaxes(1, 2).reshape(2, len(rows), -1)
+        weights = None
+        if sample.weights is not None:
+            weights = np.broadcast_to(np.tile(sample.weights[rows], repeats), drawn.shape)
+        mean = np.average(drawn, axis=-1, weights=weights)
+        return np.array([mean, *quantiles(drawn, [0.5, level], weights), cvar(drawn, level, weights)])
 
-    figures, ends = measure(losses.reshape(2, -1)), np.full((2, len(labels)), np.nan)
-    if count >= _FEWEST:
-        changes = []
-        for part in blocks(min(1000, max(200, 10**6 // losses[0].size)), losses.size, 2**20):
-            rows = resample(count, ordered, generator, part.stop - part.start)
-            drawn = measure(losses[:, :, rows].swapaxes(1, 2).reshape(2, len(rows), -1))
+    figures = measures(np.arange(count)[None])[:, :, 0]
+    intervals = np.full((len(labels), 2), np.nan)
+    if sample.effective_count >= _FEWEST:
+        draws, changes = min(1000, max(200, 10**6 // losses[0].size)), []
+        for part in blocks(draws, losses.size, 2**20):
+            drawn = measures(resample(count, ordered, generator, part.stop - part.start))
             changes.append(drawn[:, 1] - drawn[:, 0])
-        ends = np.quantile(np.hstack(changes), [0.025, 0.975], axis=1)
+        intervals = np.quantile(np.hstack(changes), [0.025, 0.975], axis=1).T
     return [
-        Difference(name, label, *figures[at].tolist(), *ends[:, at].tolist())
-        for at, label in enumerate(labels)
+        Difference(name, label, erm, robust, low, high, _word(erm, robust, low, high))
+        for label, (erm, robust), (low, high) in zip(
+            labels, figures.tolist(), intervals.tolist(), strict=True
+        )
     ]
 
 
-def _verdict(rows: list[Difference], same: bool, shifts: dict[str, float]) -> str:
-    """Judged on the mean and the CVaR of real data that neither solve saw."""
-    if same:
+def _word(erm: float, robust: float, low: float, high: float) -> str:
+    rounding = 1e-9 * abs(erm)
+    if abs(robust - erm) <= rounding and not high - low > rounding:  # the interval may be NaN
+        return "same"
+    if high < 0:
+        return "better"
+    return "worse" if low > 0 else "unclear"
+
+
+def _verdict(comparison: Comparison) -> str:
+    """It goes by the mean and the CVaR of real data that neither solve saw. Generated shifts only add a remark."""
+    erm, robust = comparison.erm.decision, comparison.robust.decision
+    if np.allclose(erm, robust, rtol=1e-6, atol=1e-6 * np.abs(erm).max()):
         return "Robustness did not help: the robust decision is the same as ERM's."
-    judged = {name: [row for row in rows if row.data == name][::3] for name in (TEST, HELD_OUT, *shifts)}
-    real = judged[TEST] or judged[HELD_OUT]
-    if not real:
-        text = "Whether robustness helped is unknown: there is no test data, and too little to hold any out."
+    if TEST in comparison.losses:
+        text = _verdict_on("the test data", *mean_and_cvar(comparison, TEST))
+    elif HELD_OUT in comparison.losses:
+        text = _verdict_on("the held-out folds", *mean_and_cvar(comparison, HELD_OUT))
     else:
-        where = "the test data" if judged[TEST] else "the held-out folds"
-        mean, tail = (row.verdict for row in real)
-        if "better" in (mean, tail):
-            opening = "Robustness was a trade" if "worse" in (mean, tail) else "Robustness helped"
-        else:
-            opening = "Robustness did not help" + ("" if "worse" in (mean, tail) else " measurably")
-        text = f"{opening} on {where}: {' and '.join(map(_phrase, real))}."
-    if helped := [size for name, size in shifts.items() if judged[name][0].verdict == "better"]:
-        text += f" Under generated shifts, its mean is lower at {min(helped):g} standard deviation(s)."
+        text = "Whether robustness helped is unknown: there is no test data, and too little to hold any out."
+    better, shifts = WORDING[comparison.robust.sense].better, comparison.shifts
+    if helped := [
+        size for name, size in shifts.items() if mean_and_cvar(comparison, name)[0].verdict == "better"
+    ]:
+        text += f" Under generated shifts, its mean is {better} at {min(helped):g} standard deviation(s)."
     elif shifts:
-        text += " No generated shift makes its mean clearly lower."
+        text += f" No generated shift makes its mean clearly {better}."
     return text
+
+
+def mean_and_cvar(comparison: Comparison, data: str) -> tuple[Difference, Difference]:
+    mean, *_, tail = (row for row in comparison.differences if row.data == data)
+    return mean, tail
+
+
+def _verdict_on(where: str, mean: Difference, tail: Difference) -> str:
+    words = {mean.verdict, tail.verdict}
+    if "better" in words:
+        opening = "Robustness was a trade" if "worse" in words else "Robustness helped"
+    else:
+        opening = "Robustness did not help" if "worse" in words else "Robustness did not help measurably"
+    return f"{opening} on {where}: {_phrase(mean)} and {_phrase(tail)}."
 
 
 def _phrase(row: Difference) -> str:

@@ -1,4 +1,4 @@
-"""Independent solves, here or through joblib."""
+"""The many inner solves of validation: how each is done, and how they are spread over workers."""
 
 import math
 import sys
@@ -22,22 +22,22 @@ from pyfw_wdro.sets.protocols import Unbounded, lmo_is_mip
 from pyfw_wdro.validation.backends import spread
 
 T = TypeVar("T")
-_ATTEMPTS = 3
-TOLERANCE = 1e-3  # far below what held-out data can tell apart
-# A tail is known from few rows, and its corners make the gap far larger than the true error.
+_ATTEMPTS = 3  # at the jobs of a worker that died
+TOLERANCE = 1e-3  # the relative gap of an inner solve, which is far below what held-out data can tell apart
+# A tail is known from few rows, and its kinks make the gap far larger than the true error.
 _TAIL_TOLERANCE = 2e-2
-_EFFORT = 0.1
+_EFFORT = 0.1  # of the heuristics and of branch and bound, as a share of the default
 
 
 @dataclass(frozen=True)
-class Trial:
-    """How the many inner solves are done. It travels to the workers."""
+class InnerSolver:
+    """Loose solves that share one deadline. It is pickled to the workers."""
 
     options: Options
     clock: Clock
 
     @classmethod
-    def of(cls, options: Options, seconds: float | None) -> "Trial":
+    def of(cls, options: Options, seconds: float | None) -> "InnerSolver":
         """Workers cannot all start Julia, and must agree with a serial run. So "auto" takes the embedded engine."""
         embedded = options.engine == "auto" and not lacking("embedded", named_method(options), options)
         inner = replace(
@@ -51,11 +51,12 @@ class Trial:
 
     @property
     def remaining(self) -> float | None:
+        """The seconds that are left, or None without a limit."""
         left = min(self.clock.remaining, running().remaining)
         return None if left == math.inf else max(0.0, left)
 
-    def roughly(self, problem: Problem, start: Result | None = None) -> Result:
-        """`attempt`, but it raises `Stop` rather than return a decision that was cut short."""
+    def solve(self, problem: Problem, start: Result | None = None) -> Result:
+        """Like `attempt`, but it raises `Stop` rather than return a decision that was cut short."""
         if self.remaining == 0:
             raise Stop(Status.TIME_LIMIT)
         result = self.attempt(problem, start)
@@ -63,27 +64,27 @@ class Trial:
             raise Stop(result.status)
         return result
 
-    def attempt(self, problem: Problem, start: Result | None) -> Result:
+    def attempt(self, problem: Problem, start: Result | None = None) -> Result:
         """A good decision, without its proof."""
-        branches = lmo_is_mip(problem.domain)  # there the search is what finds the decision
         tolerance = max(self.options.tolerance, _TAIL_TOLERANCE if problem.data.loss.tail else TOLERANCE)
-        options = replace(
-            self.options, tolerance=tolerance, prove=None if branches else False, effort=_EFFORT
-        )
-        begin = (
-            None
-            if start is None
-            else ActiveSet.at(start.decision)
-            if isinstance(problem.domain, Unbounded)
-            else start.active_set
-        )
-        return solve_once(
-            problem, options, begin and replace(begin, shape=(begin.point.size,)), self.remaining
-        )
+        # Where the LMO is a MIP, branch and bound is what finds the decision, so it cannot be skipped.
+        prove = None if lmo_is_mip(problem.domain) else False
+        options = replace(self.options, tolerance=tolerance, prove=prove, effort=_EFFORT)
+        return solve_once(problem, options, _warm_start(problem, start), self.remaining)
+
+
+def _warm_start(problem: Problem, earlier: Result | None) -> ActiveSet | None:
+    if earlier is None:
+        return None
+    start = ActiveSet.at(earlier.decision) if isinstance(problem.domain, Unbounded) else earlier.active_set
+    return None if start is None else replace(start, shape=(problem.domain.dimension,))
 
 
 class Workers:
-    """Keeps what has finished when it is stopped, and does again what a lost worker held."""
+    """Runs independent jobs, here or through joblib. A stop keeps those that have finished, and is left in `stopped`.
+
+    The jobs of a worker that died are run again.
+    """
 
     def __init__(self, count: int | None, progress: bool | None) -> None:
         self._count, self._progress = count, progress
@@ -97,9 +98,9 @@ class Workers:
         arguments: Callable[[int], tuple[Any, ...]],
         local: bool,
     ) -> dict[int, T]:
-        """`function(*arguments(job))` by job, within the running time limit.
+        """`function(*arguments(job))` for each job that finishes within the running time limit, by its number.
 
-        Jobs on data that is not `local` already use the whole cluster.
+        `label` is for the progress bar. Jobs on data that is not `local` run in turn, as each uses the whole cluster.
         """
         done: dict[int, T] = {}
         with Bar(label, lambda: (len(done) / jobs, f"{len(done)} of {jobs}"), self._progress) as bar:

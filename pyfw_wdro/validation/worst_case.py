@@ -1,53 +1,102 @@
-"""The distribution that hurts a decision most."""
+"""The distribution in the ambiguity set that hurts a decision most."""
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import Wasserstein
+from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.arrays import Array, Indices, as_vector
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.losses.affine import PairCosts
-from pyfw_wdro.losses.protocols import HasGradXi, OnePerCoordinate
+from pyfw_wdro.losses.protocols import OnePerCoordinate
 from pyfw_wdro.memory import check_memory
-from pyfw_wdro.oracles.base import OracleOptions
+from pyfw_wdro.oracles.base import DiscreteDistribution, OracleOptions
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import Result, label_text
+from pyfw_wdro.result import WORDING, Result, Sense, label_text, negative
+from pyfw_wdro.validation.slopes import scenario_gradients
+from pyfw_wdro.validation.solved import as_solved
 
 
 @dataclass(frozen=True)
 class Move:
+    """What the worst case does to one input, which is one number of a scenario."""
+
     name: Hashable
     shift: float  # of the input's mean, in its own units
     deviations: float  # the root mean square of its moves, in its standard deviations
-    harm: float  # its share of the loss that the moves add, to first order
+    harm: float  # its share of the harm that the moves do, to first order
 
 
 @dataclass(frozen=True, eq=False)
 class WorstCase:
-    """Weighted scenarios. Each is the problem's scenario `origins[i]`, moved; one scenario may be split in several."""
+    """The worst distribution for a decision, as weighted scenarios. `worst_case` returns it.
+
+    Attributes
+    ----------
+    scenarios
+        Shape (K, …). Each is one of the problem's scenarios, perhaps moved. One of those may be split into several.
+    weights
+        Shape (K,): their probabilities.
+    origins
+        Shape (K,): the row of the problem's scenarios that each came from.
+    losses
+        Shape (K,): the decision's loss in each, or its gain under ``sense="max"``.
+    objective
+        The decision's worst-case objective.
+    moves
+        The inputs that do most harm, worst first. Each has its `name`, the `shift` of its mean in its own units, the
+        size of its moves in standard `deviations`, and its share of the `harm`.
+    names
+        Those of the columns of `scenarios`, or None.
+    sense
+        The problem's, "min" or "max".
+
+    Examples
+    --------
+    >>> ball = fw.Wasserstein(0.5, metric="identity")
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [4.0, 2.0]], ball)
+    >>> worst = fw.worst_case(problem, [1, 0])
+    >>> worst.losses, worst.weights, worst.origins
+    (array([1.5, 4.5]), array([0.5, 0.5]), array([0, 1]))
+    """
 
     scenarios: Array = field(repr=False)
     weights: Array = field(repr=False)
     origins: Indices = field(repr=False)
     losses: Array = field(repr=False)
     objective: float
-    moves: tuple[Move, ...]  # the inputs that do most harm, worst first
+    moves: tuple[Move, ...]
     names: tuple[Hashable, ...] | None = field(default=None, repr=False)
+    sense: Sense = "min"
 
     def table(self) -> list[tuple[Hashable, Any]]:
-        """Columns, as (heading, cells)."""
+        """The scenarios as columns (heading, cells), for `export`. Rows and columns are numbered from 1."""
         flat = self.scenarios.reshape(len(self.weights), -1)
         names = self.names or range(1, flat.shape[1] + 1)
-        own = [("weight", self.weights), ("from scenario", self.origins + 1), ("loss", self.losses)]
+        loss = WORDING[self.sense].loss
+        own = [("weight", self.weights), ("from scenario", self.origins + 1), (loss, self.losses)]
         return [*own, *zip(names, flat.T, strict=True)]
 
     def summary(self) -> str:
-        lines = [f"The worst case costs {self.objective:.8g}, over {len(self.weights)} weighted scenarios."]
+        """The objective and `moves`, for a person to read.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> ball = fw.Wasserstein(0.5, metric="identity")
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [4.0, 2.0]], ball)
+        >>> print(fw.worst_case(problem, [1, 0]).summary())
+        The worst case costs 3, over 2 weighted scenarios.
+          coordinate 0: +0.5 (0.24 sd), 100% of the harm
+        """
+        verb = f"{WORDING[self.sense].cost}s"
+        lines = [f"The worst case {verb} {self.objective:.8g}, over {len(self.weights)} weighted scenarios."]
         lines += [
             f"  {label_text(move.name)}: {move.shift:+.4g} ({move.deviations:.2f} sd), {move.harm:.0%} of the harm"
             for move in self.moves
@@ -56,89 +105,107 @@ class WorstCase:
 
 
 def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10) -> WorstCase:
-    """The worst distribution for any decision, and the `most` inputs through which it does its harm.
+    """The worst distribution for any decision, and the inputs through which it does its harm.
 
-    A `Result` brings its own radius.
+    Parameters
+    ----------
+    problem
+        Its scenarios must not be sharded.
+    decision
+        A `Result` of the problem, which brings its own radius, or an array in the shape of the feasible set.
+    most
+        How many inputs to list in `WorstCase.moves`.
+
+    Returns
+    -------
+    WorstCase
+
+    Examples
+    --------
+    >>> ball = fw.Wasserstein(0.5, metric="identity")
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [4.0, 2.0]], ball)
+    >>> fw.worst_case(problem, [1, 0]).scenarios
+    array([[1.5, 2. ],
+           [4.5, 2. ]])
     """
     if isinstance(decision, Result):
-        problem, decision = problem.as_solved(decision), decision.decision
-    data, z = problem.data, as_vector("The decision", decision, problem.feasible.shape)
+        problem, decision = as_solved(problem, decision), decision.decision
+    z = as_vector("The decision", decision, problem.feasible.shape)
     problem.require_radius()
-    if not data.local:
+    if not problem.data.local:
         raise UnsupportedError(
             "The worst case is made of the scenarios, and sharded ones stay on their workers."
         )
+    found = _of_minimised_loss(problem, z, most)
+    if problem.sense == "min":
+        return found
+    return replace(found, losses=negative(found.losses), objective=negative(found.objective), sense="max")
+
+
+def _of_minimised_loss(problem: Problem, z: Array, most: int) -> WorstCase:
+    data = problem.data
     check_memory("The worst case", 6 * data.count * math.prod(data.shape), "Use fewer scenarios.")
     oracle = problem.fitted.oracle(OracleOptions())
-    origins, weights, shifts = oracle.worst_case(z)
-    shares = _shares(problem)
-    moves = data.loss.unfold(shifts, shares)
-    scenarios = _within_support(problem, data.raw(origins) + moves)
+    worst = oracle.worst_case(z)
+    scenarios = _moved_scenarios(problem, worst)
     points = data.loss.fold(scenarios)
-    # What each input adds: its change of mean under the new weights, and its moves, times the loss's slope.
-    changes = points - data.mean_of(None)
-    slopes = (
-        data.loss.grad_xi(z, points)
-        if isinstance(data.loss, HasGradXi)
-        else _secant_slopes(problem, z, points, shifts)
-    )
-    harm = weights @ (slopes * (shifts if shifts.any() else changes))
-    size = (
-        np.sqrt(weights @ shifts**2)
-        if shifts.any()
-        else np.abs(weights @ data.points(origins) - data.mean_of(None))
-    )
-    ranked = [
-        at for at in np.argsort(-harm, kind="stable")[:most].tolist() if harm[at] > 1e-12 * np.abs(harm).max()
-    ]
-    listed = []
-    for at in ranked:
-        entry = np.abs(data.loss.unfold(np.eye(1, len(harm), at), np.ones(data.shape))).argmax()
-        deviations = size[at] / data.deviation[at] if data.deviation[at] else math.nan
-        share = harm[at] / np.abs(harm).sum()
-        listed.append(
-            Move(
-                problem.input_name(int(entry)),
-                float(weights @ changes[:, at]),
-                float(deviations),
-                float(share),
-            )
-        )
-    names = problem.columns or (problem.labels if isinstance(data.loss, OnePerCoordinate) else None)
     return WorstCase(
-        scenarios, weights, origins, data.loss.values(z, points), oracle.value(z), tuple(listed), names
+        scenarios=scenarios,
+        weights=worst.weights,
+        origins=problem.given_rows(worst.origins),
+        losses=data.loss.values(z, points),
+        objective=oracle.value(z),
+        moves=_most_harmful(problem, z, worst, points, most),
+        names=_column_names(problem),
     )
 
 
-def _within_support(problem: Problem, scenarios: Array) -> Array:
-    """Removes rounding. The support bounds a pair's sum, so an entry's excess passes to its mirror entry."""
-    ball, loss = problem.ambiguity, problem.data.loss
-    if not isinstance(ball, Wasserstein) or ball.support is None:
-        return scenarios
-    lower, upper = (np.asarray(side, float) for side in ball.support)
-    inside = scenarios.clip(lower, upper)
-    if isinstance(loss, PairCosts):
-        return (inside + (scenarios - inside).swapaxes(1, 2)).clip(lower, upper)
-    return inside
+def _most_harmful(
+    problem: Problem, z: Array, worst: DiscreteDistribution, points: Array, most: int
+) -> tuple[Move, ...]:
+    """An input's harm is the loss's gradient times its moves; or, where nothing moves, times its change of mean."""
+    data, weights, shifts = problem.data, worst.weights, worst.shifts
+    changes = points - data.mean_of(None)
+    # Finite differences step back towards the original scenario, which keeps within any support.
+    steps = -np.copysign(1e-4 * np.abs(shifts).max(axis=0), shifts)
+    gradients = scenario_gradients(data.loss, z, points, steps)
+    mean_changes = weights @ changes
+    if shifts.any():
+        harms, sizes = weights @ (gradients * shifts), np.sqrt(weights @ shifts**2)
+    else:
+        harms, sizes = weights @ (gradients * changes), np.abs(mean_changes)
+    moves = []
+    for at in np.argsort(-harms, kind="stable")[:most].tolist():
+        if harms[at] > 1e-12 * np.abs(harms).max():
+            # The entry of a scenario behind this number of a point. A negated loss may have flipped its sign.
+            unit = data.loss.unfold(np.eye(1, len(harms), at), np.ones(data.shape)).reshape(-1)
+            entry = int(np.abs(unit).argmax())
+            move = Move(
+                name=_input_name(problem, entry),
+                shift=float(mean_changes[at] if unit[entry] > 0 else negative(mean_changes[at])),
+                deviations=float(sizes[at] / data.deviation[at]) if data.deviation[at] else math.nan,
+                harm=float(harms[at] / np.abs(harms).sum()),
+            )
+            moves.append(move)
+    return tuple(moves)
 
 
-def _shares(problem: Problem) -> Array:
-    """How entries that the loss cannot tell apart share a move: at the least cost, and as the data stores them."""
-    data, ball = problem.data, problem.ambiguity
-    if data.loss.width == math.prod(data.shape) or not isinstance(ball, Wasserstein):
-        return np.ones(data.shape)
-    if isinstance(ball.metric, str):
-        return np.ones(data.shape) if ball.metric == "identity" else data.raw(slice(None)).std(axis=0)
-    given = np.asarray(ball.metric, float)
-    variances = (given if given.size == math.prod(data.shape) else np.diag(given)).reshape(data.shape)
-    return variances if ball.norm == 2 else np.sqrt(variances)
+def _column_names(problem: Problem) -> tuple[Hashable, ...] | None:
+    return problem.columns or (problem.labels if isinstance(problem.data.loss, OnePerCoordinate) else None)
 
 
-def _secant_slopes(problem: Problem, z: Array, points: Array, shifts: Array) -> Array:
-    loss, steps = problem.data.loss, 1e-4 * np.abs(shifts).max(axis=0)
-    slopes, here = np.zeros(points.shape), loss.values(z, points)
-    for at in np.flatnonzero(steps):  # back towards the scenario, which keeps within any support
-        back = points.copy()
-        back[:, at] -= np.copysign(steps[at], shifts[:, at])
-        slopes[:, at] = (here - loss.values(z, back)) / np.copysign(steps[at], shifts[:, at])
-    return slopes
+def _input_name(problem: Problem, index: int) -> Hashable:
+    """The user's own name for one number of a flattened scenario."""
+    data = problem.data
+    if names := problem.labels if isinstance(data.loss, OnePerCoordinate) else problem.columns:
+        return names[index]
+    entry = tuple(int(each) for each in np.unravel_index(index, data.shape or (1,)))
+    return data.loss.label(entry, problem.feasible.label)
+
+
+def _moved_scenarios(problem: Problem, worst: DiscreteDistribution) -> Array:
+    """The atoms of `worst`, in the shape and the sign of the user's scenarios."""
+    data, fitted = problem.data, problem.fitted
+    if isinstance(fitted, MovesScenarios):
+        return fitted.moved(worst.origins, worst.shifts)
+    return data.raw(worst.origins) + data.loss.unfold(worst.shifts, np.ones(data.shape))

@@ -1,0 +1,21 @@
+"""A problem together with a result that the user hands back."""
+
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import Result
+
+
+def as_solved(problem: Problem, result: Result) -> Problem:
+    """`problem` at the radius of `result`, which must be able to have come from it."""
+    if (
+        not isinstance(result, Result)
+        or result.radius is None
+        or result.decision.shape != problem.feasible.shape
+    ):
+        raise InputError("Expected the result of solving this problem.")
+    if result.sense != problem.sense:
+        raise InputError(
+            f"Expected the result of solving this problem, whose sense is {problem.sense!r}, not {result.sense!r}."
+        )
+    is_known = problem.ambiguity is None or problem.ambiguity.rule is None
+    return problem if is_known and result.radius == problem.radius else problem.at(result.radius)
