@@ -10,6 +10,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 
+_SORTED = 2000  # entries; for fewer, one sort is quicker than a selection
+
 
 def top_weights(x: Array, mass: float, smoothing: float, sizes: Array | None = None) -> tuple[Array, float]:
     """The weights in [0, 1], summing to `mass`, that maximise `weights·x + error`; and that smoothing error.
@@ -19,12 +21,7 @@ def top_weights(x: Array, mass: float, smoothing: float, sizes: Array | None = N
     """
     if mass >= (len(x) if sizes is None else sizes.sum()):
         return np.ones(len(x)), 0.0
-    if sizes is None:
-        rank = len(x) - math.ceil(mass)
-        x = x - np.partition(x, rank)[rank]
-    else:
-        order = np.argsort(-x)
-        x = x - x[order[np.searchsorted(sizes[order][:-1].cumsum(), mass)]]
+    x = x - _threshold(x, mass, sizes)
     weights = (x > smoothing).astype(float)
     near = (np.abs(x) <= smoothing).nonzero()[0]
     counts = np.ones(len(near)) if sizes is None else sizes[near]
@@ -41,6 +38,22 @@ def top_weights(x: Array, mass: float, smoothing: float, sizes: Array | None = N
     totals[1:] = (slopes[:-1] * (breakpoints[:-1] - breakpoints[1:])).cumsum()
     weights[near] = partial = np.minimum(np.maximum(scaled - np.interp(left, totals, breakpoints), 0.0), 1.0)
     return weights, smoothing / 2 * float(counts * partial @ (1 - partial))
+
+
+def _threshold(x: Array, mass: float, sizes: Array | None) -> float:
+    """The entry at which the running total of the sizes, from the largest entry down, reaches `mass`."""
+    if sizes is None:
+        rank = len(x) - math.ceil(mass)
+        return np.partition(x, rank)[rank]
+    # Weighted quickselect: halve the candidates in linear time, until they are few enough to sort.
+    while len(x) > _SORTED:
+        order = x.argpartition(len(x) // 2)
+        lower, upper = order[: len(x) // 2], order[len(x) // 2 :]
+        above = float(sizes[upper].sum())
+        kept, mass = (upper, mass) if above >= mass else (lower, mass - above)
+        x, sizes = x[kept], sizes[kept]
+    order = np.argsort(-x)
+    return x[order[np.searchsorted(sizes[order[:-1]].cumsum(), mass)]]
 
 
 def larger(first: Array, second: Array, smoothing: float) -> tuple[Array, Array, Array]:

@@ -1,12 +1,9 @@
 """The scenarios as the oracles read them: in blocks, in the loss's coordinates, never copied whole."""
 
-import copy
-import inspect
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +12,7 @@ from pyfw_wdro.arrays import BLOCK, EPSILON, Array, Indices, Mask, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.federation import refuse, sums_over_rows
+from pyfw_wdro.scenarios.remote import RemoteParts
 from pyfw_wdro.scenarios.shards import Shards
 
 T = TypeVar("T")
@@ -41,14 +39,14 @@ class Scenarios:
 
         `row_numbers` (N,) are what messages call the rows, where these are only some of the user's.
         """
-        self.row_numbers = row_numbers
-        self.source, self.loss = scenarios, loss
+        self.source, self.loss, self.row_numbers = scenarios, loss, row_numbers
         self.given_weights = None if weights is None or not np.ptp(weights) else weights / weights.sum()
         self.count, self.shape = len(scenarios), scenarios.shape[1:]
-        self.local = not isinstance(scenarios, Shards)
-        self.federated = isinstance(scenarios, Shards) and scenarios.federated
-        self.counts = scenarios.counts if isinstance(scenarios, Shards) else np.array([self.count])
-        self._shards = scenarios._weighted(self.given_weights) if isinstance(scenarios, Shards) else None
+        self.local, self.federated, self.counts = True, False, np.array([self.count])
+        self._remote = None
+        if isinstance(scenarios, Shards):
+            self.local, self.federated, self.counts = False, scenarios.federated, scenarios.counts
+            self._remote = RemoteParts(scenarios, loss, self.given_weights, Scenarios)
 
     def on(self, rows: slice | Indices) -> "Scenarios":
         """Some of the scenarios, under the same loss, with their weights renormalised."""
@@ -156,14 +154,9 @@ class Scenarios:
         each call gets a fresh shallow copy of it. On federated data, `function` must be declared with
         `sums_over_rows`.
         """
-        if self._shards is None:
-            return [function(self, *arguments) if split is None else function(self, *arguments, split)]
-        if inspect.ismethod(function):
-            owner = self._sent_owner(function.__self__)
-            return self._shards.run(
-                _MethodOnPart(function.__func__), (self._sent_loss, owner, *arguments), split
-            )
-        return self._shards.run(_OnPart(function), (self._sent_loss, *arguments), split)
+        if self._remote:
+            return self._remote.run(function, arguments, split)
+        return [function(self, *arguments) if split is None else function(self, *arguments, split)]
 
     def expectation(self, function: Callable[..., Array], *arguments: Any) -> Any:
         """The weighted mean of `function(points, *arguments)`, which maps points (B, width) to values (B, …).
@@ -187,10 +180,6 @@ class Scenarios:
     def joined(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """What `each` returns, concatenated along the rows."""
         return np.concatenate(self.each(function, *arguments))
-
-    def send(self, constant: object) -> object:
-        """What to pass to `each` for an argument that should travel only once."""
-        return constant if self._shards is None else self._shards.send(constant)
 
     # Reading local rows
 
@@ -386,25 +375,6 @@ class Scenarios:
     def _cumulative_weights(self) -> Array:
         return self.weights.cumsum()
 
-    @cached_property
-    def _sent_loss(self) -> object:
-        return self.send(self.loss)
-
-    @cached_property
-    def _sent_owners(self) -> WeakKeyDictionary[object, object]:
-        return WeakKeyDictionary()
-
-    def _sent_owner(self, owner: object) -> object:
-        """The object of a bound method, on the workers. It leaves these scenarios and their loss behind."""
-        if owner not in self._sent_owners:
-            bare = copy.copy(owner)
-            for name, value in vars(owner).items():
-                if value is self or value is self.loss:
-                    delattr(bare, name)
-            loss_names = [name for name, value in vars(owner).items() if value is self.loss]
-            self._sent_owners[owner] = self.send((bare, loss_names))
-        return self._sent_owners[owner]
-
 
 def weighted_sum(values: Array, weights: Array | None) -> Any:
     """The sum of `values` (B, …) over their rows, under `weights` (B,) from `Scenarios.weighted_chunks`."""
@@ -413,37 +383,13 @@ def weighted_sum(values: Array, weights: Array | None) -> Any:
     return weights @ values if values.ndim <= 2 else np.tensordot(weights, values, 1)
 
 
-class _Wrapper:
-    """Stands for a function. A federated fit finds that with `inspect.unwrap`, to check its declaration."""
+class _Expectation:
+    """The weighted mean over one part of a function of its points."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.__wrapped__ = function
+    def __init__(self, function: Callable[..., Array]) -> None:
+        self.__wrapped__ = function  # where a federated fit looks for the function's declaration
 
-
-class _Expectation(_Wrapper):
     def __call__(self, part: Scenarios, *arguments: Any) -> Any:
         chunks = part.weighted_chunks()
         totals = (weighted_sum(self.__wrapped__(points, *arguments), weights) for points, weights in chunks)
         return sum(totals) / part.count
-
-
-class _OnPart(_Wrapper):
-    def __call__(
-        self, rows: NDArray[Any], loss: FlatLoss, *arguments: Any, weights: Array | None = None
-    ) -> Any:
-        return self.__wrapped__(Scenarios(rows, loss, weights), *arguments)
-
-
-class _MethodOnPart(_Wrapper):
-    def __call__(
-        self,
-        rows: NDArray[Any],
-        loss: FlatLoss,
-        sent: tuple[object, list[str]],
-        *arguments: Any,
-        weights: Array | None = None,
-    ) -> Any:
-        bare, loss_names = sent
-        owner = copy.copy(bare)  # parts on one worker run in threads, and must not share a cache
-        vars(owner).update(dict.fromkeys(loss_names, loss))
-        return self.__wrapped__(owner, Scenarios(rows, loss, weights), *arguments)

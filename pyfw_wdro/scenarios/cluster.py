@@ -1,4 +1,4 @@
-"""Runs one task for each part on the worker that holds it, within the time limit, whatever becomes of the workers."""
+"""Runs one task for each part on the worker that holds it, within the time limit, and recovers from lost workers."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -11,7 +11,7 @@ from pyfw_wdro.result import Status
 from pyfw_wdro.scenarios.parts import Part
 
 T = TypeVar("T")
-_PATIENCE = 0.25  # seconds between two looks at whether a worker still holds its rows
+_POLL_INTERVAL = 0.25  # seconds between two checks that a worker still holds its rows
 
 
 class Cluster:
@@ -63,11 +63,11 @@ class Cluster:
             self._holders = {}
 
     def _gather(self, tasks: list[Any], parts: Sequence[Part]) -> list[Any] | None:
-        """None if a part has left its worker. Another thread waits, so that this one can watch the clock."""
+        """The answers, or None if a part has left its worker. Another thread waits; this one watches the clock."""
         with ThreadPoolExecutor(1) as thread:
             answers = thread.submit(self.client.gather, tasks)
             try:
-                while not wait([answers], _next_look()).done:
+                while not wait([answers], _poll_interval()).done:
                     check_time()
                     if not self._in_place(parts):
                         return None
@@ -82,7 +82,7 @@ class Cluster:
 
         while missing := [part for part in parts if part.future.key not in self._holders]:
             with suppress(TimeoutError, CancelledError):
-                wait_for([part.future for part in missing], timeout=_next_look())
+                wait_for([part.future for part in missing], timeout=_poll_interval())
             self._holders |= {key: min(workers) for key, workers in self._who_has(missing).items() if workers}
             if absent := [part for part in missing if part.future.key not in self._holders]:
                 self._check_can_be_built(absent)
@@ -136,9 +136,9 @@ class TaskClock(Clock):
         return super().check()
 
 
-def _next_look() -> float:
-    """The seconds to wait before the clock and the workers are looked at again."""
-    return min(_PATIENCE, max(0.001, running().remaining))
+def _poll_interval() -> float:
+    """The seconds to wait before the clock and the workers are checked again."""
+    return min(_POLL_INTERVAL, max(0.001, running().remaining))
 
 
 def _unmet_pins(keys: list[Any], dask_scheduler: Any) -> list[list[str]]:
@@ -158,6 +158,7 @@ def _unmet_pins(keys: list[Any], dask_scheduler: Any) -> list[list[str]]:
 
 
 def _unmet(task: Any, scheduler: Any) -> list[str]:
+    """The workers or resources that `task` is pinned to and the cluster lacks."""
     if task.state != "no-worker" or task.loose_restrictions:
         return []
     places = {*(task.worker_restrictions or ()), *(task.host_restrictions or ())}

@@ -32,7 +32,7 @@ def refuse(need: str, remedy: str = "") -> NoReturn:
 
 
 def check_call(function: Callable[..., Any], split: object) -> None:
-    """Refuse an undeclared function, and a weight for each row, with which a sum could single one row out."""
+    """Refuse an undeclared function, and a coefficient for each row, with which a sum could single one row out."""
     function = inspect.unwrap(function)
     name = getattr(function, "__qualname__", type(function).__name__)
     if function not in _DECLARED:
@@ -52,13 +52,13 @@ class FixedWeights:
         self._first: Sequence[Array | None] | None = None
 
     def check(self, clients: Sequence[int], weights: Sequence[Array | None]) -> None:
-        """Refuse weights that would leak a row. Each client's sum to 1, or are None where they are equal."""
+        """Refuse weights that would leak a row. Those of a client sum to 1, or are None if they are equal."""
         for client, own in zip(clients, weights, strict=True):
             # No row may count for more than it does in the smallest client that is allowed, which has two.
             if own is not None and own.max() > 0.5 + 1e-9:
                 refuse(
-                    f"One row has {own.max():.0%} of the weight of client {client}, so that client's sums would "
-                    "nearly be that row",
+                    f"One row has {own.max():.1%} of the weight of client {client}, so that client's sums would "
+                    "mostly be that row",
                     "Give no row more than half of its client's weight, or leave that client out.",
                 )
         if self._first is None:

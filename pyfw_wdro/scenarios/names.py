@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from pyfw_wdro.errors import InputError
 
-# What people head a column that counts or dates the rows.
+# The usual headings of a column that counts or dates the rows.
 INDEX = re.compile(
     r"|#|unnamed: \d+|date|datetime|time|timestamp|day|week|month|year|index|id|scenario|period"
 )
@@ -24,7 +24,7 @@ def own_names(columns: Sequence[Hashable] | None) -> Sequence[Hashable] | None:
 
 
 def without_counters(columns: Sequence[Hashable], width: int) -> list[int]:
-    """The places of the columns to keep. Those headed 'year' or the like go, if that leaves exactly `width`."""
+    """The places of the columns to keep. Index columns such as 'year' are dropped, if that leaves exactly `width`."""
     others = [place for place, name in enumerate(columns) if not INDEX.fullmatch(name_key(name))]
     return others if len(others) == width else list(range(len(columns)))
 
@@ -40,7 +40,11 @@ def columns_for_edges(
     edges: Sequence[tuple[Hashable, ...]],
     names: Sequence[Hashable] | None,
 ) -> list[int] | None:
-    """Each edge's column, or None where the columns keep their places because they do not name edges."""
+    """Each edge's column, or None where the columns keep their places because they do not name edges.
+
+    A column matches an edge's name or its pair of nodes: exactly if it can, and otherwise up to case, punctuation and
+    the order of the nodes. `whose` names the table in a message.
+    """
     exact: defaultdict[Hashable, list[int]] = defaultdict(list)
     for labels in (names or (), edges):
         for index, label in enumerate(labels):
@@ -49,16 +53,16 @@ def columns_for_edges(
     if not all(column in exact for column in columns):
         for index, name in enumerate(names or ()):
             loose[name_key(name)].append(index)
-        for joint in ("-", ""):
+        for separator in ("-", ""):
             for step in (1, -1):
                 for index, edge in enumerate(edges):
-                    loose[_pair_key(joint.join(map(str, edge[:2][::step])))].append(index)
+                    loose[_pair_key(separator.join(map(str, edge[:2][::step])))].append(index)
     found: dict[int, int] = {}
     for place, column in enumerate(columns):
-        fitting = exact[column]
-        if not fitting and not str(column).isdigit():
-            fitting = loose[name_key(column)] + loose[_pair_key(column)]
-        if free := [index for index in fitting if index not in found]:
+        candidates = exact[column]
+        if not candidates and not str(column).isdigit():
+            candidates = loose[name_key(column)] + loose[_pair_key(column)]
+        if free := [index for index in candidates if index not in found]:
             found[free[0]] = place
     if len(found) == len(edges):
         return [found[index] for index in range(len(edges))]

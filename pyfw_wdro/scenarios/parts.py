@@ -43,7 +43,7 @@ class PartLayout(NamedTuple):
 
 
 def layout_of(content: Any, number: int) -> PartLayout:
-    """This runs on the worker."""
+    """The shape and the column names of part `number`. This runs on the worker."""
     if is_frame(content):
         kept = number_columns(content)[0]
         return PartLayout((len(content), len(kept)), list(content.columns[kept]), np.array(kept, np.int64))
@@ -66,11 +66,14 @@ def rows_of(content: Any, rows: slice | Indices, columns: Indices | None) -> NDA
 
 def matched(parts: Sequence[Part], layouts: Sequence[PartLayout]) -> list[Part]:
     """`parts`, each with its columns in the order of the first."""
-    first, wanted, found = parts[0].number, layouts[0].names, []
+    first, wanted = parts[0].number, layouts[0].names
+    found = []
     for part, (shape, names, columns) in zip(parts, layouts, strict=True):
-        part, whose = replace(part, columns=columns), f"Part {part.number} of the scenarios"
+        part = replace(part, columns=columns)
+        whose = f"Part {part.number} of the scenarios"
         if names and wanted and names != wanted:
             part = part.with_columns(columns_like(whose, names, wanted))
+            # The reverse match refuses a part with further columns.
             columns_like(f"Part {first} of the scenarios", wanted, names)
         elif (own_names(names) is None) != (own_names(wanted) is None):
             raise InputError(

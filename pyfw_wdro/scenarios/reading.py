@@ -1,4 +1,4 @@
-"""The door for scenarios: whatever form they take, they leave it arranged, checked and known to fit in memory."""
+"""Reads scenarios in any form that `Problem` takes, orders their columns, and checks their values."""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -14,12 +14,13 @@ from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
 from pyfw_wdro.scenarios.table import Table, from_frame, is_frame
-from pyfw_wdro.sets import Constrained, FeasibleSet
+from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.graphs import GraphSet
+from pyfw_wdro.sets.protocols import Restriction
 
 
 def as_scenarios(what: str, given: Any, width: int) -> NDArray[Any] | Table | Shards:
-    """`given` with its labels, and where it lies. Columns that count the rows go, if that leaves `width`."""
+    """`given` as an array, a table or shards. Index columns such as "year" are dropped, if that leaves `width`."""
     if is_sharded(given):
         shards = as_shards(given)
         return shards.columns(without_counters(shards.names, width)) if shards.names else shards
@@ -47,12 +48,13 @@ class Arranged(NamedTuple):
 
 def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None = None) -> Arranged:
     """The numbers, with named columns in the order of a graph's edges or of `known`, the problem's own columns."""
-    graph = feasible.base if isinstance(feasible, Constrained) else feasible
+    graph = feasible.base if isinstance(feasible, Restriction) else feasible
     if isinstance(given, str):
         if not isinstance(graph, GraphSet):
             raise InputError(f"scenarios is the text {given!r}. To read a file, pass read_table({given!r}).")
         given = graph.attribute(given)
-    given, names = as_scenarios("scenarios", given, len(known) if known else feasible.dimension), None
+    given = as_scenarios("scenarios", given, len(known) if known else feasible.dimension)
+    names = None
     if isinstance(given, Table | Shards) and given.names:
         order = None
         if isinstance(graph, GraphSet) and len(given.names) == graph.dimension:
@@ -70,22 +72,17 @@ def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None
 def check_values(data: Scenarios, feasible: FeasibleSet) -> None:
     """Refuse numbers that the loss cannot take. A federated fit names only the client, and never a row or a value."""
     loss = data.loss
-    needed = (
-        "numbers above 0"
-        if isinstance(loss, PositiveScenarios)
-        else "numbers from 0 up"
-        if isinstance(loss, Increasing)
-        else "finite numbers"
-    )
+    positive, nonnegative = isinstance(loss, PositiveScenarios), isinstance(loss, Increasing)
+    needed = "finite numbers"
+    if positive or nonnegative:
+        needed = "numbers above 0" if positive else "numbers from 0 up"
     labels = "the labels " + ("1, and 0 or −1" if class_count(loss) == 2 else f"0 to {class_count(loss) - 1}")
     if data.federated:
-        _check_clients(
-            data, needed, _invalid, isinstance(loss, PositiveScenarios), isinstance(loss, Increasing)
-        )
+        _check_clients(data, needed, _invalid, positive, nonnegative)
         if class_count(loss):
             _check_clients(data, labels, _unknown_class, class_count(loss))
         return
-    if fault := data.first_fault(_invalid, isinstance(loss, PositiveScenarios), isinstance(loss, Increasing)):
+    if fault := data.first_fault(_invalid, positive, nonnegative):
         (row, *entry), number = fault
         place = f" for {loss.label(tuple(entry), feasible.label)}" if entry else ""
         found = f"Scenario {row} holds {number}{place}."
@@ -106,11 +103,14 @@ def _check_clients(data: Scenarios, needed: str, test: Callable[..., NDArray[Any
 
 
 def _unknown_class(block: NDArray[Any], classes: int) -> NDArray[Any]:
+    """Where the last column holds no valid label. Two classes may also be −1 and 1."""
     labels, unknown = block[:, -1], np.zeros(block.shape, bool)
     unknown[:, -1] = (labels % 1 != 0) | (labels >= classes) | (labels < (-1 if classes == 2 else 0))
     return unknown
 
 
-def _invalid(block: NDArray[Any], positive: bool, rising: bool) -> NDArray[Any]:
+def _invalid(block: NDArray[Any], positive: bool, nonnegative: bool) -> NDArray[Any]:
     invalid = ~np.isfinite(block)
-    return invalid | (block <= 0) if positive else invalid | (block < 0) if rising else invalid
+    if positive:
+        return invalid | (block <= 0)
+    return invalid | (block < 0) if nonnegative else invalid

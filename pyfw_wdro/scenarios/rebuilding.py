@@ -9,6 +9,7 @@ from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.scenarios.shards import as_shards, is_sharded
 from pyfw_wdro.scenarios.table import frame_values, is_frame, number_columns, take_rows
 from pyfw_wdro.sets import Constrained, Product
+from pyfw_wdro.sets.protocols import CartesianProduct, Restriction
 
 
 @runtime_checkable
@@ -61,13 +62,14 @@ def _replaced(piece: Any, protocol: Any, own: Any, change: Callable[[Any], Any])
     after = [_replaced(inner, protocol, own, change) for inner in before]
     if all(new is old for new, old in zip(after, before, strict=True)):
         return piece
-    return Constrained(after[0], after[1:]) if isinstance(piece, Constrained) else Product(*after)
+    return Constrained(after[0], after[1:]) if isinstance(piece, Restriction) else Product(*after)
 
 
 def _inner(piece: Any) -> list[Any]:
-    if isinstance(piece, Constrained):
+    """The sets and constraints that `piece` is directly made of."""
+    if isinstance(piece, Restriction):
         return [piece.base, *piece.constraints]
-    return list(piece.parts) if isinstance(piece, Product) else []
+    return list(piece.parts) if isinstance(piece, CartesianProduct) else []
 
 
 def _same_observations(given: Any, own: Any) -> bool:

@@ -9,6 +9,7 @@ from itertools import cycle
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_numbers, check_count
 from pyfw_wdro.clock import Stop, running
@@ -23,18 +24,40 @@ T = TypeVar("T")
 
 
 class Shards:
-    """Scenarios in parts on the current Dask client's workers. Decisions travel to them, and sums come back.
+    """Scenarios in parts on the workers of the current Dask client. Decisions travel to them, and sums come back.
 
-    `scenarios` is a Dask array or DataFrame, a list of futures that each hold some rows (an array, a pandas frame or
-    a table), or local scenarios to cut into `parts` (by default, one for each of the cluster's threads). Named columns
-    are matched by name, in the order of the first part. A part that is lost is built again from its source.
+    Pass it to `Problem` in place of an array, for a loss that is expensive or for data beyond one machine. It needs
+    a running `dask.distributed.Client`. Named columns are matched by name, in the order of the first part. Empty parts
+    are left out, and a part that is lost is built again from its source.
 
-    `shape` is (N, …), `counts` (parts,) has the rows of each part, and `owners` (N,) has the part of each row. Empty
-    parts are left out. `names` are those of the columns, or None.
+    Parameters
+    ----------
+    scenarios
+        N scenarios along the first axis: a Dask array or DataFrame, a list of futures that each hold some rows (an
+        array, a pandas frame or a table), or a local array, frame or table to distribute.
+    parts
+        Into how many parts local scenarios are cut. By default, one for each of the cluster's threads.
 
-        with distributed.Client():
-            shards = fw.Shards(numpy.random.default_rng(0).normal(size=(1000, 3)), parts=4)
-            result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), shards))
+    Attributes
+    ----------
+    shape
+        (N, …), as for an array.
+    counts
+        The number of rows in each part; shape (parts,).
+    owners
+        The part of each row; shape (N,). `Superquantile(level, groups=shards.owners)` makes a fit federated.
+    names
+        The names of the columns, or None.
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> costs = np.array([[1.0, 2.0], [3.0, 1.0], [2.0, 2.0], [4.0, 1.0]])
+    >>> with Client(n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None):
+    ...     shards = fw.Shards(costs, parts=2)
+    ...     problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), shards)
+    ...     print(shards.owners, problem.mean_losses([1.0, 0.0]))
+    [0 0 1 1] [2. 3.]
     """
 
     def __init__(self, scenarios: Any, parts: int | None = None) -> None:
@@ -71,7 +94,7 @@ class Shards:
         threads = client.nthreads()
         pieces = np.array_split(np.arange(len(scenarios)), parts or sum(threads.values()) or 1)
         with warnings.catch_warnings():
-            # The scheduler keeps each piece on purpose.
+            # The rows are in the graph on purpose: the scheduler can then restore a lost part.
             warnings.filterwarnings("ignore", "Sending large graph")
             return [
                 self._cluster.send(take_rows(scenarios, rows), worker)
@@ -88,6 +111,7 @@ class Shards:
 
     @property
     def shape(self) -> Shape:
+        """(N, …), as for an array."""
         return (len(self), *self._scenario)
 
     @property
@@ -110,16 +134,18 @@ class Shards:
                 )
         if self.federated:
             return self
-        closed = copy.copy(self)
-        closed._federated, closed._fixed_weights = True, federation.FixedWeights()
-        return closed
+        restricted = copy.copy(self)
+        restricted._federated, restricted._fixed_weights = True, federation.FixedWeights()
+        return restricted
 
-    def _weighted(self, weights: Array | None) -> "Shards":
-        """A copy for `Scenarios`, whose `run` also passes `weights=` to each part on which they are unequal."""
+    def with_weights(self, weights: Array | None) -> "Shards":
+        """A copy whose `run` also passes `weights=` to each part whose share of `weights` (N,) is unequal.
+
+        Each part's weights are scaled to sum to 1, and travel once. Federated shards take only one such weighting.
+        """
         own: list[Array | None] = [None] * len(self._parts)
         if weights is not None:
-            pieces = np.split(weights, self.counts.cumsum()[:-1])
-            own = [piece / piece.sum() if np.ptp(piece) else None for piece in pieces]
+            own = [piece / piece.sum() if np.ptp(piece) else None for piece in self._split(weights)]
         if self.federated:
             self._fixed_weights.check([part.number for part in self._parts], own)
         taken = copy.copy(self)
@@ -150,7 +176,7 @@ class Shards:
             return self
         taken = copy.copy(self)
         taken._parts, taken._scenario = [part.with_columns(order) for part in self._parts], (len(order),)
-        taken.names = own_names(self.names and [self.names[at] for at in order])
+        taken.names = own_names([self.names[at] for at in order]) if self.names else None
         return taken
 
     def has_rows_of(self, other: "Shards") -> bool:
@@ -159,6 +185,7 @@ class Shards:
         return keys[0] == keys[1] and np.array_equal(self.counts, other.counts)
 
     def send(self, constant: object) -> Any:
+        """A future of `constant`, for an argument of `run` that should travel only once."""
         return self._cluster.send(constant)
 
     def run(self, function: Callable[..., T], arguments: Sequence[Any], split: Any = None) -> list[T]:
@@ -168,7 +195,7 @@ class Shards:
         """
         if self.federated:
             federation.check_call(function, split)
-        shares = [()] * len(self._parts) if split is None else zip(np.split(split, self.counts.cumsum()[:-1]))
+        shares = [()] * len(self._parts) if split is None else [(share,) for share in self._split(split)]
         seconds = running().remaining  # not a deadline, since the clocks of two machines may disagree
         calls = [
             (
@@ -188,6 +215,10 @@ class Shards:
             if isinstance(answer, Exception):
                 raise answer
         return answers
+
+    def _split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """An array (N, …) as one piece for each part."""
+        return np.split(values, self.counts.cumsum()[:-1])
 
 
 def is_sharded(given: object) -> bool:

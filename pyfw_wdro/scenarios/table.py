@@ -11,13 +11,17 @@ from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.scenarios.names import INDEX, name_key, own_names, without_counters
 
+_NUMBER = r"[-+]?[\d ]*[.,]?\d+(?:[eE][-+]?\d+)?%?|[\d.,]+[.,]\d{1,3}"
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Rows of numbers, with the names of their columns and the labels of their rows. It converts to an array."""
+
     values: Array  # (N, columns)
     names: Sequence[Hashable] | None = None
     labels: Sequence[str] | None = None  # of the rows, such as dates
-    order: Indices | None = None  # the rows from oldest to newest, where dates say that they stand otherwise
+    order: Indices | None = None  # the rows from oldest to newest, if their dates are not in that order
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -30,17 +34,19 @@ class Table:
 
     @property
     def oldest_first(self) -> Array:
+        """The values, with the rows sorted by date."""
         return self.values if self.order is None else self.values[self.order]
 
     def columns(self, order: list[int] | None) -> "Table":
+        """The columns at the places in `order`; None keeps them all."""
         if order is None or order == list(range(self.values.shape[1])):
             return self
-        return replace(
-            self, values=self.values[:, order], names=self.names and [self.names[at] for at in order]
-        )
+        names = [self.names[at] for at in order] if self.names else None
+        return replace(self, values=self.values[:, order], names=names)
 
 
 def unsorted(order: Sequence[int] | Indices) -> Indices | None:
+    """`order` as an array, or None if it is already ascending."""
     return None if (np.diff(order) > 0).all() else np.asarray(order)
 
 
@@ -59,7 +65,8 @@ def take_rows(scenarios: Any, rows: slice | Indices) -> Any:
 
 def number_columns(frame: Any) -> tuple[list[int], Any]:
     """The places of the columns that hold numbers, and the pandas index that labels the rows."""
-    pandas, index, kept = sys.modules["pandas"], frame.index, []
+    pandas = sys.modules["pandas"]
+    index, kept = frame.index, []
     numeric = [kind.kind in "fiub" for kind in frame.dtypes]
     for place, name in enumerate(frame.columns):
         if numeric[place]:
@@ -69,8 +76,9 @@ def number_columns(frame: Any) -> tuple[list[int], Any]:
         if column.dtype.kind == "m":
             raise InputError(f"Column {name!r} holds durations. Convert them, as with .dt.total_seconds().")
         dated = column.dtype.kind == "M" or isinstance(column.dtype, pandas.PeriodDtype)
-        text = column.astype(str).str.fullmatch(r"[-+]?[\d ]*[.,]?\d+(?:[eE][-+]?\d+)?%?|[\d.,]+[.,]\d{1,3}")
-        if not dated and not INDEX.fullmatch(name_key(name)) and (text.any() or column.isna().all()):
+        # Text that looks like numbers is kept, so that a bad cell in it is reported and not silently dropped.
+        like_numbers = column.astype(str).str.fullmatch(_NUMBER).any() or column.isna().all()
+        if not dated and not INDEX.fullmatch(name_key(name)) and like_numbers:
             kept.append(place)
         elif dated or isinstance(index, pandas.RangeIndex):
             index = pandas.Index(column)
@@ -85,8 +93,9 @@ def frame_values(frame: Any) -> Array:
 
 
 def from_frame(frame: Any, width: int) -> Table:
-    """Columns of dates or text label the rows. So do numbers headed 'year' or the like, where `width` has no room."""
-    pandas, (kept, index) = sys.modules["pandas"], number_columns(frame)
+    """Columns of dates or text label the rows. Index columns such as 'year' are dropped, if that leaves `width`."""
+    pandas = sys.modules["pandas"]
+    kept, index = number_columns(frame)
     kept = [kept[at] for at in without_counters(list(frame.columns[kept]), width)]
     if len(kept) < frame.shape[1]:
         frame = frame.iloc[:, kept]

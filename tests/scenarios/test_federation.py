@@ -220,3 +220,73 @@ def test_the_text_of_an_error_in_a_loss_stays_on_the_worker(shard):
         problem.mean_losses(np.ones(3))
     assert caught.value.__context__ is None
     assert b"cannot take" not in pickle.dumps(Recorder.outcomes)
+
+
+WEIGHTS = np.random.default_rng(1).integers(1, 4, len(ROWS))
+
+
+def weighted(name, scenarios, level, weights=WEIGHTS):
+    return dataclasses.replace(PROBLEMS[name](scenarios, fw.Superquantile(level, NAMES)), weights=weights)
+
+
+@pytest.mark.parametrize(("name", "level"), [("squared", 0), *((name, 0.6) for name in PROBLEMS)])
+def test_a_weighted_federated_fit_equals_repeated_rows_and_sends_none_of_them(
+    shard, monkeypatch, name, level
+):
+    def solve(problem):
+        return fw.solve(problem, engine="embedded", tolerance=1e-5, held_out=False)
+
+    problem = weighted(name, shard(), level)
+    result, sent, private = sent_and_private(problem, monkeypatch, solve)
+    assert problem.data.federated
+    assert not common(sent, private).size
+    repeated = solve(
+        PROBLEMS[name](ROWS.repeat(WEIGHTS, axis=0), fw.Superquantile(level, NAMES.repeat(WEIGHTS)))
+    )
+    assert result.objective == pytest.approx(repeated.objective, rel=1e-4)
+    assert result.empirical == pytest.approx(repeated.empirical, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["squared", "linear"])
+def test_every_message_of_a_weighted_federated_fit_is_weighted(shard, name):
+    """An unweighted sum beside a weighted one would give a row away. So a row of negligible weight must not show."""
+    weights, messages = np.where(np.arange(len(ROWS)) == 7, 1e-13, WEIGHTS), []
+    for change in (0.0, 5.0):
+        rows = ROWS.copy()
+        rows[7] += change
+        problem = weighted(name, shard(rows), 0.6, weights)
+        Recorder.outcomes.clear()
+        fw.solve(problem, engine="embedded", max_iterations=2, held_out=False)
+        messages.append(np.sort(numbers_in(Recorder.outcomes)))
+    assert messages[0] == pytest.approx(messages[1], rel=1e-6, abs=1e-9)
+
+
+def test_a_row_that_outweighs_the_rest_of_its_client_is_refused(shard):
+    weights = np.ones(len(ROWS))
+    weights[6] = 8
+    with pytest.raises(fw.errors.UnsupportedError, match=r"53\.3% of the weight of client 1"):
+        weighted("linear", shard(), 0.5, weights)
+    weights[6] = 7
+    assert weighted("linear", shard(), 0.5, weights).data.federated
+
+
+def test_federated_rows_cannot_be_summed_under_a_second_weighting(shard):
+    data = weighted("linear", shard(), 0.5).data
+    for other in (None, WEIGHTS + np.eye(len(ROWS))[2] * 1e-6):
+        with pytest.raises(fw.errors.UnsupportedError, match="client 0 already have other weights"):
+            Scenarios(data.source, data.loss, other)
+    between_clients = WEIGHTS * np.array([1e-12, 3, 1])[OWNERS]
+    wanted = np.average(ROWS, axis=0, weights=between_clients)
+    assert Scenarios(data.source, data.loss, between_clients).mean_of(None) == pytest.approx(wanted)
+
+
+def test_a_federated_expectation_needs_a_declared_function(shard):
+    data = weighted("linear", shard(), 0.5).data
+    with pytest.raises(fw.errors.UnsupportedError, match="may send values of single rows"):
+        data.expectation(np.square)
+    assert data.expectation(squares) == pytest.approx(np.average(ROWS**2, axis=0, weights=WEIGHTS))
+
+
+@sums_over_rows
+def squares(points):
+    return points**2

@@ -17,6 +17,7 @@ from support import SITES, correlated
 
 import pyfw_wdro as fw
 from pyfw_wdro.clock import Clock, Stop, check_time
+from pyfw_wdro.scenarios.cluster import Cluster
 from pyfw_wdro.validation.workers import Workers
 
 ROWS = correlated(np.random.default_rng(0), 41, 4) - 2
@@ -79,6 +80,59 @@ def test_a_binding_support_keeps_the_metric_on_shards(client, name, order):
     serial, sharded = (fw.Problem(loss, BALL, rows, ball) for rows in (ROWS, parts))
     assert sharded.fitted.ball.metric.name == "mahalanobis"
     assert sharded.oracle()(z).value == pytest.approx(serial.oracle()(z).value, rel=1e-9)
+
+
+# The last part has equal weights of its own, and the first one next to none.
+WEIGHTS = np.r_[np.logspace(-12, -9, 10), np.random.default_rng(2).gamma(1, size=25), np.full(6, 2.0)]
+
+
+@pytest.mark.parametrize(
+    ("name", "ambiguity"),
+    [
+        ("custom", None),
+        ("custom", fw.Wasserstein(0.5)),
+        ("custom-tail", fw.Wasserstein(0.5)),
+        ("cvar-linear", fw.Wasserstein(0.5)),
+        ("cvar-pieces", fw.Wasserstein(0.5, order=1, norm=1, support=(-9, 9))),
+        ("newsvendor", fw.Wasserstein(0.5)),
+        ("quantile", fw.Wasserstein(0.5)),
+        ("cvar-pieces", fw.KullbackLeibler(0.2)),
+    ],
+)
+def test_weighted_shards_give_the_serial_value_and_gradient(client, name, ambiguity):
+    others = {
+        "custom": smooth(),
+        "custom-tail": fw.losses.MeanCVaR(smooth(), 0.8),
+        "quantile": fw.losses.Quantile(0.3),
+    }
+    loss = others.get(name) or some_loss(name, np.random.default_rng(1), 4)
+    z, parts = np.array([0.5, -1, 0.2, 0.7]), da.from_array(ROWS, chunks=((10, 25, 6), 2))
+    serial, sharded = (fw.Problem(loss, BALL, rows, ambiguity, weights=WEIGHTS) for rows in (ROWS, parts))
+    assert sharded.data.deviation == pytest.approx(serial.data.deviation)
+    assert sharded.data.loss_spread(z) == pytest.approx(serial.data.loss_spread(z))
+    serial, sharded = serial.oracle()(z), sharded.oracle()(z)
+    assert sharded.value == pytest.approx(serial.value, rel=1e-6)
+    assert sharded.grad_z == pytest.approx(serial.grad_z, abs=1e-4)
+
+
+def test_weighted_shards_estimate_the_entropic_objective(client):
+    ball = fw.Wasserstein(0.5, metric="identity", epsilon=1.0, sigma=0.2)
+    problem = fw.Problem(fw.losses.Linear(), BALL, fw.Shards(ROWS, parts=3), ball, weights=WEIGHTS)
+    wanted = problem.oracle()(np.ones(4), 1.0)
+    for estimator in ("plain", "tilted"):
+        found = problem.oracle(estimator, samples=2000, seed=0)(np.ones(4), 1.0)
+        assert found.grad_z == pytest.approx(wanted.grad_z, abs=0.01)
+
+
+def test_weights_and_the_oracle_travel_once_and_follow_their_rows_into_a_fold(client, monkeypatch):
+    problem = fw.Problem(smooth(), BALL, fw.Shards(ROWS, parts=3), weights=WEIGHTS)
+    rows = np.arange(5, 41, 2)
+    wanted = np.average(ROWS[rows], axis=0, weights=WEIGHTS[rows])
+    assert problem.data.on(rows).mean_of(None) == pytest.approx(wanted)
+    oracle = problem.oracle()
+    first = oracle(np.ones(4)).value
+    monkeypatch.setattr(Cluster, "send", lambda *given: pytest.fail("It was sent again."))
+    assert oracle(np.ones(4)).value == first
 
 
 def test_a_sharded_solve_chooses_the_serial_radius_and_moves_no_row(client, engine):
