@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count, check_number
-from pyfw_wdro.errors import NonFiniteError, UnboundedError, check_choice
+from pyfw_wdro.errors import NonFiniteError, UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 
@@ -23,14 +23,37 @@ _ESCAPING_SHARE = 1e-7  # of an atom; a smaller one is nearer to the supremum, a
 
 @dataclass(slots=True)
 class Evaluation:
-    """`F` and its gradients at one `z` and one `λ`."""
+    """The worst-case objective `F` and its gradients, at one decision `z` and one multiplier `λ`.
+
+    Attributes
+    ----------
+    value
+        `F`, in the units of the loss.
+    grad_z
+        Its gradient in the decision, or a subgradient; shape (n,), or that of `z` from `oracle(z)`.
+    multiplier
+        The `λ` that was used, in loss per unit of transport cost. NaN unless the set is a Wasserstein ball.
+    grad_multiplier
+        The derivative in `λ`, which is the budget less the transport cost.
+    effective_samples
+        For a sampling estimator, the mean effective number of draws around one scenario. Otherwise NaN.
+    smoothing_error
+        What smoothing has added. `value − smoothing_error` and `grad_z` give a cut below the unsmoothed `F`.
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [3.0, 4.0]])
+    >>> found = problem.oracle()([0.5, 0.5])
+    >>> found.value, found.grad_z
+    (2.5, array([2., 3.]))
+    """
 
     value: float
     grad_z: Array
     multiplier: float = math.nan
     grad_multiplier: float = math.nan
-    effective_samples: float = math.nan  # of the draws around one scenario, on average
-    smoothing_error: float = 0.0  # what smoothing has added to the value; see `pyfw_wdro.smoothing`
+    effective_samples: float = math.nan
+    smoothing_error: float = 0.0
 
 
 class DiscreteDistribution(NamedTuple):
@@ -141,7 +164,24 @@ class Oracle(ABC):
     """The worst-case objective and its gradient. Call it as `oracle(z)`, or `oracle(z, multiplier=λ)` to fix `λ`.
 
     An oracle has no settable state. It reads the scenarios through `Scenarios.each` and `Scenarios.average`, in methods
-    that take a `part`; those may run on a worker, where `self.data` does not exist.
+    that take a `part`; those may run on a worker, where `self.data` does not exist. A subclass defines `evaluate`, and
+    sets `title`, `estimator` and `exact`.
+
+    Parameters
+    ----------
+    data
+        The N scenarios, with their weights and their loss.
+    shape
+        The shape of a decision. Every method but the call itself takes it flattened, as `z` of shape (n,).
+    generator
+        The source of any random draws.
+
+    Examples
+    --------
+    >>> ball = fw.Wasserstein(0.5, metric="identity")
+    >>> oracle = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0], [3.0, 4.0]], ball).oracle()
+    >>> oracle([1.0, 0.0]).value
+    2.5
     """
 
     title: str  # how it finds the worst case, as a phrase for `explain`
@@ -196,11 +236,12 @@ class Oracle(ABC):
         return found.value, found.grad_z
 
     def value(self, z: Array) -> float:
+        """The unsmoothed `F` over all the scenarios, at the best `λ`."""
         return self.evaluate(z).value
 
     def minorant(self, z: Array) -> Array:
         """For an affine loss: the worst case for `z` as one scenario `A`. `⟨φ, A⟩` is a lower bound at any `z`."""
-        raise NotImplementedError
+        raise UnsupportedError(f"{type(self).__name__} does not define minorant(z), which this method needs.")
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         """A distribution in the ambiguity set that attains the unsmoothed objective. By default, the data's own."""

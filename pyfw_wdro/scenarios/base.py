@@ -177,6 +177,13 @@ class Scenarios:
         first, *others = self.each(function, *arguments, split=split)
         return sum(others, first)
 
+    def weighted_total(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """The sum over all the rows under `relative_weights`, where `function` gives that over one part."""
+        if self.local or self.given_weights is None:
+            return self.total(function, *arguments)
+        # A part's own relative weights average 1, whatever its probability.
+        return np.tensordot(self.count * self.part_weights / self.counts, self.each(function, *arguments), 1)
+
     def joined(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """What `each` returns, concatenated along the rows."""
         return np.concatenate(self.each(function, *arguments))
@@ -305,7 +312,7 @@ class Scenarios:
     @cached_property
     def deviation(self) -> Array:
         """Each coordinate's sample standard deviation, which is 0 where it varies only by rounding."""
-        squares = self._weighted_total(Scenarios._squares, self._mean)
+        squares = self.weighted_total(Scenarios._squares, self._mean)
         return np.where(self._varies(squares), np.sqrt(squares / self.degrees_of_freedom), 0.0)
 
     def _rows_at(self, quantiles: Array) -> Indices:
@@ -314,12 +321,6 @@ class Scenarios:
 
     def _row_number(self, row: int) -> int:
         return int(row if self.row_numbers is None else self.row_numbers[row])
-
-    def _weighted_total(self, function: Callable[..., Array], *arguments: Any) -> Array:
-        """A sum under these relative weights, from each part's sum under its own."""
-        if self.local or self.given_weights is None:
-            return self.total(function, *arguments)
-        return (self.count * self.part_weights / self.counts) @ self.each(function, *arguments)
 
     def _varies(self, squares: Array) -> Mask:
         """Whether each coordinate varies by more than rounding, given its summed `squares` about the mean."""
