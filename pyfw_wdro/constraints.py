@@ -74,8 +74,7 @@ class Chance(CurvedConstraint):
         if self.ambiguity is not None:
             if not self.alpha and self.ambiguity.size:
                 raise InputError("alpha=0 is the scenario approach, and needs ambiguity=None.")
-            if not (isinstance(self.ambiguity, Wasserstein) and self.ambiguity.radius == "auto"):
-                self.ambiguity.check_for_chance()
+            self.ambiguity.check_for_chance()
 
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         oracle, size = self._oracle(shape), math.prod(shape)

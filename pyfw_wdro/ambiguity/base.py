@@ -137,6 +137,9 @@ class AmbiguitySet(ABC):
         """The same set around some of the scenarios. A set that holds an entry for each scenario overrides this."""
         return self
 
+    def check_rows(self, count: int) -> None:  # noqa: B027 (most sets hold nothing for each scenario)
+        """Raise an error if the set holds an entry for each scenario, and not for `count` of them."""
+
     def workspace(self, scenarios: Scenarios) -> int:
         """About how many numbers its oracle holds beside the scenarios, for the check that a problem fits in memory."""
         return resident_numbers(scenarios)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.ambiguity.reweighting import SetOfWeights
 from pyfw_wdro.oracles.worst_weights import ChiSquaredWeights, KullbackLeiblerWeights, WorstWeights
@@ -10,7 +11,7 @@ from pyfw_wdro.scenarios.base import Scenarios
 
 
 @dataclass(frozen=True, eq=False)
-class KullbackLeibler(SetOfWeights):
+class KullbackLeibler(SetOfWeights, TranslationInvariant):
     """All weights `p` on the scenarios with `Σ p·log(p/q) ≤ radius`, where `q` are their probabilities.
 
     The worst weights grow exponentially with the loss, so the very worst scenarios count most.
@@ -38,7 +39,7 @@ class KullbackLeibler(SetOfWeights):
 
 
 @dataclass(frozen=True, eq=False)
-class ChiSquared(SetOfWeights):
+class ChiSquared(SetOfWeights, TranslationInvariant):
     """All weights `p` on the scenarios with `Σ (p − q)²/q ≤ radius`, where `q` are their probabilities.
 
     While no weight is 0, the worst case is the mean loss plus `√radius` of its standard deviations.

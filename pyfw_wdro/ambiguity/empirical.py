@@ -26,7 +26,8 @@ class Empirical(Reformulable):
     remarks: tuple[str, ...] = ()  # why a positive radius has no effect
 
     def oracle(self, options: OracleOptions) -> Oracle:
-        loss, common = self.scenarios.loss, (self.scenarios, self.feasible.shape, options.generator())
+        loss = self.scenarios.loss
+        common = (self.scenarios, self.feasible.shape, options.generator())
         if self.scenarios.federated:
             return FederatedOracle(*common, NominalWeights(self.scenarios.weights))
         if isinstance(loss, AffineLoss):
@@ -40,9 +41,8 @@ class Empirical(Reformulable):
         return EmpiricalOracle(*common)
 
     def reformulation(self, oracle: Oracle) -> Reformulation | None:
-        return affine_reformulation(self.scenarios, self.feasible, None) or by_scenario(
-            self.scenarios, self.feasible, None
-        )
+        affine = affine_reformulation(self.scenarios, self.feasible, None)
+        return affine or by_scenario(self.scenarios, self.feasible, None)
 
     def mean_risk(self) -> MeanRisk | None:
         return mean_risk_of(self.scenarios, None)

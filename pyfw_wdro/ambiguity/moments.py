@@ -9,7 +9,7 @@ from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet, check_exact_estima
 from pyfw_wdro.ambiguity.benders import by_feature
 from pyfw_wdro.ambiguity.covariance import covariance_factor, split_diagonal
 from pyfw_wdro.ambiguity.empirical import Empirical
-from pyfw_wdro.ambiguity.protocols import Reformulable
+from pyfw_wdro.ambiguity.protocols import Reformulable, TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius
 from pyfw_wdro.ambiguity.sizing import nominal_workspace
 from pyfw_wdro.arrays import Array, check_number
@@ -26,7 +26,7 @@ from pyfw_wdro.sets.base import FeasibleSet
 
 
 @dataclass(frozen=True, eq=False)
-class Moments(AmbiguitySet):
+class Moments(TranslationInvariant):
     """All distributions whose mean and covariance are near those of the scenarios (Delage and Ye, 2010).
 
     With `μ` and `Σ` the mean and the covariance of the scenarios, under their weights and divided by N, the set is

@@ -1,12 +1,20 @@
-"""What a fitted ambiguity set may offer beyond its oracle. It declares each ability by inheriting from its class."""
+"""What an ambiguity set or its fit may offer beyond an oracle. It declares each by inheriting from its class."""
 
 from abc import abstractmethod
 
-from pyfw_wdro.ambiguity.base import FittedSet
+from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.oracles.base import Oracle
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 from pyfw_wdro.transport.ball import TransportBall
+
+
+class TranslationInvariant(AmbiguitySet):
+    """A set that moves along with its scenarios, so that a linear model may centre them first."""
+
+    def is_translation_invariant(self) -> bool:
+        """Whether adding one vector to all the scenarios shifts every distribution in the set by it."""
+        return True
 
 
 class Reformulable(FittedSet):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet, check_exact_estimator
 from pyfw_wdro.ambiguity.empirical import Empirical
+from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.arrays import ROUNDING, Array, as_vector
 from pyfw_wdro.errors import InputError
@@ -54,7 +55,7 @@ class FittedReweighting(FittedSet):
 
 
 @dataclass(frozen=True, eq=False)
-class Reweighting(SetOfWeights):
+class Reweighting(SetOfWeights, TranslationInvariant):
     """The base class for an ambiguity set of your own that only changes the weights of the scenarios.
 
     A subclass writes `worst_weights`. It then works with every loss and feasible set, with scenario weights and with

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.ambiguity.reweighting import SetOfWeights
 from pyfw_wdro.arrays import Indices, check_share
@@ -16,7 +17,7 @@ from pyfw_wdro.scenarios.shards import Shards
 
 
 @dataclass(frozen=True, eq=False)
-class Superquantile(SetOfWeights):
+class Superquantile(SetOfWeights, TranslationInvariant):
     """The mean over the worst `1 − level` of the groups, each of which counts by the probability of its scenarios.
 
     Where the groups are the parts of `Shards`, under any labels, the fit is federated: only sums over a client's rows
@@ -57,15 +58,11 @@ class Superquantile(SetOfWeights):
         return replace(self, level=radius)
 
     def on(self, rows: slice | Indices) -> Self:
-        if self.groups is None:
-            return self
-        labels = np.asarray(self.groups)
-        try:
-            return replace(self, groups=labels[rows])
-        except IndexError:
-            raise InputError(
-                f"groups has shape {labels.shape}; expected a label for each scenario."
-            ) from None
+        return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
+
+    def check_rows(self, count: int) -> None:
+        if self.groups is not None and (shape := np.shape(self.groups)) != (count,):
+            raise InputError(f"groups has shape {shape}; expected a label for each of {count} scenarios.")
 
     def federates(self, shards: Shards) -> bool:
         groups = self._group_numbers(len(shards))
@@ -83,11 +80,8 @@ class Superquantile(SetOfWeights):
         """The group of each of `count` scenarios, numbered from 0 in the order in which they first appear."""
         if self.groups is None:
             return None
+        self.check_rows(count)
         labels = np.asarray(self.groups)
-        if labels.shape != (count,):
-            raise InputError(
-                f"groups has shape {labels.shape}; expected a label for each of {count} scenarios."
-            )
         numbers: dict[object, int] = {}
         groups = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()])
         if any(label is None or label != label for label in numbers):  # NaN differs from itself
