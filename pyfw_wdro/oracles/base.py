@@ -195,18 +195,18 @@ class Oracle(ABC):
     def __init__(self, data: Scenarios, shape: Shape, generator: np.random.Generator) -> None:
         self.data, self.loss, self.shape, self.generator = data, data.loss, shape, generator
         self.takes_batches &= data.can_draw
-        self.batch_size: int | None = None
+        self._batch_size: int | None = None
 
     def __call__(self, z: ArrayLike, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
             check_number("multiplier", multiplier, zero=True)
-        result = self.evaluate(as_vector("z", z, self.shape), self.pick(self.batch_size), multiplier)
+        result = self.evaluate(as_vector("z", z, self.shape), self.pick(self._batch_size), multiplier)
         return replace(result, grad_z=result.grad_z.reshape(np.shape(z)).copy())
 
     def with_batches(self, batch_size: int | None) -> Self:
         """A copy that draws a mini-batch of this size each time it is called as `oracle(z)`."""
         batched = copy.copy(self)
-        batched.batch_size = batch_size
+        batched._batch_size = batch_size
         return batched
 
     def pick(self, batch_size: int | None) -> RowIndices:

@@ -37,7 +37,7 @@ class Scenarios:
     ) -> None:
         """`weights` (N,) are positive, and are probabilities up to scale. None makes the scenarios equally likely.
 
-        `row_numbers` (N,) are what messages call the rows, where these are only some of the user's.
+        `row_numbers` (N,) are what messages call the rows, where the user's rows of weight 0 have been left out.
         """
         self.source, self.loss, self.row_numbers = scenarios, loss, row_numbers
         self.given_weights = None if weights is None or not np.ptp(weights) else weights / weights.sum()
@@ -46,7 +46,8 @@ class Scenarios:
         self._remote = None
         if isinstance(scenarios, Shards):
             self.local, self.federated, self.counts = False, scenarios.federated, scenarios.counts
-            self._remote = RemoteParts(scenarios, loss, self.given_weights, Scenarios)
+            weighted = scenarios.with_weights(self.given_weights, some_left_out=row_numbers is not None)
+            self._remote = RemoteParts(weighted, loss, Scenarios)
 
     def on(self, rows: slice | Indices) -> "Scenarios":
         """Some of the scenarios, under the same loss, with their weights renormalised."""
@@ -242,9 +243,6 @@ class Scenarios:
     def mean_losses(self, z: Array) -> Array:
         """The weighted mean loss of `z` within each part; shape (parts,)."""
         return np.array(self.each(Scenarios._loss_moments, z))[:, 0]
-
-    def summed_losses(self, z: Array) -> Array:
-        return self.mean_losses(z) * self.counts
 
     def loss_spread(self, z: Array) -> float:
         """The standard deviation of the loss at `z`, or a stand-in where that is 0, so that it can serve as a unit."""

@@ -6,12 +6,12 @@ that nobody has declared with `sums_over_rows` is refused before it is sent.
 
 import inspect
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError, NonFiniteError, UnsupportedError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,39 +41,39 @@ def check_call(function: Callable[..., Any], split: object) -> None:
         refuse(f"{name} treats each row differently")
 
 
-class FixedWeights:
-    """The one weighting under which each client's rows may be summed.
+class Weighting(NamedTuple):
+    """How the sums of one client count its rows. The weights between clients are free, since they never reach one."""
 
-    Sums under two weightings that differ in one row would give that row away as their difference. How the clients
-    weigh against each other is free, since it never reaches them.
-    """
+    rows: Indices  # their places in the client's part
+    weights: Array | None  # sum to 1; None if they are equal
+    chosen: bool  # whether the user's weights made it, if only by leaving out rows of weight 0
 
-    def __init__(self) -> None:
-        self._first: Sequence[Array | None] | None = None
-
-    def check(self, clients: Sequence[int], weights: Sequence[Array | None]) -> None:
-        """Refuse weights that would leak a row. Those of a client sum to 1, or are None if they are equal."""
-        for client, own in zip(clients, weights, strict=True):
-            # No row may count for more than it does in the smallest client that is allowed, which has two.
-            if own is not None and own.max() > 0.5 + 1e-9:
-                refuse(
-                    f"One row has {own.max():.1%} of the weight of client {client}, so that client's sums would "
-                    "mostly be that row",
-                    "Give no row more than half of its client's weight, or leave that client out.",
-                )
-        if self._first is None:
-            self._first = weights
-        for client, first, own in zip(clients, self._first, weights, strict=True):
-            if not np.allclose(_relative(first), _relative(own), rtol=1e-12, atol=0):
-                refuse(
-                    f"The rows of client {client} already have other weights, so the difference of two sums "
-                    "could give a single row away",
-                    "Keep the weights within each client as they were first given.",
-                )
+    def same_as(self, other: "Weighting") -> bool:
+        if not np.array_equal(self.rows, other.rows):
+            return False
+        first, second = (
+            1 / len(self.rows) if each.weights is None else each.weights for each in (self, other)
+        )
+        return np.allclose(first, second, rtol=1e-12, atol=0)
 
 
-def _relative(weights: Array | None) -> Array | float:
-    return 1.0 if weights is None else len(weights) * weights
+def check_weighting(client: int, weighting: Weighting, earlier: Iterable[Weighting]) -> None:
+    """Refuse weights that would give a row away, alone or with the `earlier` ones of the same client."""
+    # No row may count for more than it does in the smallest client that is allowed, which has two.
+    if weighting.weights is not None and weighting.weights.max() > 0.5 + 1e-9:
+        refuse(
+            f"One row has {weighting.weights.max():.1%} of the weight of client {client}, so that client's sums "
+            "would mostly be that row",
+            "Give no row more than half of its client's weight, or leave that client out.",
+        )
+    for other in earlier:
+        weighted = weighting.chosen or other.chosen
+        if weighted and not weighting.same_as(other) and np.isin(weighting.rows, other.rows).any():
+            refuse(
+                f"The rows of client {client} already have other weights, so the difference of two sums could "
+                "give a single row away",
+                "Keep the weights within each client as they were first given.",
+            )
 
 
 def withheld(error: Exception, client: int) -> InputError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Indices, Shape, as_numbers
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.scenarios.federation import Weighting
 from pyfw_wdro.scenarios.names import columns_like, own_names
 from pyfw_wdro.scenarios.table import Table, frame_values, is_frame, number_columns
 
@@ -23,12 +24,18 @@ class Part:
     rows: slice | Indices
     columns: Indices | None = None  # None is all of them, as they stand
     weights: Any = None  # a future of the weights of its `rows`; None where they are equal
+    # Those that federated fits have used. Every copy of the part shares this list.
+    weightings: list[Weighting] = field(default_factory=list)
 
     def on(self, rows: Indices) -> "Part":
         """Some of its rows. Consecutive ones stay a slice, which the worker reads without a copy."""
         rows = rows + (self.rows.start or 0) if isinstance(self.rows, slice) else self.rows[rows]
         consecutive = (np.diff(rows) == 1).all()
         return replace(self, rows=slice(int(rows[0]), int(rows[-1]) + 1) if consecutive else rows)
+
+    def places(self, count: int) -> Indices:
+        """The places of its `count` rows in the future's content."""
+        return np.arange(count) + (self.rows.start or 0) if isinstance(self.rows, slice) else self.rows
 
     def with_columns(self, order: Sequence[int]) -> "Part":
         return replace(self, columns=np.array(order) if self.columns is None else self.columns[list(order)])

@@ -22,8 +22,8 @@ class RemoteParts:
     `kind` is `Scenarios`, from which each worker builds its part.
     """
 
-    def __init__(self, shards: Shards, loss: FlatLoss, weights: Array | None, kind: type) -> None:
-        self._shards, self._loss, self._kind = shards.with_weights(weights), loss, kind
+    def __init__(self, shards: Shards, loss: FlatLoss, kind: type) -> None:
+        self._shards, self._loss, self._kind = shards, loss, kind
         self._sent_owners: WeakKeyDictionary[object, object] = WeakKeyDictionary()
 
     def run(self, function: Callable[..., T], arguments: Sequence[Any], split: Any) -> list[T]:

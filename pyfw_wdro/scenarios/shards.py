@@ -72,7 +72,6 @@ class Shards:
         self._parts = matched([given[at] for at in filled], [layouts[at] for at in filled])
         self._scenario: Shape = layouts[filled[0]].shape[1:]
         self._federated = False
-        self._fixed_weights = federation.FixedWeights()
         self.names: Sequence[Hashable] | None = own_names(layouts[filled[0]].names)
         self.counts: Indices = np.array([layouts[at].shape[0] for at in filled], np.int64)
 
@@ -132,22 +131,21 @@ class Shards:
                     f"Client {part.number} has one row, so its sums would be that row",
                     "Leave that client out.",
                 )
-        if self.federated:
-            return self
         restricted = copy.copy(self)
-        restricted._federated, restricted._fixed_weights = True, federation.FixedWeights()
+        restricted._federated = True
         return restricted
 
-    def with_weights(self, weights: Array | None) -> "Shards":
+    def with_weights(self, weights: Array | None, some_left_out: bool = False) -> "Shards":
         """A copy whose `run` also passes `weights=` to each part whose share of `weights` (N,) is unequal.
 
-        Each part's weights are scaled to sum to 1, and travel once. Federated shards take only one such weighting.
+        Each part's weights are scaled to sum to 1, and travel once. `some_left_out` says that rows of weight 0 were cut
+        from these shards. Across all federated fits, a client's rows take only one weighting.
         """
         own: list[Array | None] = [None] * len(self._parts)
         if weights is not None:
             own = [piece / piece.sum() if np.ptp(piece) else None for piece in self._split(weights)]
         if self.federated:
-            self._fixed_weights.check([part.number for part in self._parts], own)
+            self._record_weightings(own, some_left_out)
         taken = copy.copy(self)
         taken._parts = [
             replace(part, weights=None if piece is None else self._cluster.send_beside(piece, part))
@@ -215,6 +213,18 @@ class Shards:
             if isinstance(answer, Exception):
                 raise answer
         return answers
+
+    def _record_weightings(self, weights: list[Array | None], some_left_out: bool) -> None:
+        """Check every client before recording any, so that weights which are refused leave no trace."""
+        weightings = [
+            federation.Weighting(part.places(count), own, chosen=some_left_out or own is not None)
+            for part, count, own in zip(self._parts, self.counts, weights, strict=True)
+        ]
+        for part, weighting in zip(self._parts, weightings, strict=True):
+            federation.check_weighting(part.number, weighting, part.weightings)
+        for part, weighting in zip(self._parts, weightings, strict=True):
+            if not any(map(weighting.same_as, part.weightings)):
+                part.weightings.append(weighting)
 
     def _split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         """An array (N, …) as one piece for each part."""

@@ -223,10 +223,12 @@ def test_the_text_of_an_error_in_a_loss_stays_on_the_worker(shard):
 
 
 WEIGHTS = np.random.default_rng(1).integers(1, 4, len(ROWS))
+ROW_2 = np.eye(len(ROWS))[2]
 
 
 def weighted(name, scenarios, level, weights=WEIGHTS):
-    return dataclasses.replace(PROBLEMS[name](scenarios, fw.Superquantile(level, NAMES)), weights=weights)
+    local = PROBLEMS[name](ROWS, fw.Superquantile(level, NAMES))
+    return dataclasses.replace(local, scenarios=scenarios, weights=weights)
 
 
 @pytest.mark.parametrize(("name", "level"), [("squared", 0), *((name, 0.6) for name in PROBLEMS)])
@@ -270,14 +272,33 @@ def test_a_row_that_outweighs_the_rest_of_its_client_is_refused(shard):
     assert weighted("linear", shard(), 0.5, weights).data.federated
 
 
-def test_federated_rows_cannot_be_summed_under_a_second_weighting(shard):
-    data = weighted("linear", shard(), 0.5).data
-    for other in (None, WEIGHTS + np.eye(len(ROWS))[2] * 1e-6):
-        with pytest.raises(fw.errors.UnsupportedError, match="client 0 already have other weights"):
-            Scenarios(data.source, data.loss, other)
-    between_clients = WEIGHTS * np.array([1e-12, 3, 1])[OWNERS]
-    wanted = np.average(ROWS, axis=0, weights=between_clients)
-    assert Scenarios(data.source, data.loss, between_clients).mean_of(None) == pytest.approx(wanted)
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (WEIGHTS, None),
+        (WEIGHTS, WEIGHTS + 1e-6 * ROW_2),
+        (None, 1 + ROW_2),
+        (None, 1 - ROW_2),
+        (1 - ROW_2, None),
+    ],
+)
+def test_federated_rows_cannot_be_summed_under_a_second_weighting(shard, first, second):
+    shards = shard()
+    problem = weighted("linear", shards, 0.5, first)
+    with pytest.raises(fw.errors.UnsupportedError, match="client 0 already have other weights"):
+        weighted("linear", shards, 0.5, second)
+    with pytest.raises(fw.errors.UnsupportedError, match="client 0 already have other weights"):
+        problem.read(shards, second)
+
+
+def test_the_weights_between_clients_may_change_and_other_rows_may_have_their_own(shard):
+    shards, train = shard(), np.flatnonzero(np.arange(len(ROWS)) % 5 < 3)
+    weights = 1 + 0.1 * WEIGHTS[train]
+    for between in ([1, 1, 1], [1e-12, 3, 1]):
+        scaled, clients = weights * np.array(between)[OWNERS[train]], fw.Superquantile(0.5, OWNERS[train])
+        problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), shards[train], clients, weights=scaled)
+        assert problem.data.mean_of(None) == pytest.approx(np.average(ROWS[train], axis=0, weights=scaled))
+    assert problem.mean_losses([1, 0, 0], shards[3:5]) == pytest.approx([ROWS[3:5, 0].mean()])
 
 
 def test_a_federated_expectation_needs_a_declared_function(shard):
