@@ -12,13 +12,14 @@ from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE, calibrated_radius, fewest_rows
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
-from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_share, rounding_error
+from pyfw_wdro.arrays import Array, Indices, Shape, check_share, rounding_error
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, CurvedConstraint, Lazy, Linear, holds
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.sets import Box
 
@@ -202,7 +203,7 @@ class Chance(CurvedConstraint):
         return self._fitted[shape]
 
     def _checked_weights(self, count: int) -> Array | None:
-        return None if self.weights is None else as_vector("weights", self.weights, (count,))
+        return checked_weights("The chance constraint's weights", self.weights, self.scenarios, count)
 
     def _fit(self, box: Box) -> Problem:
         count = len(arranged(self.scenarios, box)[0])

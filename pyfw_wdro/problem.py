@@ -103,6 +103,8 @@ class Problem:
         check_ambiguity(self.ambiguity)
         check_choice("sense", self.sense, ("min", "max"))
         source, columns, time_order = arranged(self.scenarios, self.feasible)
+        if self.ambiguity:
+            self.ambiguity.check_rows(len(source))
         weights = checked_weights("weights", self.weights, self.scenarios, len(source))
         present = positive_rows(weights)
         # A single constraint may be given without a list.

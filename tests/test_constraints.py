@@ -180,3 +180,56 @@ def test_a_fold_sees_only_its_own_rows_of_a_chance_constraint_on_the_problems_sc
         return fw.solve(problem, held_out=True).held_out.losses[0, :-1]
 
     assert first_held_out(changed) == pytest.approx(first_held_out(rows))
+
+
+COUNTS = np.arange(30) % 4  # some rows are absent
+
+
+@pytest.mark.parametrize(
+    ("alpha", "ambiguity"),
+    [
+        (0, None),
+        (0.1, None),
+        (0.1, fw.Wasserstein(0.1, metric="identity")),
+        (0.2, fw.ChiSquared(0.1)),
+        (0.2, fw.Moments(0.1)),
+    ],
+)
+def test_a_chance_constraints_whole_number_weights_equal_repeated_rows(alpha, ambiguity):
+    weighted = fw.constraints.Chance(ABOVE, 3 * ROWS, alpha=alpha, ambiguity=ambiguity, weights=COUNTS)
+    repeated = replace(weighted, scenarios=3 * ROWS.repeat(COUNTS, axis=0), weights=None)
+    assert best(weighted).objective == pytest.approx(best(repeated).objective, rel=1e-6)
+    assert weighted.violated(GAIN) == pytest.approx(repeated.violated(GAIN))
+    assert weighted.violated(GAIN, POINTS) == np.mean(POINTS @ GAIN > 1)
+    fold = weighted.rebuilt(3 * ROWS[10:], slice(10, None))
+    alone = replace(repeated, scenarios=3 * ROWS[10:].repeat(COUNTS[10:], axis=0))
+    assert fold.worst(GAIN) == pytest.approx(alone.worst(GAIN))
+
+
+def test_the_scenario_approach_meets_a_scenario_however_small_its_weight():
+    chance = fw.constraints.Chance(ABOVE, [[0.5], [4.0]], alpha=0, ambiguity=None, weights=[1, 1e-30])
+    assert chance.worst([1.0]) == pytest.approx(3)
+
+
+def test_a_chance_constraint_takes_the_problems_weights_only_on_the_problems_scenarios():
+    def held(rows, **options):
+        chance = fw.constraints.Chance(ABOVE, rows, alpha=0.2, ambiguity=None, **options)
+        problem = fw.Problem(fw.losses.Linear(), SHARES, -ROWS, constraints=[chance], weights=COUNTS + 1)
+        return problem.constraints[0].worst(GAIN)
+
+    def alone(rows):
+        return fw.constraints.Chance(ABOVE, rows, alpha=0.2, ambiguity=None).worst(GAIN)
+
+    assert held(ROWS) == pytest.approx(alone(ROWS.repeat(COUNTS + 1, axis=0)))
+    assert held(ROWS, weights=np.ones(30)) == alone(ROWS) != pytest.approx(held(ROWS))
+    assert held(POINTS[20:]) == alone(POINTS[20:])
+
+
+def test_the_default_radius_goes_by_the_effective_number_of_scenarios():
+    chance = fw.constraints.Chance(ABOVE, ROWS, alpha=0.1)
+    assert replace(chance, weights=np.full(30, 0.1)).radius(GAIN) == chance.radius(GAIN)
+    assert best(replace(chance, weights=np.linspace(1, 2, 30))).status == "optimal"
+    with pytest.raises(fw.errors.InputError, match=r"needs 22 scenarios.*weights are worth 10"):
+        best(replace(chance, weights=np.arange(30) < 10))
+    with pytest.raises(fw.errors.InputError, match="chance constraint's weights has shape"):
+        best(replace(chance, weights=[1, 2]))

@@ -9,6 +9,7 @@ from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.reweighting import Reweighting
 from pyfw_wdro.ambiguity.superquantile import Superquantile
 from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
+from pyfw_wdro.oracles.base import Evaluation, Oracle
 
 __all__ = [
     "MMD",
@@ -16,9 +17,11 @@ __all__ = [
     "ChiSquared",
     "Confidence",
     "CrossValidation",
+    "Evaluation",
     "FittedSet",
     "KullbackLeibler",
     "Moments",
+    "Oracle",
     "Reweighting",
     "Superquantile",
     "Wasserstein",

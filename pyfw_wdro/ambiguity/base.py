@@ -80,15 +80,14 @@ class AmbiguitySet(ABC):
     --------
     For linear costs, each of which may be off by up to `radius`:
 
-    >>> from pyfw_wdro.oracles.base import Evaluation, Oracle
-    >>> class IntervalOracle(Oracle):
+    >>> class IntervalOracle(fw.ambiguity.Oracle):
     ...     title, estimator, exact, takes_batches = "the worst end of each interval", "exact", True, False
     ...     def __init__(self, fitted, options):
     ...         super().__init__(fitted.scenarios, fitted.feasible.shape, options.generator())
     ...         self.radius = fitted.radius
     ...     def evaluate(self, z, rows=None, multiplier=None, smoothing=0.0):
     ...         worst_costs = self.data.mean_of(None) + self.radius * np.sign(z)
-    ...         return Evaluation(float(worst_costs @ z), worst_costs)
+    ...         return fw.ambiguity.Evaluation(float(worst_costs @ z), worst_costs)
     >>> class FittedIntervals(fw.ambiguity.FittedSet):
     ...     def oracle(self, options):
     ...         return IntervalOracle(self, options)

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from conic import pieces_of, root_of
+from distributed import Client, LocalCluster
 from support import all_trees, correlated, gradient_of, logistic
 
 import pyfw_wdro as fw
@@ -201,6 +202,55 @@ def test_a_linear_chance_constraint_is_the_cone_of_the_one_sided_chebyshev_bound
     spread = cp.norm((rows - rows.mean(axis=0)) @ z) / np.sqrt(30)
     optimum = least(-gain @ z, [z >= 0, rows.mean(axis=0) @ z + deviations * spread <= 1])
     assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=1e-5))
+
+
+@pytest.mark.parametrize("loss", [LINEAR, TAIL], ids=["mean", "tail"])
+def test_maximising_gains_mirrors_minimising_their_negatives(loss):
+    gains, simplex = correlated(np.random.default_rng(0), 20, 4), fw.sets.Simplex(4)
+    most = fw.Problem(loss, simplex, gains, fw.Moments(0.8, 1.5), sense="max")
+    fewest = fw.Problem(loss, simplex, -gains, fw.Moments(0.8, 1.5))
+    first, second = fw.solve(most, engine="embedded"), fw.solve(fewest, engine="embedded")
+    assert (first.status, first.objective) == ("optimal", pytest.approx(-second.objective))
+    assert fw.worst_case(most, first).scenarios == pytest.approx(-fw.worst_case(fewest, second).scenarios)
+
+
+def test_a_newsvendors_profit_is_maximised_at_scarfs_order():
+    """Each unit costs 1 and sells for 5, so the profit is the lesser of `4z` and `5ξ − z`."""
+    profit = fw.losses.MinAffine([fw.losses.Piece(linear=4), fw.losses.Piece(slope=5, linear=-1)])
+    problem = fw.Problem(profit, fw.sets.Box([0], [200]), [[80], [120]], fw.Moments(), sense="max")
+    result = fw.solve(problem, engine="embedded")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(4 * 100 - 40))
+    assert result.decision == pytest.approx([115], abs=0.1)
+
+
+def test_traffic_reaches_the_least_mean_plus_deviation():
+    rows = np.random.default_rng(0).uniform(1, 2, (30, 2, 2))
+    problem = fw.Problem(fw.losses.Traffic(capacity=0.5), fw.sets.Simplex(2), rows, fw.Moments(1.5, 3))
+    losses = np.array([problem.losses([share, 1 - share]) for share in np.linspace(0, 1, 1001)])
+    best, result = (
+        (losses.mean(axis=1) + 1.5 * losses.std(axis=1)).min(),
+        fw.solve(problem, engine="embedded"),
+    )
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-5))
+
+
+def test_shards_give_the_local_value_and_gradient():
+    settings = {"n_workers": 2, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**settings, protocol="tcp://", silence_logs=50) as cluster, Client(cluster):
+        for count, name in itertools.product([3, 12], ["cvar-linear", "pieces"]):
+            (loss, box, rows), z = case(name, 0, count), np.array([0.3, -1, 0.5])
+            local, sharded = (
+                fw.Problem(loss, box, each, SETS[1], weights=2.0 ** np.arange(count)).oracle()(z)
+                for each in (rows, fw.Shards(rows))
+            )
+            assert (sharded.value, *sharded.grad_z) == pytest.approx((local.value, *local.grad_z), rel=1e-8)
+
+
+def test_a_loss_of_the_mean_alone_is_erm_while_the_mean_is_fixed():
+    rows = correlated(np.random.default_rng(0), 20, 3)
+    result = fw.solve(fw.Problem(LINEAR, fw.sets.Simplex(3), rows, fw.Moments(0, 9)), engine="embedded")
+    assert result.objective == pytest.approx(rows.mean(axis=0).min())
+    assert "equals ERM" in result.summary()
 
 
 def test_radius_0_is_erm_and_other_radii_scale_the_set():

@@ -85,3 +85,16 @@ def test_the_kernel_radii_go_by_the_effective_number_of_scenarios(rule):
     nearly_few = problem_of(rows, fw.MMD(rule), np.where(np.arange(200) < 20, 1, 1e-9)).radius
     assert nearly_few == pytest.approx(few, rel=0.05)
     assert problem_of(rows, fw.MMD(rule)).radius < few / 2
+
+
+@pytest.mark.parametrize("labels", [3, 5])
+def test_groups_need_a_label_for_each_row_even_if_some_have_weight_0(labels):
+    with pytest.raises(fw.errors.InputError, match="each of 4 scenarios"):
+        problem_of(np.ones((4, 3)), fw.Superquantile(0.5, np.arange(labels)), [1, 1, 2, 0])
+
+
+def test_a_kernel_set_takes_its_further_points_in_the_sign_of_the_gains():
+    points = correlated(np.random.default_rng(0), 18, 3)
+    most = fw.Problem(LINEAR, fw.sets.Simplex(3), points[:12], fw.MMD(0.2, points=points[12:]), sense="max")
+    least = fw.Problem(LINEAR, fw.sets.Simplex(3), -points[:12], fw.MMD(0.2, points=-points[12:]))
+    assert fw.solve(most).objective == pytest.approx(-fw.solve(least).objective)
