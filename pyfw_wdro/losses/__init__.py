@@ -1,9 +1,13 @@
-"""Losses: the cost of a decision in a scenario."""
+"""Losses: the cost of a decision in a scenario.
+
+For one of your own, use `Custom`, or subclass `PiecewiseLoss`, which gets an exact worst case, or `FlatLoss`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pyfw_wdro.losses.base import Loss
+from pyfw_wdro.losses.affine import PiecewiseLoss
+from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.custom import Custom
 from pyfw_wdro.losses.cvar import MeanCVaR
 from pyfw_wdro.losses.distance import Distance
@@ -11,6 +15,7 @@ from pyfw_wdro.losses.learning import Hinge, Logistic, Quantile, Squared
 from pyfw_wdro.losses.linear import Linear
 from pyfw_wdro.losses.max_affine import MaxAffine, MinAffine, Piece
 from pyfw_wdro.losses.newsvendor import Newsvendor
+from pyfw_wdro.losses.protocols import HasGradXi, Negatable
 from pyfw_wdro.losses.quadratic import Quadratic
 from pyfw_wdro.losses.recourse import Recourse
 
@@ -19,7 +24,9 @@ __all__ = [
     "Dispatch",
     "Distance",
     "Facility",
+    "FlatLoss",
     "Generator",
+    "HasGradXi",
     "Hinge",
     "Linear",
     "Logistic",
@@ -27,8 +34,10 @@ __all__ = [
     "MaxAffine",
     "MeanCVaR",
     "MinAffine",
+    "Negatable",
     "Newsvendor",
     "Piece",
+    "PiecewiseLoss",
     "Quadratic",
     "Quantile",
     "Recourse",

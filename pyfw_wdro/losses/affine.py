@@ -4,27 +4,63 @@ from abc import abstractmethod
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, as_numbers, check_count
+from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses.base import FlatLoss, SmoothedLosses
+from pyfw_wdro.losses.guards import guard, with_shape
 from pyfw_wdro.losses.protocols import HasGradXi, Nonsmooth, OnePerCoordinate
 from pyfw_wdro.smoothing import highest
 
 
 class PiecewiseLoss(HasGradXi):
-    """`Σ_g max_j ⟨φ_gj(z), ξ_g⟩ + b_gj(z)`, over G groups of d numbers and J pieces."""
+    """A loss that is piecewise affine in the scenario: `max_j ⟨φ_j(z), ξ⟩ + b_j(z)`. Its worst case is exact.
 
-    groups = 1  # G: the terms of the sum, each of which sees its own `width / groups` numbers
+    A subclass gives `pieces` and `vector_jacobian_product`, and can then be passed to `Problem`. The slopes `φ` and the
+    offsets `b` may depend on the decision in any way. The other attributes and the checks are those of `FlatLoss`.
+
+    Attributes
+    ----------
+    groups : int
+        G, which is 1 by default. With more, a scenario is cut into G runs of `d = width / G` numbers. Each run has its
+        own J pieces, and the loss is the sum of the G maxima.
+    convex : bool
+        True promises that the loss is convex in `z` for every scenario that the ambiguity set reaches. With the exact
+        worst case, that lets a solve end as "optimal".
+
+    Examples
+    --------
+    >>> class Overrun(fw.losses.PiecewiseLoss):  # max(0, ξᵀz − 1)
+    ...     convex = True
+    ...     def pieces(self, z):
+    ...         return [[0 * z, z]], [[0, -1]]
+    ...     def vector_jacobian_product(self, z, moments, masses):
+    ...         return moments[:, 0, 1]
+    >>> costs = [[1.0, 3.0], [3.0, 1.0], [2.0, 2.5]]
+    >>> print(fw.solve(fw.Problem(Overrun(), fw.sets.Simplex(2), costs, fw.Wasserstein(0.5))).status)
+    optimal
+    """
+
+    groups = 1
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        guard(cls, "pieces", _checked_pieces)
+        guard(cls, "vector_jacobian_product", _checked_product)
 
     @abstractmethod
     def pieces(self, z: Array) -> tuple[Array, Array]:
-        """`φ` (G, J, d) and `b` (G, J)."""
+        """The slopes `φ(z)` in the scenario, of shape (G, J, d), and the offsets `b(z)`, of shape (G, J)."""
 
     @abstractmethod
     def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
-        """The gradient in `z` of `Σ ⟨φ, moments⟩ + b·masses`: (B, G, J, d) and (B, G, J) give (B, n)."""
+        """For each row `k`, the gradient in `z` of `sum(φ(z) * moments[k]) + sum(b(z) * masses[k])`.
+
+        `moments` has shape (B, G, J, d), `masses` (B, G, J), and the result (B, n). A mass is the probability that a
+        piece is the largest, and a moment is the weighted sum of the scenarios in which it is.
+        """
 
     def piece_values(self, z: Array, points: Array) -> Array:
-        """Shape (B, G, J)."""
+        """The value of each piece at each point; shape (B, G, J)."""
         slopes, offsets = self.pieces(z)
         grouped = points.reshape(len(points), self.groups, -1).swapaxes(0, 1)
         return (grouped @ slopes.swapaxes(1, 2)).swapaxes(0, 1) + offsets
@@ -35,19 +71,17 @@ class PiecewiseLoss(HasGradXi):
     def grad_z(self, z: Array, points: Array) -> Array:
         values = self.piece_values(z, points)
         masses = np.eye(values.shape[2])[values.argmax(axis=2)]
-        return self.vector_jacobian_product(
-            z, masses[..., None] * points.reshape(len(points), self.groups, 1, -1), masses
-        )
+        moments = masses[..., None] * points.reshape(len(points), self.groups, 1, -1)
+        return self.vector_jacobian_product(z, moments, masses)
 
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
-        pieces = self.piece_values(z, points)
-        values, smoothing_error, choice = highest(pieces, smoothing)
+        values, smoothing_error, shares = highest(self.piece_values(z, points), smoothing)
 
         def pull(weights: Array) -> Array:
-            mass, grouped = weights[:, None, None] * choice, points.reshape(len(points), self.groups, -1)
-            return self.vector_jacobian_product(
-                z, (mass.transpose(1, 2, 0) @ grouped.swapaxes(0, 1))[None], mass.sum(axis=0)[None]
-            )[0]
+            masses = weights[:, None, None] * shares
+            grouped = points.reshape(len(points), self.groups, -1)
+            moments = masses.transpose(1, 2, 0) @ grouped.swapaxes(0, 1)
+            return self.vector_jacobian_product(z, moments[None], masses.sum(axis=0)[None])[0]
 
         return SmoothedLosses(values, smoothing_error, pull)
 
@@ -56,8 +90,37 @@ class PiecewiseLoss(HasGradXi):
         return self.pieces(z)[0][np.arange(self.groups), active].reshape(points.shape)
 
 
+def _checked_pieces(loss: PiecewiseLoss, pieces: object, z: Array) -> tuple[Array, Array]:
+    if not isinstance(pieces, tuple | list) or len(pieces) != 2:
+        raise InputError(f"{loss.name}: pieces must return a pair, the slopes and the offsets.")
+    check_count(f"{loss.name}: groups", loss.groups)
+    what = f"{loss.name}: the array of slopes from pieces"
+    slopes = as_numbers(what, pieces[0])
+    width = getattr(loss, "width", None)  # unknown until the loss is part of a problem
+    if width is None:
+        return slopes, as_numbers(what, pieces[1])
+    if width % loss.groups:
+        raise InputError(f"{loss.name}: {loss.groups} groups do not divide a scenario's {width} numbers.")
+    shape = (loss.groups, max(1, slopes.size // width), width // loss.groups)
+    slopes = with_shape(what, slopes, shape, "(groups, pieces, numbers in a group)")
+    offsets = with_shape(
+        f"{loss.name}: the array of offsets from pieces", pieces[1], shape[:2], "(groups, pieces)"
+    )
+    if not (np.isfinite(slopes).all() and np.isfinite(offsets).all()):
+        raise NonFiniteError(f"{loss.name} returned a number that is not finite from pieces.")
+    return slopes, offsets
+
+
+def _checked_product(loss: PiecewiseLoss, product: object, z: Array, moments: Array, masses: Array) -> Array:
+    what = f"{loss.name}: the return value of vector_jacobian_product"
+    gradients = with_shape(what, product, (len(moments), len(z)), "a gradient for each row of moments")
+    if not np.isfinite(gradients).all():
+        raise NonFiniteError(f"{what} is not finite.")
+    return gradients
+
+
 class AffineLoss(PiecewiseLoss):
-    """`⟨φ(z), ξ⟩ + offset·z`: a single piece, whose worst case has a formula."""
+    """`⟨φ(z), ξ⟩ + offset·z`: a single piece, whose worst case has a closed form. `φ` is called the features."""
 
     offset: Array | None = None
 
@@ -69,10 +132,14 @@ class AffineLoss(PiecewiseLoss):
     def grad_z(self, z: Array, points: Array) -> Array: ...
 
     def is_even(self, variances: Array) -> bool:
-        """Whether `Σ variances·φ(z)²` is known to be the same for all 0/1 vectors with as many ones."""
+        """Whether `Σ variances·φ(z)²` is known to be the same for all 0/1 vectors that have the same number of ones.
+
+        The robust term is then a constant, and cannot change the decision.
+        """
         return False
 
     def certain(self, z: Array) -> float:
+        """The part of the loss that does not depend on the scenario."""
         return 0.0 if self.offset is None else float(self.offset @ z)
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
@@ -80,16 +147,17 @@ class AffineLoss(PiecewiseLoss):
 
     def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
         gradients = self.grad_z(z, np.ascontiguousarray(moments[:, 0, 0]))
-        return gradients if self.offset is None else gradients + (masses[:, 0] - 1) * self.offset
+        if self.offset is None:
+            return gradients
+        return gradients + (masses[:, 0] - 1) * self.offset  # `grad_z` has counted the offset once
 
     def values(self, z: Array, points: Array) -> Array:
         return points @ self.features(z) + self.certain(z)
 
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         def pull(weights: Array) -> Array:
-            return self.vector_jacobian_product(
-                z, (weights @ points)[None, None, None], np.full((1, 1, 1), weights.sum())
-            )[0]
+            moments, masses = (weights @ points)[None, None, None], np.full((1, 1, 1), weights.sum())
+            return self.vector_jacobian_product(z, moments, masses)[0]
 
         return SmoothedLosses(self.values(z, points), 0.0, pull)
 
@@ -118,7 +186,7 @@ def group_count(loss: FlatLoss) -> int:
 
 
 def is_nonsmooth(loss: FlatLoss) -> bool:
-    """Whether the loss has kinks in the decision that its `smoothed` rounds off."""
+    """Whether the loss has kinks in the decision that its method `smoothed` removes."""
     return isinstance(loss, Nonsmooth) or (
         isinstance(loss, PiecewiseLoss) and not isinstance(loss, AffineLoss)
     )

@@ -1,21 +1,24 @@
-"""What a loss is to users, and the flat forms in which oracles see it."""
+"""What a loss is to users, and the flat form in which oracles see it."""
 
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, Shape, blocks
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.guards import guard, with_shape
 
-Labeller = Callable[[int], str]
+Labeller = Callable[[int], str]  # names a coordinate of the decision
 
 
 @dataclass(frozen=True)
 class Tail:
-    """The objective is `mean` times the mean, plus `weight` times the mean of the worst `1 − level`."""
+    """The risk measure `mean·E[f] + weight·CVaR[f]`, where CVaR is the mean of the worst `1 − level` share."""
 
     level: float
     weight: float
@@ -23,45 +26,154 @@ class Tail:
 
     @property
     def boost(self) -> float:
-        """How much more a scenario in the tail counts."""
+        """The extra weight of a scenario in the tail, as a multiple of its probability."""
         return self.weight / (1 - self.level)
 
     @property
     def mass(self) -> float:
-        """What a constant added to the loss adds to the objective, for each unit."""
+        """The total weight: adding 1 to the loss adds this much to the objective."""
         return self.mean + self.weight
 
     @property
     def factors(self) -> tuple[float, float]:
-        """How much a scenario counts in the body, and in the tail."""
+        """The weight of a scenario outside the tail and inside it, as multiples of its probability."""
         return self.mean, self.mean + self.boost
 
 
 class SmoothedLosses(NamedTuple):
-    """The losses of some scenarios with their corners rounded off; see `smoothing`."""
+    """The losses of B scenarios, with their kinks smoothed as in `smoothing`."""
 
-    values: Array
-    smoothing_error: Array | float
-    pull: Callable[[Array], Array]  # from a weight for each scenario, the weighted sum of the gradients in z
+    values: Array  # (B,)
+    smoothing_error: Array | float  # what must come off each value before its gradient gives a valid cut
+    pull: Callable[[Array], Array]  # the vector-Jacobian product: from weights (B,) to a gradient in z
 
 
-class FlatLoss(ABC):
-    """A loss fitted to one problem's shapes: `z` is (n,), and a scenario is a point of `width` numbers."""
+def _checked_flat_form(loss: "Loss", flat: object, decision: Shape, scenario: Shape) -> "FlatLoss":
+    if not isinstance(flat, FlatLoss):
+        raise InputError(
+            f"{type(loss).__name__}.flatten must return a losses.FlatLoss, not {type(flat).__name__}."
+        )
+    return FlatLoss.flatten(flat, decision, scenario)
 
-    name: str
+
+def _checked_values(loss: "FlatLoss", values: object, z: Array, points: Array) -> Array:
+    return with_shape(
+        f"{loss.name}: the return value of values", values, (len(points),), "one number a scenario"
+    )
+
+
+def _checked_grad_z(loss: "FlatLoss", gradients: object, z: Array, points: Array) -> Array:
+    what = f"{loss.name}: the return value of grad_z"
+    return with_shape(what, gradients, (len(points), len(z)), "one row a scenario")
+
+
+def _checked_grad_xi(loss: "FlatLoss", gradients: object, z: Array, points: Array) -> Array:
+    what = f"{loss.name}: the return value of grad_xi"
+    return with_shape(what, gradients, np.shape(points), "one row a scenario")
+
+
+class Loss(ABC):
+    """The cost `f(z, ξ)` of decision `z` in scenario `ξ`: the base class of all losses.
+
+    For a loss of your own, use `Custom`, or subclass `PiecewiseLoss` or `FlatLoss`. Subclass `Loss` itself only to
+    build one of those from the problem's shapes.
+
+    Examples
+    --------
+    >>> class Excess(fw.losses.Loss):  # by how much a linear cost exceeds the number of coordinates
+    ...     def flatten(self, decision, scenario):
+    ...         pieces = [fw.losses.Piece(), fw.losses.Piece(matrix=1, constant=-decision[0])]
+    ...         return fw.losses.MaxAffine(pieces).flatten(decision, scenario)
+    >>> fw.Problem(Excess(), fw.sets.Simplex(2), [[1, 5], [3, 0]]).losses([1, 0])
+    array([0., 1.])
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        guard(cls, "flatten", _checked_flat_form)
+
+    @abstractmethod
+    def flatten(self, decision: Shape, scenario: Shape) -> "FlatLoss":
+        """The loss on flat vectors, for a decision and one scenario of these shapes.
+
+        It raises `InputError` if the shapes do not fit the loss.
+        """
+
+
+class FlatLoss(Loss):
+    """A loss on flat vectors: the decision `z` is (n,), and a batch of scenarios is `points` (B, width).
+
+    A subclass gives `values` and `grad_z`, and can then be passed to `Problem`. It declares whatever else it can do by
+    also inheriting from `HasGradXi` or `Negatable`. The arguments of its methods are read-only, and the shapes of their
+    results are checked at each call. `check_loss` tests the gradients.
+
+    Attributes
+    ----------
+    convex : bool
+        True promises that the loss is convex in `z` for every scenario, and earns a lower bound. False by default.
+    name : str
+        What messages call the loss. By default it comes from the name of the class.
+    width : int
+        How many numbers a point has. By default, as many as one of the problem's scenarios.
+    default_radius : float
+        The Wasserstein radius to take until held-out data speaks against it, in standard deviations.
+
+    Examples
+    --------
+    >>> class SquaredDistance(fw.losses.FlatLoss):
+    ...     convex = True
+    ...     def values(self, z, points):
+    ...         return ((z - points) ** 2).sum(axis=1)
+    ...     def grad_z(self, z, points):
+    ...         return 2 * (z - points)
+    >>> fw.solve(fw.Problem(SquaredDistance(), fw.sets.Box([0], [9]), [[1], [5]])).decision.round(2)
+    array([3.])
+    """
+
     width: int
-    convex: bool  # in z, for every scenario
-    default_radius = 1.0  # in standard deviations; it holds until held-out data speaks against it
-    tail: Tail | None = None  # set by a risk measure that wraps the loss, such as `MeanCVaR`
+    convex = False
+    default_radius = 1.0
+    tail: Tail | None = None  # the risk measure, where that is not the plain mean; see `with_tail`
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        guard(cls, "values", _checked_values)
+        guard(cls, "grad_z", _checked_grad_z)
+        guard(cls, "grad_xi", _checked_grad_xi)
+
+    @cached_property
+    def name(self) -> str:
+        """What messages call the loss, at the start of a sentence."""
+        return f"The {type(self).__name__} loss"
+
+    @abstractmethod
+    def values(self, z: Array, points: Array) -> Array:
+        """The loss of `z` (n,) at each of `points` (B, width); shape (B,)."""
+
+    @abstractmethod
+    def grad_z(self, z: Array, points: Array) -> Array:
+        """The gradient in `z` at each of `points`, or a subgradient at a kink; shape (B, n)."""
+
+    def flatten(self, decision: Shape, scenario: Shape) -> "FlatLoss":
+        """A copy of this loss that knows its `width`. Override it to check the shapes further."""
+        width = self.fold(np.zeros((1, *scenario))).shape[1]
+        if getattr(self, "width", width) != width:
+            raise InputError(f"{self.name} has width {self.width}, but a scenario has {width} number(s).")
+        return self._replaced(width=width)
 
     def with_tail(self, tail: Tail | None) -> Self:
         """A copy of this loss under another risk measure."""
-        other = copy.copy(self)
-        other.tail = tail
-        return other
+        return self._replaced(tail=tail)
+
+    def named(self, name: str) -> Self:
+        """A copy of this loss that messages call `name`."""
+        return self._replaced(name=name)
 
     def fold(self, batch: Array) -> Array:
-        """Scenarios (B, …) as points (B, width). Linear: it adds up entries that the loss cannot tell apart."""
+        """Scenarios (B, …) as points (B, width).
+
+        The map is linear. It may add up entries that the loss cannot tell apart, and it negates a maximised gain.
+        """
         return batch.reshape(len(batch), -1)
 
     def fold_largest(self, scenario: Array) -> Array:
@@ -69,41 +181,37 @@ class FlatLoss(ABC):
         return scenario.reshape(-1)
 
     def unfold(self, shifts: Array, shares: Array) -> Array:
-        """Moves (B, width) as moves of scenarios. Entries that `fold` adds up divide theirs by `shares`."""
+        """Moves of points (B, width) as moves of scenarios (B, …).
+
+        Entries that `fold` adds up split their move in proportion to `shares`, which has the shape of a scenario.
+        """
         return shifts.reshape(len(shifts), *shares.shape)
 
-    @abstractmethod
-    def values(self, z: Array, points: Array) -> Array:
-        """Shape (B,)."""
-
-    @abstractmethod
-    def grad_z(self, z: Array, points: Array) -> Array:
-        """In `z`; shape (B, n)."""
-
     def summed_gradient(self, z: Array, points: Array) -> Array:
+        """The sum of the rows of `grad_z`; shape (n,)."""
         return self.grad_z(z, points).sum(axis=0)
 
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
-        return SmoothedLosses(self.values(z, points), 0.0, lambda weights: self._weighted(z, points, weights))
-
-    def _weighted(self, z: Array, points: Array, weights: Array) -> Array:
-        used, total = np.flatnonzero(weights), np.zeros(len(z))
-        for part in blocks(len(used), max(self.width, len(z)), 4 * BLOCK):
-            total += weights[used[part]] @ self.grad_z(z, points[used[part]])
-        return total
+        """The values and their vector-Jacobian product. A loss with known kinks smooths them by `smoothing`."""
+        return SmoothedLosses(
+            self.values(z, points), 0.0, lambda weights: self._weighted_gradient(z, points, weights)
+        )
 
     def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
         """What a result should say about the decision `z`, which has been scored on the points in `chunks`."""
         return []
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
-        """What to call one entry of a scenario in a message."""
+        """What a message calls the number at the index `entry` of a scenario."""
         return f"entry {entry[0] if len(entry) == 1 else entry}"
 
+    def _weighted_gradient(self, z: Array, points: Array, weights: Array) -> Array:
+        used, total = np.flatnonzero(weights), np.zeros(len(z))
+        for part in blocks(len(used), max(self.width, len(z)), 4 * BLOCK):
+            total += weights[used[part]] @ self.grad_z(z, points[used[part]])
+        return total
 
-class Loss(ABC):
-    """The cost `f(z, ξ)` of decision `z` in scenario `ξ`."""
-
-    @abstractmethod
-    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        """A fresh flat form for these shapes. Refuses shapes that do not fit."""
+    def _replaced(self, **changes: object) -> Self:
+        other = copy.copy(self)
+        vars(other).update(changes)  # a user's loss may be a frozen dataclass
+        return other

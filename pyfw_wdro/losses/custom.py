@@ -18,11 +18,32 @@ Batched = Callable[[Array, Array], ArrayLike]
 
 @dataclass(frozen=True)
 class Custom(Loss):
-    """Any loss. Each function takes `(z, batch)`, scenarios on the first axis, and returns one row a scenario.
+    """Any loss, given by functions of the decision `z` and a `batch` of scenarios.
 
-    Without `grad_xi`, finite differences stand in while a scenario has at most 100 uncertain numbers.
-    `convex=True` promises convexity in `z` for every scenario, and earns a `lower_bound`.
-    `concave=True` does the same for a gain that is maximised, and earns an `upper_bound`.
+    `z` has the shape of the set, and `batch` has B scenarios on its first axis. Both are copies. The Wasserstein worst
+    case comes from a search, so it is an estimate; `PiecewiseLoss` gets an exact one. `check_loss` tests the functions.
+
+    Parameters
+    ----------
+    value : callable
+        `value(z, batch)` gives the loss in each scenario; shape (B,).
+    grad_z : callable
+        `grad_z(z, batch)` gives each scenario's gradient in `z`; shape (B, *z.shape).
+    grad_xi : callable, optional
+        `grad_xi(z, batch)` gives each scenario's gradient in itself, in the shape of `batch`. Without it, finite
+        differences stand in while a scenario has at most 100 uncertain numbers.
+    convex : bool
+        True promises that the loss is convex in `z` for every scenario, and earns a `lower_bound`.
+    concave : bool
+        The same promise for a gain under `sense="max"`, which then earns an `upper_bound`.
+
+    Examples
+    --------
+    >>> loss = fw.losses.Custom(
+    ...     lambda z, batch: ((z - batch) ** 2).sum(axis=1), lambda z, batch: 2 * (z - batch), convex=True
+    ... )
+    >>> fw.solve(fw.Problem(loss, fw.sets.Box([0], [9]), [[1], [5]])).decision.round(2)
+    array([3.])
     """
 
     value: Batched
@@ -59,7 +80,7 @@ class _FlatCustom(Negatable):
 
     def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:
         check_time()
-        # Copies both ways: the function may change its arguments, keep them, or reuse its output.
+        # Arguments and result are copied, since the function may change or keep the first, and reuse the second.
         batch = points.reshape(-1, *self._scenario).copy()
         what = f"{self.name}: the return value of {role}"
         rows = as_numbers(what, getattr(self._loss, role)(z.reshape(self._decision).copy(), batch))

@@ -10,9 +10,25 @@ from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 
 @dataclass(frozen=True)
 class MeanCVaR(Loss):
-    """The mean of `loss` plus `weight` times its CVaR: the mean of its worst `1 − level` share.
+    """The mean of `loss`, plus `weight` times its conditional value at risk (CVaR).
 
-    One distribution attacks both terms.
+    The worst case takes one distribution for both terms. Under `sense="max"` the tail is the low end of the gain.
+
+    Parameters
+    ----------
+    loss : Loss
+        Any loss that has no tail of its own.
+    level : float
+        From 0 up to, and not including, 1. The CVaR is the mean of the worst `1 − level` share of the losses.
+    weight : float
+        From 0 up, without a unit. At 0 this is `loss` itself.
+
+    Examples
+    --------
+    >>> loss = fw.losses.MeanCVaR(fw.losses.Linear(), level=0.75)
+    >>> costs = [[1, 3], [1, 3], [1, 3], [5, 3]]  # the first item is cheaper on average, but has a bad day
+    >>> fw.solve(fw.Problem(loss, fw.sets.ChooseK(2, 1), costs)).decision
+    array([0., 1.])
     """
 
     loss: Loss
@@ -29,7 +45,9 @@ class MeanCVaR(Loss):
         flat = self.loss.flatten(decision, scenario)
         if flat.tail:
             raise UnsupportedError("MeanCVaR needs a loss that has no tail of its own.")
-        if self.weight:
-            flat = flat.with_tail(Tail(self.level, self.weight))
-            flat.name = "The MeanCVaR loss" if isinstance(flat, PiecewiseLoss) else flat.name
-        return flat
+        if not self.weight:
+            return flat
+        # Such a loss is refused only because of its tail, so a message should name that.
+        if isinstance(flat, PiecewiseLoss):
+            flat = flat.named("The MeanCVaR loss")
+        return flat.with_tail(Tail(self.level, self.weight))

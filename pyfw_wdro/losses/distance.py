@@ -12,7 +12,16 @@ from pyfw_wdro.losses.protocols import HasGradXi, Labelled, Location
 
 @dataclass(frozen=True)
 class Distance(Loss):
-    """`weight·‖z − place‖`. A scenario is a place, and then its weight."""
+    """The weighted Euclidean distance `weight·‖z − place‖`, whose minimiser is the Weber point.
+
+    A scenario is the n coordinates of a place and then its weight, so the scenarios have shape (N, n + 1). A negative
+    weight counts as 0.
+
+    Examples
+    --------
+    >>> fw.Problem(fw.losses.Distance(), fw.sets.Space(2), [[3, 4, 1], [0, 1, 2]]).losses([0, 0])
+    array([5., 2.])
+    """
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         if len(decision) != 1 or scenario != (decision[0] + 1,):
@@ -39,10 +48,8 @@ class _FlatDistance(HasGradXi, Labelled, Location):
     def grad_xi(self, z: Array, points: Array) -> Array:
         offsets = points[:, :-1] - z
         lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
-        offsets[lengths[:, 0] == 0, 0] = 1  # from the point itself, any way leads away
-        return np.hstack(
-            [
-                offsets * (points[:, -1:].clip(0) / np.where(lengths > 0, lengths, 1)),
-                lengths * (points[:, -1:] >= 0),
-            ]
-        )
+        offsets[lengths[:, 0] == 0, 0] = 1  # where the place is `z`, any unit vector is a subgradient
+        weights = points[:, -1:]
+        in_place = offsets * (weights.clip(0) / np.where(lengths > 0, lengths, 1))
+        in_weight = np.where(weights >= 0, lengths, 0.0)
+        return np.hstack([in_place, in_weight])

@@ -1,7 +1,4 @@
-"""The losses of linear models. A scenario is a row of features and then its label.
-
-The decision is the coefficients, and an intercept after them if the set has room for one.
-"""
+"""The losses of linear models. A scenario is a row of features and then its label."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,12 +11,22 @@ from pyfw_wdro.losses.protocols import Nonsmooth
 from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
 from pyfw_wdro.smoothing import larger
 
-_ROUNDS = 100
+_MOST_ITERATIONS = 100
 
 
 @dataclass(frozen=True)
 class Squared(Loss):
-    """`(wᵀx + b − y)²`."""
+    """The squared error `(wᵀx + b − y)²` of a linear regression.
+
+    A scenario is d features `x` and then the target `y`, so the scenarios have shape (N, d + 1). The decision is
+    the d coefficients `w`, followed by the intercept `b` if the set has d + 1 coordinates.
+
+    Examples
+    --------
+    >>> rows = [[0, 1], [1, 3], [2, 5]]
+    >>> fw.solve(fw.Problem(fw.losses.Squared(), fw.sets.Space(2), rows)).decision.round(3)
+    array([2., 1.])
+    """
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         return _Squared(decision, scenario)
@@ -27,7 +34,22 @@ class Squared(Loss):
 
 @dataclass(frozen=True)
 class Quantile(Loss):
-    """The pinball loss: `level` for each unit that `y` is above `wᵀx + b`, and `1 − level` for each unit below."""
+    """The pinball loss of a linear quantile regression.
+
+    A scenario is d features `x` and then the target `y`, so the scenarios have shape (N, d + 1). The decision is
+    the d coefficients `w`, followed by the intercept `b` if the set has d + 1 coordinates.
+
+    Parameters
+    ----------
+    level : float
+        From 0 up to, and not including, 1. Each unit that `y` is above `wᵀx + b` costs `level`, and each unit below
+        costs `1 − level`.
+
+    Examples
+    --------
+    >>> fw.Problem(fw.losses.Quantile(0.9), fw.sets.Space(1), [[1, 3], [1, 1]]).losses([2])
+    array([0.9, 0.1])
+    """
 
     level: float = 0.5
 
@@ -40,7 +62,17 @@ class Quantile(Loss):
 
 @dataclass(frozen=True)
 class Hinge(Loss):
-    """`max(0, 1 − y·(wᵀx + b))`. A label is 1, or else 0 or −1."""
+    """The hinge loss `max(0, 1 − y·(wᵀx + b))` of a linear support vector machine.
+
+    A scenario is d features `x` and then the label `y`, so the scenarios have shape (N, d + 1). The decision is
+    the d coefficients `w`, followed by the intercept `b` if the set has d + 1 coordinates.
+    A label is 1, or else 0 or −1.
+
+    Examples
+    --------
+    >>> fw.Problem(fw.losses.Hinge(), fw.sets.Space(1), [[2, 1], [0.5, -1]]).losses([1])
+    array([0. , 1.5])
+    """
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         return _Hinge(decision, scenario)
@@ -48,9 +80,21 @@ class Hinge(Loss):
 
 @dataclass(frozen=True)
 class Logistic(Loss):
-    """The log-loss. With two classes, labels are as for `Hinge`.
+    """The log-loss of a logistic regression, or of a softmax regression on more than two classes.
 
-    With more, they count from 0, and the decision holds a row of coefficients for each class and then the intercepts.
+    A scenario is d features `x` and then the label `y`, so the scenarios have shape (N, d + 1). The decision is
+    the d coefficients `w`, followed by the intercept `b` if the set has d + 1 coordinates.
+
+    Parameters
+    ----------
+    classes : int
+        With 2, a label is 1, or else 0 or −1. With K > 2, the labels count from 0, and the decision holds d
+        coefficients for each class, followed by the K intercepts if there is room for them.
+
+    Examples
+    --------
+    >>> fw.Problem(fw.losses.Logistic(), fw.sets.Space(1), [[0, 1], [2, 0]]).losses([1]).round(3)
+    array([0.693, 2.127])
     """
 
     classes: int = 2
@@ -59,14 +103,15 @@ class Logistic(Loss):
         check_count("classes", self.classes, least=2)
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        return (
-            _Logistic(decision, scenario) if self.classes == 2 else _Softmax(decision, scenario, self.classes)
-        )
+        if self.classes == 2:
+            return _Logistic(decision, scenario)
+        return _Softmax(decision, scenario, self.classes)
 
 
 class _Squared(SingleIndexLoss):
     name = "The Squared loss"
-    extremes, growth = None, 1.0
+    extremes = None
+    growth = 1.0
 
     def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         slopes = scores * (2 / (1 - 2 * reach.item()))
@@ -74,7 +119,7 @@ class _Squared(SingleIndexLoss):
 
 
 def _two_pieces(scores: Array, low: float, high: float, reach: float, smoothing: float) -> Lift:
-    """Of `max(low·score, high·score)`."""
+    """The inner problem of the loss `max(low·score, high·score)`."""
     heights, share, smoothing_error = larger(
         low * scores + reach * low**2 / 2, high * scores + reach * high**2 / 2, smoothing
     )
@@ -91,7 +136,8 @@ class _Quantile(SingleIndexLoss, Nonsmooth):
 
     def __init__(self, decision: Shape, scenario: Shape, level: float) -> None:
         super().__init__(decision, scenario)
-        self._level, self.extremes = level, np.full((1, 1), max(level, 1 - level))
+        self._level = level
+        self.extremes = np.full((1, 1), max(level, 1 - level))
 
     def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
         return _two_pieces(scores[:, 0], -self._level, 1 - self._level, reach.item(), smoothing)
@@ -112,25 +158,25 @@ class _Logistic(SingleIndexLoss):
     classes = 2
 
     def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
-        """The moved score solves `x = v + a·sigmoid(x)`, which may have two stable roots.
+        """With `v` the signed score and `a` the reach, the moved score solves `x = v + a·sigmoid(x)`.
 
-        By symmetry the higher one has the sign of `v + a/2`. On that side the equation is convex, so Newton's
-        method from the far end cannot overshoot.
+        That may have two stable roots. By symmetry the better one has the sign of `v + a/2`. On that side the equation
+        is convex, so Newton's method on `|x|`, started from its largest possible value, cannot overshoot.
         """
         signs, a = np.where(labels > 0, -1.0, 1.0), reach.item()
         start = signs * scores[:, 0]
-        above, far = start > -a / 2, np.abs(start + a / 2) + a / 2
-        size = far
-        small = np.exp(-size)
-        for _ in range(_ROUNDS if a else 0):
-            lesser = small / (1 + small)
-            step = (size - far + a * lesser) / np.maximum(1 - a * lesser * (1 - lesser), 1e-12)
-            size = size - step
-            small = np.exp(-size)
+        above, largest = start > -a / 2, np.abs(start + a / 2) + a / 2
+        magnitude = largest
+        decay = np.exp(-magnitude)
+        for _ in range(_MOST_ITERATIONS if a else 0):
+            sigmoid = decay / (1 + decay)
+            step = (magnitude - largest + a * sigmoid) / np.maximum(1 - a * sigmoid * (1 - sigmoid), 1e-12)
+            magnitude = magnitude - step
+            decay = np.exp(-magnitude)
             if step.max() < 1e-7:
                 break
-        slopes = np.where(above, 1, small) / (1 + small)
-        heights = above * size + np.log1p(small)
+        slopes = np.where(above, 1, decay) / (1 + decay)
+        heights = np.where(above, magnitude, 0.0) + np.log1p(decay)
         return Lift(heights - a / 2 * slopes**2 if a else heights, (signs * slopes)[:, None])
 
 
@@ -144,35 +190,43 @@ class _Softmax(SingleIndexLoss):
         self.extremes = np.eye(classes)[first] - np.eye(classes)[second]
 
     def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
-        """Climbs from the scenario and, where there may be other modes, from the class that is cheapest to reach."""
-        truth = np.eye(self.classes)[labels.astype(int)]
-        found = self._climb(scores, truth, reach, np.zeros(scores.shape))
-        centre = np.eye(self.classes) - 1 / self.classes
-        if not reach.any() or np.linalg.eigvalsh(centre @ reach @ centre)[-1] < 2:  # then there is one mode
+        """The inner problem is not concave, so this is a local search.
+
+        It starts from the scenario itself and, where there may be other local maxima, from the most promising class.
+        """
+        one_hot = np.eye(self.classes)[labels.astype(int)]
+        found = self._ascend(scores, one_hot, reach, np.zeros(scores.shape))
+        centring = np.eye(self.classes) - 1 / self.classes
+        # The softmax has a curvature of at most 1/2, so below a reach of 2 the inner problem is concave.
+        if not reach.any() or np.linalg.eigvalsh(centring @ reach @ centring)[-1] < 2:
             return found
-        promise = scores + np.diag(reach) / 2 - truth @ reach  # of a move straight to each class
-        promise -= np.vecdot(promise, truth)[:, None] + np.where(truth > 0, np.inf, 0)
-        rival = np.eye(self.classes)[promise.argmax(axis=1)]
+        # Roughly the value of moving the scores straight towards each wrong class.
+        jump_values = scores + np.diag(reach) / 2 - one_hot @ reach
+        jump_values -= np.vecdot(jump_values, one_hot)[:, None] + np.where(one_hot > 0, np.inf, 0)
+        wrong_class = np.eye(self.classes)[jump_values.argmax(axis=1)]
         rows = np.flatnonzero(
-            (promise.max(axis=1) > found.heights - 1) & (np.vecdot(found.slopes, rival) < 0.5)
+            (jump_values.max(axis=1) > found.heights - 1) & (np.vecdot(found.slopes, wrong_class) < 0.5)
         )
-        other = self._climb(scores[rows], truth[rows], reach, (rival - truth)[rows])
+        other = self._ascend(scores[rows], one_hot[rows], reach, (wrong_class - one_hot)[rows])
         higher = other.heights > found.heights[rows]
         found.heights[rows[higher]], found.slopes[rows[higher]] = other.heights[higher], other.slopes[higher]
         return found
 
-    def _climb(self, scores: Array, truth: Array, reach: Array, slopes: Array) -> Lift:
-        heights, live = np.empty(len(scores)), np.arange(len(scores))
-        for _ in range(_ROUNDS if reach.any() else 1):
-            before = slopes[live]
+    def _ascend(self, scores: Array, one_hot: Array, reach: Array, slopes: Array) -> Lift:
+        """The fixed-point iteration `slopes ← ∇loss(scores + A·slopes)`, in which each step raises the value."""
+        heights, active = np.empty(len(scores)), np.arange(len(scores))
+        for _ in range(_MOST_ITERATIONS if reach.any() else 1):
+            before = slopes[active]
             moves = before @ reach
-            moved = scores[live] + moves
+            moved = scores[active] + moves
             moved -= moved.max(axis=1, keepdims=True)
-            odds = np.exp(moved)
-            totals = odds.sum(axis=1)
-            heights[live] = np.log(totals) - np.vecdot(moved, truth[live]) - np.vecdot(moves, before) / 2
-            slopes[live] = after = odds / totals[:, None] - truth[live]
-            live = live[np.vecdot(after - before, after - before) > 1e-13]
-            if not len(live):
+            exponentials = np.exp(moved)
+            totals = exponentials.sum(axis=1)
+            heights[active] = (
+                np.log(totals) - np.vecdot(moved, one_hot[active]) - np.vecdot(moves, before) / 2
+            )
+            slopes[active] = after = exponentials / totals[:, None] - one_hot[active]
+            active = active[np.vecdot(after - before, after - before) > 1e-13]
+            if not len(active):
                 break
         return Lift(heights, slopes)

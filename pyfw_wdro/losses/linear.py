@@ -13,7 +13,15 @@ from pyfw_wdro.losses.base import FlatLoss, Loss
 
 @dataclass(frozen=True)
 class Linear(Loss):
-    """`ξᵀz`: a scenario holds one cost for each coordinate of the decision."""
+    """The cost `ξᵀz`: a scenario holds one cost for each coordinate of the decision.
+
+    The scenarios have shape (N, n), or (N, *shape) for a set of matrices.
+
+    Examples
+    --------
+    >>> fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1, 3], [2, 6]]).losses([0.5, 0.5])
+    array([2., 4.])
+    """
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         size = math.prod(decision)

@@ -1,4 +1,4 @@
-"""A maximum of affine pieces."""
+"""The maximum and the minimum of affine pieces."""
 
 import copy
 import math
@@ -18,10 +18,26 @@ from pyfw_wdro.losses.protocols import Negatable
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Piece:
-    """`ξᵀ(matrix·z + slope) + linearᵀz + constant`.
+    """One piece of `MaxAffine` or `MinAffine`: `ξᵀ(matrix·z + slope) + linearᵀz + constant`.
 
-    `matrix` is D×n, or a number for that multiple of the identity. `slope` has D entries and `linear`
-    has n; a number fills them all.
+    A scenario `ξ` has D numbers, and the decision `z` has n.
+
+    Parameters
+    ----------
+    matrix : array (D, n) or float
+        A number stands for that multiple of the identity, and then D must equal n.
+    slope : array (D,) or float
+        The coefficients of the scenario alone. A number fills them all.
+    linear : array (n,) or float
+        The coefficients of the decision alone. A number fills them all.
+    constant : float
+        In the unit of the loss.
+
+    Examples
+    --------
+    >>> over_budget = fw.losses.Piece(matrix=1, constant=-2)  # ξᵀz − 2
+    >>> fw.Problem(fw.losses.MaxAffine([over_budget]), fw.sets.Simplex(2), [[1, 5]]).losses([0, 1])
+    array([3.])
     """
 
     matrix: ArrayLike = 0.0
@@ -32,7 +48,21 @@ class Piece:
 
 @dataclass(frozen=True, eq=False)
 class MaxAffine(Loss):
-    """The largest of `pieces`: hinges, penalties, the worst of several loads."""
+    """The largest of several affine pieces: a hinge, a penalty, or the worst of several loads.
+
+    It is convex and its worst case is exact, so minimising it comes with a proof.
+
+    Parameters
+    ----------
+    pieces : sequence of Piece
+        At least one.
+
+    Examples
+    --------
+    >>> overrun = fw.losses.MaxAffine([fw.losses.Piece(), fw.losses.Piece(matrix=1, constant=-2)])
+    >>> fw.Problem(overrun, fw.sets.Simplex(2), [[1, 5], [3, 1]]).losses([0, 1])  # max(0, ξᵀz − 2)
+    array([3., 0.])
+    """
 
     pieces: Sequence[Piece]
 
@@ -45,7 +75,24 @@ class MaxAffine(Loss):
 
 @dataclass(frozen=True, eq=False)
 class MinAffine(Loss):
-    """The least of `pieces`: a concave gain, such as a profit, for `Problem(sense="max")`."""
+    """The least of several affine pieces: a profit that is capped by demand, or a piecewise linear utility.
+
+    It is concave, so maximising it with `Problem(sense="max")` has an exact worst case and comes with a proof.
+    Minimising it has neither.
+
+    Parameters
+    ----------
+    pieces : sequence of Piece
+        At least one.
+
+    Examples
+    --------
+    Buy `z` units at 1, and sell them at 3 up to the demand `ξ`:
+
+    >>> profit = fw.losses.MinAffine([fw.losses.Piece(linear=2), fw.losses.Piece(slope=3, linear=-1)])
+    >>> fw.Problem(profit, fw.sets.Box([0], [20]), [[4], [12]]).losses([10])
+    array([ 2., 20.])
+    """
 
     pieces: Sequence[Piece]
 
@@ -55,8 +102,7 @@ class MinAffine(Loss):
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         # The least of some pieces is minus the largest of their negatives.
         cost = _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario)).with_negated_pieces()
-        cost.name = "The MinAffine loss"
-        return cost.negated()
+        return cost.named("The MinAffine loss").negated()
 
 
 def _check_pieces(name: str, pieces: object) -> None:
@@ -69,7 +115,9 @@ class _FlatMaxAffine(PiecewiseLoss, Negatable):
     convex = True
 
     def __init__(self, pieces: Sequence[Piece], size: int, width: int) -> None:
-        self.width, self._matrices = width, dict[int, Array]()
+        self.width = width
+        # A piece's matrix is either in `_matrices`, by the piece's index, or a multiple of the identity.
+        self._matrices: dict[int, Array] = {}
         self._multiples, self._constants = np.zeros(len(pieces)), np.zeros(len(pieces))
         self._slopes, self._linears = np.zeros((len(pieces), width)), np.zeros((len(pieces), size))
         for index, piece in enumerate(pieces):
@@ -78,9 +126,8 @@ class _FlatMaxAffine(PiecewiseLoss, Negatable):
             self._linears[index] = filled(f"{whose} linear", piece.linear, size)
             self._constants[index] = filled(f"{whose} constant", piece.constant, 1)[0]
             if np.ndim(piece.matrix):
-                self._matrices[index] = as_vector(f"{whose} matrix", piece.matrix, (width, size)).reshape(
-                    width, size
-                )
+                entries = as_vector(f"{whose} matrix", piece.matrix, (width, size))
+                self._matrices[index] = entries.reshape(width, size)
             else:
                 self._multiples[index] = filled(f"{whose} matrix", piece.matrix, 1)[0]
         if self._multiples.any() and width != size:
@@ -101,15 +148,17 @@ class _FlatMaxAffine(PiecewiseLoss, Negatable):
         return other
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
-        slopes = self._slopes + (np.outer(self._multiples, z) if self._multiples.any() else 0)
+        slopes = self._slopes.copy()
+        if self._multiples.any():
+            slopes += np.outer(self._multiples, z)
         for index, matrix in self._matrices.items():
             slopes[index] += matrix @ z
         return slopes[None], (self._linears @ z + self._constants)[None]
 
     def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
-        gradients = masses[:, 0] @ self._linears + (
-            self._multiples @ moments[:, 0] if self._multiples.any() else 0
-        )
+        gradients = masses[:, 0] @ self._linears
+        if self._multiples.any():
+            gradients += self._multiples @ moments[:, 0]
         for index, matrix in self._matrices.items():
             gradients += moments[:, 0, index] @ matrix
         return gradients

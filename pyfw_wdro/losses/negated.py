@@ -46,7 +46,7 @@ class Negated(Loss):
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         gain = self.loss.flatten(decision, scenario)
         if isinstance(gain, Negatable):
-            return gain.negated().with_tail(gain.tail)
+            return gain.negated().flatten(decision, scenario).with_tail(gain.tail)
         return negation_of(gain, convex=isinstance(gain, LinearCosts)).with_tail(gain.tail)
 
 

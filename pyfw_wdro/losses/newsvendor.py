@@ -15,9 +15,22 @@ from pyfw_wdro.losses.protocols import Location, OnePerCoordinate
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Newsvendor(Loss):
-    """Order `z`, meet demand `ξ`: each unit left costs `overage`, and each unit short `underage`.
+    """The cost of ordering `z` and then meeting the demand `ξ`. With several items, their costs add up.
 
-    With several items the losses add up, and each cost is one number or one for each item.
+    The scenarios have shape (N, items).
+
+    Parameters
+    ----------
+    overage : float or array (items,)
+        The cost of each unit that is left over. Not negative.
+    underage : float or array (items,)
+        The cost of each unit of demand that is not met. Not negative.
+
+    Examples
+    --------
+    >>> loss = fw.losses.Newsvendor(overage=1, underage=4)
+    >>> fw.Problem(loss, fw.sets.Box([0], [20]), [[7], [12]]).losses([10])
+    array([3., 8.])
     """
 
     overage: ArrayLike
@@ -43,13 +56,14 @@ class _FlatNewsvendor(PiecewiseLoss, OnePerCoordinate, Location):
     default_radius = 0.1
 
     def __init__(self, rates: Array) -> None:
-        self._rates, self.width, self.groups = rates, len(rates), len(rates)
+        self._rates = rates  # (items, 2)
+        self.width = self.groups = len(rates)
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
         return self._rates[:, :, None], -self._rates * z[:, None]
 
     def piece_values(self, z: Array, points: Array) -> Array:
-        """The difference comes first, since a huge rate would leave few digits of it."""
+        """Subtracts before it multiplies, since `rate·ξ − rate·z` cancels badly under a huge rate."""
         return (points - z)[:, :, None] * self._rates
 
     def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:

@@ -3,11 +3,26 @@
 from abc import ABC, abstractmethod
 
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.losses.base import FlatLoss, Labeller
+from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss
 
 
 class HasGradXi(FlatLoss):
-    """A loss that knows its gradient in the scenario."""
+    """A `FlatLoss` that knows its gradient in the scenario, which the search for a Wasserstein worst case follows.
+
+    Without it, finite differences stand in while a scenario has at most 100 uncertain numbers.
+
+    Examples
+    --------
+    >>> class Exponential(fw.losses.HasGradXi):  # exp(ξᵀz)
+    ...     convex = True
+    ...     def values(self, z, points):
+    ...         return np.exp(points @ z)
+    ...     def grad_z(self, z, points):
+    ...         return self.values(z, points)[:, None] * points
+    ...     def grad_xi(self, z, points):
+    ...         return self.values(z, points)[:, None] * z
+    >>> fw.check_loss(Exponential(), [0.3, 0.7], [[1.0, 2.0], [0.5, -1.0]])
+    """
 
     @abstractmethod
     def grad_xi(self, z: Array, points: Array) -> Array:
@@ -22,11 +37,26 @@ class OnePerCoordinate(FlatLoss):
 
 
 class Negatable(FlatLoss):
-    """A gain that knows its own negative, which `Problem(sense="max")` minimises."""
+    """A `FlatLoss` that is a gain, and knows its own negative. That is what `Problem(sense="max")` minimises.
+
+    Any loss can be maximised without this, but its negative then counts as neither convex nor piecewise affine, so
+    there is no bound. `check_loss` tests that the two agree.
+
+    Examples
+    --------
+    >>> class Sales(fw.losses.Negatable):  # min(z, ξ): the stock, or the demand if that is less
+    ...     def values(self, z, points):
+    ...         return np.minimum(z, points)[:, 0]
+    ...     def grad_z(self, z, points):
+    ...         return 1.0 * (z < points)
+    ...     def negated(self):  # max(−z, −ξ)
+    ...         return fw.losses.MaxAffine([fw.losses.Piece(linear=-1), fw.losses.Piece(slope=-1)])
+    >>> fw.check_loss(Sales(), [3.0], [[2.0], [5.0]])
+    """
 
     @abstractmethod
-    def negated(self) -> FlatLoss:
-        """`−f`, with whatever structure and convexity it has."""
+    def negated(self) -> Loss:
+        """The loss `−f`, with whatever structure and convexity it has."""
 
 
 class NonnegativeScenarios(FlatLoss):
@@ -42,7 +72,7 @@ class PositiveScenarios(FlatLoss):
 
 
 class Nonsmooth(FlatLoss):
-    """The loss has kinks in the decision, and its `smoothed` rounds them off."""
+    """The loss has kinks in the decision, which its method `smoothed` removes."""
 
 
 class Location(FlatLoss):
@@ -62,24 +92,27 @@ class SolvesPrograms(FlatLoss):
 
 
 class Subproblems(ABC):
-    """A loss on weighted scenarios, whose blocks of `z` meet only in rows. At a price on each, they decide alone."""
+    """The Lagrangian relaxation of a loss on weighted scenarios, whose blocks of `z` are coupled only by some rows.
 
-    least: Array  # (rows,): a supply below this pays `highest` a unit
-    most: Array  # and one above this pays `−lowest`
-    lowest: Array
-    highest: Array
-    weights: Array
-    guess: Array  # of the prices
-    exact: bool
-    sizes: Array  # (blocks,): the most that each supplies in a row
+    Each block supplies an amount to each row. Given a multiplier for each row, every block can be solved alone.
+    """
+
+    least: Array  # (rows,): each unit of total supply below this costs `highest`
+    most: Array  # (rows,): each unit above this costs `−lowest`
+    lowest: Array  # (rows,): the lower bound of each multiplier
+    highest: Array  # (rows,): its upper bound
+    weights: Array  # (rows,): the probability of the row's scenario
+    guess: Array  # (rows,): the multipliers to start from
+    exact: bool  # whether the subproblems model the blocks exactly
+    sizes: Array  # (blocks,): the most that each block can supply to one row
 
     @abstractmethod
-    def run_costs(self, block: int, prices: Array) -> tuple[Array, Array]:
-        """The block's cost less its earnings, for each run and each start; see `sets.protocols.HasRuns`."""
+    def run_costs(self, block: int, multipliers: Array) -> tuple[Array, Array]:
+        """The block's cost less the multipliers times its supply, for each run and each start; see `HasRuns`."""
 
     @abstractmethod
-    def supply(self, block: int, prices: Array, solution: Array) -> Array:
-        """What it then supplies in each row."""
+    def supply(self, block: int, multipliers: Array, solution: Array) -> Array:
+        """What the block supplies to each row, under these multipliers and its 0/1 `solution`."""
 
 
 class BlockSeparable(FlatLoss):

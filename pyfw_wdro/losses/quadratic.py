@@ -13,9 +13,15 @@ from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss
 
 @dataclass(frozen=True)
 class Quadratic(Loss):
-    """`zᵀξz`: a scenario is an m×m matrix, symmetric or not.
+    """The cost `zᵀξz`: a scenario is an n×n matrix, symmetric or not, so the scenarios have shape (N, n, n).
 
-    On 0/1 decisions the diagonal holds each element's own cost, and a pair costs `ξ_ef + ξ_fe`.
+    On 0/1 decisions the diagonal holds each element's own cost, and the pair of e and f costs `ξ_ef + ξ_fe`.
+
+    Examples
+    --------
+    >>> costs = np.array([[1, 9, 0], [0, 1, 2], [0, 0, 3]])
+    >>> fw.solve(fw.Problem(fw.losses.Quadratic(), fw.sets.ChooseK(3, 2), costs[None])).decision
+    array([1., 0., 1.])
     """
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
@@ -29,7 +35,7 @@ class Quadratic(Loss):
 
 
 class _FlatQuadratic(PairCosts):
-    """One coordinate a pair, so triangular and symmetric storage give the same problem."""
+    """A point has one number for each unordered pair, so triangular and symmetric storage give the same problem."""
 
     name = "The Quadratic loss"
     convex = False
@@ -49,7 +55,8 @@ class _FlatQuadratic(PairCosts):
     def unfold(self, shifts: Array, shares: Array) -> Array:
         each = np.arange(self.size)
         high, low = np.maximum.outer(each, each), np.minimum.outer(each, each)
-        pair, totals = high * (high + 1) // 2 + low, self.fold(shares[None])[0]
+        pair = high * (high + 1) // 2 + low
+        totals = self.fold(shares[None])[0]
         return shifts[:, pair] * (shares / np.where(totals > 0, totals, 1)[pair])
 
     def features(self, z: Array) -> Array:
@@ -63,8 +70,8 @@ class _FlatQuadratic(PairCosts):
         return pair_kernels.gradients(z, points)
 
     def is_even(self, variances: Array) -> bool:
-        own = self.fold(np.eye(self.size)[None])[0] > 0
-        return all(len(np.unique(group)) <= 1 for group in (variances[own], variances[~own]))
+        diagonal = self.fold(np.eye(self.size)[None])[0] > 0
+        return all(len(np.unique(group)) <= 1 for group in (variances[diagonal], variances[~diagonal]))
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         return " with ".join(decision_label(index) for index in dict.fromkeys(entry))

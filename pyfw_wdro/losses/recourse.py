@@ -22,15 +22,42 @@ from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import HasGradXi, SolvesPrograms
 
 T = TypeVar("T")
-_ACCURATE, _NEGLIGIBLE = 1e-8, 1e-10  # relative errors: in an objective, and in a bound
+_ACCURATE = 1e-8  # the relative error that an objective may have
+_NEGLIGIBLE = 1e-10  # the relative error that a bound may have
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Recourse(Loss):
-    """`first_stage·z + min cost·w`, over `w ≥ 0` with `matrix·w + decision·z ≥ scenario·ξ + constant`.
+    """The cost of a two-stage linear program: that of the decision, plus that of the best reaction `w` to the scenario.
 
-    Matrices may be sparse. Rows where `equal` is true hold with equality. Some `w` must exist for every
-    decision and every scenario that the ball can reach, so give each shortfall a column with a price.
+    The loss is `first_stage·z + min cost·w`, over `w ≥ 0` with `matrix·w + decision·z ≥ scenario·ξ + constant`. Some
+    `w` must exist for every decision and every scenario that the ambiguity set reaches, so give each shortfall a
+    column with a price. There are m rows, `w` has k numbers, `z` has n and `ξ` has D. Matrices may be sparse.
+
+    Parameters
+    ----------
+    cost : array (k,)
+        The cost of one unit of each second-stage variable.
+    matrix : array (m, k)
+        The coefficients of those variables: the recourse matrix.
+    decision : array (m, n)
+        The coefficients of the decision: the technology matrix.
+    scenario : array (m, D)
+        How the scenario enters the right-hand side.
+    constant : float or array (m,)
+        The rest of the right-hand side.
+    equal : bool or array (m,)
+        True for the rows that hold with equality.
+    first_stage : float or array (n,)
+        The cost of one unit of each coordinate of the decision.
+
+    Examples
+    --------
+    A machine costs 30 and makes 10 units. Any further demand is bought in at 5 a unit:
+
+    >>> loss = fw.losses.Recourse(first_stage=[30], cost=[5], matrix=[[1]], decision=[[10]], scenario=[[1]])
+    >>> fw.Problem(loss, fw.sets.Box([0], [5]), [[15], [24]]).losses([2])
+    array([60., 80.])
     """
 
     cost: ArrayLike
@@ -46,7 +73,10 @@ class Recourse(Loss):
 
 
 class FlatRecourse(HasGradXi, SolvesPrograms):
-    """Values and both gradients come from one solve, so the latest batch is remembered."""
+    """One HiGHS model is solved again for each scenario, from its last basis. The gradients come from its duals.
+
+    A solve gives the value and both gradients together, so the results for the latest batch are remembered.
+    """
 
     name = "The Recourse loss"
     convex = True
@@ -62,10 +92,12 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
             replace(each, value=each.value / sizes[each.row]) for each in matrices
         )
         self._constant = filled("constant", loss.constant, count) / sizes
-        self._slack = np.where(filled("equal", loss.equal, count), 0, np.inf)
-        self._first, self.width = filled("first_stage", loss.first_stage, size), width
+        self._row_ranges = np.where(filled("equal", loss.equal, count), 0, np.inf)
+        self._first_stage = filled("first_stage", loss.first_stage, size)
+        self.width = width
         self.program_cost = 150 + len(self._matrix.value) / 10
-        # A price of shortfall may be huge. HiGHS copes with large costs, but does not see small ones.
+        # The price of a shortfall may be huge. HiGHS copes with large costs but treats small ones as 0, so the costs
+        # are scaled by one of the smaller ones.
         prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
         self._unit = float(max(np.quantile(prices, 0.25, method="lower"), 1e-9 * prices.max()))
         self._cost, self._largest_cost = cost / self._unit, float(prices.max()) / self._unit
@@ -82,14 +114,16 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
         return self._solved(z, points)[:, 1 + len(z) :].copy()
 
     def _solved(self, z: Array, points: Array) -> Array:
+        """One row for each point: the value, the gradient in `z`, and the gradient in the point."""
         key, latest = z.tobytes() + points.tobytes(), self._latest
         if key != latest[0]:
             rows = np.empty((len(points), 1 + len(z) + self.width))
             with self._warm[1]:
-                for index in np.argsort(points.sum(axis=1)):  # like follows like, so the basis stays warm
+                # Similar scenarios follow each other, so that each basis is a good start for the next.
+                for index in np.argsort(points.sum(axis=1)):
                     rows[index] = self._unit * self._react(z, points[index])
-            rows[:, 0] += self._first @ z
-            rows[:, 1 : 1 + len(z)] += self._first
+            rows[:, 0] += self._first_stage @ z
+            rows[:, 1 : 1 + len(z)] += self._first_stage
             latest = self._latest = key, rows
         return latest[1]
 
@@ -100,19 +134,23 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
             return solution.point * size
 
     def _posed(self, z: Array, point: Array, tolerant: bool = False) -> tuple[HighsModel, float]:
-        """If `tolerant`, the rows give way by as much as a feasible `z` may be off."""
+        """The scenario's program, and the unit in which its variables count.
+
+        If `tolerant`, each row is relaxed by as much as the rounding errors in a feasible `z` can move it.
+        """
         program = self._warm[0]
         right = self._constant + self._scenario.activity(point) - self._decision.activity(z)
-        size = float(np.abs(right).max()) or 1.0  # the program is homogeneous, so tolerances can ignore units
-        give = FEASIBILITY * self._decision.terms(z) + ROUNDING * size if tolerant else 0.0
-        program.set_row_bounds((right - give) / size, (right + give) / size + self._slack)
-        self._limit(program, z, point, size)
+        # The program is homogeneous, so scaling its right-hand side to 1 makes HiGHS's tolerances relative.
+        size = float(np.abs(right).max()) or 1.0
+        margin = FEASIBILITY * self._decision.terms(z) + ROUNDING * size if tolerant else 0.0
+        program.set_row_bounds((right - margin) / size, (right + margin) / size + self._row_ranges)
+        self._set_upper_bounds(program, z, point, size)
         return program, size
 
     def _solve(
         self, method: Callable[[HighsModel], T], z: Array, point: Array
     ) -> tuple[T, HighsModel, float]:
-        """`method` of the scenario's program; that program; and the unit of its variables."""
+        """Apply `method` to the scenario's program. Returns its result, the program, and the unit of its variables."""
         for tolerant in (False, True):
             program, size = self._posed(z, point, tolerant)
             try:
@@ -127,12 +165,12 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
         )
 
     def _react(self, z: Array, point: Array) -> Array:
-        """The value, then the gradients in `z` and in the point."""
+        """One row of `_solved`, without the first stage and with the costs in their scaled unit."""
         (value, duals), program, size = self._solve(self._value_and_duals, z, point)
         self._inspect(program, z, point, size, duals)
-        gradient, slope = -self._decision.priced(duals, len(z)), self._scenario.priced(duals, len(point))
-        self._price_limits(duals, z, point, gradient, slope)
-        return np.concatenate([[value * size], gradient, slope])
+        gradient, in_point = -self._decision.priced(duals, len(z)), self._scenario.priced(duals, len(point))
+        self._add_bound_gradients(duals, z, point, gradient, in_point)
+        return np.concatenate([[value * size], gradient, in_point])
 
     def _value_and_duals(self, program: HighsModel) -> tuple[float, Array]:
         """HiGHS's own answer stands if its primal and dual residuals are negligible."""
@@ -146,7 +184,7 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
         return solution.value, solution.duals
 
     def _certified(self, program: HighsModel) -> Solution:
-        """A solution that leaves no shortfall unpaid, and whose value its multipliers prove."""
+        """A solution that meets every row up to rounding, and whose value its multipliers prove to be optimal."""
         solution, exact = program.solve(), program.exact
         point = solution.point.clip(exact.lower, exact.upper)
         proved = solution.value - solution.bound <= _NEGLIGIBLE * abs(solution.value)
@@ -155,16 +193,19 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
         return refined_pair(exact)
 
     def _inspect(self, program: HighsModel, z: Array, point: Array, size: float, duals: Array) -> None:
-        """Called while `program` holds the solution for `point`, over `size`."""
+        """A hook for subclasses, called while `program` holds the solution for `point` in units of `size`."""
 
-    def _limit(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
-        """Upper bounds on `w` over `size`."""
+    def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
+        """A hook for subclasses, to set upper bounds on `w` in units of `size`."""
 
-    def _price_limits(self, duals: Array, z: Array, point: Array, gradient: Array, slope: Array) -> None:
-        """Add what those bounds contribute to `gradient` and `slope`."""
+    def _add_bound_gradients(
+        self, duals: Array, z: Array, point: Array, gradient: Array, in_point: Array
+    ) -> None:
+        """A hook for subclasses, to add what those bounds contribute to the gradients in `z` and in the point."""
 
     @cached_property
     def _warm(self) -> tuple[HighsModel, threading.Lock]:
+        """The HiGHS model that keeps its basis between solves, and the lock that guards it."""
         count = len(self._cost)
         program = HighsModel(
             Formulation(np.zeros(count), np.full(count, np.inf), np.zeros(count, bool), [self._matrix])

@@ -1,4 +1,7 @@
-"""Losses that see a scenario through one inner product, or one a class. A scenario is features and then a label."""
+"""Losses that see a scenario through one inner product, its score, or through one score for each class.
+
+A scenario is a row of features and then a label.
+"""
 
 from abc import abstractmethod
 from typing import NamedTuple
@@ -12,11 +15,14 @@ from pyfw_wdro.losses.protocols import HasGradXi, Labelled
 
 
 class Lift(NamedTuple):
-    """`max_d loss(scores + d) − dᵀA⁻¹d/2` for each row. The best move is `d = A·slopes`."""
+    """For each row, the largest value of `loss(scores + d) − dᵀA⁻¹d/2` over the moves `d` of its scores.
 
-    heights: Array  # (N,)
-    slopes: Array  # (N, K)
-    spread: Array | float = 0.0  # the variance of the slope, where softening mixes two moves
+    This is the inner problem of the Wasserstein dual at order 2. The best move is `d = A·slopes`.
+    """
+
+    heights: Array  # (N,): the largest values
+    slopes: Array  # (N, K): the gradient of the loss at the moved scores
+    spread: Array | float = 0.0  # the variance of that gradient, where smoothing mixes two moves
     smoothing_error: Array | float = 0.0
 
 
@@ -26,14 +32,15 @@ class SingleIndexLoss(HasGradXi, Labelled):
     convex = True
     default_radius = 0.1
     outputs = 1  # K
-    # The steepest slopes in the scores, up to sign; None if there are none.
+    # The extreme gradients in the scores, one a row and up to sign. None if the loss is not Lipschitz.
     extremes: Array | None = np.ones((1, 1))
-    growth = 0.0  # of the loss over the square of its score, far out
+    growth = 0.0  # the limit of the loss over the square of its score
 
     def __init__(self, decision: Shape, scenario: Shape) -> None:
         if len(scenario) != 1 or scenario[0] < 2:
             raise InputError(f"{self.name} needs one row a scenario: its features, and then its label.")
-        self.width, size = scenario[0], int(np.prod(decision))
+        self.width = scenario[0]
+        size = int(np.prod(decision))
         self.intercept = size == self.outputs * self.width
         if not self.intercept and size != self.outputs * (self.width - 1):
             raise InputError(
@@ -43,7 +50,11 @@ class SingleIndexLoss(HasGradXi, Labelled):
 
     @abstractmethod
     def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
-        """`reach` is `A`, of shape (K, K); at 0 this is the loss itself. `smoothing` rounds corners off."""
+        """Solve the inner problem for `scores` (N, K) and `labels` (N,).
+
+        `reach` is the matrix `A`, of shape (K, K). At 0 no score moves, and the result is the loss itself. Kinks are
+        smoothed by `smoothing`.
+        """
 
     def directions(self, z: Array) -> Array:
         """The scores' gradients in the scenario; shape (K, width). A regression's score is its residual."""
@@ -53,30 +64,31 @@ class SingleIndexLoss(HasGradXi, Labelled):
         return directions
 
     def scores(self, z: Array, points: Array) -> Array:
+        """Shape (B, K)."""
         scores = points @ self.directions(z).T
         return scores + z[-self.outputs :] if self.intercept else scores
 
     def packed(self, in_directions: Array, in_intercepts: Array) -> Array:
-        """A gradient in `z`, from those in `directions` and in the intercepts."""
+        """A gradient in `z`, from the gradients in `directions` (K, width) and in the intercepts (K,)."""
         coefficients = in_directions[:, :-1].reshape(-1)
         return np.concatenate([coefficients, in_intercepts]) if self.intercept else coefficients
 
-    def _still(self, z: Array, points: Array, smoothing: float = 0.0) -> Lift:
+    def _unmoved(self, z: Array, points: Array, smoothing: float = 0.0) -> Lift:
         return self.lift(self.scores(z, points), points[:, -1], np.zeros((self.outputs,) * 2), smoothing)
 
     def values(self, z: Array, points: Array) -> Array:
-        return self._still(z, points).heights
+        return self._unmoved(z, points).heights
 
     def grad_z(self, z: Array, points: Array) -> Array:
-        slopes = self._still(z, points).slopes
+        slopes = self._unmoved(z, points).slopes
         coefficients = (slopes[:, :, None] * points[:, None, :-1]).reshape(len(points), -1)
         return np.hstack([coefficients, slopes]) if self.intercept else coefficients
 
     def grad_xi(self, z: Array, points: Array) -> Array:
-        return self._still(z, points).slopes @ self.directions(z)
+        return self._unmoved(z, points).slopes @ self.directions(z)
 
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
-        found = self._still(z, points, smoothing)
+        found = self._unmoved(z, points, smoothing)
         return SmoothedLosses(
             found.heights,
             found.smoothing_error,

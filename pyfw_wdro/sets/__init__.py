@@ -1,4 +1,7 @@
-"""Feasible sets. Each has `minimize(direction)`, its linear minimisation oracle."""
+"""Feasible sets. Each has `minimize(direction)`, its linear minimisation oracle (LMO).
+
+For one of your own, use `Callback`, or subclass `FeasibleSet`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -9,6 +12,7 @@ from pyfw_wdro.sets.choices import Assignments, ChooseK
 from pyfw_wdro.sets.formulated import Constrained, Knapsack, Polytope
 from pyfw_wdro.sets.paths import Paths
 from pyfw_wdro.sets.product import Product
+from pyfw_wdro.sets.protocols import HasNeighbourhood, MayBeHeuristic
 from pyfw_wdro.sets.simple import Ball, Box, KSparse, Simplex
 from pyfw_wdro.sets.space import Space
 from pyfw_wdro.sets.splits import Splits
@@ -23,8 +27,10 @@ __all__ = [
     "Constrained",
     "FeasibleSet",
     "Flows",
+    "HasNeighbourhood",
     "KSparse",
     "Knapsack",
+    "MayBeHeuristic",
     "Paths",
     "Polytope",
     "Product",

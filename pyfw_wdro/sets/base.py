@@ -1,60 +1,111 @@
 """What every set offers. `protocols.py` has the further abilities that one may declare."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, wraps
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_count
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.sets.audit import ask
 
 
 class FeasibleSet(ABC):
-    """A compact set, known through its linear minimisation oracle (LMO).
+    """A compact set, known through its linear minimisation oracle (LMO): the base class of all sets.
 
-    `convex` says whether every mixture of members is a member. None means that nobody has said.
+    A subclass calls this constructor and gives `vertex`. It may also inherit from `HasNeighbourhood` or
+    `MayBeHeuristic`. Its LMO is treated as a `Callback`'s is: each answer is checked for its shape, and the bound is
+    withheld once any solution that the solve meets beats one of them. `check_lmo` tests it beforehand.
+
+    Parameters
+    ----------
+    dimension : int or tuple of int
+        The length n of a decision, or its shape. It is kept as `shape`.
+    convex : bool, optional
+        True if mixtures of feasible solutions are feasible. Without it `solve` returns only what the LMO returned.
+    binary : bool
+        True if the feasible solutions are 0/1 vectors. That allows branch and bound, and so proofs.
+
+    Examples
+    --------
+    >>> class AtLeastOne(fw.sets.FeasibleSet):
+    ...     def vertex(self, direction):
+    ...         chosen = direction < 0
+    ...         chosen[direction.argmin()] = True
+    ...         return chosen
+    >>> AtLeastOne(3, binary=True).minimize([2, 1, 3])
+    array([0., 1., 0.])
     """
 
     shape: Shape
-    convex: bool | None
-    binary = False  # every member is a 0/1 vector
+    convex: bool | None = None
+    binary = False
+
+    def __init__(
+        self, dimension: int | Sequence[int], *, convex: bool | None = None, binary: bool = False
+    ) -> None:
+        self.shape = as_shape(dimension)
+        self.convex = False if binary else convex
+        self.binary = binary
+
+    def __init_subclass__(cls) -> None:
+        """Audit an LMO that was written outside this package. The package's own are not wrapped, and pay nothing."""
+        super().__init_subclass__()
+        vertex = inspect.getattr_static(cls, "vertex")
+        if not getattr(vertex, "__module__", "").startswith("pyfw_wdro."):
+            cls.vertex = _audited(vertex)  # type: ignore[method-assign,assignment]
 
     @property
     def dimension(self) -> int:
+        """The number of coordinates, n."""
         return math.prod(self.shape)
 
     def minimize(self, direction: ArrayLike) -> Array:
-        """A member with the least inner product with `direction`, in the shape of `direction`."""
+        """The feasible solution that has the least inner product with `direction`.
+
+        Parameters
+        ----------
+        direction : array
+            A finite cost for each coordinate, flat or in the shape of the set.
+
+        Returns
+        -------
+        array
+            The solution, in the shape of `direction`.
+
+        Examples
+        --------
+        >>> fw.sets.Simplex(3).minimize([2, 1, 3])
+        array([0., 1., 0.])
+        """
         return self.vertex(as_vector("The direction", direction, self.shape)).reshape(np.shape(direction))
 
     @abstractmethod
     def vertex(self, direction: Array) -> Array:
-        """`minimize` for a flat, finite direction, which it must neither change nor keep."""
+        """The LMO: a feasible solution (n,) that minimises `direction·z`.
+
+        `direction` (n,) is flat and finite. Its entries have both signs, and may differ greatly in size.
+        """
 
     def suboptimality(self, direction: Array) -> float:
-        """By how much `vertex(direction)` may miss the minimum. Every bound from the LMO gives up this much."""
+        """By how much `vertex(direction)` may miss the minimum. Every bound from the LMO is lowered by this much."""
         return 0.0
 
     def checked(self, point: Array) -> Array | None:
-        """`point` as a feasible solution, cleaned of rounding errors; or None if it is not one.
+        """`point` (n,) as a feasible solution, cleaned of rounding errors; or None if it is not one.
 
         A set that is known by its LMO alone cannot tell, and trusts what was built from the LMO's answers.
         """
-        if self.binary:
-            return point if np.array_equal(self.nearest(point), point) else None
         return point
 
     def nearest(self, point: Array) -> Array:
-        """A member that resembles `point`."""
+        """A feasible solution that resembles `point` (n,). On a 0/1 set it is the nearest one."""
         return self.vertex(1 - 2 * point if self.binary else -point)
-
-    def __getstate__(self) -> dict[str, object]:
-        """Solver models and Julia handles are cached properties, rebuilt after unpickling."""
-        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
-        return {name: value for name, value in vars(self).items() if name not in cached}
 
     @property
     def labels(self) -> Sequence[Hashable] | None:
@@ -62,8 +113,36 @@ class FeasibleSet(ABC):
         return None
 
     def label(self, index: int) -> str:
-        """What to call one coordinate in a message."""
+        """What a message calls one coordinate."""
         return f"coordinate {index}"
+
+    def __getstate__(self) -> dict[str, object]:
+        """Solver models and Julia handles are cached properties, rebuilt after unpickling."""
+        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+
+class BinarySet(FeasibleSet):
+    """A 0/1 set whose LMO is known to be right, and so can tell whether a point is feasible."""
+
+    convex = False
+    binary = True
+
+    def checked(self, point: Array) -> Array | None:
+        return point if np.array_equal(self.nearest(point), point) else None
+
+
+def _audited(method: Any) -> Callable[[FeasibleSet, Array], Array]:
+    @wraps(method)
+    def vertex(self: FeasibleSet, direction: Array) -> Array:
+        lmo = method.__get__(self, type(self))
+        if type(self).vertex is not vertex:  # a subclass calls this through `super()`, for a set of its own
+            return lmo(direction)
+        check_set(self)
+        what = f"The return value of {type(self).__name__}.vertex"
+        return ask(self, lmo, np.asarray(direction, float), what)
+
+    return vertex
 
 
 def as_shape(dimension: int | Sequence[int]) -> Shape:
@@ -74,8 +153,22 @@ def as_shape(dimension: int | Sequence[int]) -> Shape:
 
 
 def check_set(feasible: object) -> None:
+    """Refuse anything but a set, and a user's set whose declarations are missing or contradict each other."""
+    name = type(feasible).__name__
     if not isinstance(feasible, FeasibleSet):
         raise InputError(
-            f"Expected a set from pyfw_wdro.sets or pyfw_wdro.bridge, not {type(feasible).__name__}. "
+            f"Expected a set from pyfw_wdro.sets or pyfw_wdro.bridge, not {name}. "
             "Wrap an oracle of your own as sets.Callback(function, dimension)."
+        )
+    if not isinstance(getattr(feasible, "shape", None), tuple):
+        raise InputError(
+            f"{name} needs a shape, as a tuple. Call super().__init__(dimension) in its constructor."
+        )
+    if feasible.binary and feasible.convex:
+        raise InputError(
+            f"{name} is declared both binary and convex, but a mixture of 0/1 vectors is not one."
+        )
+    if not getattr(feasible, "exact", True) and type(feasible).suboptimality is FeasibleSet.suboptimality:
+        raise InputError(
+            f"{name} says exact=False, which takes effect only on a subclass of sets.MayBeHeuristic."
         )

@@ -8,28 +8,38 @@ from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.clock import first_use, in_background
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear.formulation import Formulation, Rows
-from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.base import BinarySet
 from pyfw_wdro.sets.protocols import FixedCardinality, HasFormulation, HasNeighbourhood
 
-_QUICK_CELLS = 250_000  # an assignment of this size takes at most about 0.1 s
+_QUICK_CELLS = 250_000  # up to here an assignment takes about 0.1 s at most, and need not be interruptible
 
 
-class ChooseK(FeasibleSet, FixedCardinality, HasFormulation, HasNeighbourhood):
-    """The 0/1 vectors of length `n` with exactly `k` ones."""
+class ChooseK(BinarySet, FixedCardinality, HasFormulation, HasNeighbourhood):
+    """The 0/1 vectors of length `n` with exactly `k` ones.
 
-    convex = False
-    binary = True
+    Parameters
+    ----------
+    n : int
+        The number of items.
+    k : int
+        How many of them to choose, from 0 to `n`.
+
+    Examples
+    --------
+    >>> fw.sets.ChooseK(4, 2).minimize([3, 1, 4, 2])
+    array([0., 1., 0., 1.])
+    """
 
     def __init__(self, n: int, k: int) -> None:
         check_count("n", n)
         check_count("k", k, least=0)
         if k > n:
             raise EmptySetError(f"The set is empty: {k} cannot be chosen out of {n}.")
-        self.shape, self.cardinality, self._k = (int(n),), int(k), int(k)
+        self.shape, self.cardinality = (int(n),), int(k)
 
     def vertex(self, direction: Array) -> Array:
         chosen = np.zeros(len(direction))
-        chosen[np.argpartition(direction, self._k - 1)[: self._k]] = 1.0
+        chosen[np.argpartition(direction, self.cardinality - 1)[: self.cardinality]] = 1.0
         return chosen
 
     def exchanges(self, solution: Array) -> Indices:
@@ -37,15 +47,26 @@ class ChooseK(FeasibleSet, FixedCardinality, HasFormulation, HasNeighbourhood):
         return np.column_stack([np.repeat(leaving, len(entering)), np.tile(entering, len(leaving))])
 
     def formulation(self) -> Formulation:
-        count = Rows.sparse(1, [(0, np.arange(self.dimension), 1)], self._k, self._k)
+        count = Rows.sparse(1, [(0, np.arange(self.dimension), 1)], self.cardinality, self.cardinality)
         return Formulation.binary(self.dimension, [count])
 
 
-class Assignments(FeasibleSet, FixedCardinality, HasFormulation):
-    """0/1 matrices that pair rows with columns: each at most once, and all of the shorter side."""
+class Assignments(BinarySet, FixedCardinality, HasFormulation):
+    """The 0/1 matrices that pair rows with columns: each at most once, and every one on the shorter side.
 
-    convex = False
-    binary = True
+    Parameters
+    ----------
+    rows : int
+        The number of rows, such as workers.
+    columns : int, optional
+        The number of columns, such as jobs. By default there are as many as rows.
+
+    Examples
+    --------
+    >>> fw.sets.Assignments(2, 3).minimize([[1, 2, 9], [1, 5, 9]])
+    array([[0., 1., 0.],
+           [1., 0., 0.]])
+    """
 
     def __init__(self, rows: int, columns: int | None = None) -> None:
         columns = rows if columns is None else columns
@@ -62,13 +83,14 @@ class Assignments(FeasibleSet, FixedCardinality, HasFormulation):
 
     def checked(self, point: Array) -> Array | None:
         matrix = point.reshape(self.shape)
-        once = max(matrix.sum(axis=0).max(), matrix.sum(axis=1).max()) <= 1
-        return point if once and np.count_nonzero(point) == (point == 1).sum() == self.cardinality else None
+        at_most_once = max(matrix.sum(axis=0).max(), matrix.sum(axis=1).max()) <= 1
+        complete = np.count_nonzero(point) == np.count_nonzero(point == 1) == self.cardinality
+        return point if at_most_once and complete else None
 
     def formulation(self) -> Formulation:
         cells = np.arange(self.dimension).reshape(self.shape)
         sides = [
-            Rows.sparse(count, [(line, cells, 1)], float(count == self.cardinality), 1)
+            Rows.sparse(count, [(line, cells, 1)], 1.0 if count == self.cardinality else 0.0, 1)
             for count, line in zip(self.shape, np.indices(self.shape), strict=True)
         ]
         return Formulation.binary(self.dimension, sides)

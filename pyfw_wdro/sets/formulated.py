@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.highs.minimizer import Minimizer
-from pyfw_wdro.linear.constraints import Constraint, Linear
+from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, Linear
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, check_set
 from pyfw_wdro.sets.protocols import (
@@ -31,7 +31,7 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
     lmo_uses_cuts = False
 
     def _adopt(self, formulation: Formulation) -> Minimizer:
-        """Declare what `formulation` shows, refuse a plainly empty one, and return the relaxation of its rows."""
+        """Read off whether the set is convex or 0/1, refuse it if its LP relaxation is empty, and return that."""
         own = slice(self.dimension)
         self.lmo_is_mip = bool(formulation.integer.any())
         self.convex = not self.lmo_is_mip
@@ -62,9 +62,25 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
 
 
 class Polytope(FormulatedSet):
-    """`A_ub·z ≤ b_ub`, `A_eq·z = b_eq` and `lower ≤ z ≤ upper`, with `z` whole where `integer` is true.
+    """The decisions with `A_ub·z ≤ b_ub`, `A_eq·z = b_eq` and `lower ≤ z ≤ upper`, some of them perhaps whole numbers.
 
-    Matrices may be sparse. The set must be neither empty nor unbounded.
+    Its LMO is a linear or integer program, which HiGHS solves. The set must be neither empty nor unbounded.
+
+    Parameters
+    ----------
+    A_ub, A_eq : array (rows, n), optional
+        The coefficients of the inequalities and of the equalities. They may be sparse.
+    b_ub, b_eq : array (rows,), optional
+        Their right-hand sides.
+    lower, upper : float or array (n,)
+        The bounds of each variable, which may be infinite.
+    integer : bool or array (n,)
+        True for the variables that are whole numbers.
+
+    Examples
+    --------
+    >>> fw.sets.Polytope([[2, 3]], [7], integer=True).minimize([-3, -4])
+    array([2., 1.])
     """
 
     def __init__(
@@ -80,8 +96,11 @@ class Polytope(FormulatedSet):
     ) -> None:
         if (A_ub is None) != (b_ub is None) or (A_eq is None) != (b_eq is None):
             raise InputError("Give A_ub with b_ub, and A_eq with b_eq.")
-        rows = [] if b_ub is None else [Linear(A_ub, upper=b_ub)]
-        rows += [] if b_eq is None else [Linear(A_eq, b_eq, b_eq)]
+        rows = []
+        if b_ub is not None:
+            rows.append(Linear(A_ub, upper=b_ub))
+        if b_eq is not None:
+            rows.append(Linear(A_eq, b_eq, b_eq))
         columns = [as_numbers(*named) for named in (("lower", lower), ("upper", upper), ("integer", integer))]
         sizes = {
             np.shape(given)[-1] for given in (*columns, *(row.coefficients for row in rows)) if np.ndim(given)
@@ -95,11 +114,12 @@ class Polytope(FormulatedSet):
         low, high = np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
         self._formulation = Formulation(low, high, whole != 0, [row.rows(self.shape) for row in rows])
         relaxation = self._adopt(self._formulation)
-        # Bounded once no variable can run away: one program for all with a bound, two for each without.
-        relaxation(np.isfinite(high) - 1.0 * np.isfinite(low))
+        # Each of these programs raises an error if it is unbounded. The first pushes every variable that has one
+        # bound away from it. A variable without bounds takes two programs of its own.
+        relaxation(np.isfinite(high).astype(float) - np.isfinite(low).astype(float))
         for free in np.flatnonzero(np.isinf(low) & np.isinf(high)):
             for sign in (1.0, -1.0):
-                relaxation(sign * (np.arange(self.dimension) == free))
+                relaxation(sign * np.eye(1, self.dimension, int(free))[0])
 
     def checked(self, point: Array) -> Array | None:
         return self._formulation.checked(point)
@@ -114,14 +134,43 @@ class Polytope(FormulatedSet):
 
 
 class Knapsack(Polytope):
-    """The 0/1 choices whose `weights` sum to at most `capacity`. Several rows give several limits."""
+    """The 0/1 choices of items whose `weights` sum to at most `capacity`.
+
+    Parameters
+    ----------
+    weights : array (n,) or (limits, n)
+        The weight of each item. Several rows give several limits.
+    capacity : float or array (limits,)
+        In the unit of the weights.
+
+    Examples
+    --------
+    >>> fw.sets.Knapsack([3, 2, 2], 4).minimize([-5, -3, -3])
+    array([0., 1., 1.])
+    """
 
     def __init__(self, weights: ArrayLike, capacity: ArrayLike) -> None:
         super().__init__(weights, capacity, upper=1, integer=True)
 
 
 class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
-    """The members of `base` that meet `constraints`. `Problem(constraints=…)` builds one."""
+    """The feasible solutions of `base` that meet `constraints`. `Problem(constraints=…)` builds one.
+
+    Its LMO is a linear or integer program, which HiGHS solves.
+
+    Parameters
+    ----------
+    base : FeasibleSet
+        A set that has a linear description, which one that is known only by its LMO has not.
+    constraints : sequence of constraints
+        From `pyfw_wdro.constraints`.
+
+    Examples
+    --------
+    >>> capped = fw.sets.Constrained(fw.sets.Simplex(2), [fw.constraints.Linear([1, 0], upper=0.25)])
+    >>> capped.minimize([1, 2])
+    array([0.25, 0.75])
+    """
 
     def __init__(self, base: FeasibleSet, constraints: Sequence[Constraint]) -> None:
         check_set(base)
@@ -137,7 +186,9 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
             )
         self.base, self.constraints = base, constraints
         self.shape = base.shape
-        self.lmo_uses_cuts = lmo_uses_cuts(base) or any(each.curved for each in constraints)
+        self.lmo_uses_cuts = lmo_uses_cuts(base) or any(
+            isinstance(each, CurvedConstraint) for each in constraints
+        )
         self._adopt(self.formulation())
 
     def formulation(self) -> Formulation:
@@ -156,13 +207,13 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
 
     def checked(self, point: Array) -> Array | None:
         decision = self.base.checked(point)
-        return decision if decision is not None and self.admits(decision) else None
+        return decision if decision is not None and self._admits(decision) else None
 
     def rounded(self, point: Array) -> Array | None:
         solution = rounded_without_mip(self.base, point) if self.base.binary else None
-        return solution if solution is not None and self.admits(solution) else None
+        return solution if solution is not None and self._admits(solution) else None
 
-    def admits(self, solution: Array) -> bool:
+    def _admits(self, solution: Array) -> bool:
         """Whether a feasible solution of `base` meets the constraints."""
         return all(check(solution) for check in self._checks)
 
@@ -183,8 +234,9 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
         assert isinstance(self.base, HasNeighbourhood)
         moves = self.base.exchanges(solution)
         for rows in self._linear_rows:
-            order, slack = np.argsort(rows.column, kind="stable"), rows.allowance(solution)
+            order = np.argsort(rows.column, kind="stable")
             starts = np.searchsorted(rows.column[order], np.arange(self.dimension + 1))
-            rooms = np.array([rows.lower - slack, rows.upper + slack]) - rows.activity(solution)
-            moves = allowed_moves(moves, starts, rows.row[order], rows.value[order], rooms)
+            tolerance = rows.allowance(solution)
+            limits = np.array([rows.lower - tolerance, rows.upper + tolerance]) - rows.activity(solution)
+            moves = allowed_moves(moves, starts, rows.row[order], rows.value[order], limits)
         return moves

@@ -10,13 +10,16 @@ from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import Rows
-from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.base import BinarySet, FeasibleSet
 
 Edge = tuple[Hashable, ...]
 
 
 class GraphSet(FeasibleSet):
-    """Coordinates follow `graph.edges`, or a list of pairs, each of which may end in a dict of attributes."""
+    """A set with one coordinate for each edge of a graph.
+
+    The coordinates follow `graph.edges`, or a list of pairs of nodes, each of which may end in a dict of attributes.
+    """
 
     def __init__(self, graph: Any) -> None:
         is_graph = hasattr(graph, "edges") and hasattr(graph, "nodes")
@@ -41,11 +44,11 @@ class GraphSet(FeasibleSet):
 
     @property
     def labels(self) -> Sequence[Hashable]:
-        distinct = self.edge_names and len(set(self.edge_names)) == len(self.edges)
-        return self.edge_names if self.edge_names and distinct else self.edges
+        names = self.edge_names
+        return names if names and len(set(names)) == len(names) else self.edges
 
     def attribute(self, name: str) -> Array:
-        """Scenarios from an attribute that holds one number, or as many on each edge."""
+        """The scenarios (N, edges) from the edge attribute `name`, which holds N numbers on each edge."""
         check_choice("edge attribute", name, {str(key): 0 for each in self._attributes for key in each})
         columns: list[Array] = []
         for index, attributes in enumerate(self._attributes):
@@ -61,20 +64,51 @@ class GraphSet(FeasibleSet):
         return f"edge {self.edges[index]!r}"
 
 
-class EdgeSet(GraphSet):
+class EdgeSet(GraphSet, BinarySet):
     """Subsets of a graph's edges."""
 
-    convex = False
-    binary = True
     directed = False
 
     def selected(self, decision: ArrayLike) -> list[Edge]:
-        """The edges that `decision` uses, under the graph's own labels."""
+        """The edges that a decision uses.
+
+        Parameters
+        ----------
+        decision : array (edges,)
+            A 0/1 decision.
+
+        Returns
+        -------
+        list of tuple
+            The edges, as the graph names them.
+
+        Examples
+        --------
+        >>> fw.sets.SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")]).selected([1, 0, 1])
+        [('a', 'b'), ('a', 'c')]
+        """
         used = as_vector("The decision", decision, self.shape) > 0.5
         return [self.edges[index] for index in np.flatnonzero(used)]
 
     def avoiding(self, *edges: Edge) -> Linear:
-        """The constraint that none of `edges` is used. A pair stands for all its parallel edges."""
+        """The constraint that none of `edges` is used.
+
+        Parameters
+        ----------
+        *edges : tuple
+            Edges of the graph. A pair of nodes stands for all the parallel edges between them.
+
+        Returns
+        -------
+        constraints.Linear
+            For `Problem(constraints=…)`.
+
+        Examples
+        --------
+        >>> trees = fw.sets.SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")])
+        >>> fw.sets.Constrained(trees, [trees.avoiding(("a", "b"))]).minimize([1, 2, 3])
+        array([0., 1., 1.])
+        """
         banned = np.zeros(self.dimension)
         for edge in map(tuple, edges):
             spellings = {edge} if self.directed else {edge, (*edge[1::-1], *edge[2:])}
@@ -85,7 +119,24 @@ class EdgeSet(GraphSet):
         return Linear(banned, upper=0)
 
     def degree_at_most(self, limit: ArrayLike) -> Linear:
-        """The constraint that each node touches at most `limit` edges: one number, or one for each of `nodes`."""
+        """The constraint that each node touches at most `limit` of the chosen edges.
+
+        Parameters
+        ----------
+        limit : int or array (nodes,)
+            One number for all, or one for each of `nodes`.
+
+        Returns
+        -------
+        constraints.Linear
+            For `Problem(constraints=…)`.
+
+        Examples
+        --------
+        >>> trees = fw.sets.SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")])
+        >>> fw.sets.Constrained(trees, [trees.degree_at_most([1, 2, 2])]).minimize([1, 5, 2])
+        array([1., 1., 0.])
+        """
         from scipy.sparse import coo_array
 
         cells = np.r_[self.tails, self.heads], np.tile(np.arange(self.dimension), 2)
@@ -93,15 +144,16 @@ class EdgeSet(GraphSet):
             coo_array((np.ones(2 * self.dimension), cells), (len(self.nodes), self.dimension)), upper=limit
         )
 
-    def cycle_cuts(self, point: Array) -> Iterator[Rows]:
-        """Broken rows `Σ edges inside S ≤ |S| − 1`, among the sets S that the heaviest edges join first.
+    def _cycle_cuts(self, point: Array) -> Iterator[Rows]:
+        """The subtour elimination rows `Σ edges inside S ≤ |S| − 1` that `point` violates.
 
-        On a 0/1 point this finds every cycle.
+        The sets S that it tries are the components that arise as edges are added by decreasing value. That is a
+        heuristic on a fractional point, and finds every cycle of a 0/1 point.
         """
-        from pyfw_wdro.sets.tree_kernels import crowded_groups
+        from pyfw_wdro.sets.tree_kernels import violated_subsets
 
         used = np.flatnonzero(point[: self.dimension] > 1e-9)
         used = used[np.argsort(-point[used], kind="stable")]
-        for inside in crowded_groups(len(self.nodes), self.tails[used], self.heads[used], point[used]):
+        for inside in violated_subsets(len(self.nodes), self.tails[used], self.heads[used], point[used]):
             within = np.flatnonzero(inside[self.tails] & inside[self.heads])
             yield Rows.sparse(1, [(0, within, 1)], -np.inf, np.count_nonzero(inside) - 1)

@@ -6,16 +6,18 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.jit import compiled
 
 _ZERO, _ONE, _TWO, _FOUR, _OUT = np.array([0, 1, 2, 4, 2**63], np.uint64)
-_REVISITS = 30  # of a node, on average, before a negative cycle is assumed
+_REVISITS = 30  # how often a node may be reopened, on average, before a negative cycle is assumed
 
 
 @compiled
 def distances(
     starts: Indices, heads: Indices, costs: Array, source: int, target: int
 ) -> tuple[Array, Indices]:
-    """Dijkstra's search, which reopens a node when a negative arc improves it. Arcs are sorted by tail.
+    """The distance from `source` to each node, and the arc by which its shortest path enters it.
 
-    Also gives the arc that enters each node; none at all after a negative cycle.
+    This is Dijkstra's algorithm, which reopens a node when a negative arc improves it. The arcs that leave node `i` are
+    those from `starts[i]` to `starts[i + 1]`. The search may stop at `target`, and −1 stands for none. After a negative
+    cycle, every distance is −∞ and every arc −1.
     """
     nodes = len(starts) - 1
     distance, entry = np.full(nodes, np.inf), np.full(nodes, -1)
@@ -23,7 +25,7 @@ def distances(
     for cost in costs:
         negative |= cost < 0
     distance[source] = 0.0
-    # A heap with four children a slot, in which each node knows its place. Unsigned indices need no check.
+    # An indexed 4-ary heap. Its indices are unsigned, so that numba does not test them for being negative.
     heap, keys, place = np.full(nodes, source, np.uint64), np.full(nodes + 4, np.inf), np.full(nodes, _OUT)
     size, visits, keys[0] = _ONE, 0, 0.0
     while size:
@@ -55,8 +57,9 @@ def distances(
                 continue
             distance[head], entry[head], slot = further, arc, place[head]
             if slot == _OUT:
+                # A node that leads nowhere new stays out of the heap. Most zones of a road network are such nodes.
                 exits = starts[head + _ONE] - starts[head]
-                dead_end = not exits or (exits == 1 and heads[starts[head]] == node)  # as most zones are
+                dead_end = not exits or (exits == 1 and heads[starts[head]] == node)
                 if dead_end and not negative and head != target:
                     continue
                 slot, size = size, size + _ONE
@@ -74,6 +77,7 @@ def distances(
 def shortest_path(
     starts: Indices, tails: Indices, heads: Indices, costs: Array, source: int, target: int
 ) -> Indices:
+    """The arcs of a shortest path, in order; none if there is no path, or after a negative cycle."""
     nodes, entry = len(starts) - 1, distances(starts, heads, costs, source, target)[1]
     arcs, count, node = np.empty(nodes, np.int64), 0, target
     while entry[node] >= 0 and count < nodes:

@@ -19,9 +19,22 @@ from pyfw_wdro.sets.protocols import HasFormulation, HasProbes, RelaxedLMO
 class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
     """The simple paths from `source` to `target`, as 0/1 vectors over the graph's edges.
 
-    A graph says itself whether it is `directed`; a list of pairs is, unless told otherwise. Costs may be
-    negative. With a negative cycle `minimize` solves an integer program, while the methods work on unit
-    flows, whose minimum is a bound, and then cut the cycles out.
+    Costs may be negative. Where they form a negative cycle, `minimize` solves an integer program. The algorithms then
+    work on unit flows, whose minimum is a lower bound, and remove the cycles by cuts.
+
+    Parameters
+    ----------
+    graph : networkx graph or list of pairs
+        A decision has one entry for each of its edges, in their order.
+    source, target : node
+        Two different nodes that a path joins.
+    directed : bool, optional
+        By default a networkx graph says so itself, and a list of pairs is directed.
+
+    Examples
+    --------
+    >>> fw.sets.Paths([("s", "a"), ("a", "t"), ("s", "t")], "s", "t").minimize([1, 1, 3])
+    array([1., 1., 0.])
     """
 
     def __init__(
@@ -37,9 +50,10 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         self.source, self.target = source, target
         if directed is None:
             directed = graph.is_directed() if hasattr(graph, "is_directed") else True
-        self.directed, self._ends = directed, (self.position[source], self.position[target])
-        sides = 1 if directed else 2
-        edge = np.tile(np.arange(self.dimension), sides)
+        self.directed = directed
+        self._ends = self.position[source], self.position[target]
+        # An undirected edge is two arcs. No simple path uses a loop, enters the source or leaves the target.
+        edge = np.tile(np.arange(self.dimension), 1 if directed else 2)
         tail, head = np.r_[self.tails, self.heads][: len(edge)], np.r_[self.heads, self.tails][: len(edge)]
         useful = np.flatnonzero((tail != head) & (head != self._ends[0]) & (tail != self._ends[1]))
         order = useful[np.argsort(tail[useful], kind="stable")]
@@ -51,15 +65,17 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
     def minimize(self, direction: ArrayLike) -> Array:
         costs = as_vector("The direction", direction, self.shape)
         flow = self.vertex(costs)
-        return flow if np.array_equal(flow, self.nearest(flow)) else self._exact(costs)
+        return flow if np.array_equal(flow, self.nearest(flow)) else self._integer_program(costs)
 
     def vertex(self, direction: Array) -> Array:
         arcs = self._shortest(direction)
-        return self._indicator(arcs) if len(arcs) else self._flows(direction)
+        return self._indicator(arcs) if len(arcs) else self._flow_relaxation(direction)
 
     def suboptimality(self, direction: Array) -> float:
         """A shortest path is exact. Only a negative cycle takes the linear program."""
-        return (self._flows.suboptimality(direction) or 0.0) if "_flows" in vars(self) else 0.0
+        if "_flow_relaxation" not in vars(self):
+            return 0.0
+        return self._flow_relaxation.suboptimality(direction) or 0.0
 
     def nearest(self, point: Array) -> Array:
         return self._indicator(self._shortest(1 + 1e-9 - point.clip(0, 1)))
@@ -67,7 +83,8 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
     def least_with_each(self, direction: Array) -> Array:
         from pyfw_wdro.sets.path_kernels import distances
 
-        costs, back = direction[self._edge], np.argsort(self._head, kind="stable")
+        costs = direction[self._edge]
+        back = np.argsort(self._head, kind="stable")  # the arcs of the reversed graph
         starts = np.searchsorted(self._head[back], np.arange(len(self._starts)))
         before = distances(self._starts, self._head, costs, self._ends[0], -1)[0]
         after = distances(starts, self._tail[back], costs[back], self._ends[1], -1)[0]
@@ -78,11 +95,43 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         return least
 
     def route(self, decision: ArrayLike) -> list[Hashable]:
-        """The nodes of a path, in order."""
+        """The nodes of a path, from the source to the target.
+
+        Parameters
+        ----------
+        decision : array (edges,)
+            A simple path, as a 0/1 vector.
+
+        Returns
+        -------
+        list
+            The nodes, as the graph names them.
+
+        Examples
+        --------
+        >>> fw.sets.Paths([("a", "t"), ("s", "a"), ("s", "t")], "s", "t").route([1, 1, 0])
+        ['s', 'a', 't']
+        """
         return [self.source, *(self.nodes[head] for head in self._head[self._arcs_of(decision)])]
 
     def legs(self, decision: ArrayLike) -> list[int]:
-        """The coordinates of a path's edges, in order."""
+        """The edges of a path, from the source to the target.
+
+        Parameters
+        ----------
+        decision : array (edges,)
+            A simple path, as a 0/1 vector.
+
+        Returns
+        -------
+        list of int
+            The coordinate of each edge.
+
+        Examples
+        --------
+        >>> fw.sets.Paths([("a", "t"), ("s", "a"), ("s", "t")], "s", "t").legs([1, 1, 0])
+        [1, 0]
+        """
         return self._edge[self._arcs_of(decision)].tolist()
 
     def _arcs_of(self, decision: ArrayLike) -> Indices:
@@ -97,7 +146,7 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         formulation = Formulation.binary(size, [], [self._cycles])
         formulation.upper[:] = np.isin(np.arange(size), self._edge)
         flow = self._edge
-        if not self.directed:  # a helper for each way along an edge
+        if not self.directed:  # an auxiliary variable for each direction of each edge
             flow, each = size + np.arange(arcs), np.arange(size)
             link = Rows.sparse(size, [(each, each, 1), (self._edge, flow, -1)], 0, 0)
             formulation = formulation.widened(np.zeros(arcs), np.ones(arcs), integer=True).having([link])
@@ -110,7 +159,7 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
     def _cycles(self, point: Array) -> Iterator[Rows]:
         """A simple path is a forest, so it obeys the same cuts as a spanning tree."""
         if self._has_cycles:
-            yield from self.cycle_cuts(point)
+            yield from self._cycle_cuts(point)
 
     @cached_property
     def _has_cycles(self) -> bool:
@@ -130,9 +179,9 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         return path
 
     @cached_property
-    def _flows(self) -> Minimizer:
+    def _flow_relaxation(self) -> Minimizer:
         return Minimizer(self.formulation().relaxed())
 
     @cached_property
-    def _exact(self) -> Minimizer:
+    def _integer_program(self) -> Minimizer:
         return Minimizer(self.formulation())

@@ -13,7 +13,18 @@ from pyfw_wdro.sets.protocols import CartesianProduct, HasFormulation, formulati
 
 
 class Product(FeasibleSet, CartesianProduct, HasFormulation):
-    """One member of each part, flattened and joined in order. Parts may be Python or Julia sets."""
+    """The Cartesian product: one feasible solution of each part, flattened and joined in order.
+
+    Parameters
+    ----------
+    *parts : FeasibleSet
+        At least one. Python and Julia sets may be mixed, and so may discrete and convex ones.
+
+    Examples
+    --------
+    >>> fw.sets.Product(fw.sets.ChooseK(2, 1), fw.sets.Box([0], [5])).minimize([2, 1, -1])
+    array([0., 1., 5.])
+    """
 
     def __init__(self, *parts: FeasibleSet) -> None:
         if not parts:
@@ -26,7 +37,10 @@ class Product(FeasibleSet, CartesianProduct, HasFormulation):
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
         self.shape, self.firsts = (ends[-1],), np.array(ends[:-1])
         declared = {part.convex for part in self.parts}
-        self.convex = False if False in declared else None if None in declared else True
+        if False in declared:
+            self.convex = False
+        else:
+            self.convex = None if None in declared else True
         self.binary = all(part.binary for part in self.parts)
 
     def minimize(self, direction: ArrayLike) -> Array:
@@ -53,11 +67,27 @@ class Product(FeasibleSet, CartesianProduct, HasFormulation):
         )
 
     def formulation(self) -> Formulation | None:
-        described = [formulation for part in self.parts if (formulation := formulation_of(part))]
-        if len(described) < len(self.parts):
+        formulations = [formulation for part in self.parts if (formulation := formulation_of(part))]
+        if len(formulations) < len(self.parts):
             return None
-        return side_by_side(described, [part.dimension for part in self.parts])
+        return side_by_side(formulations, [part.dimension for part in self.parts])
 
     def split(self, point: Array) -> list[Array]:
-        """The piece of `point` that belongs to each part, in that part's shape."""
+        """Cut a decision into the decisions of the parts.
+
+        Parameters
+        ----------
+        point : array (n,)
+            A decision of the product.
+
+        Returns
+        -------
+        list of array
+            One for each part, in that part's shape.
+
+        Examples
+        --------
+        >>> fw.sets.Product(fw.sets.Simplex(2), fw.sets.Box([0], [5])).split(np.array([0.0, 1.0, 5.0]))
+        [array([0., 1.]), array([5.])]
+        """
         return [point[span].reshape(part.shape) for part, span in zip(self.parts, self.spans, strict=True)]

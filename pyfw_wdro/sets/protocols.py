@@ -1,8 +1,9 @@
 """What a set may offer beyond its LMO. A set declares each ability by inheriting from its class.
 
-The functions below them answer for a whole set, so they look through products and constraints.
+The functions at the end answer for a whole set, so they look through products and constraints.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeGuard
@@ -16,7 +17,10 @@ from pyfw_wdro.sets.base import FeasibleSet
 
 
 class HasFormulation(ABC):
-    """A set that can be written as linear rows, bounds and integer variables."""
+    """A set that can be written as linear rows, bounds and integer variables.
+
+    Points then come from linear programs too, so its `checked` must test them.
+    """
 
     @abstractmethod
     def formulation(self) -> Formulation | None:
@@ -42,10 +46,33 @@ class NonnegativeCosts:
     """A set whose LMO takes no negative cost. An objective on it must increase from 0 in every coordinate."""
 
 
-class MayBeHeuristic:
-    """A set whose LMO proves nothing unless it is `exact`."""
+class MayBeHeuristic(FeasibleSet):
+    """A `FeasibleSet` whose LMO may miss the minimum. Its decisions are good, but come without a bound.
 
-    exact: bool
+    Parameters
+    ----------
+    dimension, convex, binary
+        As for `FeasibleSet`.
+
+    Attributes
+    ----------
+    exact : bool
+        False by default. Set it to True on an instance whose LMO is exact after all.
+
+    Examples
+    --------
+    >>> class FirstNegative(fw.sets.MayBeHeuristic):
+    ...     def vertex(self, direction):
+    ...         return np.eye(self.dimension)[np.argmax(direction < 0)]
+    >>> problem = fw.Problem(fw.losses.Linear(), FirstNegative(3, binary=True), [[1, -2, -3]])
+    >>> fw.solve(problem).lower_bound is None
+    True
+    """
+
+    exact = False
+
+    def suboptimality(self, direction: Array) -> float:
+        return 0.0 if self.exact else math.inf
 
 
 class Unbounded:
@@ -84,19 +111,36 @@ class MinkowskiSum(ABC):
     """A sum of many small sets on the same coordinates, such as one path for each pair of zones."""
 
     @abstractmethod
-    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
-        """Each summand's least score, and its vertex. A vertex may be left empty unless its score is below its bar."""
+    def summands(self, direction: Array, thresholds: Array | None) -> tuple[Array, Sparse]:
+        """The LMO of each summand: its least cost, and the vertex that attains it.
+
+        A vertex may be left empty unless its cost is below that summand's entry of `thresholds`.
+        """
 
 
 class HasNeighbourhood(ABC):
-    """A 0/1 set in which exchanging one element for another leads from one feasible solution to the next."""
+    """A 0/1 `FeasibleSet` in which exchanging one element for another leads from one feasible solution to the next.
+
+    It gets a local search, which finds good decisions where branch and bound cannot finish. The exchanges are trusted
+    to be feasible.
+
+    Examples
+    --------
+    >>> class OneOf(fw.sets.FeasibleSet, fw.sets.HasNeighbourhood):
+    ...     def vertex(self, direction):
+    ...         return np.eye(self.dimension)[direction.argmin()]
+    ...     def exchanges(self, solution):
+    ...         return np.array([(solution.argmax(), other) for other in np.flatnonzero(solution == 0)])
+    >>> OneOf(3, binary=True).exchanges(np.array([0, 1, 0])).tolist()
+    [[1, 0], [1, 2]]
+    """
 
     @abstractmethod
     def exchanges(self, solution: Array) -> Indices:
-        """Every (leaving, entering) pair that gives another feasible solution; shape (moves, 2)."""
+        """Every pair of coordinates (leaving, entering) that gives a feasible solution; integers (moves, 2)."""
 
     def can_exchange(self) -> bool:
-        """False for a set that wraps another one, where that has no exchanges."""
+        """False for a set that wraps another one, if that one has no exchanges."""
         return True
 
 
@@ -107,9 +151,10 @@ class HasConditionalMinima(ABC):
     def minima_with_each(
         self, costs: Array, forced: Indices, free: Indices, order: Indices
     ) -> tuple[Array, Array]:
-        """For each free e, the least `costs[e]·z` and its `z`, both over `free`, among solutions with e and `forced`.
+        """For each free element e, the least `costs[e]·z` among the solutions that hold e and `forced`; and that `z`.
 
-        Each row of `order` is a permutation, which the set may use and update as a hint for sorting.
+        The rows and columns of `costs` and of the solutions follow `free`. Each row of `order` is a permutation, which
+        the set may use and update as a hint for sorting.
         """
 
 
@@ -126,10 +171,11 @@ class HasRuns(ABC):
 
     @abstractmethod
     def cheapest(self, runs: Array, starts: Array, forced: Array) -> tuple[float, Array]:
-        """The least cost and its solution, among those that are 1 where `forced` is 1, and 0 where it is −1.
+        """The least cost and its solution, among those that are 1 where `forced` (T,) is 1, and 0 where it is −1.
 
-        `runs[a, b]` is for the periods a to b, and row T for a run that began earlier. `starts[0, d]` is for a start
-        after d periods off, and `starts[1, a]` for the very first one, at a.
+        `runs[a, b]` is the cost of a run from period a to period b, and row T has the runs that began before the first
+        period. `starts[0, d]` is the cost of a start after d periods off, and `starts[1, a]` that of the very first
+        start, in period a.
         """
 
 

@@ -7,9 +7,12 @@ from pyfw_wdro.jit import compiled
 
 
 @compiled
-def allowed_moves(moves: Indices, starts: Indices, rows: Indices, values: Array, rooms: Array) -> Indices:
-    """The (leaving, entering) pairs that change each row by between its two `rooms`. Entries are sorted by column."""
-    kept, count, change = np.empty_like(moves), 0, np.zeros(rooms.shape[1])
+def allowed_moves(moves: Indices, starts: Indices, rows: Indices, values: Array, limits: Array) -> Indices:
+    """The pairs (leaving, entering) that change each row by an amount between `limits[0]` and `limits[1]`.
+
+    `starts`, `rows` and `values` hold the matrix by columns (CSC).
+    """
+    kept, count, change = np.empty_like(moves), 0, np.zeros(limits.shape[1])
     for move in range(len(moves)):
         for side in range(2):
             for entry in range(starts[moves[move, side]], starts[moves[move, side] + 1]):
@@ -17,8 +20,8 @@ def allowed_moves(moves: Indices, starts: Indices, rows: Indices, values: Array,
         fits = True
         for side in range(2):
             for entry in range(starts[moves[move, side]], starts[moves[move, side] + 1]):
-                fits &= rooms[0, rows[entry]] <= change[rows[entry]] <= rooms[1, rows[entry]]
+                fits &= limits[0, rows[entry]] <= change[rows[entry]] <= limits[1, rows[entry]]
                 change[rows[entry]] = 0.0
         kept[count, 0], kept[count, 1] = moves[move, 0], moves[move, 1]
-        count += fits
+        count += fits  # without a branch: the next move overwrites one that does not fit
     return kept[:count]

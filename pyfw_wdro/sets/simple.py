@@ -14,7 +14,18 @@ from pyfw_wdro.sets.protocols import HasFormulation
 
 
 class Simplex(FeasibleSet, HasFormulation):
-    """Non-negative weights on `n` items that sum to 1."""
+    """Non-negative weights on `n` items that sum to 1.
+
+    Parameters
+    ----------
+    n : int
+        The number of items.
+
+    Examples
+    --------
+    >>> fw.sets.Simplex(3).minimize([2, 1, 3])
+    array([0., 1., 0.])
+    """
 
     convex = True
 
@@ -23,9 +34,9 @@ class Simplex(FeasibleSet, HasFormulation):
         self.shape = (int(n),)
 
     def vertex(self, direction: Array) -> Array:
-        corner = np.zeros(len(direction))
-        corner[direction.argmin()] = 1.0
-        return corner
+        vertex = np.zeros(len(direction))
+        vertex[direction.argmin()] = 1.0
+        return vertex
 
     def checked(self, point: Array) -> Array | None:
         weights = point.clip(0, 1)
@@ -38,7 +49,18 @@ class Simplex(FeasibleSet, HasFormulation):
 
 
 class Box(FeasibleSet, HasFormulation):
-    """`lower ≤ z ≤ upper`. One of the two may be a single number."""
+    """The decisions with `lower ≤ z ≤ upper`.
+
+    Parameters
+    ----------
+    lower, upper : array or float
+        Finite bounds in the shape of a decision. One of the two may be a single number.
+
+    Examples
+    --------
+    >>> fw.sets.Box(0, [5, 8]).minimize([1, -1])
+    array([0., 8.])
+    """
 
     convex = True
 
@@ -64,7 +86,22 @@ class Box(FeasibleSet, HasFormulation):
 
 
 class Ball(FeasibleSet, HasFormulation):
-    """`‖z‖ ≤ radius` in `n` dimensions, for any `norm` from 1 to `numpy.inf`."""
+    """The vectors with `‖z‖ ≤ radius`.
+
+    Parameters
+    ----------
+    n : int
+        The number of coordinates.
+    radius : float
+        Above 0, in the unit of the decision.
+    norm : float
+        The order of the norm, from 1 to `numpy.inf`.
+
+    Examples
+    --------
+    >>> fw.sets.Ball(2, radius=5).minimize([3, -4])
+    array([-3.,  4.])
+    """
 
     convex = True
 
@@ -83,9 +120,9 @@ class Ball(FeasibleSet, HasFormulation):
         size = np.abs(direction)
         top = size.argmax()
         if self.norm == 1 or size[top] == 0:
-            corner = np.zeros(len(direction))
-            corner[top] = self.radius if direction[top] < 0 else -self.radius
-            return corner
+            vertex = np.zeros(len(direction))
+            vertex[top] = self.radius if direction[top] < 0 else -self.radius
+            return vertex
         size = (size / size[top]) ** (1 / (self.norm - 1))
         return np.copysign(size, -direction) * (self.radius / np.linalg.norm(size, self.norm))
 
@@ -95,19 +132,22 @@ class Ball(FeasibleSet, HasFormulation):
         return point if np.linalg.norm(point / self.radius, self.norm) <= 1 + tolerance else None
 
     def formulation(self) -> Formulation:
-        """With an auxiliary variable for each `|z/radius|^norm`. Cuts on those converge far faster than on the ball."""
+        """A formulation with an auxiliary variable for each `|z/radius|^norm`.
+
+        Cuts on those converge far faster than cuts on the ball itself.
+        """
         size, each = np.full(self.shape, self.radius), np.arange(self.dimension)
         box, powers = _box(-size, size), self.dimension + each
         if self.norm == np.inf:
             return box
         rows = [Rows.sparse(1, [(0, powers, 1)], 0, 1)]
         if self.norm == 1:
-            rows += [self._tangents(np.full(self.shape, sign)) for sign in (1.0, -1.0)]
-        described = box.widened(np.zeros(self.shape), np.ones(self.shape), integer=False)
-        return described.having(rows, [] if self.norm == 1 else [self._separate])
+            rows += [self._cuts_at(np.full(self.shape, sign)) for sign in (1.0, -1.0)]
+        extended = box.widened(np.zeros(self.shape), np.ones(self.shape), integer=False)
+        return extended.having(rows, [] if self.norm == 1 else [self._separate])
 
-    def _tangents(self, touched: Array) -> Rows:
-        """For each coordinate, the tangent to `|z/radius|^norm` at `radius·touched`."""
+    def _cuts_at(self, touched: Array) -> Rows:
+        """For each coordinate, the cut that touches `|z/radius|^norm` at `radius·touched`."""
         each, lengths = np.arange(self.dimension), np.abs(touched)
         slopes = np.copysign(self.norm * lengths ** (self.norm - 1), touched) / self.radius
         terms = [(each, each, slopes), (each, self.dimension + each, -1)]
@@ -117,14 +157,29 @@ class Ball(FeasibleSet, HasFormulation):
         scaled = point[: self.dimension] / self.radius
         length = np.linalg.norm(scaled, self.norm)
         if length > 1 + CURVED_TOLERANCE:
-            tangents = self._tangents(scaled / length)
-            yield tangents.subset(np.flatnonzero(tangents.excess(point) > 0))
+            cuts = self._cuts_at(scaled / length)
+            yield cuts.subset(np.flatnonzero(cuts.excess(point) > 0))
             normal = np.copysign(np.abs(scaled / length) ** (self.norm - 1), scaled)
             yield Rows.dense(normal[None], -np.inf, self.radius)
 
 
 class KSparse(FeasibleSet, HasFormulation):
-    """Mixtures of the vectors with `k` entries of `±radius`: `‖z‖_∞ ≤ radius` and `‖z‖₁ ≤ k·radius`."""
+    """The mixtures of the vectors that have `k` entries of `±radius`: `‖z‖_∞ ≤ radius` and `‖z‖₁ ≤ k·radius`.
+
+    Parameters
+    ----------
+    n : int
+        The number of coordinates.
+    k : int
+        How many entries of a vertex are not 0.
+    radius : float
+        The size of those entries, in the unit of the decision.
+
+    Examples
+    --------
+    >>> fw.sets.KSparse(4, 2).minimize([3, -1, -4, 2])
+    array([-1.,  0.,  1.,  0.])
+    """
 
     convex = True
 
@@ -135,20 +190,20 @@ class KSparse(FeasibleSet, HasFormulation):
         self.shape, self.k, self.radius = (int(n),), int(min(k, n)), float(radius)
 
     def vertex(self, direction: Array) -> Array:
-        corner, largest = np.zeros(len(direction)), np.argpartition(-np.abs(direction), self.k - 1)[: self.k]
-        corner[largest] = np.where(direction[largest] < 0, self.radius, -self.radius)
-        return corner
+        vertex, largest = np.zeros(len(direction)), np.argpartition(-np.abs(direction), self.k - 1)[: self.k]
+        vertex[largest] = np.where(direction[largest] < 0, self.radius, -self.radius)
+        return vertex
 
     def checked(self, point: Array) -> Array | None:
-        return self._wider.checked(point.clip(-self.radius, self.radius))
+        return self._l1_ball.checked(point.clip(-self.radius, self.radius))
 
     def formulation(self) -> Formulation:
-        wider = self._wider.formulation()
-        wider.lower[: self.dimension], wider.upper[: self.dimension] = -self.radius, self.radius
-        return wider
+        formulation = self._l1_ball.formulation()
+        formulation.lower[: self.dimension], formulation.upper[: self.dimension] = -self.radius, self.radius
+        return formulation
 
     @property
-    def _wider(self) -> Ball:
+    def _l1_ball(self) -> Ball:
         return Ball(self.dimension, self.k * self.radius, norm=1)
 
 

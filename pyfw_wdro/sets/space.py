@@ -10,7 +10,23 @@ from pyfw_wdro.sets.protocols import Unbounded
 
 
 class Space(FeasibleSet, Unbounded):
-    """All vectors of length `n`, or those from `lower` up. It has no LMO, so L-BFGS solves, and proves no bound."""
+    """All vectors of length `n`, or those from `lower` up.
+
+    It is unbounded and so has no LMO. L-BFGS solves on it, and proves no bound.
+
+    Parameters
+    ----------
+    n : int
+        The number of coordinates.
+    lower : float or array (n,)
+        The least value of each coordinate, or `-numpy.inf` for none.
+
+    Examples
+    --------
+    >>> rows = [[1, -2], [2, -4]]  # the best coefficient, −2, is out of reach
+    >>> fw.solve(fw.Problem(fw.losses.Squared(), fw.sets.Space(1, lower=0), rows)).decision
+    array([0.])
+    """
 
     convex = True
 

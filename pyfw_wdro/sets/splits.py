@@ -12,7 +12,18 @@ from pyfw_wdro.sets.protocols import HasBlocks, HasFormulation
 
 
 class Splits(FeasibleSet, HasBlocks, HasFormulation):
-    """Shares that sum to 1 within each run of `sizes[i]` coordinates: a `Product` of simplices, in one array."""
+    """Shares that sum to 1 within each group of coordinates: a `Product` of simplices, with one fast LMO for all.
+
+    Parameters
+    ----------
+    sizes : sequence of int
+        How many coordinates each group has, in order.
+
+    Examples
+    --------
+    >>> fw.sets.Splits([2, 3]).minimize([5, 4, 1, 2, 3])
+    array([0., 1., 1., 0., 0.])
+    """
 
     convex = True
 
@@ -20,7 +31,8 @@ class Splits(FeasibleSet, HasBlocks, HasFormulation):
         counts = as_shape(list(sizes))
         if not counts:
             raise InputError("Splits needs at least one size.")
-        self.shape, self.owners = (sum(counts),), np.repeat(np.arange(len(counts)), counts)
+        self.shape = (sum(counts),)
+        self.owners = np.repeat(np.arange(len(counts)), counts)  # the group of each coordinate
         self.firsts = np.cumsum([0, *counts[:-1]])
 
     def vertex(self, direction: Array) -> Array:
@@ -33,5 +45,5 @@ class Splits(FeasibleSet, HasBlocks, HasFormulation):
         return self.formulation().checked(point)
 
     def formulation(self) -> Formulation:
-        whole = Rows.sparse(len(self.firsts), [(self.owners, np.arange(self.dimension), 1)], 1, 1)
-        return Formulation(np.zeros(self.shape), np.ones(self.shape), np.zeros(self.shape, bool), [whole])
+        sums = Rows.sparse(len(self.firsts), [(self.owners, np.arange(self.dimension), 1)], 1, 1)
+        return Formulation(np.zeros(self.shape), np.ones(self.shape), np.zeros(self.shape, bool), [sums])

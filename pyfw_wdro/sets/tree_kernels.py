@@ -9,6 +9,7 @@ from pyfw_wdro.jit import compiled
 
 @compiled
 def find_root(parent: Indices, node: int) -> int:
+    """The root of `node` in a union-find forest, with path halving."""
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]
@@ -17,7 +18,7 @@ def find_root(parent: Indices, node: int) -> int:
 
 @compiled
 def _sift(heap: Indices, size: int, slot: int, costs: Array) -> None:
-    """Sink `heap[slot]`. Ties go to the earlier edge, as in Julia, so both languages find one tree."""
+    """Sift `heap[slot]` down. Ties go to the earlier edge, as in Julia, so both languages find the same tree."""
     edge = heap[slot]
     while 2 * slot + 1 < size:
         child = 2 * slot + 1
@@ -34,7 +35,7 @@ def _sift(heap: Indices, size: int, slot: int, costs: Array) -> None:
 
 @compiled
 def kruskal(nodes: int, tails: Indices, heads: Indices, costs: Array) -> tuple[Array, Indices]:
-    """The cheapest spanning forest and each node's component. A heap spares sorting the dear edges."""
+    """Kruskal's algorithm: the cheapest spanning forest and each node's component. A heap avoids a full sort."""
     size = len(costs)
     heap, parent, forest = np.arange(size), np.arange(nodes), np.zeros(size)
     for slot in range(size // 2 - 1, -1, -1):
@@ -61,7 +62,7 @@ def exchanges(tails: Indices, heads: Indices, starts: Indices, incident: Indices
     nodes = len(starts) - 1
     parent, upward = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
     depth, queue = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
-    depth[0], reached = 1, 1
+    depth[0], reached = 1, 1  # a breadth-first search roots the tree at node 0
     for turn in range(nodes):
         node = queue[turn]
         for slot in range(starts[node], starts[node + 1]):
@@ -71,10 +72,10 @@ def exchanges(tails: Indices, heads: Indices, starts: Indices, incident: Indices
                 parent[other], upward[other], depth[other] = node, edge, depth[node] + 1
                 queue[reached] = other
                 reached += 1
-    room = 0
+    most_moves = 0
     for edge in range(len(tree)):
-        room += depth[tails[edge]] + depth[heads[edge]]
-    moves, count = np.empty((room, 2), np.int64), 0
+        most_moves += depth[tails[edge]] + depth[heads[edge]]
+    moves, count = np.empty((most_moves, 2), np.int64), 0
     for edge in range(len(tree)):
         if not tree[edge]:
             low, high = tails[edge], heads[edge]
@@ -88,22 +89,22 @@ def exchanges(tails: Indices, heads: Indices, starts: Indices, incident: Indices
 
 
 @compiled
-def crowded_groups(nodes: int, tails: Indices, heads: Indices, weights: Array) -> list[NDArray[np.bool_]]:
-    """Join nodes edge by edge, and report each group that holds more weight than a tree on it would."""
-    group, room, crowded = np.arange(nodes), np.zeros(nodes), []
+def violated_subsets(nodes: int, tails: Indices, heads: Indices, weights: Array) -> list[NDArray[np.bool_]]:
+    """Merge components edge by edge, and report each one whose edges weigh more than its nodes, less one."""
+    group, slack, violated = np.arange(nodes), np.zeros(nodes), []
     for edge in range(len(weights)):
-        kept, gone = group[tails[edge]], group[heads[edge]]
-        if kept != gone:
-            room[kept] += room[gone] + 1
+        kept, merged = group[tails[edge]], group[heads[edge]]
+        if kept != merged:
+            slack[kept] += slack[merged] + 1
             for other in range(len(weights)):
                 tail, head = group[tails[other]], group[heads[other]]
-                if (tail == kept and head == gone) or (tail == gone and head == kept):
-                    room[kept] -= weights[other]
+                if (tail == kept and head == merged) or (tail == merged and head == kept):
+                    slack[kept] -= weights[other]
             for node in range(nodes):
-                group[node] = kept if group[node] == gone else group[node]
-            if room[kept] < -1e-6:
-                crowded.append(group == kept)
-    return crowded
+                group[node] = kept if group[node] == merged else group[node]
+            if slack[kept] < -1e-6:
+                violated.append(group == kept)
+    return violated
 
 
 @compiled
@@ -126,26 +127,26 @@ def trees_with_each(
     for place in range(size):
         left[place], right[place] = find_root(base, tails[free[place]]), find_root(base, heads[free[place]])
     label = np.empty(nodes, np.int64)
-    for own in range(size):
-        if left[own] == right[own]:
+    for required in range(size):
+        if left[required] == right[required]:
             continue
         for place in range(1, size):
-            edge, slot = order[own, place], place
-            while slot and costs[own, order[own, slot - 1]] > costs[own, edge]:
-                order[own, slot] = order[own, slot - 1]
+            edge, slot = order[required, place], place
+            while slot and costs[required, order[required, slot - 1]] > costs[required, edge]:
+                order[required, slot] = order[required, slot - 1]
                 slot -= 1
-            order[own, slot] = edge
+            order[required, slot] = edge
         for node in range(nodes):
             label[node] = node
         missing, total = nodes - 1 - len(forced), 0.0
         for place in range(-1, size):
-            edge = own if place < 0 else order[own, place]
+            edge = required if place < 0 else order[required, place]
             tail, head = label[left[edge]], label[right[edge]]
             if tail != head:
                 for node in range(nodes):
                     label[node] = head if label[node] == tail else label[node]
-                total, chosen[own, edge], missing = total + costs[own, edge], 1.0, missing - 1
+                total, chosen[required, edge], missing = total + costs[required, edge], 1.0, missing - 1
                 if not missing:
-                    values[own] = total
+                    values[required] = total
                     break
     return values, chosen

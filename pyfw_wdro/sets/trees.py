@@ -15,6 +15,7 @@ from pyfw_wdro.sets.protocols import FixedCardinality, HasConditionalMinima, Has
 
 @cache
 def _kernels() -> ModuleType:
+    """Imported on first use, since that loads numba; and cached, since the LMO takes only microseconds."""
     from pyfw_wdro.sets import tree_kernels
 
     return tree_kernels
@@ -23,12 +24,16 @@ def _kernels() -> ModuleType:
 class SpanningTrees(EdgeSet, FixedCardinality, HasFormulation, HasNeighbourhood, HasConditionalMinima):
     """The spanning trees of a graph or multigraph, as 0/1 vectors over its edges.
 
-    `graph` is an undirected networkx graph or multigraph, or a list of pairs of nodes. A decision has one entry for
-    each of its edges, in their order. Parallel edges keep their own coordinates, and self-loops are never chosen.
-    A directed graph is refused.
+    Parameters
+    ----------
+    graph : undirected networkx graph or multigraph, or list of pairs
+        A decision has one entry for each of its edges, in their order. Parallel edges keep their own coordinates, and
+        self-loops are never chosen. It must be connected, and a directed graph is refused.
 
-    >>> SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")]).minimize([1, 5, 2]).tolist()
-    [1.0, 0.0, 1.0]
+    Examples
+    --------
+    >>> fw.sets.SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")]).minimize([1, 5, 2])
+    array([1., 0., 1.])
     """
 
     def __init__(self, graph: Any) -> None:
@@ -64,7 +69,7 @@ class SpanningTrees(EdgeSet, FixedCardinality, HasFormulation, HasNeighbourhood,
         count = Rows.sparse(1, [(0, edges, 1)], nodes - 1, nodes - 1)
         ends = [(self.tails[edges], edges, 1), (self.heads[edges], edges, 1)]
         touched = Rows.sparse(nodes, ends, min(1, nodes - 1), np.inf)
-        formulation = Formulation.binary(self.dimension, [count, touched], [self.cycle_cuts])
+        formulation = Formulation.binary(self.dimension, [count, touched], [self._cycle_cuts])
         formulation.upper[:] = self.tails != self.heads
         return formulation
 

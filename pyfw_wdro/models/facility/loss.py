@@ -97,12 +97,14 @@ class _Capacitated(FlatRecourse, Increasing):
         )
         super().__init__(recourse, sites, customers)
 
-    def _limit(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
+    def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
         """A half-open site serves at most half of each customer. Without that, bounds between members are weak."""
         limits = np.outer(np.maximum(z, 0), np.maximum(point, 0) / size).reshape(-1)
         program.set_bounds(np.arange(len(limits)), np.zeros(len(limits)), limits)
 
-    def _price_limits(self, duals: Array, z: Array, point: Array, gradient: Array, slope: Array) -> None:
+    def _add_bound_gradients(
+        self, duals: Array, z: Array, point: Array, gradient: Array, in_point: Array
+    ) -> None:
         savings = np.minimum(self._serving / self._unit - duals[: self.width] + duals[self.width :, None], 0)
         gradient += savings @ np.maximum(point, 0)
-        slope += z @ savings
+        in_point += z @ savings

@@ -161,7 +161,7 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
             amounts = program.solve().point[np.array(self._slacks)].sum(axis=1)
             self._shortfalls[_key(z, point)] = size * amounts * (amounts > FEASIBILITY)
 
-    def _limit(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
+    def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
         program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)
 
     def _starts(self, z: Array) -> tuple[float, Array]:

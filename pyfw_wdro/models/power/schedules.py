@@ -5,18 +5,15 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear.formulation import Formulation, Rows
-from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.base import BinarySet
 from pyfw_wdro.sets.protocols import HasFormulation, HasRuns
 
 
-class Schedules(FeasibleSet, HasFormulation, HasRuns):
+class Schedules(BinarySet, HasFormulation, HasRuns):
     """0/1 vectors over `periods`. Once on, the machine stays on for `min_up` periods, and once off for `min_down`.
 
     It is `on` or not before the first period, and must stay so for `held` more.
     """
-
-    convex = False
-    binary = True
 
     def __init__(
         self,
