@@ -1,4 +1,4 @@
-"""Ready-made problems: each is a loss and a set."""
+"""Ready-made problems. Each field has a folder with its own loss, set and kernels."""
 
 from pyfw_wdro.models.facility import Facilities
 from pyfw_wdro.models.portfolio import portfolios

@@ -11,5 +11,5 @@ def noisy(nominal: Array, noise: float, count: int, seed: int) -> Array:
     check_number("noise", noise)
     check_count("count", count)
     check_memory(f"Drawing {count:,} scenarios", 4 * count * nominal.size, "Draw fewer.")
-    spread = np.sqrt(np.log1p(noise**2))
+    spread = np.sqrt(np.log1p(noise**2))  # the standard deviation of the logarithm
     return nominal * np.random.default_rng(seed).lognormal(-(spread**2) / 2, spread, (count, *nominal.shape))

@@ -42,14 +42,13 @@ class RandomTree:
 
     def loads(self, count: int, generator: np.random.Generator, shift: float = 0.0) -> Array:
         """Log-normal, with mean 1 unless shifted; shape (count, m)."""
-        common, own = (
-            generator.standard_normal((count, 1)),
-            generator.standard_normal((count, len(self.edges))),
-        )
+        common = generator.standard_normal((count, 1))
+        own = generator.standard_normal((count, len(self.edges)))
         level = np.sqrt(_COMMON) * common + np.sqrt(1 - _COMMON) * own + shift
         return np.exp(self.volatility * level - self.volatility**2 / 2)
 
     def scenarios(self, loads: Array) -> Array:
+        """The cost matrix for each row of `loads`; shape (count, m, m)."""
         return self.base * loads[:, :, None] * loads[:, None]
 
     def costs(self, tree: Array, loads: Array) -> Array:
@@ -74,7 +73,8 @@ def compare_methods(
         "fresh": model.loads(2000, generator),
         "shifted": model.loads(2000, generator, SHIFT),
     }
-    trees, scenarios = SpanningTrees(model.edges), model.scenarios(loads["training"])
+    trees = SpanningTrees(model.edges)
+    scenarios = model.scenarios(loads["training"])
 
     def answer(ambiguity: Wasserstein | None, published: bool = False) -> Answer:
         problem = Problem(Quadratic(), trees, scenarios, ambiguity)
@@ -84,7 +84,7 @@ def compare_methods(
         )
         return Answer(result, {name: model.costs(result.decision, rows) for name, rows in loads.items()})
 
-    # The identity metric measures in the costs' own units, so it gets the radius in typical deviations.
+    # The identity metric measures in the costs' own units, so the radius is scaled by their typical deviation.
     euclidean = Wasserstein(radius * float(np.sqrt(scenarios.var(axis=0).mean())), metric="identity")
     return {
         "ERM": answer(None),

@@ -16,9 +16,27 @@ from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Facility(Loss):
-    """The `opening` costs, plus those of serving the demand: `serving[i, j]` a unit, from site i to customer j.
+    """The cost of opening sites and of serving the demand from them. Demand may be split between sites.
 
-    Demand may be split between sites. It may go unmet at `unmet_price` a unit, which a `capacity` needs.
+    The decision (sites,) is 1 for an open site, and the scenarios (N, customers) hold demands from 0 up. Without
+    capacities the loss is affine in the demand, so its worst case is exact.
+
+    Parameters
+    ----------
+    opening : float or array (sites,)
+        The cost of opening each site.
+    serving : array (sites, customers)
+        The cost of serving one unit of each customer's demand from each site. Not negative.
+    capacity : float or array (sites,), optional
+        The most that each site can serve, in the unit of the demand. It needs an `unmet_price`.
+    unmet_price : float, optional
+        The cost of each unit of demand that is not served.
+
+    Examples
+    --------
+    >>> loss = fw.losses.Facility(opening=[10, 4], serving=[[2, 8], [4, 2]])
+    >>> fw.Problem(loss, fw.sets.ChooseK(2, 1), [[4, 2], [1, 1]]).losses([0, 1])
+    array([24., 10.])
     """
 
     opening: ArrayLike
@@ -30,26 +48,27 @@ class Facility(Loss):
         if len(decision) != 1 or len(scenario) != 1:
             raise InputError("The Facility loss needs one coordinate a site, and one column a customer.")
         shape = (*decision, *scenario)
-        opening, serving = (
-            filled("opening", self.opening, shape[0]),
-            as_vector("serving", self.serving, shape),
-        )
+        opening = filled("opening", self.opening, shape[0])
+        serving = as_vector("serving", self.serving, shape).reshape(shape)
         if serving.min() < 0:
             raise InputError("serving must not be negative.")
         if self.unmet_price is not None:
             check_number("unmet_price", self.unmet_price, zero=True)
         if self.capacity is None:
-            return _Uncapacitated(opening, serving.reshape(shape), self.unmet_price)
+            return _Uncapacitated(opening, serving, self.unmet_price)
         capacity = filled("capacity", self.capacity, shape[0])
         if self.unmet_price is None or capacity.min() < 0:
             raise InputError(
                 "Capacities must not be negative, and need an unmet_price for demand beyond them."
             )
-        return _Capacitated(opening, serving.reshape(shape), capacity, self.unmet_price)
+        return _Capacitated(opening, serving, capacity, self.unmet_price)
 
 
 class _Uncapacitated(HasFeatureCuts, Increasing):
-    """`φ_j` is what a unit of customer j costs when it fills up from its nearest sites, `z_i` from each."""
+    """The feature `φ_j` is the cost of one unit of customer j's demand.
+
+    The customer takes a share of at most `z_i` from each site i, cheapest first, which is convex in a fractional `z`.
+    """
 
     name = "The Facility loss"
     convex = True
@@ -63,8 +82,8 @@ class _Uncapacitated(HasFeatureCuts, Increasing):
         self._levels = np.column_stack([np.sort(self._serving, axis=1), last])
 
     def cuts(self, z: Array) -> tuple[Array, Array]:
-        full = (z[self._order].cumsum(axis=1) < 1 - 1e-12).sum(axis=1)
-        level = self._levels[np.arange(self.width), full]  # the cost of the last unit
+        exhausted = np.count_nonzero(z[self._order].cumsum(axis=1) < 1 - 1e-12, axis=1)  # sites
+        level = self._levels[np.arange(self.width), exhausted]  # the cost of each customer's last share
         return level, np.minimum(self._serving - level[:, None], 0)
 
     def features(self, z: Array) -> Array:
@@ -76,21 +95,24 @@ class _Uncapacitated(HasFeatureCuts, Increasing):
 
 
 class _Capacitated(FlatRecourse, Increasing):
-    """Columns are shipments (site, customer) and then unmet demand; rows are customers and then sites."""
+    """A transportation problem.
+
+    Its columns are the shipments (site, customer) and then the unmet demands. Its rows are the customers and then the
+    sites.
+    """
 
     name = "The Facility loss"
 
     def __init__(self, opening: Array, serving: Array, capacity: Array, price: float) -> None:
         from scipy.sparse import block_array, eye_array, kron
 
-        (sites, customers), self._serving = serving.shape, serving
-        gather, spend = (
-            kron(np.ones((1, sites)), eye_array(customers)),
-            kron(eye_array(sites), np.ones((1, customers))),
-        )
+        self._serving = serving
+        sites, customers = serving.shape
+        received = kron(np.ones((1, sites)), eye_array(customers))
+        shipped = kron(eye_array(sites), np.ones((1, customers)))
         recourse = Recourse(
             cost=np.append(serving, np.full(customers, price)),
-            matrix=block_array([[gather, eye_array(customers)], [-spend, None]]),
+            matrix=block_array([[received, eye_array(customers)], [-shipped, None]]),
             decision=np.vstack([np.zeros((customers, sites)), np.diag(capacity)]),
             scenario=eye_array(customers + sites, customers),
             first_stage=opening,
@@ -98,7 +120,10 @@ class _Capacitated(FlatRecourse, Increasing):
         super().__init__(recourse, sites, customers)
 
     def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
-        """A half-open site serves at most half of each customer. Without that, bounds between members are weak."""
+        """The strong formulation: site i serves at most the share `z_i` of each customer.
+
+        That changes nothing at a 0/1 decision, but the bounds at fractional ones are weak without it.
+        """
         limits = np.outer(np.maximum(z, 0), np.maximum(point, 0) / size).reshape(-1)
         program.set_bounds(np.arange(len(limits)), np.zeros(len(limits)), limits)
 

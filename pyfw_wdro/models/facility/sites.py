@@ -14,6 +14,7 @@ from pyfw_wdro.models.facility.loss import Facility
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
 from pyfw_wdro.scenarios.reading import as_rows
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.sets import Polytope
@@ -21,63 +22,140 @@ from pyfw_wdro.sets import Polytope
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Facilities:
-    opening: Array  # (sites,)
-    serving: Array  # (sites, customers), for one unit
-    demand: Array  # (customers,)
+    """A facility location problem: which sites to open before the customers' demand is known.
+
+    `read_orlib` reads one from a file.
+
+    Parameters
+    ----------
+    opening : array (sites,)
+        The cost of opening each site.
+    serving : array (sites, customers)
+        The cost of serving one unit of each customer's demand from each site.
+    demand : array (customers,)
+        The nominal demand.
+    capacity : float or array (sites,), optional
+        The most that each site can serve, in the unit of the demand.
+
+    Examples
+    --------
+    >>> sites = fw.models.Facilities(opening=[10, 4], serving=[[2, 8], [4, 2]], demand=[4, 2], capacity=[10, 5])
+    >>> fw.solve(sites.problem()).decision
+    array([1., 1.])
+    """
+
+    opening: Array
+    serving: Array
+    demand: Array
     capacity: ArrayLike | None = None
 
     def problem(
-        self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None, unmet_price: float | None = None
+        self,
+        scenarios: Any = None,
+        ambiguity: AmbiguitySet | None = None,
+        unmet_price: float | None = None,
+        weights: ArrayLike | None = None,
     ) -> Problem:
         """The problem of which sites to open. Its decision (sites,) is 1 for an open site.
 
-        `scenarios` (N, customers) has one row of demands each, in any form that `Problem` takes, and is by default
-        `demand` alone. Its columns are the customers in order. `unmet_price` is the cost of a unit that is not served.
-        Without it all the demand of each scenario must be met, so with capacities `ambiguity` needs a radius of 0.
+        Parameters
+        ----------
+        scenarios : array (N, customers), optional
+            One row of demands each, in any form that `Problem` takes, with the customers in order. By default it is
+            `demand` alone.
+        ambiguity : ambiguity set, optional
+            Such as `Wasserstein(1.0)`. Without one, the mean over the scenarios is minimised.
+        unmet_price : float, optional
+            The cost of a unit that is not served. Without it, all the demand of every scenario of positive weight must
+            be met, so with capacities `ambiguity` needs a radius of 0.
+        weights : array (N,), optional
+            The probabilities of the scenarios, up to scale, as for `Problem`.
 
-            sites = Facilities(opening=[10, 4], serving=[[2, 8], [4, 2]], demand=[4, 2], capacity=[10, 5])
-            result = fw.solve(sites.problem([[4, 2], [5, 3]], unmet_price=20))
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> sites = fw.models.Facilities(opening=[10, 4], serving=[[2, 8], [4, 2]], demand=[4, 2], capacity=5)
+        >>> fw.solve(sites.problem([[2, 2], [5, 3]], weights=[99, 1], unmet_price=20)).decision
+        array([0., 1.])
         """
         demands = as_rows("scenarios", self.demand if scenarios is None else scenarios, np.size(self.demand))
+        weights = checked_weights("weights", weights, scenarios, len(demands))
         sites = len(self.opening)
         if self.capacity is not None and unmet_price is None:
             if ambiguity and ambiguity.radius:
                 raise InputError("The worst case can exceed any capacity, so state an unmet_price.")
             capacity = filled("capacity", self.capacity, sites)
-            feasible: Polytope = _EnoughCapacity(capacity, federated_if_asked(demands, ambiguity))
+            feasible: Polytope = _EnoughCapacity(capacity, federated_if_asked(demands, ambiguity), weights)
             unmet_price = float(np.max(self.serving))  # never paid while a site has room
         else:
-            feasible = Polytope(-np.ones((1, sites)), [-float(unmet_price is None)], upper=1, integer=True)
+            fewest_open = 1.0 if unmet_price is None else 0.0
+            feasible = Polytope(-np.ones((1, sites)), [-fewest_open], upper=1, integer=True)
         loss = Facility(
             opening=self.opening, serving=self.serving, capacity=self.capacity, unmet_price=unmet_price
         )
-        return Problem(loss, feasible, demands, ambiguity)
+        return Problem(loss, feasible, demands, ambiguity, weights=weights)
 
     def uncapacitated(self) -> "Facilities":
+        """The same sites without their capacities. The loss is then affine in the demand, so its worst case is exact.
+
+        Returns
+        -------
+        Facilities
+
+        Examples
+        --------
+        >>> sites = fw.models.Facilities(opening=[10, 4], serving=[[2, 8], [4, 2]], demand=[4, 2], capacity=5)
+        >>> fw.solve(sites.uncapacitated().problem()).decision
+        array([0., 1.])
+        """
         return replace(self, capacity=None)
 
     def noisy_scenarios(self, noise: float, count: int = 100, seed: int = 0) -> Array:
-        """Each demand varies on its own, with a standard deviation of `noise` times its size."""
+        """Independent log-normal demands around `demand`.
+
+        Parameters
+        ----------
+        noise : float
+            The standard deviation of each demand, as a share of its size.
+        count : int
+            The number of scenarios.
+        seed : int
+            The same seed gives the same scenarios.
+
+        Returns
+        -------
+        array (count, customers)
+
+        Examples
+        --------
+        >>> sites = fw.models.Facilities(opening=[10, 4], serving=[[2, 8], [4, 2]], demand=[4, 2], capacity=5)
+        >>> sites.noisy_scenarios(0.2, 30).shape
+        (30, 2)
+        """
         return noisy(np.asarray(self.demand), noise, count, seed)
 
 
 class _EnoughCapacity(Polytope):
-    """The choices of sites whose capacity covers the total demand of every one of `scenarios`."""
+    """The choices of sites whose capacity covers the total demand of every scenario of positive weight."""
 
-    def __init__(self, capacity: Array, scenarios: Any) -> None:
-        self._capacity, self.scenarios = capacity, scenarios
+    def __init__(self, capacity: Array, scenarios: Any, weights: Array | None) -> None:
+        self._capacity, self.scenarios, self._weights = capacity, scenarios, weights
+        present = positive_rows(weights)
         if not isinstance(scenarios, Shards):
-            need = _largest_total(scenarios)
+            need = _largest_total(scenarios if present is None else np.asarray(scenarios)[present])
         elif scenarios.federated:
             refuse("Meeting all demand needs the greatest demand of any row", "State an unmet_price.")
         else:
-            need = max(scenarios.run(_largest_total, ()))
+            need = max((scenarios if present is None else scenarios[present]).run(_largest_total, ()))
         if capacity.sum() < need:
             raise EmptySetError(f"All sites together serve {capacity.sum():g}, but demand reaches {need:g}.")
         super().__init__(-capacity[None], [-need], upper=1, integer=True)
 
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
-        return type(self)(self._capacity, scenarios)
+        return type(self)(self._capacity, scenarios, None if self._weights is None else self._weights[rows])
 
 
 def _largest_total(demands: ArrayLike) -> float:

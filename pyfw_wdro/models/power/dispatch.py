@@ -21,10 +21,27 @@ from pyfw_wdro.result import figure
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dispatch(Loss):
-    """The cost of starts and of the cheapest output that meets demand and `reserve`, within the generators' ramps.
+    """The cost of a unit commitment: its starts, and the cheapest output that meets demand and reserve.
 
-    `z` holds each generator's periods in turn. Renewables give anything between their two bounds for nothing. Each unit
-    of demand or reserve that is not met, and of output that cannot be shed, costs `shortfall_price`.
+    The decision (generators·periods,) holds each generator's periods in turn, with 1 where it is on. The scenarios
+    (N, periods) hold the demand. `models.PowerSystem` builds the whole problem.
+
+    Parameters
+    ----------
+    generators : sequence of Generator
+        With their costs, limits and ramps.
+    reserve : float or array (periods,)
+        The spinning reserve that each period needs, in the unit of the output.
+    renewable_least, renewable_most : float or array (periods,)
+        Renewables give anything between these two, at no cost.
+    shortfall_price : float
+        The cost of each unit of demand or reserve that is not met, and of output that cannot be shed.
+
+    Examples
+    --------
+    >>> gas = fw.losses.Generator(name="gas", curve=[(10, 300), (50, 1500)], startup=[(1, 200)])
+    >>> fw.Problem(fw.losses.Dispatch(generators=[gas]), fw.sets.Schedules(2), [[10, 20]]).losses([1, 1])
+    array([1100.])
     """
 
     generators: Sequence[Generator]
@@ -44,27 +61,28 @@ class Dispatch(Loss):
 
 
 class _Builder:
-    """Rows `matrix·w + decision·z ≥ scenario·ξ + constant`, a block of periods at a time."""
+    """Builds the rows `matrix·w + decision·z ≥ scenario·ξ + constant`, one for each period at a time."""
 
     def __init__(self, periods: int) -> None:
-        self.periods, self.costs, self.uppers, self.constants = (
-            periods,
-            list[Array](),
-            list[Array](),
-            list[Array](),
-        )
+        self.periods = periods
+        self.costs: list[Array] = []
+        self.uppers: list[Array] = []
+        self.constants: list[Array] = []
         self.cells: dict[str, list[Any]] = {"matrix": [], "decision": [], "scenario": []}
 
     def columns(self, cost: float, upper: float = np.inf) -> Indices:
+        """Add a variable for each period, and return their indices."""
         self.costs.append(np.full(self.periods, cost))
         self.uppers.append(np.full(self.periods, upper))
         return (len(self.costs) - 1) * self.periods + np.arange(self.periods)
 
     def rows(self, constant: Array | float) -> Indices:
+        """Add a row for each period, and return their indices."""
         self.constants.append(np.zeros(self.periods) + constant)
         return (len(self.constants) - 1) * self.periods + np.arange(self.periods)
 
     def put(self, name: str, rows: Indices, columns: Indices, value: float) -> None:
+        """Enter `value` into the matrix `name`, at `rows` and `columns` broadcast against each other."""
         self.cells[name].append([np.ravel(each) for each in np.broadcast_arrays(value, rows, columns)])
 
     def recourse(self, first_stage: Array) -> Recourse:
@@ -86,6 +104,8 @@ class _Builder:
 
 
 class FlatDispatch(FlatRecourse, BlockSeparable):
+    """The economic dispatch as a recourse program, plus the start-up costs, which depend on the decision alone."""
+
     name = "The Dispatch loss"
 
     def __init__(self, loss: Dispatch, periods: int) -> None:
@@ -94,31 +114,35 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
             filled(name, getattr(loss, name), periods)
             for name in ("renewable_least", "renewable_most", "reserve")
         ]
-        (least, most, reserve), built, each = self._needs, _Builder(periods), np.arange(periods)
+        least, most, reserve = self._needs
+        built, each = _Builder(periods), np.arange(periods)
         if (least > most).any():
             raise InputError("renewable_least is above renewable_most.")
-        short, over, spare = built.rows(-most), built.rows(least), built.rows(reserve)
+        demand_rows, surplus_rows, reserve_rows = built.rows(-most), built.rows(least), built.rows(reserve)
         self._slacks = [built.columns(self._price) for _ in range(3)]
-        for rows, slack, sign in zip((short, over, spare), self._slacks, (1, -1, 0), strict=True):
+        for rows, slack, sign in zip(
+            (demand_rows, surplus_rows, reserve_rows), self._slacks, (1, -1, 0), strict=True
+        ):
             built.put("matrix", rows, slack, 1)
             built.put("scenario", rows, each, sign)
         self._columns = []
         for index, unit in enumerate(self._generators):
-            pieces = np.array(
+            segments = np.array(
                 [built.columns(*piece) for piece in zip(unit.slopes, np.diff(unit.levels), strict=True)], int
             )
-            on, pieces, held = index * periods + each, pieces.reshape(-1, periods), built.columns(0.0)
-            self._columns.append((pieces, held))
-            for rows, sign in ((short, 1), (over, -1)):
-                built.put("matrix", rows, pieces, sign)
+            segments = segments.reshape(-1, periods)
+            on, held = index * periods + each, built.columns(0.0)
+            self._columns.append((segments, held))
+            for rows, sign in ((demand_rows, 1), (surplus_rows, -1)):
+                built.put("matrix", rows, segments, sign)
                 built.put("decision", rows, on, sign * unit.curve[0][0])
-            built.put("matrix", spare, held, 1)
-            _limit_output(built, unit, on, pieces, held)
+            built.put("matrix", reserve_rows, held, 1)
+            _limit_output(built, unit, on, segments, held)
         self._uppers = np.concatenate(built.uppers)
-        # Of each kind, by decision and scenario, wherever a solve has met one.
+        # The unmet demand, surplus and unmet reserve, for each decision and scenario that was seen to have any.
         self._shortfalls: dict[int, Array] = {}
-        idle = np.repeat([unit.curve[0][1] for unit in self._generators], periods) * 1.0
-        super().__init__(built.recourse(idle), len(idle), periods)
+        no_load_costs = np.repeat([unit.curve[0][1] for unit in self._generators], periods).astype(float)
+        super().__init__(built.recourse(no_load_costs), len(no_load_costs), periods)
 
     def values(self, z: Array, points: Array) -> Array:
         return super().values(z, points) + self._starts(z)[0]
@@ -135,7 +159,7 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
     def outcome(self, z: Array, point: Array) -> tuple[Array, Array, Array]:
         """Each generator's output and reserve; and the unmet demand, the surplus and the unmet reserve."""
         found, on = self.reaction(z, point), z.reshape(-1, self.width)
-        above = np.array([found[pieces].sum(axis=0) for pieces, _ in self._columns])
+        above = np.array([found[segments].sum(axis=0) for segments, _ in self._columns])
         least = np.array([unit.curve[0][0] for unit in self._generators])[:, None]
         return (
             above + on * least,
@@ -156,29 +180,39 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
         ]
 
     def _inspect(self, program: HighsModel, z: Array, point: Array, size: float, duals: Array) -> None:
-        """A shortfall is paid only in a row whose multiplier has reached its price, so most solves need no look."""
+        """Remember any shortfall, for `notes`.
+
+        By complementary slackness there is one only in a row whose multiplier has reached the shortfall price, so most
+        solves need not read their solution.
+        """
         if duals[: 3 * self.width].max() * self._unit >= 0.5 * self._price:
             amounts = program.solve().point[np.array(self._slacks)].sum(axis=1)
-            self._shortfalls[_key(z, point)] = size * amounts * (amounts > FEASIBILITY)
+            self._shortfalls[_key(z, point)] = np.where(amounts > FEASIBILITY, size * amounts, 0.0)
 
     def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
         program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)
 
     def _starts(self, z: Array) -> tuple[float, Array]:
-        """A start pays each cost whose periods before were all off: `max cost·(on − Σ on before)`, which is convex."""
-        total, gradient, each = 0.0, np.zeros((len(self._generators), self.width)), np.arange(self.width)
+        """The start-up costs and their gradient.
+
+        Period t pays `max(0, cost·(on[t] − Σ on[t − lag : t]))` for the kind of start that costs most.
+        That is convex in `z`.
+        """
+        total, gradient = 0.0, np.zeros((len(self._generators), self.width))
+        each = np.arange(self.width)
         for unit, on, slope in zip(self._generators, z.reshape(-1, self.width), gradient, strict=True):
             lags, costs = np.array(unit.startup, float).T
             lags[0] = 1
             apart = each[:, None] - each
-            # The shape is (kinds, periods, periods).
-            weights = (apart == 0) - 1.0 * ((apart > 0) & (apart <= lags[:, None, None]))
+            # The coefficients of `on` for each kind of start and each period; shape (kinds, periods, periods).
+            weights = np.eye(self.width) - np.where((apart > 0) & (apart <= lags[:, None, None]), 1.0, 0.0)
+            # Whether the lag reaches back to a time before the first period at which the generator was on.
             earlier = each + (0 if unit.was_on else unit.initial_periods) < lags[:, None]
             earlier[0] = (each == 0) & unit.was_on
             paid = costs[:, None] * (weights @ on - earlier)
             kind, starting = paid.argmax(axis=0), paid.max(axis=0) > 0
             total += float(paid.max(axis=0).clip(0).sum())
-            slope += (costs[kind] * starting) @ weights[kind, each]
+            slope += np.where(starting, costs[kind], 0.0) @ weights[kind, each]
         return total, gradient.reshape(-1)
 
 
@@ -186,8 +220,14 @@ def _key(z: Array, point: Array) -> int:
     return hash((z.tobytes(), point.tobytes()))
 
 
-def _limit_output(built: _Builder, unit: Generator, on: Indices, pieces: Indices, held: Indices) -> None:
-    used, first = np.vstack([pieces, held]), np.arange(len(on)) == 0
+def _limit_output(built: _Builder, unit: Generator, on: Indices, segments: Indices, held: Indices) -> None:
+    """Add the rows for one generator's capacity, its limits at a start and at a stop, and its ramps.
+
+    `on` has its coordinates of the decision. `segments` has the columns of its output on each segment of its curve,
+    and `held` those of its reserve.
+    """
+    used = np.vstack([segments, held])
+    first = np.eye(1, len(on))[0]  # 1 in the first period
 
     def capacity(own: float, constant: Array | float) -> Indices:
         rows = built.rows(constant)
@@ -198,12 +238,14 @@ def _limit_output(built: _Builder, unit: Generator, on: Indices, pieces: Indices
     capacity(unit.span, 0.0)
     if unit.starting < unit.span:  # the rest of the span needs the period before to be on
         rest = unit.span - unit.starting
-        built.put("decision", capacity(unit.starting, -rest * unit.was_on * first)[1:], on[:-1], rest)
-    if unit.stopping < unit.span:
+        rows = capacity(unit.starting, -rest * first if unit.was_on else 0.0)
+        built.put("decision", rows[1:], on[:-1], rest)
+    if unit.stopping < unit.span:  # and likewise the period after
         rest = unit.span - unit.stopping
-        built.put("decision", capacity(unit.stopping, -rest * first[::-1])[:-1], on[1:], rest)
-    for ramp, sign, columns in ((unit.ramp_up, 1, used), (unit.ramp_down, -1, pieces)):
+        rows = capacity(unit.stopping, -rest * first[::-1])
+        built.put("decision", rows[:-1], on[1:], rest)
+    for ramp, sign, columns in ((unit.ramp_up, 1, used), (unit.ramp_down, -1, segments)):
         if ramp < unit.span:
             rows = built.rows(-ramp - sign * unit.initial * first)
             built.put("matrix", rows, columns, -sign)
-            built.put("matrix", rows[1:], pieces[:, :-1], sign)
+            built.put("matrix", rows[1:], segments[:, :-1], sign)

@@ -1,7 +1,7 @@
-"""One generator's best output at given prices, within its limits and ramps.
+"""One generator's best output, within its limits and ramps, under multipliers that pay for energy and for reserve.
 
-Output above the minimum lies on a grid that holds every vertex of the program, so these dynamic programs are exact.
-The cost so far is convex in the output, so the best level to come from is its minimiser, clipped to the ramps.
+Output above the minimum lies on a grid that holds every vertex of the linear program, so these dynamic programs are
+exact. The cost so far is convex in the output, so the best level to come from is its minimiser, clipped to the ramps.
 """
 
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from pyfw_wdro.jit import compiled, inlined
 
 
 class Grid(NamedTuple):
+    """The output levels of one generator, and the rules for moving between them."""
+
     levels: Array  # above the minimum, ascending
     costs: Array  # of one period at each
     lowest: Indices  # the range of levels from which each can be reached
@@ -29,9 +31,9 @@ class Grid(NamedTuple):
 def _step(
     grid: Grid, work: Array, energy: float, reserve: float, cap: float, top: float
 ) -> tuple[int, float]:
-    """One period, from the costs so far in `work[0]` to those in `work[1]`.
+    """Advance one period, from the cost-to-come of each level in `work[0]` to that in `work[1]`.
 
-    Output and reserve stay within `cap`, and output within `top`. Returns the best earlier level and the least cost.
+    Output plus reserve stays within `cap`, and output within `top`. Returns the best previous level and the least cost.
     """
     best, least, count = 0, np.inf, len(grid.levels)
     for level in range(count):
@@ -50,13 +52,14 @@ def _step(
 
 
 @compiled
-def run_costs(grid: Grid, prices: Array, weights: Array, was_on: bool) -> Array:
-    """Cost less earnings of each run (see `HasRuns`), at prices (scenarios, 2, periods) of energy and reserve.
+def run_costs(grid: Grid, multipliers: Array, weights: Array, was_on: bool) -> Array:
+    """The cost less the earnings of each run (see `HasRuns`), under `multipliers` of shape (scenarios, 2, periods).
 
-    A run soon forgets how it began. From there on it differs from the run before by a constant.
+    After a few periods the cost-to-come of a run, as a function of the level, no longer depends on when the run began.
+    From there on it differs from that of the previous start by a constant, so the recursion stops early.
     """
-    size, count, full = prices.shape[2], len(grid.levels), grid.levels[-1]
-    runs, shapes = np.zeros((size + 1, size)), np.empty((size, count))
+    size, count, full = multipliers.shape[2], len(grid.levels), grid.levels[-1]
+    runs, profiles = np.zeros((size + 1, size)), np.empty((size, count))
     bases, ends = np.empty(size), np.empty(size)
     work = np.empty((3, count))
     for scenario in range(len(weights)):
@@ -65,7 +68,7 @@ def run_costs(grid: Grid, prices: Array, weights: Array, was_on: bool) -> Array:
             for level in range(count):
                 work[0, level] = 0.0 if level == (grid.initial if start < 0 else 0) else np.inf
             for t in range(max(start, 0), size):
-                energy, reserve = prices[scenario, 0, t], prices[scenario, 1, t]
+                energy, reserve = multipliers[scenario, 0, t], multipliers[scenario, 1, t]
                 cap = grid.starting if t == start else full
                 last = min(cap, grid.stopping) if t < size - 1 else cap
                 top = min(last, grid.down) if t < size - 1 else last
@@ -74,8 +77,8 @@ def run_costs(grid: Grid, prices: Array, weights: Array, was_on: bool) -> Array:
                 base += least
                 for level in range(count):
                     work[0, level] = value = work[1, level] - least
-                    same &= (value == shapes[t, level]) | (abs(value - shapes[t, level]) < 1e-8)
-                    shapes[t, level] = value
+                    same &= (value == profiles[t, level]) | (abs(value - profiles[t, level]) < 1e-8)
+                    profiles[t, level] = value
                 if same:
                     change = base - bases[t]
                     bases[t] = base
@@ -91,12 +94,12 @@ def run_costs(grid: Grid, prices: Array, weights: Array, was_on: bool) -> Array:
 
 
 @compiled
-def supplies(grid: Grid, prices: Array, solution: Array, was_on: bool) -> Array:
-    """The output and the reserve of a schedule at these prices, in their shape."""
-    size, count, full = prices.shape[2], len(grid.levels), grid.levels[-1]
-    found, bests, caps = np.zeros(prices.shape), np.zeros(size, np.int64), np.zeros(size)
+def supplies(grid: Grid, multipliers: Array, solution: Array, was_on: bool) -> Array:
+    """The best output and reserve of the schedule `solution`, in the shape of `multipliers`."""
+    size, count, full = multipliers.shape[2], len(grid.levels), grid.levels[-1]
+    found, minimisers, caps = np.zeros(multipliers.shape), np.zeros(size, np.int64), np.zeros(size)
     work = np.empty((3, count))
-    for scenario in range(len(prices)):
+    for scenario in range(len(multipliers)):
         first = 0
         for t in range(size):
             if not solution[t]:
@@ -108,16 +111,18 @@ def supplies(grid: Grid, prices: Array, solution: Array, was_on: bool) -> Array:
                 work[0, 0 if fresh else grid.initial] = 0.0
             caps[t] = min(grid.starting if fresh else full, grid.stopping if stops else full)
             top = min(caps[t], grid.down) if stops else caps[t]
-            bests[t] = _step(grid, work, prices[scenario, 0, t], prices[scenario, 1, t], caps[t], top)[0]
+            minimisers[t] = _step(
+                grid, work, multipliers[scenario, 0, t], multipliers[scenario, 1, t], caps[t], top
+            )[0]
             for level in range(count):
                 work[0, level] = work[1, level]
             if stops or t == size - 1:
                 level = work[0].argmin()
                 for back in range(t, first - 1, -1):
-                    came = min(max(bests[back], grid.lowest[level]), grid.highest[level])
+                    previous = min(max(minimisers[back], grid.lowest[level]), grid.highest[level])
                     found[scenario, 0, back] = grid.minimum + grid.levels[level]
                     found[scenario, 1, back] = (
-                        min(caps[back], grid.levels[came] + grid.up) - grid.levels[level]
+                        min(caps[back], grid.levels[previous] + grid.up) - grid.levels[level]
                     )
-                    level = came
+                    level = previous
     return found

@@ -5,16 +5,18 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.jit import compiled
 
-_NONE = -2  # in place of the end of an earlier run; −1 is the end of one that stops before the first period
+# Stands for the end of the previous run where there is none. A run that stops before the first period ends at −1.
+_NONE = -2
 
 
 @compiled
 def cheapest(
     runs: Array, starts: Array, forced: Array, up: int, down: int, on: bool, held: int
 ) -> tuple[float, Array]:
-    """See `HasRuns`. The cost is infinite if no schedule agrees with `forced`."""
+    """`HasRuns.cheapest`, by dynamic programming. The cost is infinite if no schedule agrees with `forced`."""
     size = len(forced)
     ended = np.full(size + 1, np.inf)  # [b + 1]: the least cost so far, if a run ends at b
+    # For that least cost: where the run began, and where the run before it ended.
     firsts, earlier = np.zeros(size + 1, np.int64), np.full(size + 1, _NONE)
     if on:
         for last in range(-1, size):

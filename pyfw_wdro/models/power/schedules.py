@@ -10,9 +10,25 @@ from pyfw_wdro.sets.protocols import HasFormulation, HasRuns
 
 
 class Schedules(BinarySet, HasFormulation, HasRuns):
-    """0/1 vectors over `periods`. Once on, the machine stays on for `min_up` periods, and once off for `min_down`.
+    """The schedules of one machine: 0/1 vectors that are 1 in the periods in which it is on.
 
-    It is `on` or not before the first period, and must stay so for `held` more.
+    Parameters
+    ----------
+    periods : int
+        The length of a schedule.
+    min_up, min_down : int
+        For how many periods the machine stays on once started, and off once stopped.
+    on : bool
+        Whether it is on before the first period.
+    held : int
+        For how many more periods it must stay as it was.
+    must_run : bool
+        Whether it is on in every period.
+
+    Examples
+    --------
+    >>> fw.sets.Schedules(4, min_up=2).minimize([2, -5, 1, 3])
+    array([0., 1., 1., 0.])
     """
 
     def __init__(
@@ -39,8 +55,8 @@ class Schedules(BinarySet, HasFormulation, HasRuns):
 
     def vertex(self, direction: Array) -> Array:
         each, free = np.arange(len(direction)), np.zeros(len(direction) + 1)
-        # Each run is summed on its own. A difference of running totals would lose it behind a forbidding cost.
-        runs = (direction * (each >= np.append(each, 0)[:, None])).cumsum(axis=1)
+        # Each run is summed from its own start. A difference of running totals would cancel badly after a huge cost.
+        runs = np.where(each >= np.append(each, 0)[:, None], direction, 0.0).cumsum(axis=1)
         return self.cheapest(runs, np.array([free, free]), free[1:])[1]
 
     def cheapest(self, runs: Array, starts: Array, forced: Array) -> tuple[float, Array]:
@@ -49,31 +65,32 @@ class Schedules(BinarySet, HasFormulation, HasRuns):
         return cheapest(runs, starts, np.ones(len(forced)) if self.must_run else forced, *self._rules)
 
     def formulation(self) -> Formulation:
-        """With a helper for each start, these rows are the hull (Rajan and Takriti, 2005)."""
-        (up, down, on, held), size = self._rules, self.dimension
+        """With an auxiliary variable for each start, these rows give the convex hull (Rajan and Takriti, 2005)."""
+        up, down, on, held = self._rules
+        size = self.dimension
         each, starts = np.arange(size), size + np.arange(size)
-        described = Formulation.binary(size, []).widened(np.zeros(size), np.ones(size), integer=False)
-        described.lower[:size] = (each < held * on) | self.must_run
-        described.upper[:held] = on
+        formulation = Formulation.binary(size, []).widened(np.zeros(size), np.ones(size), integer=False)
+        if self.must_run:
+            formulation.lower[:size] = 1.0
+        if on:
+            formulation.lower[:held] = 1.0
+        else:
+            formulation.upper[:held] = 0.0
 
-        def window(length: int) -> tuple[Indices, Indices, Array]:
+        def recent_starts(length: int) -> tuple[Indices, Indices, Array]:
+            """For each period, the sum of the starts in the `length` periods up to it."""
             rows, columns = np.nonzero((each <= each[:, None]) & (each > each[:, None] - length))
             return rows, starts[columns], np.ones(len(rows))
 
-        return described.having(
-            [
-                Rows.sparse(
-                    size,
-                    [(each, starts, 1), (each, each, -1), (each[1:], each[:-1], 1)],
-                    -1.0 * on * (each == 0),
-                    np.inf,
-                ),
-                Rows.sparse(size, [window(up), (each, each, -1)], -np.inf, 0),
-                Rows.sparse(
-                    size,
-                    [window(down), (each[down:], each[down:] - down, 1)],
-                    -np.inf,
-                    1.0 - on * (each < down),
-                ),
-            ]
+        before = 1.0 if on else 0.0  # the state before the first period
+        # start[t] ≥ z[t] − z[t − 1]
+        rises = [(each, starts, 1), (each, each, -1), (each[1:], each[:-1], 1)]
+        switching = Rows.sparse(size, rises, np.where(each == 0, -before, 0.0), np.inf)
+        # It is on after any start in the last `up` periods.
+        min_up = Rows.sparse(size, [recent_starts(up), (each, each, -1)], -np.inf, 0)
+        # If it was on `down` periods ago, it has not started since.
+        earlier = (each[down:], each[down:] - down, 1)
+        min_down = Rows.sparse(
+            size, [recent_starts(down), earlier], -np.inf, np.where(each < down, 1 - before, 1.0)
         )
+        return formulation.having([switching, min_up, min_down])

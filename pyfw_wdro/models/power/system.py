@@ -19,17 +19,19 @@ from pyfw_wdro.sets import Product
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """One scenario's dispatch. The first two have a row for each generator, and all a column for each period."""
+    """One scenario's dispatch, in the unit of the output."""
 
-    output: Array
-    reserve: Array
-    renewable: Array
+    output: Array  # (generators, periods)
+    reserve: Array  # (generators, periods)
+    renewable: Array  # (periods,), as are the rest
     unmet_demand: Array
     surplus: Array
     unmet_reserve: Array
 
 
 class _Fleet(Product):
+    """The product of the generators' schedules. Each coordinate is labelled with a name and a period from 1."""
+
     def __init__(self, generators: Sequence[Generator], periods: int) -> None:
         super().__init__(
             *(
@@ -53,7 +55,30 @@ class _Fleet(Product):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PowerSystem:
-    """Generators and, for each period, the demand, the spinning reserve and the range of renewable output."""
+    """A unit commitment problem: which generators to run in each period, before the demand is known.
+
+    `read_pglib` reads one from a file.
+
+    Parameters
+    ----------
+    generators : sequence of losses.Generator
+        With their costs, limits and ramps.
+    demand : array (periods,)
+        The nominal demand, in the unit of the output.
+    reserve : float or array (periods,)
+        The spinning reserve that each period needs, in the unit of the output.
+    renewable_least, renewable_most : float or array (periods,)
+        Renewables give anything between these two, at no cost.
+    shortfall_price : float
+        The cost of each unit of demand or reserve that is not met, and of output that cannot be shed.
+
+    Examples
+    --------
+    >>> gas = fw.losses.Generator(name="gas", curve=[(10, 300), (50, 1500)], startup=[(1, 200)])
+    >>> system = fw.models.PowerSystem(generators=[gas], demand=[0, 20, 40])
+    >>> system.schedule(fw.solve(system.problem()).decision)
+    {'gas': [0, 1, 1]}
+    """
 
     generators: Sequence[Generator]
     demand: Array
@@ -64,16 +89,64 @@ class PowerSystem:
 
     @property
     def loss(self) -> Dispatch:
+        """The cost of a schedule in this system."""
         names = ("generators", "reserve", "renewable_least", "renewable_most", "shortfall_price")
         return Dispatch(**{name: getattr(self, name) for name in names})
 
-    def problem(self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None) -> Problem:
-        """`scenarios` has one row of demands each; without them the system is solved as it stands."""
+    def problem(
+        self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None, weights: ArrayLike | None = None
+    ) -> Problem:
+        """The commitment problem. Its decision holds each generator's periods in turn, with 1 where it is on.
+
+        Parameters
+        ----------
+        scenarios : array (N, periods), optional
+            One row of demands each, in any form that `Problem` takes. By default it is `demand` alone.
+        ambiguity : ambiguity set, optional
+            Such as `Wasserstein(1.0)`. Without one, the mean over the scenarios is minimised.
+        weights : array (N,), optional
+            The probabilities of the scenarios, up to scale, as for `Problem`.
+
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> gas = fw.losses.Generator(name="gas", curve=[(10, 300), (50, 1500)], startup=[(1, 200)])
+        >>> system = fw.models.PowerSystem(generators=[gas], demand=[0, 20, 40])
+        >>> system.problem([[0, 20, 40], [0, 30, 50]], weights=[3, 1]).losses([0, 1, 1])
+        array([2000., 2600.])
+        """
         fleet = _Fleet(self.generators, len(self.demand))
-        return Problem(self.loss, fleet, [self.demand] if scenarios is None else scenarios, ambiguity)
+        scenarios = [self.demand] if scenarios is None else scenarios
+        return Problem(self.loss, fleet, scenarios, ambiguity, weights=weights)
 
     def noisy_scenarios(self, noise: float, count: int = 50, seed: int = 0, memory: float = 0.9) -> Array:
-        """Normal errors of `noise` times the demand, whose correlation from one period to the next is `memory`."""
+        """Demands with normal errors that persist from period to period, as an AR(1) process. None falls below 0.
+
+        Parameters
+        ----------
+        noise : float
+            The standard deviation of each demand, as a share of its size.
+        count : int
+            The number of scenarios.
+        seed : int
+            The same seed gives the same scenarios.
+        memory : float
+            The correlation of the errors in consecutive periods, from 0 up to, and not including, 1.
+
+        Returns
+        -------
+        array (count, periods)
+
+        Examples
+        --------
+        >>> gas = fw.losses.Generator(name="gas", curve=[(10, 300), (50, 1500)], startup=[(1, 200)])
+        >>> system = fw.models.PowerSystem(generators=[gas], demand=[0, 20, 40])
+        >>> system.noisy_scenarios(0.03, 20).shape
+        (20, 3)
+        """
         check_number("noise", noise)
         check_count("count", count)
         check_share("memory", memory, "0.9")
@@ -84,18 +157,55 @@ class PowerSystem:
         return np.asarray(self.demand) * (1 + noise * errors).clip(0)
 
     def schedule(self, decision: ArrayLike) -> dict[str, list[int]]:
-        """For each generator, 1 in the periods in which it is on."""
-        rows = as_vector("The decision", decision, (len(self.generators), len(self.demand))).reshape(
-            len(self.generators), -1
-        )
+        """A decision by generator.
+
+        Parameters
+        ----------
+        decision : array (generators·periods,)
+            A 0/1 decision of `problem`.
+
+        Returns
+        -------
+        dict
+            From each generator's name to a list that is 1 in the periods in which it is on.
+
+        Examples
+        --------
+        >>> gas = fw.losses.Generator(name="gas", curve=[(10, 300), (50, 1500)], startup=[(1, 200)])
+        >>> system = fw.models.PowerSystem(generators=[gas], demand=[0, 20, 40])
+        >>> system.schedule([0, 1, 1])
+        {'gas': [0, 1, 1]}
+        """
+        shape = len(self.generators), len(self.demand)
+        rows = as_vector("The decision", decision, shape).reshape(shape)
         return {unit.name: row for unit, row in zip(self.generators, rows.astype(int).tolist(), strict=True)}
 
     def dispatch(self, decision: ArrayLike, demand: ArrayLike | None = None) -> Operation:
-        """The cheapest operation of a schedule, for the system's own demand or another."""
+        """The cheapest operation of a schedule in one scenario.
+
+        Parameters
+        ----------
+        decision : array (generators·periods,)
+            A 0/1 decision of `problem`.
+        demand : array (periods,), optional
+            By default, the system's own.
+
+        Returns
+        -------
+        Operation
+            Its `output` and `reserve` have shape (generators, periods). Its `renewable`, `unmet_demand`, `surplus` and
+            `unmet_reserve` have shape (periods,).
+
+        Examples
+        --------
+        >>> gas = fw.losses.Generator(name="gas", curve=[(10, 300), (50, 1500)], startup=[(1, 200)])
+        >>> system = fw.models.PowerSystem(generators=[gas], demand=[0, 20, 40])
+        >>> system.dispatch([0, 1, 1], demand=[0, 20, 55]).unmet_demand
+        array([0., 0., 5.])
+        """
         periods = len(self.demand)
         z = as_vector("The decision", decision, (len(self.generators), periods))
         needed = filled("demand", self.demand if demand is None else demand, periods)
         output, reserve, (unmet, surplus, lacking) = self.loss.flatten(z.shape, (periods,)).outcome(z, needed)
-        return Operation(
-            output, reserve, needed - output.sum(axis=0) - unmet + surplus, unmet, surplus, lacking
-        )
+        renewable = needed - output.sum(axis=0) - unmet + surplus
+        return Operation(output, reserve, renewable, unmet, surplus, lacking)

@@ -1,7 +1,6 @@
 """Routing under uncertain demand: how each pair of nodes splits its traffic over a few paths."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from itertools import islice, pairwise, permutations
 from numbers import Real
 from typing import Any
@@ -10,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
-from pyfw_wdro.arrays import Array, Shape, as_vector, check_callable, check_count
+from pyfw_wdro.arrays import Array, as_vector, check_callable, check_count
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.losses import Custom, Loss
-from pyfw_wdro.losses.affine import PiecewiseLoss
-from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.models.routing.losses import Congestion, RouteIncidence, WorstLoad
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.reading import as_rows
 from pyfw_wdro.sets import Splits
 
@@ -23,9 +22,40 @@ Pair = tuple[Hashable, Hashable]
 
 
 class Routing:
-    """Each of `pairs` (by default, all) may use its `paths` shortest routes in a networkx `DiGraph`.
+    """A network in which each pair of nodes splits its demand over a few short routes.
 
-    `capacity` and `weight` name edge attributes; without `weight`, a route's length is its number of links.
+    A link's load is its traffic divided by its capacity.
+
+    Parameters
+    ----------
+    graph : networkx.DiGraph
+        The links.
+    pairs : sequence of (source, target), optional
+        The pairs of nodes that have a demand. By default, all of them.
+    paths : int
+        How many of its shortest routes each pair may use.
+    capacity : str
+        The edge attribute that holds each link's capacity, in the unit of the demand.
+    weight : str, optional
+        The edge attribute that holds each link's length. Without it, a route's length is its number of links.
+
+    Attributes
+    ----------
+    links, pairs : list of (node, node)
+        In the order of the columns of loads and of demands.
+    routes : list of list of nodes
+        One for each coordinate of the decision.
+    splits : sets.Splits
+        The feasible set.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> graph = nx.DiGraph([("a", "b"), ("a", "c"), ("c", "b")])
+    >>> nx.set_edge_attributes(graph, 10, "capacity")
+    >>> routing = fw.models.Routing(graph, [("a", "b")])
+    >>> routing.routes
+    [['a', 'b'], ['a', 'c', 'b']]
     """
 
     def __init__(
@@ -50,107 +80,160 @@ class Routing:
             for *link, value in graph.edges(data=name):
                 if not isinstance(value, Real) or not 0 < float(value) < np.inf:
                     raise InputError(f"Link {tuple(link)} needs a {name!r} above 0, not {value!r}.")
-        options = []
+        candidates = []
         for source, target in self.pairs:
             try:
-                options.append(list(islice(nx.shortest_simple_paths(graph, source, target, weight), paths)))
+                candidates.append(
+                    list(islice(nx.shortest_simple_paths(graph, source, target, weight), paths))
+                )
             except (nx.NetworkXNoPath, nx.NodeNotFound):
                 raise EmptySetError(f"No path leads from node {source!r} to node {target!r}.") from None
-        self.routes = [route for routes in options for route in routes]  # one a coordinate of the decision
-        self.splits = Splits([len(routes) for routes in options])
-        self.use = np.zeros((len(self.routes), len(self.links)))  # of a link's capacity, by a unit on a route
+        self.routes = [route for routes in candidates for route in routes]
+        self.splits = Splits([len(routes) for routes in candidates])
+        use = np.zeros((len(self.routes), len(self.links)))
         position = {link: index for index, link in enumerate(self.links)}
         for index, route in enumerate(self.routes):
             for link in pairwise(route):
-                self.use[index, position[link]] = 1 / graph.edges[link][capacity]
+                use[index, position[link]] = 1 / graph.edges[link][capacity]
+        self._incidence = RouteIncidence(self.splits, use)
 
     def worst_load(self) -> Loss:
-        """The largest load of any link, as a share of its capacity."""
-        return _WorstLoad(self)
+        """The largest load of any link. Its worst case is exact, and `MeanCVaR` takes it.
+
+        Returns
+        -------
+        Loss
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> graph = nx.DiGraph([("a", "b"), ("a", "c"), ("c", "b")])
+        >>> nx.set_edge_attributes(graph, 10, "capacity")
+        >>> routing = fw.models.Routing(graph, [("a", "b")])
+        >>> routing.problem([[4], [6]], loss=routing.worst_load()).losses([1, 0])
+        array([0.4, 0.6])
+        """
+        return WorstLoad(self._incidence)
 
     def congestion(
         self, cost: Callable[[Array], Array], slope: Callable[[Array], Array], *, convex: bool = False
     ) -> Loss:
-        """The sum over links of `cost(load)`, whose derivative is `slope`. Both act on each entry of an array."""
+        """The sum of `cost(load)` over the links. Its Wasserstein worst case is an estimate.
+
+        Parameters
+        ----------
+        cost, slope : callable
+            The cost of a load, and its derivative. Both act on each entry of an array.
+        convex : bool
+            True promises that `cost` is convex, and earns a lower bound.
+
+        Returns
+        -------
+        Loss
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> graph = nx.DiGraph([("a", "b"), ("a", "c"), ("c", "b")])
+        >>> nx.set_edge_attributes(graph, 10, "capacity")
+        >>> routing = fw.models.Routing(graph, [("a", "b")])
+        >>> squares = routing.congestion(np.square, lambda load: 2 * load, convex=True)
+        >>> routing.problem([[10]], loss=squares).losses([0.5, 0.5])
+        array([0.75])
+        """
         check_callable("cost", cost)
         check_callable("slope", slope)
-        smooth = _Congestion(self, cost, slope)
-        return Custom(smooth.congestion, smooth.grad_z, smooth.grad_xi, convex)
+        functions = Congestion(self._incidence, cost, slope)
+        return Custom(functions.congestion, functions.grad_z, functions.grad_xi, convex)
 
     def problem(
-        self, demands: Any, ambiguity: AmbiguitySet | None = None, loss: Loss | None = None
+        self,
+        demands: Any,
+        ambiguity: AmbiguitySet | None = None,
+        loss: Loss | None = None,
+        weights: ArrayLike | None = None,
     ) -> Problem:
         """The problem of how to split each pair's demand. Its decision (routes,) is the share on each of `routes`.
 
-        `demands` (N, pairs) has one scenario a row, in any form that `Problem` takes, and its columns are `pairs` in
-        order. The default `loss` is `worst_load()`.
+        Parameters
+        ----------
+        demands : array (N, pairs)
+            One scenario a row, in any form that `Problem` takes, with `pairs` in order.
+        ambiguity : ambiguity set, optional
+            Such as `Wasserstein(1.0)`. Without one, the mean over the scenarios is minimised.
+        loss : Loss, optional
+            By default, `worst_load()`.
+        weights : array (N,), optional
+            The probabilities of the scenarios, up to scale, as for `Problem`.
 
-            routing = Routing(networkx.DiGraph([("a", "b", {"capacity": 10})]), [("a", "b")])
-            result = fw.solve(routing.problem([[4], [6]]))
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> graph = nx.DiGraph([("a", "b"), ("a", "c"), ("c", "b")])
+        >>> nx.set_edge_attributes(graph, 10, "capacity")
+        >>> routing = fw.models.Routing(graph, [("a", "b")])
+        >>> fw.solve(routing.problem([[4], [6]])).decision.round(3)
+        array([0.5, 0.5])
         """
         rows = as_rows("demands", demands, len(self.pairs))
-        return Problem(loss or self.worst_load(), self.splits, rows, ambiguity)
+        weights = checked_weights("weights", weights, demands, len(rows))
+        return Problem(loss or self.worst_load(), self.splits, rows, ambiguity, weights=weights)
 
     def loads(self, decision: ArrayLike, demands: ArrayLike) -> Array:
-        """Shape (N, links): each link's load as a share of its capacity."""
+        """Each link's traffic as a share of its capacity, in each scenario.
+
+        Parameters
+        ----------
+        decision : array (routes,)
+            The share on each route.
+        demands : array (N, pairs)
+            One scenario a row.
+
+        Returns
+        -------
+        array (N, links)
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> graph = nx.DiGraph([("a", "b"), ("a", "c"), ("c", "b")])
+        >>> nx.set_edge_attributes(graph, 10, "capacity")
+        >>> routing = fw.models.Routing(graph, [("a", "b")])
+        >>> routing.loads([0.75, 0.25], [[8]])
+        array([[0.6, 0.2, 0.2]])
+        """
         rows = np.asarray(as_rows("demands", demands, len(self.pairs)))
-        return rows @ self.spread(as_vector("The decision", decision, self.splits.shape))
+        return rows @ self._incidence.unit_loads(as_vector("The decision", decision, self.splits.shape))
 
     def shares(self, decision: ArrayLike) -> dict[Pair, list[tuple[list[Hashable], float]]]:
-        """For each pair, the routes that it uses and the share of each."""
-        found, shares = (
-            dict[Pair, list[tuple[list[Hashable], float]]](),
-            as_vector("The decision", decision, self.splits.shape),
-        )
+        """The routes that each pair uses.
+
+        Parameters
+        ----------
+        decision : array (routes,)
+            The share on each route.
+
+        Returns
+        -------
+        dict
+            From each pair to a list of (route, share), without the routes that carry nothing.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> graph = nx.DiGraph([("a", "b"), ("a", "c"), ("c", "b")])
+        >>> nx.set_edge_attributes(graph, 10, "capacity")
+        >>> routing = fw.models.Routing(graph, [("a", "b")])
+        >>> routing.shares([1, 0])
+        {('a', 'b'): [(['a', 'b'], 1.0)]}
+        """
+        shares = as_vector("The decision", decision, self.splits.shape)
+        found: dict[Pair, list[tuple[list[Hashable], float]]] = {}
         for route, share in zip(self.routes, shares.tolist(), strict=True):
             if share > 1e-9:
                 found.setdefault((route[0], route[-1]), []).append((route, share))
         return found
-
-    def spread(self, z: Array) -> Array:
-        """Shape (pairs, links): the load that one unit of each pair's demand puts on each link."""
-        return np.add.reduceat(z[:, None] * self.use, self.splits.firsts)
-
-
-@dataclass(frozen=True)
-class _Congestion:
-    routing: Routing
-    cost: Callable[[Array], Array]
-    slope: Callable[[Array], Array]
-
-    def congestion(self, z: Array, demands: Array) -> Array:
-        return self.cost(demands @ self.routing.spread(z)).sum(axis=1)
-
-    def grad_z(self, z: Array, demands: Array) -> Array:
-        prices = self.slope(demands @ self.routing.spread(z))
-        return prices @ self.routing.use.T * demands[:, self.routing.splits.owners]
-
-    def grad_xi(self, z: Array, demands: Array) -> Array:
-        spread = self.routing.spread(z)
-        return self.slope(demands @ spread) @ spread.T
-
-
-@dataclass(frozen=True)
-class _WorstLoad(Loss):
-    routing: Routing
-
-    def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        if (decision, scenario) != (self.routing.splits.shape, (len(self.routing.pairs),)):
-            raise InputError("worst_load() needs its routing's splits, and a demand for each of its pairs.")
-        return _FlatWorstLoad(self.routing)
-
-
-class _FlatWorstLoad(PiecewiseLoss):
-    """One piece a link."""
-
-    name = "The worst load"
-    convex = True
-
-    def __init__(self, routing: Routing) -> None:
-        self._routing, self.width = routing, len(routing.pairs)
-
-    def pieces(self, z: Array) -> tuple[Array, Array]:
-        return np.ascontiguousarray(self._routing.spread(z).T)[None], np.zeros((1, len(self._routing.links)))
-
-    def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
-        return np.einsum("blr,rl->br", moments[:, 0][:, :, self._routing.splits.owners], self._routing.use)

@@ -12,7 +12,10 @@ def loaded_links(
     starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
     origins: Indices, targets: Indices, trips: Array,
 ) -> Array:  # fmt: skip
-    """The flow on each link when all trips take a cheapest path. One origin's pairs are adjacent."""
+    """The flow on each link when all trips take a shortest path.
+
+    The graph is as for `distances`, and `links` has each arc's coordinate. The pairs are sorted by origin.
+    """
     flows, entry = np.zeros(len(links)), heads
     for pair in range(len(trips)):
         if not pair or origins[pair] != origins[pair - 1]:
@@ -27,9 +30,9 @@ def loaded_links(
 @compiled
 def loaded_paths(
     starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
-    origins: Indices, targets: Indices, trips: Array, bars: Array,
+    origins: Indices, targets: Indices, trips: Array, thresholds: Array,
 ) -> tuple[Array, Indices, Columns]:  # fmt: skip
-    """The least cost of each pair's trips and, where that is below its bar, the length and links of the path."""
+    """The least cost of each pair's trips and, where that is below its threshold, the path's length and links."""
     scores, lengths = np.empty(len(trips)), np.zeros(len(trips), np.int64)
     columns, end, first = np.empty(0, np.uint32), 0, 0
     while first < len(trips):
@@ -37,7 +40,7 @@ def loaded_paths(
         last, needed = first, end
         while last < len(trips) and origins[last] == origins[first]:
             scores[last], arc = trips[last] * distance[targets[last]], entry[targets[last]]
-            while arc >= 0 and scores[last] < bars[last]:
+            while arc >= 0 and scores[last] < thresholds[last]:
                 lengths[last], arc = lengths[last] + 1, entry[tails[arc]]
             last, needed = last + 1, needed + lengths[last]
         if needed > len(columns):

@@ -16,15 +16,29 @@ from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import HasFormulation, MinkowskiSum, NonnegativeCosts
 
 T = TypeVar("T")
-# Arcs are summed over a task's origins. Tasks do not depend on the cores, so neither does the answer.
+# The size of one thread's task, as its origins times the arcs. It does not depend on the number of cores, so neither
+# does the order of the sums.
 _ARCS_A_TASK = 100_000
 
 
 class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
-    """The flows on a graph's directed links that carry `demand`, a mapping from (origin, destination) to trips.
+    """The flows on a graph's directed links that carry a table of trips.
 
-    No trip passes through a node in `closed`, and a trip inside one node loads no link. The LMO is the
-    all-or-nothing assignment, and takes only costs that are not negative.
+    Its LMO is the all-or-nothing assignment, and takes only costs that are not negative.
+
+    Parameters
+    ----------
+    graph : networkx.DiGraph or list of pairs
+        A decision has one flow for each of its links, in their order.
+    demand : mapping
+        From (origin, destination) to a number of trips. A trip inside one node loads no link.
+    closed : collection of nodes
+        Nodes at which trips may start and end, but through which none passes.
+
+    Examples
+    --------
+    >>> fw.sets.Flows([("a", "b"), ("b", "c"), ("a", "c")], {("a", "c"): 5, ("b", "c"): 2}).minimize([1, 1, 3])
+    array([5., 7., 0.])
     """
 
     convex = True
@@ -53,26 +67,24 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         if not len(used):
             raise InputError("No trip leaves its own node, so there is nothing to assign.")
         if ends.min() < 0:
-            raise _apart(pairs[used[ends.min(axis=1).argmin()]])
+            raise _no_path(pairs[used[ends.min(axis=1).argmin()]])
 
-        # A closed node's links leave from a twin of it, which only its own trips start from.
-        exits, shut = np.arange(len(position)), [position[node] for node in set(closed) if node in position]
-        exits[sorted(shut)] = len(position) + np.arange(len(shut))
+        # A closed node's links leave from a copy of it that no link enters, so only its own trips can use them.
+        closed_nodes = [position[node] for node in set(closed) if node in position]
+        exits = np.arange(len(position))
+        exits[sorted(closed_nodes)] = len(position) + np.arange(len(closed_nodes))
         self._link = np.argsort(exits[self.tails], kind="stable")
         self._tail, self._head = exits[self.tails][self._link], self.heads[self._link]
-        self._starts = np.searchsorted(self._tail, np.arange(len(position) + len(shut) + 1))
+        self._starts = np.searchsorted(self._tail, np.arange(len(position) + len(closed_nodes) + 1))
         order = np.argsort(ends[:, 0], kind="stable")
-        self._origins, self._targets, self._trips = (
-            exits[ends[order, 0]],
-            ends[order, 1],
-            amounts[used][order],
-        )
+        self._origins, self._targets = exits[ends[order, 0]], ends[order, 1]
+        self._trips = amounts[used][order]
         firsts = np.append(np.flatnonzero(np.diff(self._origins, prepend=-1)), len(order))
         tasks = blocks(len(firsts) - 1, self.dimension, _ARCS_A_TASK)
         self._tasks = [slice(firsts[task.start], firsts[task.stop]) for task in tasks]
         hops = self.summands(np.ones(self.dimension), np.zeros(len(order)))[0]
         if hops.max() == np.inf:
-            raise _apart(pairs[used[order[hops.argmax()]]])
+            raise _no_path(pairs[used[order[hops.argmax()]]])
 
     def vertex(self, direction: Array) -> Array:
         from pyfw_wdro.models.traffic.flow_kernels import loaded_links
@@ -86,36 +98,35 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         """Link flows do not show their paths, so a mixture of the LMO's answers is trusted to carry the demand."""
         return np.maximum(point, 0.0)
 
-    def summands(self, direction: Array, bars: Array | None) -> tuple[Array, Sparse]:
+    def summands(self, direction: Array, thresholds: Array | None) -> tuple[Array, Sparse]:
         from pyfw_wdro.models.traffic.flow_kernels import loaded_paths
 
-        bars = np.full(len(self._trips), np.inf) if bars is None else bars
+        thresholds = np.full(len(self._trips), np.inf) if thresholds is None else thresholds
         scores, lengths, columns = map(
-            np.concatenate, zip(*self._each_task(loaded_paths, direction, bars), strict=True)
+            np.concatenate, zip(*self._each_task(loaded_paths, direction, thresholds), strict=True)
         )
         return scores, (np.append(0, lengths.cumsum()), columns, np.repeat(self._trips, lengths))
 
     def formulation(self) -> Formulation:
-        """A helper for each origin's flow on each link."""
+        """A multi-commodity formulation, with an auxiliary variable for each origin's flow on each link."""
         size, nodes = self.dimension, len(self._starts) - 1
         origins, which = np.unique(self._origins, return_inverse=True)
         supply = np.zeros((len(origins), nodes))
         np.add.at(supply, (which, self._origins), self._trips)
         np.add.at(supply, (which, self._targets), -self._trips)
         each = np.arange(len(origins))[:, None]
-        flow, total = (
-            size * (1 + each) + np.arange(size),
-            np.full(size * (1 + len(origins)), self._trips.sum()),
-        )
-        moves = 1.0 * (self._tail != self._head)
+        flow = size * (1 + each) + np.arange(size)  # the column of each origin and arc
+        upper = np.full(size * (1 + len(origins)), self._trips.sum())
+        moves = np.where(self._tail != self._head, 1.0, 0.0)  # a loop carries nothing anywhere
         balance = [(nodes * each + self._tail, flow, moves), (nodes * each + self._head, flow, -moves)]
         rows = [
             Rows.sparse(supply.size, balance, supply.ravel(), supply.ravel()),
             Rows.sparse(size, [(self._link, self._link, 1), (self._link, flow, -1)], 0, 0),
         ]
-        return Formulation(0 * total, total, np.zeros(len(total), bool), rows)
+        return Formulation(np.zeros(len(upper)), upper, np.zeros(len(upper), bool), rows)
 
     def _each_task(self, kernel: Callable[..., T], direction: Array, *more: Array) -> list[T]:
+        """Run `kernel` on each batch of origins, in parallel threads. Each of `more` has one entry a pair."""
         if direction.min() < 0:
             raise InputError(
                 f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one."
@@ -139,7 +150,7 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         return answers
 
 
-def _apart(pair: tuple[Hashable, Hashable]) -> EmptySetError:
+def _no_path(pair: tuple[Hashable, Hashable]) -> EmptySetError:
     return EmptySetError(
         f"There are trips from node {pair[0]!r} to node {pair[1]!r}, but no path between them."
     )

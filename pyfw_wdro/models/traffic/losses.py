@@ -16,10 +16,28 @@ OBJECTIVES = ("equilibrium", "system")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Traffic(Loss):
-    """A scenario has shape (2, links): each link's `t₀`, and its `t₀·b`. The loss is affine in those.
+    """The cost of link flows under the BPR time `t₀·(1 + b·(flow/capacity)^power)`, with uncertain `t₀` and `b`.
 
-    `objective` is "equilibrium" (Beckmann's integral) or "system" (total time). `fixed` is a further cost of one
-    trip on each link, such as a toll.
+    The scenarios have shape (N, 2, links): each link's `t₀`, and its `t₀·b`. The loss is affine in those, so its worst
+    case is exact. `models.Roads` builds the whole problem.
+
+    Parameters
+    ----------
+    capacity : float or array (links,)
+        Above 0, in the unit of the flows.
+    power : float or array (links,)
+        The exponent of each link's congestion.
+    fixed : float or array (links,)
+        A further cost of one trip on each link, such as a toll, in the unit of time.
+    objective : {"equilibrium", "system"}
+        Beckmann's integral, whose minimum is the user equilibrium; or the total time of all trips.
+
+    Examples
+    --------
+    >>> loss = fw.losses.Traffic(capacity=100, objective="system")
+    >>> road = fw.sets.Flows([("a", "b")], {("a", "b"): 100})
+    >>> fw.Problem(loss, road, [[[10], [1.5]]]).losses([100])
+    array([1150.])
     """
 
     capacity: ArrayLike
@@ -38,14 +56,37 @@ class Traffic(Loss):
         )
         if capacity.min() <= 0 or min(power.min(), fixed.min()) < 0:
             raise InputError("Each capacity must be above 0, and no power or fixed cost below 0.")
-        return _FlatTraffic(
-            capacity, power, fixed, power + 1 if self.objective == "system" else np.ones(decision)
-        )
+        # The system optimum is the equilibrium under marginal costs, whose congestion is `power + 1` times as large.
+        marginal = power + 1 if self.objective == "system" else np.ones(decision)
+        return _FlatTraffic(capacity, power, fixed, marginal)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrafficCapacities(Loss):
-    """As `Traffic`, but a scenario holds each link's capacity. It needs a support that stays above 0."""
+    """As `Traffic`, but with uncertain capacities: the scenarios (N, links) hold each link's capacity, above 0.
+
+    The loss has no bound as a capacity nears 0, so a Wasserstein ball needs a `support` above 0.
+
+    Parameters
+    ----------
+    free_flow_time : float or array (links,)
+        Each link's time `t₀` when it is empty.
+    b : float or array (links,)
+        The share by which that time has grown when the flow equals the capacity.
+    power : float or array (links,)
+        The exponent of each link's congestion.
+    fixed : float or array (links,)
+        A further cost of one trip on each link, such as a toll, in the unit of time.
+    objective : {"equilibrium", "system"}
+        Beckmann's integral, whose minimum is the user equilibrium; or the total time of all trips.
+
+    Examples
+    --------
+    >>> loss = fw.losses.TrafficCapacities(free_flow_time=10, objective="system")
+    >>> road = fw.sets.Flows([("a", "b")], {("a", "b"): 100})
+    >>> fw.Problem(loss, road, [[100], [50]]).losses([100])
+    array([1150., 3400.])
+    """
 
     free_flow_time: ArrayLike
     b: ArrayLike = 0.15
@@ -57,10 +98,8 @@ class TrafficCapacities(Loss):
         if scenario != decision:
             raise InputError(f"Each scenario must hold {decision[0]} capacities, not shape {scenario}.")
         unit = Traffic(capacity=1.0, power=self.power, fixed=self.fixed, objective=self.objective)
-        times, b = (
-            filled("free_flow_time", self.free_flow_time, decision[0]),
-            filled("b", self.b, decision[0]),
-        )
+        times = filled("free_flow_time", self.free_flow_time, decision[0])
+        b = filled("b", self.b, decision[0])
         if min(times.min(), b.min()) < 0:
             raise InputError("free_flow_time and b must not be negative.")
         return _FlatCapacities(unit.flatten(decision, (2, *decision)), times, times * b)
@@ -82,6 +121,7 @@ class _FlatTraffic(AffineLoss, Increasing):
         return points[:, : len(z)] + points[:, len(z) :] * self._rates(z) + self.offset
 
     def _rates(self, z: Array) -> Array:
+        """The derivative of the second half of the features: the coefficient of `t₀·b` in the gradient."""
         return self.marginal * (np.maximum(z, 0) / self._capacity) ** self.power
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
@@ -93,7 +133,9 @@ class _FlatCapacities(HasGradXi, OnePerCoordinate, PositiveScenarios):
     convex = True
 
     def __init__(self, unit: _FlatTraffic, times: Array, delays: Array) -> None:
-        self._free, self._power, self.width = times + unit.offset, unit.power, len(times)
+        """`unit` is the `Traffic` loss at capacity 1, and `delays` holds each link's `t₀·b`."""
+        self.width = len(times)
+        self._free, self._power = times + unit.offset, unit.power
         self._delays = delays * unit.marginal
 
     def values(self, z: Array, points: Array) -> Array:
