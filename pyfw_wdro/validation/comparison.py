@@ -208,21 +208,21 @@ def _differences(
     losses = sample.losses
     _, repeats, count = losses.shape
 
-    def measures(rows: Indices) -> Array:
-        """Shape (measures, 2, draws), from `rows` of shape (draws, count)."""
-        drawn = losses[:, :, rows].swapaxes(1, 2).reshape(2, len(rows), -1)
+    def measures(values: Array, rows: Indices) -> Array:
+        """Along the last axis of `values`, which has all the repeats of `rows`."""
         weights = None
         if sample.weights is not None:
-            weights = np.broadcast_to(np.tile(sample.weights[rows], repeats), drawn.shape)
-        mean = np.average(drawn, axis=-1, weights=weights)
-        return np.array([mean, *quantiles(drawn, [0.5, level], weights), cvar(drawn, level, weights)])
+            weights = np.broadcast_to(np.tile(sample.weights[rows], repeats), values.shape)
+        mean = np.average(values, axis=-1, weights=weights)
+        return np.array([mean, *quantiles(values, [0.5, level], weights), cvar(values, level, weights)])
 
-    figures = measures(np.arange(count)[None])[:, :, 0]
+    figures = measures(losses.reshape(2, -1), np.arange(count))
     intervals = np.full((len(labels), 2), np.nan)
     if sample.effective_count >= _FEWEST:
         draws, changes = min(1000, max(200, 10**6 // losses[0].size)), []
         for part in blocks(draws, losses.size, 2**20):
-            drawn = measures(resample(count, ordered, generator, part.stop - part.start))
+            rows = resample(count, ordered, generator, part.stop - part.start)
+            drawn = measures(losses[:, :, rows].swapaxes(1, 2).reshape(2, len(rows), -1), rows)
             changes.append(drawn[:, 1] - drawn[:, 0])
         intervals = np.quantile(np.hstack(changes), [0.025, 0.975], axis=1).T
     return [

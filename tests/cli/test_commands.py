@@ -53,6 +53,19 @@ def test_path_takes_the_steady_route_in_the_users_labels(run, engine):
     assert "Paris -> Lyon\n  Lyon -> [b]Nice" in run(f"{line} --undirected --radius 3 --prove")
 
 
+def test_maximize_reads_the_table_as_gains(run):
+    line = "tree edges.csv costs.csv --maximize --radius 0 --test later.csv --engine embedded"
+    answer = json.loads(run(f"{line} --compare --json"))
+    assert (answer["sense"], answer["objective"], answer["lower_bound"]) == ("max", 5, None)
+    assert answer["upper_bound"] == pytest.approx(5)
+    assert answer["test"] == {"scenarios": 2, "mean": 6, "quantile_05": 5.1, "worst": 5}
+    assert answer["comparison"]["differences"][0]["robust"] == 5
+    assert "mean 6, 5% quantile 5.1, worst 5 over" in run(line)
+    route = "path edges.csv costs.csv --source Lyon --target [b]Nice --maximize --radius 0 --engine embedded"
+    assert json.loads(run(f"{route} --json"))["route"] == ["Lyon", "Paris", "[b]Nice"]
+    assert json.loads(run("qmst q.txt --maximize --engine embedded --json"))["objective"] == 43
+
+
 def test_portfolio_matches_the_conic_model_from_returns_or_prices(run, engine):
     losses, z = -np.loadtxt("returns.csv", delimiter=",", skiprows=1), cp.Variable(4, nonneg=True)
     ball = fw.Wasserstein(0.002, order=1, norm=1, metric="identity")
