@@ -11,7 +11,7 @@ from pyfw_wdro.planner.maximisation import mirrored, mirrored_folds
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import WORDING, HeldOut, Result, figure, negative
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.scenarios.tails import cvar
+from pyfw_wdro.scenarios.tails import excesses
 from pyfw_wdro.validation.measures import effective_count, quantiles, resample
 from pyfw_wdro.validation.shifts import shifted_losses
 
@@ -214,7 +214,8 @@ def _differences(
         if sample.weights is not None:
             weights = np.broadcast_to(np.tile(sample.weights[rows], repeats), values.shape)
         mean = np.average(values, axis=-1, weights=weights)
-        return np.array([mean, *quantiles(values, [0.5, level], weights), cvar(values, level, weights)])
+        cvar = np.average(excesses(values, level, weights), axis=-1, weights=weights)
+        return np.array([mean, *quantiles(values, [0.5, level], weights), cvar])
 
     figures = measures(losses.reshape(2, -1), np.arange(count))
     intervals = np.full((len(labels), 2), np.nan)

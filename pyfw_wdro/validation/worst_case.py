@@ -16,8 +16,11 @@ from pyfw_wdro.memory import check_memory
 from pyfw_wdro.oracles.base import DiscreteDistribution, OracleOptions
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import WORDING, Result, Sense, label_text, negative
+from pyfw_wdro.scenarios.tails import tail_shares
 from pyfw_wdro.validation.slopes import scenario_gradients
 from pyfw_wdro.validation.solved import as_solved
+
+_ROUNDING = 1e-12  # a relative size that counts as 0
 
 
 @dataclass(frozen=True)
@@ -166,17 +169,21 @@ def _most_harmful(
     """An input's harm is the loss's gradient times its moves; or, where nothing moves, times its change of mean."""
     data, weights, shifts = problem.data, worst.weights, worst.shifts
     changes = points - data.mean_of(None)
+    mean_changes = _mean_or_zero(changes, weights)
     # Finite differences step back towards the original scenario, which keeps within any support.
     steps = -np.copysign(1e-4 * np.abs(shifts).max(axis=0), shifts)
     gradients = scenario_gradients(data.loss, z, points, steps)
-    mean_changes = weights @ changes
     if shifts.any():
-        harms, sizes = weights @ (gradients * shifts), np.sqrt(weights @ shifts**2)
+        effects, sizes = gradients * shifts, np.sqrt(weights @ shifts**2)
     else:
-        harms, sizes = weights @ (gradients * changes), np.abs(mean_changes)
+        effects, sizes = gradients * changes, np.abs(mean_changes)
+    harms = _mean_or_zero(effects, weights)
+    if data.loss.tail and not harms.any():  # moves that keep the mean do their harm in the tail
+        in_tail, _ = tail_shares(data.loss.values(z, points), data.loss.tail.level, weights)
+        harms = _mean_or_zero(effects, weights * in_tail)
     moves = []
     for at in np.argsort(-harms, kind="stable")[:most].tolist():
-        if harms[at] > 1e-12 * np.abs(harms).max():
+        if harms[at] > _ROUNDING * np.abs(harms).max():
             # The entry of a scenario behind this number of a point. A negated loss may have flipped its sign.
             unit = data.loss.unfold(np.eye(1, len(harms), at), np.ones(data.shape)).reshape(-1)
             entry = int(np.abs(unit).argmax())
@@ -188,6 +195,12 @@ def _most_harmful(
             )
             moves.append(move)
     return tuple(moves)
+
+
+def _mean_or_zero(terms: Array, weights: Array) -> Array:
+    """The weighted mean of each column of `terms`, or 0 where they cancel but for rounding."""
+    means = weights @ terms
+    return np.where(np.abs(means) > _ROUNDING * (weights @ np.abs(terms)), means, 0.0)
 
 
 def _column_names(problem: Problem) -> tuple[Hashable, ...] | None:

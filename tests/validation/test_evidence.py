@@ -108,3 +108,12 @@ def test_compare_gives_each_measure_and_the_textbook_interval_of_the_mean():
 )
 def test_compare_says_plainly_when_robustness_did_not_help(test, radius, verdict):
     assert verdict in compared(test, radius).summary()
+
+
+def test_moves_that_keep_the_mean_are_blamed_for_their_harm_in_the_tail():
+    rows = np.random.default_rng(0).normal(5, [1, 3], (200, 2))
+    problem = fw.Problem(fw.losses.MeanCVaR(fw.losses.Linear()), fw.sets.Simplex(2), rows, fw.Moments())
+    moves = fw.worst_case(problem, [0.5, 0.5]).moves
+    assert [move.shift for move in moves] == [0, 0]
+    assert moves[0].name == "coordinate 1"
+    assert moves[0].harm == pytest.approx(np.cov(rows.T)[1].sum() / np.cov(rows.T).sum(), abs=0.02)
