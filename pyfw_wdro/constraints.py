@@ -102,9 +102,7 @@ class Chance(CurvedConstraint):
                 "are like the future."
             )
         if not self.is_exact(decision.shape):
-            notes.append(
-                "A chance constraint's worst case comes from a search, so that it holds is no proof."
-            )
+            notes.append("A chance constraint's worst case comes from a search, so it is not proved to hold.")
         return notes
 
     def weighted(self, weights: ArrayLike) -> Self:
@@ -113,8 +111,9 @@ class Chance(CurvedConstraint):
 
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
-        weights = self._checked_weights(len(self.scenarios))
-        weights = None if weights is None else weights[rows]
+        weights = None
+        if self.weights is not None:  # counting the rows of a Dask frame takes a pass over them
+            weights = np.asarray(self._checked_weights(len(self.scenarios)))[rows]
         if self._is_calibrated and _effective_count(len(scenarios), weights) < fewest_rows(self.alpha):
             return replace(self, scenarios=scenarios, weights=weights, alpha=0.0, ambiguity=None)
         ambiguity = None if self.ambiguity is None else self.ambiguity.on(rows)
@@ -232,14 +231,11 @@ class Chance(CurvedConstraint):
 
     def _check_enough(self, effective_count: float) -> None:
         if effective_count < (needed := fewest_rows(self.alpha)):
-            has = (
-                f"has {effective_count}"
-                if self.weights is None
-                else f"its weights are worth {effective_count:g}"
-            )
+            has = "has" if self.weights is None else "its weights are worth"
             raise InputError(
                 f"A chance constraint at alpha={self.alpha:g} needs {needed} scenarios to calibrate its radius, "
-                f"and {has}. Add scenarios, raise alpha, or give a radius: ambiguity=Wasserstein(0.2)."
+                f"and {has} {effective_count:g}. Add scenarios, raise alpha, or give a radius: "
+                "ambiguity=Wasserstein(0.2)."
             )
 
 

@@ -136,9 +136,8 @@ class PiecewiseMomentOracle(MomentOracle):
     """For a maximum of affine pieces whose slopes in the scenario are multiples of one vector."""
 
     title = "the moment problem in the one linear form of the scenario that the loss sees"
-    nonsmooth = (
-        True  # its kinks are not smoothed, so cutting planes take over where Frank-Wolfe stalls on one
-    )
+    # Its kinks are not smoothed, so cutting planes take over where Frank-Wolfe stalls on one.
+    nonsmooth = True
     loss: PiecewiseLoss
 
     def _evaluate(self, z: Array, smoothing: float) -> Evaluation:

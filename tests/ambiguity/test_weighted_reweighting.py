@@ -98,3 +98,21 @@ def test_a_kernel_set_takes_its_further_points_in_the_sign_of_the_gains():
     most = fw.Problem(LINEAR, fw.sets.Simplex(3), points[:12], fw.MMD(0.2, points=points[12:]), sense="max")
     least = fw.Problem(LINEAR, fw.sets.Simplex(3), -points[:12], fw.MMD(0.2, points=-points[12:]))
     assert fw.solve(most).objective == pytest.approx(-fw.solve(least).objective)
+
+
+@pytest.mark.parametrize("tiny", [1e-20, 1e-200])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_rows_of_negligible_weight_change_no_superquantile(tiny, grouped):
+    rows, kept = correlated(np.random.default_rng(0), 30, 3), np.arange(30) % 3 > 0
+    ambiguity = fw.Superquantile(0.75, np.arange(30) // 2 if grouped else None)
+    found = fw.solve(problem_of(rows, ambiguity, np.where(kept, 1, tiny)), engine="embedded")
+    expected = fw.solve(problem_of(rows[kept], ambiguity.on(kept)), engine="embedded")
+    assert (found.status, found.objective) == ("optimal", pytest.approx(expected.objective, rel=1e-5))
+
+
+@pytest.mark.parametrize("tiny", [1e-20, 1e-200])
+def test_a_kernel_set_treats_rows_of_negligible_weight_as_further_points(tiny):
+    rows = correlated(np.random.default_rng(0), 30, 3)
+    found = problem_of(rows, fw.MMD(0.1), np.where(np.arange(30) < 20, 1, tiny)).oracle()(Z)
+    expected = problem_of(rows[:20], fw.MMD(0.1, points=rows[20:])).oracle()(Z)
+    assert found.value == pytest.approx(expected.value, rel=1e-7)
