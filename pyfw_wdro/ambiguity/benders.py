@@ -9,6 +9,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.losses.affine import HasFeatureCuts
+from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import HasGradXi, program_cost
 from pyfw_wdro.reformulation import BendersSubproblems, Reformulation
 from pyfw_wdro.scenarios.base import Scenarios
@@ -19,6 +20,10 @@ _MOST_GROUPS = 200  # of scenarios, each with its own cuts; more give a tighter 
 # This stands for an infinite multiplier, whose cuts keep the master bounded whatever the loss's Lipschitz constant.
 _NO_MOVE = 1e100
 _CALLS_PER_MOVE = 12  # of the loss, in the search for one scenario's worst move
+
+Move = Callable[
+    [FlatLoss, Array, Array], Array
+]  # from a loss, a decision and points to the points after their moves
 
 
 class PenalisedMoves(NamedTuple):
@@ -58,7 +63,7 @@ def by_scenario(data: Scenarios, feasible: FeasibleSet, moves: PenalisedMoves | 
     if not _decomposes(data):
         return None
     if moves is None:
-        return _by_groups(data, feasible, lambda z: data.joined(_outcomes, z), calls=1)
+        return _by_groups(data, feasible, None)
     size, ball, groups = feasible.dimension, moves.ball, _ScenarioGroups(data, feasible)
     # The variable for u counts in units of the best u for an affine loss with the first scenario's gradient.
     lipschitz = float(np.linalg.norm(ball.metric.whiten(groups.first_grad_xi)))
@@ -79,22 +84,25 @@ def by_scenario(data: Scenarios, feasible: FeasibleSet, moves: PenalisedMoves | 
     return Reformulation(linear, None, None, _with_auxiliaries(size, np.r_[0, groups.lower]), subproblems)
 
 
+def by_moved_scenario(data: Scenarios, feasible: FeasibleSet, move: Move) -> Reformulation | None:
+    """As `by_scenario`, where each scenario makes its own worst `move`. Any allowed move gives a valid cut."""
+    return _by_groups(data, feasible, move) if _decomposes(data) else None
+
+
 def _decomposes(data: Scenarios) -> bool:
     loss = data.loss
     return bool(program_cost(loss)) and loss.convex and not loss.tail
 
 
-def _by_groups(
-    data: Scenarios, feasible: FeasibleSet, outcomes: Callable[[Array], Array], calls: int
-) -> Reformulation:
-    """The mean of convex functions. `outcomes(z)` has a row for each: its value, and then a subgradient."""
+def _by_groups(data: Scenarios, feasible: FeasibleSet, move: Move | None) -> Reformulation:
     size, groups = feasible.dimension, _ScenarioGroups(data, feasible)
 
     def cuts(z: Array) -> tuple[Array, Array]:
-        found = outcomes(z)
+        found = data.joined(_outcomes, z, move)
         values, gradients = found[:, 0], found[:, 1:]
         return groups.cuts(values - gradients @ z, gradients)
 
+    calls = _CALLS_PER_MOVE if move else 1
     subproblems = BendersSubproblems(cuts, np.zeros((1, 0)), calls * data.count * program_cost(data.loss))
     linear = np.r_[np.zeros(size), groups.costs]
     return Reformulation(linear, None, None, _with_auxiliaries(size, groups.lower), subproblems)
@@ -128,11 +136,11 @@ def _first_scenario(part: Scenarios, z: Array) -> tuple[float, Array]:
     return float(part.loss.values(z, first)[0]), part.loss.grad_xi(z, first)
 
 
-def _outcomes(part: Scenarios, z: Array) -> Array:
+def _outcomes(part: Scenarios, z: Array, move: Move | None = None) -> Array:
+    """A row for each scenario: its loss, and then the gradient in `z`."""
     loss = part.loss
-    return np.vstack(
-        [np.column_stack([loss.values(z, rows), loss.grad_z(z, rows)]) for rows in part.chunks()]
-    )
+    chunks = (move(loss, z, points) for points in part.chunks()) if move else part.chunks()
+    return np.vstack([np.column_stack([loss.values(z, rows), loss.grad_z(z, rows)]) for rows in chunks])
 
 
 def _with_auxiliaries(size: int, lower: Array) -> Formulation:

@@ -6,6 +6,8 @@ from pyfw_wdro.ambiguity.benders import by_feature
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.affine import HasFeatureCuts, LinearCosts, PairCosts
+from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.losses.protocols import Increasing
 from pyfw_wdro.reformulation import CVaRTerm, MeanRisk, Reformulation
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.sets.base import FeasibleSet
@@ -18,17 +20,31 @@ def affine_reformulation(
 ) -> Reformulation | None:
     """For a loss whose features are the decision itself, or convex and piecewise linear in it."""
     loss, bounded = data.loss, ball is not None and ball.support is not None
+    if not isinstance(loss, LinearCosts | HasFeatureCuts):
+        return None
     # A tail or a support puts single scenarios into the linear program, and shards keep theirs.
     if not data.local and (loss.tail or bounded):
         return None
-    if ball and bounded:
+    if ball and ball.support and raises_each_number(loss, feasible, ball):
+        raised = np.minimum(data.all_points + ball.radius * ball.scales, ball.support[1])
+        over_features = _over_points(data, raised)
+    elif ball and bounded:
         polyhedral = isinstance(loss, LinearCosts) and ball.order == ball.norm == 1
         return _with_support(data, feasible, ball) if polyhedral else None
-    if isinstance(loss, LinearCosts):
-        return _over_features(data, ball)
-    if isinstance(loss, HasFeatureCuts):
-        return by_feature(loss, feasible.dimension, _over_features(data, ball))
-    return None
+    else:
+        over_features = _over_features(data, ball)
+    return (
+        by_feature(loss, feasible.dimension, over_features)
+        if isinstance(loss, HasFeatureCuts)
+        else over_features
+    )
+
+
+def raises_each_number(loss: FlatLoss, feasible: FeasibleSet, ball: TransportBall) -> bool:
+    """Whether the worst case of an affine loss is the same for all decisions: each number as high as it can go."""
+    if not ball.order == ball.norm == np.inf:
+        return False
+    return isinstance(loss, Increasing) or (isinstance(loss, LinearCosts) and is_nonnegative(feasible))
 
 
 def mean_risk_of(data: Scenarios, ball: TransportBall | None) -> MeanRisk | None:
@@ -47,6 +63,13 @@ def _over_features(data: Scenarios, ball: TransportBall | None) -> Reformulation
     tail = data.loss.tail
     top = _cvar_term(data, data.all_points, tail.level, tail.boost) if tail else None
     return Reformulation(data.mean_of(None), top, ball.robust_term(tail) if ball else None)
+
+
+def _over_points(data: Scenarios, points: Array) -> Reformulation:
+    """The objective without ambiguity, with `points` (N, width) in place of the scenarios."""
+    tail = data.loss.tail
+    top = _cvar_term(data, points, tail.level, tail.boost) if tail else None
+    return Reformulation(data.weights @ points, top, None)
 
 
 def _cvar_term(data: Scenarios, points: Array, level: float, boost: float) -> CVaRTerm:

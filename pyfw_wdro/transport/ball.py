@@ -1,4 +1,4 @@
-"""The ball in the loss's coordinates: what a move costs, and which move serves a linear loss best."""
+"""A Wasserstein ball in the loss's coordinates: what a move costs, and which move raises a linear loss most."""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,7 +19,10 @@ _DUAL_NORM = {1: np.inf, 2: 2, np.inf: 1}
 
 @dataclass(frozen=True, eq=False)
 class TransportBall:
-    """A whitened move `w` costs `‖w‖^order` in `norm`. With another norm than 2, `Σ` is diagonal."""
+    """A whitened move `w` costs `‖w‖^order` in `norm`. With another norm than 2, `Σ` is diagonal.
+
+    At order ∞ no move is longer than `radius`. There is then no cost, budget or multiplier; see `neighbourhood`.
+    """
 
     metric: Metric
     radius: float
@@ -30,6 +33,7 @@ class TransportBall:
 
     @property
     def budget(self) -> float:
+        """`ρ`, the bound on the mean cost of the moves."""
         return self.radius**self.order
 
     @property
@@ -43,6 +47,7 @@ class TransportBall:
 
     @cached_property
     def scales(self) -> Array:
+        """How far a move of length 1 can change each number; shape (width,)."""
         return np.sqrt(self.metric.variances)
 
     @cached_property
@@ -56,7 +61,7 @@ class TransportBall:
         return replace(self, metric=Metric("scaled", variances, np.zeros((len(variances), 0))))
 
     def cost(self, moves: Array) -> Array:
-        """Of whitened moves along the last axis."""
+        """The cost of whitened moves along the last axis."""
         if self.norm == 2:
             squares = np.vecdot(moves, moves)
             return squares if self.order == 2 else np.sqrt(squares)
@@ -68,6 +73,8 @@ class TransportBall:
             return 1.0
         if self.order == 1:
             return tail.factors[1]
+        if self.order == np.inf:
+            return tail.mass
         return math.sqrt(tail.mean**2 + tail.weight * (2 * tail.mean + tail.boost))
 
     def robust_term(self, tail: Tail | None) -> NormTerm:
@@ -77,15 +84,15 @@ class TransportBall:
 
     def longest_move(self, tail: Tail | None) -> float:
         """How far the worst case of an affine loss moves a scenario, without a support. The tail moves furthest."""
-        if tail is None:
+        if tail is None or self.order == np.inf:
             return self.radius
-        return self.radius * (
-            1 / (1 - tail.level) if self.order == 1 else tail.factors[1] / self.leverage(tail)
-        )
+        if self.order == 1:
+            return self.radius * (1 / (1 - tail.level))
+        return self.radius * (tail.factors[1] / self.leverage(tail))
 
-    def price(self, slope: float) -> float:
-        """The best `u` for an affine loss this steep."""
-        return slope / (2 * self.radius if self.order == 2 else 1)
+    def price(self, lipschitz: float) -> float:
+        """The best multiplier `u` for an affine loss with this Lipschitz constant."""
+        return lipschitz / (2 * self.radius if self.order == 2 else 1)
 
     def size(self, features: Array) -> float:
         """The dual norm `‖φ‖_*`."""
@@ -95,7 +102,7 @@ class TransportBall:
         return float(slopes.max() if self.norm == 1 else slopes.sum())
 
     def steepest(self, features: Array, smoothing: float = 0.0) -> tuple[Array, float]:
-        """The displacement of length 1 that raises `⟨φ, ξ⟩` most, and the slack if corners are softened."""
+        """The displacement of length 1 that raises `⟨φ, ξ⟩` most, and the smoothing error of the dual norm."""
         if self.norm == 2:
             spread, loading = self.metric.spread(features)
             direction = self.metric.stretch(features, loading)
@@ -112,21 +119,28 @@ class TransportBall:
         """For slopes (G, J, d), the displacement that maximises `⟨φ, δ⟩ − u·cost` from each point, and its cost.
 
         Shapes (N, G, J, d) and (N, G, J), with N = 1 where there is no support to tell the points apart.
-        These are the closed forms, for a geometry without a `projection`.
+        These are the closed forms, for a ball without a `projection`.
         """
         groups, count, _ = slopes.shape
-        if self.support is None and self.order == 1:  # only ever called at prices that stop every move
+        if self.support is None and self.order == 1:  # only called at multipliers that stop every move
             return np.zeros((1, *slopes.shape)), np.zeros((1, groups, count))
         if self.metric.factor.size:
             shifts = self.metric.stretch(slopes[0], slopes[0] @ self.metric.factor) / (2 * u)
             return shifts[None, None], np.vecdot(shifts, slopes)[None] / (2 * u)
-        scales, rooms = self.scales.reshape(groups, 1, -1), np.full((1, *slopes.shape), np.inf)
+        scales, limits = self.scales.reshape(groups, 1, -1), np.full((1, *slopes.shape), np.inf)
         if self.support:
             lower, upper = (np.abs(end - points).reshape(len(points), groups, 1, -1) for end in self.support)
-            rooms = np.where(slopes > 0, upper, lower) / np.where(scales > 0, scales, 1)
+            limits = np.where(slopes > 0, upper, lower) / np.where(scales > 0, scales, 1)
         gains = np.abs(slopes) * scales
-        lengths = best_lengths(gains, np.where(gains > 0, rooms, 0), u, self.order, self.norm)
+        lengths = best_lengths(gains, np.where(gains > 0, limits, 0), u, self.order, self.norm)
         return lengths * (np.sign(slopes) * scales), self.cost(lengths)
+
+    def distances_to_bounds(self, points: Array, directions: Array) -> Array:
+        """For a diagonal `Σ`: the longest whitened move of each number of `points`, with the sign of `directions`."""
+        assert self.support
+        lower, upper = self.support
+        distances = np.where(directions > 0, upper - points, points - lower)
+        return np.maximum(distances, 0.0) / np.where(self.scales > 0, self.scales, 1)
 
     def unbounded(self, slopes: Array) -> Array:
         """`slopes` (G, J, d), kept only where the support lets the loss rise without end. `Σ` is diagonal."""

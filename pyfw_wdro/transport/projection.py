@@ -43,31 +43,46 @@ class Projection:
 
     def nearest(self, points: Array, moves: Array) -> Array:
         """For whitened moves (k, rank), the nearest ones that keep `points` (k, width) in the support."""
-        metric, shifts = self.metric, self.metric.colour(moves)
-        moved = points + shifts
-        rows = np.flatnonzero(((moved < self.lower) | (moved > self.upper)).any(axis=1))
-        nearest = moves.copy()
+        shifts, nearest = self.metric.colour(moves), moves.copy()
+        rows = self._outside(points + shifts)
         if not len(rows):
             return nearest
         points, shifts, targets = points[rows], shifts[rows], moves[rows]
-        if metric.diagonal.any():
-            pulls = metric.unwhiten(targets)
-            loadings = pulls @ metric.factor
-        else:
-            pulls, loadings = np.zeros(shifts.shape), targets
+        pulls, loadings = self._as_pairs(targets)
         lengths = np.linalg.norm(targets, axis=1)
         for part in self._blocks(len(rows)):
             target = pulls[part].copy(), loadings[part].copy(), shifts[part], lengths[part]
             self._project(points[part], target, pulls[part], loadings[part])
-        nearest[rows] = metric.whiten(pulls) if metric.diagonal.any() else loadings
+        nearest[rows] = self._as_whitened(pulls, loadings)
         return nearest
+
+    def nearest_within_radius(self, points: Array, targets: Array, free: Array, radius: float) -> Array:
+        """`nearest`, among the moves no longer than `radius`. `free` has the answers without the support."""
+        rows, nearest = self._outside(points + self.metric.colour(free)), free.copy()
+        if len(rows):
+            own = targets[rows]
+            fields = *self._as_pairs(own), self.metric.colour(own), np.linalg.norm(own, axis=1)
+            nearest[rows] = self._as_whitened(*self._within_radius(points[rows], fields, radius, 1.0)[:2])
+        return nearest
+
+    def best_within_radius(
+        self, points: Array, slopes: Array, radius: float, step: float
+    ) -> tuple[Array, Array]:
+        """Maximise `⟨slope, δ⟩ − ‖δ‖²/(2·step)` under `‖δ‖ ≤ radius`, row by row. Returns `δ` and `‖δ‖²`."""
+        loadings = slopes @ self.metric.factor
+        stretched = self.metric.stretch(slopes, loadings)
+        lengths = np.sqrt(slopes**2 @ self.metric.diagonal + np.vecdot(loadings, loadings))
+        pulls, loadings, squares = self._within_radius(
+            points, (slopes, loadings, stretched, lengths), radius, step
+        )
+        return self.metric.stretch(pulls, loadings), squares
 
     def receding(self, moves: Array) -> Array:
         """For whitened moves (k, rank), the nearest ones that can go on without end, as displacements (k, width)."""
         cone = self._recession_cone
         nearest = cone.nearest(np.zeros((len(moves), len(self.lower))), moves)
-        real = np.linalg.norm(nearest, axis=1) > _NEGLIGIBLE * np.linalg.norm(moves, axis=1)
-        return self.metric.colour(nearest * real[:, None]).clip(cone.lower, cone.upper)
+        significant = np.linalg.norm(nearest, axis=1) > _NEGLIGIBLE * np.linalg.norm(moves, axis=1)
+        return self.metric.colour(nearest * significant[:, None]).clip(cone.lower, cone.upper)
 
     def best_at_order_two(
         self, slope: Array, points: Array, span: tuple[Array, Array], u: float, start: PieceMoves | None
@@ -95,14 +110,12 @@ class Projection:
     ) -> PieceMoves:
         """Maximise `⟨slope, δ⟩ − u·‖δ‖`. No move that can go on without end may gain more than `u` a unit."""
         square, loading = self.metric.spread(slope)
-        count, still = len(points) if math.sqrt(square) > u else 0, np.zeros(len(slope))
-        steps, pulls, loadings = (
-            np.zeros(count),
-            np.empty((count, len(slope))),
-            np.empty((count, len(loading))),
-        )
+        count = len(points) if math.sqrt(square) > u else 0  # of the rows that may move
+        no_shift = np.zeros(len(slope))
+        steps = np.zeros(count)
+        pulls, loadings = np.empty((count, len(slope))), np.empty((count, len(loading)))
         if not count:
-            return PieceMoves(still, np.zeros(1), np.zeros(1), np.arange(0), steps, pulls, loadings)
+            return PieceMoves(no_shift, np.zeros(1), np.zeros(1), np.arange(0), steps, pulls, loadings)
         from pyfw_wdro.transport.projection_kernels import Target, order_one_rows
 
         if start is not None and len(start.rows):
@@ -115,7 +128,35 @@ class Projection:
                 self._region, points[rows[part]], target, u, ACCURACY, shortest, *moves
             )
         gains = self._gains(slope, pulls, loadings)
-        return PieceMoves(still, gains, np.sqrt(_solved(squares)), rows, steps, pulls, loadings)
+        return PieceMoves(no_shift, gains, np.sqrt(_solved(squares)), rows, steps, pulls, loadings)
+
+    def _outside(self, moved: Array) -> Indices:
+        return np.flatnonzero(((moved < self.lower) | (moved > self.upper)).any(axis=1))
+
+    def _as_pairs(self, moves: Array) -> tuple[Array, Array]:
+        """Whitened moves as the pulls and loadings in which the kernels hold them."""
+        if not self.metric.diagonal.any():
+            return np.zeros((len(moves), len(self.lower))), moves
+        pulls = self.metric.unwhiten(moves)
+        return pulls, pulls @ self.metric.factor
+
+    def _as_whitened(self, pulls: Array, loadings: Array) -> Array:
+        return self.metric.whiten(pulls) if self.metric.diagonal.any() else loadings
+
+    def _within_radius(
+        self, points: Array, targets: tuple[Array, Array, Array, Array], radius: float, step: float
+    ) -> tuple[Array, Array, Array]:
+        """The pulls, loadings and squared lengths of the allowed moves nearest to `step` times each target."""
+        from pyfw_wdro.transport.projection_kernels import within_radius_rows
+
+        pulls, loadings, squares = np.empty(points.shape), np.empty(targets[1].shape), np.empty(len(points))
+        for part in self._blocks(len(points)):
+            rows, *fields = (np.require(each[part], float, ["C", "W"]) for each in (points, *targets))
+            own = fields[0], fields[1], fields[2], fields[3]
+            squares[part] = within_radius_rows(
+                self._region, rows, own, float(radius), step, pulls[part], loadings[part]
+            )
+        return pulls, loadings, _solved(squares)
 
     def _leaving(self, points: Array, span: tuple[Array, Array], shift: Array) -> Indices:
         """The rows that `shift` carries out of the support."""

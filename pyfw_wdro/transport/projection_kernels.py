@@ -1,8 +1,9 @@
 """The compiled projection of a move onto the support, in the norm of `Σ = diag(diagonal) + factor·factorᵀ`.
 
-A move is held as a pair `(pull, loading)`. It displaces a scenario by `diagonal·pull + factor·loading`, and its
-squared length is at most `diagonal·pull² + ‖loading‖²`, with equality at a projection. So a move that these kernels
-return is never cheaper than its true cost. `below ≤ 0 ≤ above` are one scenario's distances to the support's bounds.
+A move is held as a pair `(pull, loading)`, in which `pull` is the dual vector `Σ⁻¹δ` at a projection.
+It displaces a scenario by `δ = diagonal·pull + factor·loading`, and its squared length is at most
+`diagonal·pull² + ‖loading‖²`, with equality at a projection. So these kernels never understate the cost of a move.
+`below ≤ 0 ≤ above` are one scenario's distances to the support's bounds.
 A squared length of NaN says that a solver ran out of iterations.
 """
 
@@ -17,6 +18,8 @@ from pyfw_wdro.jit import compiled, inlined
 _TOLERANCE = 1e-11  # on a projected move, relative to its length
 _ROUNDING = 1e-14  # what is left of the unconstrained move's length after cancellation
 _ITERATIONS = 500
+# A target this many radii away stands for an infinite one. That gives up under 1e-8 of the unconstrained gain.
+_FURTHEST = 1e8
 
 
 class Region(NamedTuple):
@@ -46,7 +49,7 @@ def project_rows(
 ) -> Array:
     """Project a target for each point, or one for all, and return the squared lengths.
 
-    `targets` holds the fields of `Target`, in rows. The moves go to `pulls` and `loadings`, which brings the starts.
+    `targets` holds the fields of `Target`, in rows. The moves go to `pulls` and `loadings`, which holds the starts.
     """
     squares, below, above = np.empty(len(points)), np.empty(points.shape[1]), np.empty(points.shape[1])
     for row in range(len(points)):
@@ -72,12 +75,12 @@ def order_one_rows(
     """The moves that maximise `⟨φ, δ⟩ − multiplier·‖δ‖`, where `target` is `Σφ`; and their squared lengths.
 
     Each is the projection of `step·Σφ` whose length is `step·multiplier`, to a relative `accuracy`. `steps` and
-    `loadings` bring the starts, with a step of 0 for none. A move shorter than `shortest` is not worth finding.
+    `loadings` hold the starts, with a step of 0 for none. A move shorter than `shortest` is not worth finding.
     """
     squares, below, above = np.empty(len(points)), np.empty(points.shape[1]), np.empty(points.shape[1])
     for row in range(len(points)):
         _distances(region, points[row], below, above)
-        least = max(_first_corner(region, below, above, target), shortest / target.length)
+        least = max(_first_breakpoint(region, below, above, target), shortest / target.length)
         steps[row], squares[row] = _search_step(
             region, below, above, target, multiplier, accuracy, least, steps[row], pulls[row], loadings[row]
         )
@@ -88,7 +91,77 @@ def order_one_rows(
 
 
 @compiled
-def _first_corner(region: Region, below: Array, above: Array, target: Target) -> float:
+def within_radius_rows(
+    region: Region,
+    points: Array,
+    targets: tuple[Array, Array, Array, Array],
+    radius: float,
+    step: float,
+    pulls: Array,
+    loadings: Array,
+) -> Array:
+    """Project `step` times each point's target onto the moves in the support that are no longer than `radius`.
+
+    `targets` holds the fields of `Target`, in rows, and `step` may be infinite. The moves go to `pulls` and
+    `loadings`, and their squared lengths are returned.
+    """
+    squares, below, above = np.empty(len(points)), np.empty(points.shape[1]), np.empty(points.shape[1])
+    for row in range(len(points)):
+        target = Target(targets[0][row], targets[1][row], targets[2][row], targets[3][row])
+        _distances(region, points[row], below, above)
+        square = _search_radius(region, below, above, target, radius, step, pulls[row], loadings[row])
+        if square > radius**2:  # by rounding; a shorter move still lies in the support
+            _assign(pulls[row], radius / math.sqrt(square), pulls[row])
+            _assign(loadings[row], radius / math.sqrt(square), loadings[row])
+            square = radius**2
+        squares[row] = square
+    return squares
+
+
+@compiled
+def _search_radius(
+    region: Region,
+    below: Array,
+    above: Array,
+    target: Target,
+    radius: float,
+    longest: float,
+    pull: Array,
+    loading: Array,
+) -> float:
+    """Project `step·target` onto the support, for the largest step up to `longest` that stays within `radius`.
+
+    The squared length, which is returned, grows with `step²` and is piecewise linear in it. So a secant in those
+    terms is exact once two steps share a piece. Bisection guards it.
+    """
+    first = radius / target.length if target.length else 0.0
+    longest = min(longest, _FURTHEST * first)
+    step, low, high = min(first, longest), 0.0, math.inf
+    last_step, last_square, last_error = 0.0, 0.0, math.inf
+    _assign(loading, step, target.loading)
+    for iteration in range(_ITERATIONS):
+        square = _project(region, below, above, target, step, pull, loading)
+        error = abs(square - radius**2)
+        if math.isnan(square) or error <= _TOLERANCE * radius**2 or high - low <= _TOLERANCE * step:
+            return square
+        if square > radius**2:
+            high = step
+        elif step < longest:
+            low = step
+        else:
+            return square
+        share = (radius**2 - square) / (last_square - square)
+        proposal = math.sqrt(step**2 + share * (last_step**2 - step**2))
+        stalled = iteration % 3 == 2 and error > last_error / 2
+        if stalled or not low < proposal < high:
+            proposal = 100 * step if high == math.inf else math.sqrt(low * high)
+        last_step, last_square, last_error = step, square, error
+        step = min(proposal, 100 * step, longest)
+    return math.nan
+
+
+@compiled
+def _first_breakpoint(region: Region, below: Array, above: Array, target: Target) -> float:
     """A step up to which the projection of `step·target` is proportional to the step."""
     blocked, nearest = math.inf, math.inf
     for i in range(len(below)):
@@ -179,7 +252,7 @@ def _project(
 def _screened_newton(
     region: Region, below: Array, above: Array, target: Target, step: float, pull: Array, loading: Array
 ) -> bool:
-    """Solve on the coordinates that can reach a bound from near the target's loading, until that is all that can."""
+    """Run `_newton` on the coordinates that are near a bound, and widen that set until no other can reach one."""
     near, covered = np.empty(len(pull), np.int64), -1.0
     while True:
         distance = _distance(loading, step, target.loading)
@@ -281,13 +354,8 @@ def _line_search(line: Array, first_slope: float, square: float) -> float:
     for _ in range(60):
         slope, curvature = first_slope + length * square, square
         for at in range(len(line)):
-            wanted, least, most, fall, diagonal = (
-                line[at, 0],
-                line[at, 1],
-                line[at, 2],
-                line[at, 3],
-                line[at, 4],
-            )
+            wanted, least, most = line[at, 0], line[at, 1], line[at, 2]
+            fall, diagonal = line[at, 3], line[at, 4]
             pull = min(max(wanted, least - length * fall), most - length * fall)
             slope -= diagonal * fall * (pull - min(max(wanted, least), most))
             if pull != wanted:
@@ -330,7 +398,7 @@ def _dual_active_set(
                 largest = max(largest, excesses[i])
         if largest <= _TOLERANCE * math.sqrt(_dot(loading, loading)):
             return True
-        # A scan costs more than a change of the face, so each one brings in all the bounds that are badly broken.
+        # A scan costs more than a change of the face, so each one brings in all the bounds that are badly violated.
         for i in range(len(norms)):
             if excesses[i] >= largest / 2:
                 shift = _dot(region.factor[i], loading)
@@ -346,7 +414,7 @@ def _dual_active_set(
 
 @compiled
 def _enter(face: _Face, count: int, normal: Array, limit: float, loading: Array) -> int:
-    """Make a broken bound active, dropping those whose multipliers reach 0. Returns the new count, or −1."""
+    """Make a violated bound active, dropping those whose multipliers reach 0. Returns the new count, or −1."""
     work = np.empty((3, len(normal)))
     outside, inside, rates = work[0], work[1], work[2]
     multiplier = 0.0

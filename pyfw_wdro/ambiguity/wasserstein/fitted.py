@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
-from pyfw_wdro.ambiguity.benders import PenalisedMoves, by_scenario
+from pyfw_wdro.ambiguity.benders import PenalisedMoves, by_moved_scenario, by_scenario
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable
-from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of
+from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of, raises_each_number
 from pyfw_wdro.ambiguity.wasserstein.fitting import resized
 from pyfw_wdro.ambiguity.wasserstein.given import shares_of_moves
 from pyfw_wdro.ambiguity.wasserstein.oracles import Request, choose_oracle
@@ -21,6 +21,7 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
 from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
+from pyfw_wdro.oracles.wasserstein.infinity.ascent import worst_points
 from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 from pyfw_wdro.sets.protocols import cardinality_of, is_nonnegative, solution_towards, without_constraints
@@ -69,6 +70,8 @@ class FittedWasserstein(Reformulable, MovesScenarios):
         data, feasible = self.scenarios, self.feasible
         if not isinstance(data.loss, SolvesPrograms):
             return affine_reformulation(data, feasible, self.binding_ball)
+        if self.ball.order == np.inf:
+            return by_moved_scenario(data, feasible, partial(worst_points, ball=self.ball))
         search = TiltedOracle(
             data, feasible.shape, oracle.generator, self.ball, self._dual(entropic=False), None
         )
@@ -93,7 +96,9 @@ class FittedWasserstein(Reformulable, MovesScenarios):
         ball = self.binding_ball
         if not isinstance(self.scenarios.loss, LinearCosts):
             return False
-        return ball.order == ball.norm == 1 if ball.support else ball.norm != 2
+        if ball.support is None:
+            return ball.norm != 2
+        return ball.order == ball.norm == 1 or raises_each_number(self.scenarios.loss, self.feasible, ball)
 
     @property
     def multiplier_bound(self) -> float:

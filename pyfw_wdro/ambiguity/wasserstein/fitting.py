@@ -45,7 +45,7 @@ def fit_ball(options: "Wasserstein", data: Scenarios) -> TransportBall | None:
         if not isinstance(loss, Labelled):
             raise UnsupportedError(f"{loss.name} has no label, which label_cost needs.")
         if class_count(loss):
-            flip = options.label_cost**options.order
+            flip = _flip_cost(options.label_cost, options.order)
         else:
             unit = data.deviation[-1] if metric.is_estimated else 1.0
             metric = _with_moving_target(metric, unit / options.label_cost)
@@ -85,8 +85,22 @@ def metric_name(options: "Wasserstein", data: Scenarios) -> str:
     return "mahalanobis"
 
 
+def _flip_cost(label_cost: float, order: float) -> float:
+    if order == np.inf:
+        raise UnsupportedError(
+            "At order=inf, label_cost would let either every class change or none, since each scenario has the whole "
+            "radius. Leave it out, or use order=1 or order=2."
+        )
+    return label_cost**order
+
+
 def _check_several_items(options: "Wasserstein", loss: FlatLoss, has_support: bool) -> None:
-    if options.order != options.norm and (has_support or options.order == 2):
+    if options.order == np.inf:
+        if options.norm == 1:
+            raise UnsupportedError(
+                f"{loss.name} with several items needs norm=2 or norm=numpy.inf at order=inf."
+            )
+    elif options.order != options.norm and (has_support or options.order == 2):
         raise UnsupportedError(
             f"{loss.name} with several items needs order equal to norm, or order=1 without a support; "
             f"got order={options.order}, norm={options.norm:g}."

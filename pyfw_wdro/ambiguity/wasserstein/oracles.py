@@ -1,5 +1,6 @@
 """Which oracle finds the worst case of a loss over a Wasserstein ball: the first in a list that applies to it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,13 @@ from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.bounded import BoundedAffineOracle
+from pyfw_wdro.oracles.wasserstein.infinity.affine import BoundedCommonMoveOracle, CommonMoveOracle
+from pyfw_wdro.oracles.wasserstein.infinity.ascent import RobustByAscent, RobustClassesByAscent
+from pyfw_wdro.oracles.wasserstein.infinity.items import MOST_EXACT_ITEMS, RobustItems
+from pyfw_wdro.oracles.wasserstein.infinity.oracle import RobustLossOracle
+from pyfw_wdro.oracles.wasserstein.infinity.pieces import RobustPieces
+from pyfw_wdro.oracles.wasserstein.infinity.robust_loss import RobustLoss
+from pyfw_wdro.oracles.wasserstein.infinity.single_index import RobustScore
 from pyfw_wdro.oracles.wasserstein.inner_problem import MOST_DIFFERENCES
 from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.wasserstein.plain import PlainOracle
@@ -40,9 +48,9 @@ class Request:
     def loss(self) -> FlatLoss:
         return self.data.loss
 
-    def arguments(self) -> tuple[Scenarios, Shape, np.random.Generator, TransportBall, Dual]:
-        """What every oracle with a multiplier is made from."""
-        return self.data, self.shape, self.options.generator(), self.ball, self.find_dual()
+    def arguments(self) -> tuple[Scenarios, Shape, np.random.Generator, TransportBall]:
+        """The first arguments of every oracle."""
+        return self.data, self.shape, self.options.generator(), self.ball
 
 
 class _Entry(NamedTuple):
@@ -53,12 +61,18 @@ class _Entry(NamedTuple):
 
 def choose_oracle(request: Request) -> Oracle:
     """The first entry that applies to the loss, among those of the estimator that the options ask for."""
-    for entry in _ENTRIES:
+    separable = request.ball.order == np.inf
+    if separable and request.entropic:
+        raise UnsupportedError(
+            "estimator='plain' and multiplier='joint' work on the multiplier of a shared budget, and at order=inf "
+            "there is none. Leave them out, or use order=2."
+        )
+    for entry in _AT_ORDER_INFINITY if separable else _AT_FINITE_ORDER:
         if request.options.estimator in ("auto", entry.estimator) and entry.applies(request):
             return entry.build(request)
     # A search applies to any loss, so what is missing is an exact oracle.
     loss = request.loss
-    if isinstance(loss, SingleIndexLoss):
+    if isinstance(loss, SingleIndexLoss) and not separable:
         raise UnsupportedError(
             f"With a support, a tail or smoothing, {loss.name[4:]} needs estimator='tilted'."
         )
@@ -96,13 +110,13 @@ def _single_index(request: Request) -> Oracle:
         raise UnboundedError(f"{loss.name} has an infinite worst case at order=1. Use order=2, or a support.")
     if ball.order == 2 and ball.norm != 2 and loss.outputs > 1:
         raise UnsupportedError(f"{loss.name} on more than two classes needs order=1 or norm=2.")
-    return SingleIndexOracle(*request.arguments())
+    return SingleIndexOracle(*request.arguments(), request.find_dual())
 
 
 def _of_affine_pieces(oracle: Callable[..., Oracle]) -> Callable[[Request], Oracle]:
     def build(request: Request) -> Oracle:
         _check_entropic_formulas(request)
-        return oracle(*request.arguments())
+        return oracle(*request.arguments(), request.find_dual())
 
     return build
 
@@ -117,21 +131,72 @@ def _tilted(request: Request) -> Oracle:
             "without a support, or a loss of affine pieces."
         )
     _check_grad_xi(request)
-    return TiltedOracle(*request.arguments(), request.options.samples)
+    return TiltedOracle(*request.arguments(), request.find_dual(), request.options.samples)
 
 
 def _plain(request: Request) -> Oracle:
     _check_sampling(request)
-    return PlainOracle(*request.arguments(), request.options.samples)
+    return PlainOracle(*request.arguments(), request.find_dual(), request.options.samples)
 
 
-_ENTRIES = [
+_AT_FINITE_ORDER = [
     _Entry("exact", _is_scalar_problem, _single_index),
     _Entry("exact", _has_closed_form, _of_affine_pieces(AffineOracle)),
     _Entry("exact", _is_bounded_affine, _of_affine_pieces(BoundedAffineOracle)),
     _Entry("exact", _is_piecewise, _of_affine_pieces(PiecewiseOracle)),
     _Entry("tilted", _always, _tilted),
     _Entry("plain", _always, _plain),  # reached only by name
+]
+
+
+def _has_one_group(request: Request) -> bool:
+    return isinstance(request.loss, PiecewiseLoss) and request.loss.groups == 1
+
+
+def _is_sum_of_items(request: Request) -> bool:
+    loss = request.loss
+    if not isinstance(loss, PiecewiseLoss):
+        return False
+    return loss.pieces(np.ones(math.prod(request.shape)))[0].shape[1:] == (2, 1)
+
+
+def _has_one_score(request: Request) -> bool:
+    return isinstance(request.loss, SingleIndexLoss) and request.loss.outputs == 1
+
+
+def _has_class_scores(request: Request) -> bool:
+    return isinstance(request.loss, SingleIndexLoss) and request.loss.outputs == request.loss.classes
+
+
+def _common_move(oracle: type[CommonMoveOracle]) -> Callable[[Request], Oracle]:
+    return lambda request: oracle(*request.arguments())
+
+
+def _exact(robust: type[RobustLoss]) -> Callable[[Request], Oracle]:
+    return lambda request: RobustLossOracle(*request.arguments(), robust, exact=True)
+
+
+def _items(request: Request) -> Oracle:
+    exact = request.ball.norm == np.inf or request.loss.width <= MOST_EXACT_ITEMS
+    return RobustLossOracle(*request.arguments(), RobustItems, exact)
+
+
+def _ascent(robust: type[RobustLoss]) -> Callable[[Request], Oracle]:
+    def build(request: Request) -> Oracle:
+        _check_grad_xi(request)
+        return RobustLossOracle(*request.arguments(), robust, exact=False)
+
+    return build
+
+
+_AT_ORDER_INFINITY = [
+    _Entry("exact", _has_closed_form, _common_move(CommonMoveOracle)),
+    _Entry("exact", _is_bounded_affine, _common_move(BoundedCommonMoveOracle)),
+    _Entry("exact", _has_one_group, _exact(RobustPieces)),
+    _Entry("exact", _is_sum_of_items, _items),
+    _Entry("exact", _has_one_score, _exact(RobustScore)),
+    _Entry("tilted", _has_class_scores, _ascent(RobustClassesByAscent)),
+    _Entry("tilted", _always, _ascent(RobustByAscent)),
 ]
 
 

@@ -78,9 +78,14 @@ class Wasserstein(AmbiguitySet):
         for name in ("label_cost", "epsilon", "sigma"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
-        if self.order not in (1, 2) or self.norm not in (1, 2, np.inf):
+        if self.order not in (1, 2, np.inf) or self.norm not in (1, 2, np.inf):
             raise UnsupportedError(
-                f"order must be 1 or 2, and norm 1, 2 or numpy.inf; got order={self.order!r}, norm={self.norm!r}."
+                f"order and norm must each be 1, 2 or numpy.inf; got order={self.order!r}, norm={self.norm!r}."
+            )
+        if self.order == np.inf and (self.epsilon or self.sigma):
+            raise UnsupportedError(
+                "epsilon and sigma smooth the cost of transport, and order=inf has a limit on each move in its place. "
+                "Leave them out, or use order=2."
             )
         if self.support is not None:
             if not isinstance(self.support, tuple | list) or len(self.support) != 2:
