@@ -11,6 +11,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 
+_NEGLIGIBLE = 1e-100  # a gain this much below the largest counts as 0, since its square may underflow
+
 
 def best_lengths(gains: Array, limits: Array, u: float, order: float, norm: float) -> Array:
     """Maximise `gains·w − u·‖w‖^order`. At order 1, `u` must be at least the dual norm of the gains with no limit."""
@@ -70,10 +72,14 @@ def _within_norm_two(gains: Array, limits: Array, radius: float, step: float) ->
 
     `‖w‖²` is concave and piecewise linear in `t²`, so `t²` is the largest of the roots of its pieces.
     """
+    largest = gains.max(axis=-1, keepdims=True)
+    gains = gains / np.where(largest > 0, largest, 1)
+    gains[gains < _NEGLIGIBLE] = 0.0
     gain, limit = _sorted(limits / np.where(gains > 0, gains, 1), gains, limits)
     rates = _sums_from(gain**2)
-    squares = ((radius**2 - _sums_before(limit**2)) / np.where(rates > 0, rates, np.inf)).max(axis=-1)
-    return np.minimum(limits, np.minimum(np.sqrt(squares), step)[..., None] * gains)
+    squares = (radius**2 - _sums_before(limit**2)) / np.where(rates > 0, rates, np.inf)
+    longest = step * np.where(largest > 0, largest, 1)
+    return np.minimum(limits, np.minimum(np.sqrt(squares.max(axis=-1, keepdims=True)), longest) * gains)
 
 
 def _within_norm_one(gains: Array, limits: Array, radius: float, step: float) -> Array:

@@ -151,10 +151,10 @@ def _search_radius(
         else:
             return square
         share = (radius**2 - square) / (last_square - square)
-        proposal = math.sqrt(step**2 + share * (last_step**2 - step**2))
+        proposal = step * math.sqrt(1 + share * ((last_step / step) ** 2 - 1))
         stalled = iteration % 3 == 2 and error > last_error / 2
         if stalled or not low < proposal < high:
-            proposal = 100 * step if high == math.inf else math.sqrt(low * high)
+            proposal = 100 * step if high == math.inf else low * math.sqrt(high / low)
         last_step, last_square, last_error = step, square, error
         step = min(proposal, 100 * step, longest)
     return math.nan
