@@ -98,9 +98,9 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
         self.program_cost = 150 + len(self._matrix.value) / 10
         # The price of a shortfall may be huge. HiGHS copes with large costs but treats small ones as 0, so the costs
         # are scaled by one of the smaller ones.
-        prices = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
-        self._unit = float(max(np.quantile(prices, 0.25, method="lower"), 1e-9 * prices.max()))
-        self._cost, self._largest_cost = cost / self._unit, float(prices.max()) / self._unit
+        magnitudes = np.abs(cost[cost != 0]) if cost.any() else np.ones(1)
+        self._unit = float(max(np.quantile(magnitudes, 0.25, method="lower"), 1e-9 * magnitudes.max()))
+        self._cost, self._largest_cost = cost / self._unit, float(magnitudes.max()) / self._unit
         self._well_scaled = bool((ROW_SPAN * np.abs(self._matrix.value) >= 1).all())
         self._latest: tuple[bytes, Array] = b"", np.zeros(0)
 

@@ -40,9 +40,9 @@ def test_uncapacitated_matches_a_conic_model_on_every_set_of_sites(engine, order
     spread = cp.norm(np.sqrt(dense_metric("scaled", rows)) @ unit, {1: "inf", 2: 2, np.inf: 1}[norm])
     objective = cp.mean(rows @ unit) + weight * cp.sum_largest(rows @ unit, 2) / 2 + 1.5 * leverage * spread
     model, values = cp.Problem(cp.Minimize(objective), [cp.sum(x, axis=0) == 1, x <= z]), []
-    for member in cube(4)[1:]:
-        z.value = member[:, None]
-        values.append((1 + weight) * sites.opening @ member + model.solve(cp.CLARABEL))
+    for solution in cube(4)[1:]:
+        z.value = solution[:, None]
+        values.append((1 + weight) * sites.opening @ solution + model.solve(cp.CLARABEL))
     plain = sites.problem()
     loss, ball = fw.losses.MeanCVaR(plain.loss, 0.8, weight), fw.Wasserstein(1.5, order=order, norm=norm)
     result = fw.solve(fw.Problem(loss, plain.feasible, rows, ball), engine=engine)
@@ -71,7 +71,7 @@ def test_ample_capacity_gives_the_closed_form_but_is_called_an_estimate(engine):
     assert "(estimated)" in found.summary()
 
 
-def test_the_capacitated_gradients_hold_between_members():
+def test_the_capacitated_gradients_hold_at_fractional_decisions():
     sites = region(np.random.default_rng(0), np.full(4, 5.0))
     fw.check_loss(sites.problem(unmet_price=5).loss, [0.3, 0.5, 0.2, 0.6], sites.noisy_scenarios(0.3, 5))
 

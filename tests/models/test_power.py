@@ -78,7 +78,7 @@ def patterns(unit, periods):
             yield on
 
 
-def members(case):
+def solutions(case):
     each = [list(patterns(unit, case["time_periods"])) for unit in case["thermal_generators"].values()]
     return [np.concatenate(chosen) * 1.0 for chosen in itertools.product(*each)]
 
@@ -87,7 +87,7 @@ def members(case):
 def test_the_lmo_and_the_description_of_a_schedule_match_enumeration(read, generator):
     case = some_case(generator, 1, 7)
     (schedules,), direction = read(case).problem().feasible.parts, generator.standard_normal(7)
-    least = min(member @ direction for member in members(case))
+    least = min(solution @ direction for solution in solutions(case))
     assert schedules.minimize(direction) @ direction == pytest.approx(least)
     described = fw.sets.Constrained(schedules, [fw.constraints.Linear(np.ones(7), upper=7)])
     assert described.minimize(direction) @ direction == pytest.approx(least)
@@ -118,24 +118,29 @@ def best_earnings(unit, on, energy, reserve):
 
 
 @given(generators)
-def test_a_generators_answer_to_prices_matches_a_linear_program_for_each_pattern(read, generator):
-    case, prices = some_case(generator, 1, 5), generator.uniform(0, [[[12], [3]]], (2, 2, 5))
+def test_a_generators_answer_to_multipliers_matches_a_linear_program_for_each_pattern(read, generator):
+    case, multipliers = some_case(generator, 1, 5), generator.uniform(0, [[[12], [3]]], (2, 2, 5))
     case["thermal_generators"]["unit 0"]["startup"] = [{"lag": 1, "cost": 0}]
-    (unit,), problem, chances = (
+    (unit,), problem, probabilities = (
         case["thermal_generators"].values(),
         read(case).problem(),
         np.array([0.3, 0.7]),
     )
-    market = problem.data.loss.subproblems(np.ones((2, 5)), chances)
-    score, member = problem.feasible.parts[0].cheapest(*market.run_costs(0, prices.reshape(-1)), np.zeros(5))
+    subproblems = problem.data.loss.subproblems(np.ones((2, 5)), probabilities)
+    score, solution = problem.feasible.parts[0].cheapest(
+        *subproblems.run_costs(0, multipliers.reshape(-1)), np.zeros(5)
+    )
     assert score == pytest.approx(
-        min(chances @ [best_earnings(unit, on, *each) for each in prices] for on in patterns(unit, 5)),
+        min(
+            probabilities @ [best_earnings(unit, on, *each) for each in multipliers]
+            for on in patterns(unit, 5)
+        ),
         abs=1e-6,
     )
-    supply = market.supply(0, prices.reshape(-1), member).reshape(2, 2, 5)
+    supply = subproblems.supply(0, multipliers.reshape(-1), solution).reshape(2, 2, 5)
     curve = np.array([(point["mw"], point["cost"]) for point in unit["piecewise_production"]]).T
-    assert chances @ (
-        np.interp(supply[:, 0], *curve) @ member - (prices * supply).sum(axis=(1, 2))
+    assert probabilities @ (
+        np.interp(supply[:, 0], *curve) @ solution - (multipliers * supply).sum(axis=(1, 2))
     ) == pytest.approx(score, abs=1e-6)
 
 
@@ -157,10 +162,11 @@ def test_the_bound_is_below_the_enumerated_optimum_and_branching_reaches_it(read
     system = read(case)
     problem = system.problem(system.noisy_scenarios(0.1, 3), ambiguity)
     oracle = problem.oracle()
-    least, result = min(oracle(member).value for member in members(case)), fw.solve(problem, prove=False)
+    least = min(oracle(solution).value for solution in solutions(case))
+    result = fw.solve(problem, prove=False)
     assert (result.method, result.objective) == ("lagrangian", pytest.approx(oracle(result.decision).value))
     assert result.lower_bound <= least * (1 + 1e-9) <= result.objective * (1 + 2e-9)
-    assert any((member == result.decision).all() for member in members(case))
+    assert any((solution == result.decision).all() for solution in solutions(case))
     assert fw.solve(problem, method="bundle", prove=True).objective == pytest.approx(least, rel=1e-5)
 
 
@@ -168,11 +174,12 @@ def test_unequal_ramps_leave_the_bound_true_and_the_demand_met():
     slow = fw.losses.Generator(
         name="slow", curve=[(0, 0), (100, 100)], ramp_up=np.pi**2, ramp_down=12, initial_output=50
     )
-    dear = fw.losses.Generator(name="dear", curve=[(0, 30), (10, 60)])
+    expensive = fw.losses.Generator(name="expensive", curve=[(0, 30), (10, 60)])
     result = fw.solve(
-        fw.models.PowerSystem(generators=[slow, dear], demand=np.array([61.0, 61])).problem(), prove=False
+        fw.models.PowerSystem(generators=[slow, expensive], demand=np.array([61.0, 61])).problem(),
+        prove=False,
     )
-    assert result.chosen.keys() == {("slow", 1), ("slow", 2), ("dear", 1)}
+    assert result.chosen.keys() == {("slow", 1), ("slow", 2), ("expensive", 1)}
     assert result.lower_bound <= result.objective == pytest.approx(122 + 30 + 2 * (11 - np.pi**2))
 
 

@@ -41,11 +41,15 @@ def unit_loads(graph, routing, z):
 @pytest.mark.parametrize("build", [ring, abilene])
 def test_the_worst_load_matches_a_conic_model(engine, build):
     graph, routing, rows = build()
-    z, price, heights = cp.Variable(len(routing.routes), nonneg=True), cp.Variable(), cp.Variable(len(rows))
+    z = cp.Variable(len(routing.routes), nonneg=True)
+    multiplier, epigraph = cp.Variable(), cp.Variable(len(rows))
     root, constraints = np.sqrt(dense_metric("scaled", rows)), []
     for slope, owns in unit_loads(graph, routing, 100 * z):
-        constraints += [rows @ slope + cp.quad_over_lin(root @ slope, 4 * price) <= heights, owns @ z == 1]
-    least = cp.Problem(cp.Minimize(price + cp.mean(heights)), constraints).solve(cp.CLARABEL) / 100
+        constraints += [
+            rows @ slope + cp.quad_over_lin(root @ slope, 4 * multiplier) <= epigraph,
+            owns @ z == 1,
+        ]
+    least = cp.Problem(cp.Minimize(multiplier + cp.mean(epigraph)), constraints).solve(cp.CLARABEL) / 100
     result = fw.solve(routing.problem(rows, fw.Wasserstein(1, metric="scaled")), engine=engine)
     assert (result.status, result.objective) == ("optimal", pytest.approx(least, rel=1e-5))
     assert result.empirical == pytest.approx(routing.loads(result.decision, rows).max(axis=1).mean())
@@ -57,15 +61,15 @@ def test_the_worst_load_matches_a_conic_model(engine, build):
 @pytest.mark.parametrize(("method", "accuracy"), [("auto", 1e-5), ("momentum", 2e-3)])
 def test_a_quadratic_congestion_cost_matches_a_semidefinite_model(engine, method, accuracy):
     graph, routing, rows = ring()
-    z, price, heights = cp.Variable(12, nonneg=True), cp.Variable(), cp.Variable(8)
+    z, multiplier, epigraph = cp.Variable(12, nonneg=True), cp.Variable(), cp.Variable(8)
     slopes, owns = zip(*unit_loads(graph, routing, z), strict=True)
     spread, constraints = cp.vstack(slopes), [owns[0] @ z == 1]
-    for row, height in zip(rows, heights, strict=True):  # ‖A(ξ + δ)‖² − λ‖δ‖² ≤ height for every δ
+    for row, bound in zip(rows, epigraph, strict=True):  # ‖A(ξ + δ)‖² − λ‖δ‖² ≤ bound for every δ
         both = cp.hstack([spread, (spread @ row)[:, None]])
         constraints.append(
-            cp.bmat([[cp.diag(cp.hstack([price] * 4 + [height])), both.T], [both, np.eye(16)]]) >> 0
+            cp.bmat([[cp.diag(cp.hstack([multiplier] * 4 + [bound])), both.T], [both, np.eye(16)]]) >> 0
         )
-    least = cp.Problem(cp.Minimize(price + cp.mean(heights)), constraints).solve(cp.CLARABEL)
+    least = cp.Problem(cp.Minimize(multiplier + cp.mean(epigraph)), constraints).solve(cp.CLARABEL)
     loss = routing.congestion(np.square, lambda load: 2 * load, convex=True)
     problem = routing.problem(rows, fw.Wasserstein(1, metric="identity"), loss)
     result = fw.solve(problem, engine=engine, method=method, batch_size=4 if method == "momentum" else None)

@@ -47,8 +47,8 @@ def conic(roads, scenarios, radius, system=False, unit=1.0):
         [incidence @ by_origin == supply],
     )
     for link, power in enumerate(roads.power):
-        height = capacity[link] * cp.power(x[link] / capacity[link], power + 1)
-        constraints.append(delay[link] >= height / (1 if system else power + 1))
+        bound = capacity[link] * cp.power(x[link] / capacity[link], power + 1)
+        constraints.append(delay[link] >= bound / (1 if system else power + 1))
     features, rows = cp.hstack([x, delay]), scenarios.reshape(len(scenarios), -1)
     spread = cp.norm(cp.multiply(rows.std(axis=0, ddof=1), features))
     objective = rows.mean(axis=0) @ features + radius * spread + cp.sum(cp.multiply(roads.fixed, x))
@@ -100,9 +100,10 @@ def test_uncertain_capacities_match_a_grid_search_on_two_links(engine):
     rows, grid = np.column_stack([np.linspace(3, 5, 5), np.full(5, 4)]), np.linspace(2, 5, 30_001)
 
     def worst(x):
-        def dual(price):
+        def dual(multiplier):
             return (
-                price * 0.25 + (x**3 / (3 * grid**2) - price * (grid - rows[:, :1]) ** 2).max(axis=1).mean()
+                multiplier * 0.25
+                + (x**3 / (3 * grid**2) - multiplier * (grid - rows[:, :1]) ** 2).max(axis=1).mean()
             )
 
         return x + 1.5 * (6 - x) + minimize_scalar(dual, bounds=(0, 20), options={"xatol": 1e-8}).fun

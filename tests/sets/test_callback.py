@@ -38,9 +38,9 @@ def test_reusing_a_buffer_and_spoiling_the_direction_are_harmless(engine):
 
 def test_solve_mixes_the_answers_of_a_callback_only_when_told_that_it_may():
     def solved(convex):
-        corners = fw.sets.Callback(fw.sets.Simplex(2).minimize, 2, convex=convex)
+        vertices = fw.sets.Callback(fw.sets.Simplex(2).minimize, 2, convex=convex)
         ball = fw.Wasserstein(1, metric="identity")
-        return fw.solve(fw.Problem(fw.losses.Linear(), corners, [[1.0, 1.0]], ball), engine="embedded")
+        return fw.solve(fw.Problem(fw.losses.Linear(), vertices, [[1.0, 1.0]], ball), engine="embedded")
 
     assert sorted(solved(None).decision) == [0, 1]
     assert "convex=True" in solved(None).summary()

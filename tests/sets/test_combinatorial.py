@@ -18,21 +18,21 @@ from pyfw_wdro.sets.protocols import formulation_of
 @settings(max_examples=10)
 @given(generators)
 def test_each_lmo_and_each_description_match_enumeration(build, generator):
-    feasible, members = build(generator)
+    feasible, solutions = build(generator)
     described = [Minimizer(formulation_of(feasible))] if formulation_of(feasible) else []
     for low in (-3, 0):
         direction = generator.integers(low, 4, feasible.dimension) * 10.0 ** generator.integers(-9, 9)
         for minimize in (feasible.minimize, *described):
             for costs in (direction, 0 * direction):
-                assert is_member(minimize(costs), members)
+                assert is_member(minimize(costs), solutions)
                 assert minimize(costs) @ costs == pytest.approx(
-                    (members @ costs).min(), abs=1e-9 * np.abs(costs).max()
+                    (solutions @ costs).min(), abs=1e-9 * np.abs(costs).max()
                 )
         assert (
             feasible.vertex(direction) @ direction
-            <= (members @ direction).min() + 1e-9 * np.abs(direction).max()
+            <= (solutions @ direction).min() + 1e-9 * np.abs(direction).max()
         )
-    assert is_member(feasible.nearest(generator.random(feasible.dimension)), members)
+    assert is_member(feasible.nearest(generator.random(feasible.dimension)), solutions)
 
 
 def test_a_negative_arc_is_taken_and_the_route_has_the_users_labels():

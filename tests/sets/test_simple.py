@@ -11,11 +11,11 @@ import pyfw_wdro as fw
 @given(generators)
 def test_simplex_box_and_product_match_enumeration(generator):
     direction = generator.integers(-2, 3, 5).astype(float)
-    corners = [[*a, *b] for a in np.eye(3) for b in itertools.product((-1, 2), (0, 3))]
+    vertices = [[*a, *b] for a in np.eye(3) for b in itertools.product((-1, 2), (0, 3))]
     product = fw.sets.Product(fw.sets.Simplex(3), fw.sets.Box([-1, 0], [2, 3]))
     found = product.minimize(direction)
-    assert found.tolist() in corners
-    assert found @ direction == (corners @ direction).min()
+    assert found.tolist() in vertices
+    assert found @ direction == (vertices @ direction).min()
     assert [len(piece) for piece in product.split(found)] == [3, 2]
 
 
