@@ -204,6 +204,15 @@ def test_a_solve_finds_the_optimum_of_repeated_rows(name):
     assert found[0].lower_bound is None or found[0].lower_bound <= found[1].objective + 1e-7
 
 
+def test_mini_batch_steps_get_as_far_as_on_repeated_rows():
+    weighted, repeated = (
+        fw.Problem(logistic(), fw.sets.Ball(3, 2), rows, ball(), weights=weights)
+        for rows, weights in ((ROWS, COUNTS**3), (ROWS.repeat(COUNTS**3, axis=0), None))
+    )
+    options = {"engine": "embedded", "batch_size": 4, "max_iterations": 300, "seed": 0, "held_out": False}
+    assert fw.solve(weighted, **options).objective <= 1.01 * fw.solve(repeated, **options).objective
+
+
 def test_smoothing_leaves_no_trace_in_the_oracle():
     for name in ("pieces-tail", "flips", "superquantile", "bounded-tail"):
         oracle = oracle_of(problem_of(name, COUNTS))

@@ -87,18 +87,11 @@ class AffineOracle(Oracle):
             return nominal._replace(shifts=nominal.shifts + step)
         in_tail = tail_shares(self.data.project(features), tail.level, self.data.relative_weights)[0]
         lengths = np.array(tail.factors) / self._leverage if ball.order == 2 else [0, 1 / (1 - tail.level)]
-        roles = zip((1 - in_tail, in_tail), lengths, strict=True)
-        return DiscreteDistribution.mixed(
-            [
-                (
-                    1,
-                    DiscreteDistribution(
-                        nominal.origins, share * nominal.weights, nominal.shifts + length * step
-                    ),
-                )
-                for share, length in roles
-            ]
-        )
+        body_and_tail = [
+            nominal._replace(weights=share * nominal.weights, shifts=nominal.shifts + length * step)
+            for share, length in zip((1 - in_tail, in_tail), lengths, strict=True)
+        ]
+        return DiscreteDistribution.mixed([(1, each) for each in body_and_tail])
 
     def turns_negative(self, z: Array) -> bool:
         if self.ball is None or self.data.lowest.min() < 0:

@@ -21,9 +21,8 @@ from pyfw_wdro.smoothing import larger, top_weights
 from pyfw_wdro.transport.ball import TransportBall
 
 _APEX = 0.01  # times the smoothing parameter: how near to w = 0 the term `radius·‖w‖` is rounded off
-_TIES = (
-    10.0  # times that: how near two pairs of classes must be in their Lipschitz constants to share the budget
-)
+# Times that: how near the Lipschitz constants of two pairs of classes must be for them to share the budget.
+_TIES = 10.0
 
 
 class _ScoreBall(NamedTuple):
@@ -33,9 +32,8 @@ class _ScoreBall(NamedTuple):
     stretched: Array  # (K, width): half the gradient of `gram`
     floor: float  # the least multiplier at which F is finite
     rise: Array  # (K, width): the gradient of `floor`
-    smoothing_error: (
-        float  # half of what smoothing has added to `gram`; at order 1, what it has added to `floor`
-    )
+    # Half of what smoothing has added to `gram`. At order 1, what it has added to `floor`.
+    smoothing_error: float
 
 
 class _Label(NamedTuple):
@@ -67,9 +65,8 @@ class SingleIndexOracle(Oracle):
         self.nonsmooth = is_nonsmooth(self.loss) or ball is not None
         self.exact = self.loss.outputs == 1 or ball is None or ball.order == 1
         self._cached: tuple[bytes, Array] | None = None  # the scores, keyed by z
-        self._correction = (
-            1.0  # the latest multiplier over its first guess, which warm-starts an inexact search
-        )
+        # The latest multiplier over its first guess, which warm-starts an inexact search.
+        self._correction = 1.0
 
     def evaluate(
         self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
