@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
-from pyfw_wdro.losses.protocols import Increasing, PositiveScenarios, class_count
+from pyfw_wdro.losses.protocols import NonnegativeScenarios, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
@@ -72,7 +72,7 @@ def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None
 def check_values(data: Scenarios, feasible: FeasibleSet) -> None:
     """Refuse numbers that the loss cannot take. A federated fit names only the client, and never a row or a value."""
     loss = data.loss
-    positive, nonnegative = isinstance(loss, PositiveScenarios), isinstance(loss, Increasing)
+    positive, nonnegative = isinstance(loss, PositiveScenarios), isinstance(loss, NonnegativeScenarios)
     needed = "finite numbers"
     if positive or nonnegative:
         needed = "numbers above 0" if positive else "numbers from 0 up"
