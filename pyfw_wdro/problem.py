@@ -316,6 +316,13 @@ class Problem:
         """The user's numbers for `rows` of `data`, which lacks the rows of weight 0."""
         return rows if self._present is None else self._present[rows]
 
+    def require_radius(self) -> None:
+        """Raise `InputError` if a rule has yet to choose the radius."""
+        if self.ambiguity and self.ambiguity.rule:
+            raise InputError(
+                "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
+            )
+
     @property
     def radius(self) -> float:
         """The radius of the ambiguity set. It is an error to ask while a rule such as "auto" has yet to choose it."""
@@ -413,13 +420,6 @@ class Problem:
         vars(other).pop("default_radius", None)
         vars(other).update(changes)
         return other
-
-    def require_radius(self) -> None:
-        """Raise `InputError` if a rule has yet to choose the radius."""
-        if self.ambiguity and self.ambiguity.rule:
-            raise InputError(
-                "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
-            )
 
     def _losses_of_all_rows(self, z: Array) -> Array:
         """Rows of weight 0 have not been checked yet. Those with a missing number get NaN."""

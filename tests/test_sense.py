@@ -48,6 +48,7 @@ CASES = {
     "quadratic": (Quadratic(), TREES, PAIRS, fw.Wasserstein(1), None),
     "tail": (MeanCVaR(Linear(), 0.8), fw.sets.Simplex(6), GAINS, fw.Wasserstein(0.5, order=1), WEIGHTS),
     "kl": (MeanCVaR(Linear(), 0.8), fw.sets.ChooseK(6, 2), GAINS, fw.KullbackLeibler(0.2), None),
+    "order inf": (MeanCVaR(Linear(), 0.8), TREES, GAINS, fw.Wasserstein(0.5, order=np.inf), WEIGHTS),
     "moments": (Linear(), fw.sets.Simplex(6), GAINS, fw.Moments(0.5), None),
     "concave": (utility(1), fw.sets.Simplex(6), GAINS, fw.ChiSquared(0.5), WEIGHTS),
 }
@@ -314,6 +315,13 @@ def test_a_maximised_weighted_result_is_saved_and_exported_whole(tmp_path):
     worst = fw.worst_case(problems("weighted tree")[0], loaded)
     fw.export(tmp_path / "worst.csv", worst)
     assert pd.read_csv(tmp_path / "worst.csv")["gain"].to_numpy() == pytest.approx(worst.losses)
+
+
+def test_a_generated_shift_keeps_a_demand_from_zero_up():
+    revenue = fw.losses.Facility(opening=0, serving=[[1.0, 2.0]])
+    demands = np.random.default_rng(4).exponential(size=(8, 2))
+    problem = fw.Problem(revenue, fw.sets.ChooseK(1, 1), demands, sense="max")
+    assert fw.compare(problem, shifts=[5], **QUICK).losses["shift of 5 sd"].min() == 0
 
 
 def test_an_unknown_sense_is_refused():

@@ -32,7 +32,7 @@ def checked_weights(what: str, given: Any, scenarios: Any, count: int) -> Array 
     with np.errstate(over="ignore"):
         total = weights.sum()
     if total == 0:
-        raise InputError(f"{what} are all 0; at least one scenario needs a positive weight.")
+        raise InputError(f"Every number in {what} is zero; at least one scenario needs a positive weight.")
     if total == np.inf:
         raise InputError(
             f"The sum of {what} overflows. Only their ratios count, so divide them by the largest."

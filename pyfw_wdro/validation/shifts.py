@@ -6,7 +6,7 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.losses.protocols import Labelled, PositiveScenarios
+from pyfw_wdro.losses.protocols import Labelled, NonnegativeScenarios, PositiveScenarios
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.validation.measures import probabilities
@@ -74,5 +74,7 @@ def _limits(problem: Problem) -> tuple[Array, Array | float]:
     data, fitted = problem.data, problem.fitted
     support = fitted.ball.support if isinstance(fitted, MovesScenarios) else None
     lower, upper = support or (-np.inf, np.inf)
+    if isinstance(data.loss, NonnegativeScenarios):  # the points of a negated gain may be minus the scenarios
+        upper = np.minimum(upper, np.where(data.lowest < 0, 0.0, np.inf))
     floor = data.lowest / 2 if isinstance(data.loss, PositiveScenarios) else 0.0
     return np.maximum(lower, np.where(data.lowest >= 0, floor, -np.inf)), upper

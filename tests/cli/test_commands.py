@@ -66,6 +66,12 @@ def test_maximize_reads_the_table_as_gains(run):
     assert json.loads(run("qmst q.txt --maximize --engine embedded --json"))["objective"] == 43
 
 
+def test_order_inf_moves_every_scenario_by_the_radius(run):
+    line = "tree edges.csv later.csv --order inf --metric identity --radius 0.5 --engine embedded --json"
+    assert json.loads(run(f"{line} --cvar 0.5"))["objective"] == pytest.approx(6 + 7 + 2 * 0.5 * 2**0.5)
+    assert "order" in run(line.replace("inf", "1.5"))
+
+
 def test_portfolio_matches_the_conic_model_from_returns_or_prices(run, engine):
     losses, z = -np.loadtxt("returns.csv", delimiter=",", skiprows=1), cp.Variable(4, nonneg=True)
     ball = fw.Wasserstein(0.002, order=1, norm=1, metric="identity")

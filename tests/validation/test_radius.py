@@ -50,11 +50,11 @@ def test_held_out_losses_come_from_solves_on_earlier_rows_alone():
     assert found.costs == pytest.approx(found.losses.mean(axis=1))
 
 
-def test_the_data_can_overrule_the_usual_radius_either_way():
+def test_the_data_can_overrule_the_default_radius_either_way():
     assert fw.solve(erratic_but_cheaper("auto"), engine="embedded").decision.tolist() == [0, 1]
     tail = fw.solve(erratic_but_cheaper(fw.CrossValidation(tail=0.9)), engine="embedded")
     assert (tail.decision.tolist(), tail.radius) == ([1, 0], 1)
-    # The second column is cheap by two deviations, and turns dear later. Only a large radius shuns it.
+    # The second column is cheap by two deviations, and turns expensive later. Only a large radius avoids it.
     rows = np.random.default_rng(0).normal([10, 8], [0.01, 1], (60, 2))
     rows[30:, 1] += 5
     found = fw.solve(
@@ -63,7 +63,7 @@ def test_the_data_can_overrule_the_usual_radius_either_way():
     assert (found.radius, found.held_out.radii[-1]) == (3, 30)
 
 
-def test_a_lucky_radius_does_not_displace_the_usual_one():
+def test_a_lucky_radius_does_not_displace_the_default():
     chosen = [fw.solve(trees("auto", seed=seed), engine="embedded") for seed in range(12)]
     lucky = [result.held_out.radii[result.held_out.costs.argmin()] for result in chosen]
     assert sum(result.radius == 1 for result in chosen) > max(8, lucky.count(1))

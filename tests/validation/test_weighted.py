@@ -48,7 +48,7 @@ def lowest_cvar(values, level):
         ([1, 2, np.nan], "nan for scenario 2"),
         (pd.Series([1, None, 3], dtype="Int64"), "nan for scenario 1"),
         ([np.inf, 2, 3], "inf for scenario 0"),
-        ([0, 0, 0], "all 0"),
+        ([0, 0, 0], "Every number in weights is zero"),
         ([1e308, 1e308, 1], "overflows"),
         (["a", "b", "c"], "real numbers"),
     ],
@@ -123,7 +123,7 @@ def test_losses_rows_and_messages_count_the_users_rows():
     part = problem.at(2).on(np.array([4, 5, 6]))
     assert part.losses(z) == pytest.approx(rows[4:7] @ z)
     assert part.mean_losses(z) == pytest.approx([np.average(rows[4:7] @ z, weights=SPARSE[4:7])])
-    with pytest.raises(fw.errors.InputError, match="all 0"):
+    with pytest.raises(fw.errors.InputError, match="Every number in weights is zero"):
         problem.on(np.array([1, 5]))
     rows[7, 0] = 99
     with pytest.raises(fw.errors.InputError, match="Scenario 7 holds 99"):
@@ -131,6 +131,12 @@ def test_losses_rows_and_messages_count_the_users_rows():
     rows[6, 0] = np.nan
     with pytest.raises(fw.errors.InputError, match="Scenario 6 holds nan"):
         fw.Problem(Linear(), SIMPLEX, rows, weights=SPARSE)
+
+
+def test_groups_must_have_a_label_for_the_rows_of_weight_zero_too():
+    for count in (len(PRESENT), 31):
+        with pytest.raises(fw.errors.InputError, match="groups has shape"):
+            fw.Problem(Linear(), SIMPLEX, COSTS, fw.Superquantile(0.5, np.arange(count)), weights=SPARSE)
 
 
 @pytest.mark.parametrize("nested", [False, True])
