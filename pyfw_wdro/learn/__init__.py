@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pyfw_wdro.learn.criterion import robustify
     from pyfw_wdro.learn.decisions import Newsvendor, Portfolio, Weber
     from pyfw_wdro.learn.linear import LinearRegression, LinearSVC, LogisticRegression, QuantileRegression
     from pyfw_wdro.learn.torch_loss import TorchLoss
+    from pyfw_wdro.learn.training import robustify
 
 __all__ = [
     "LinearRegression",
@@ -21,16 +21,24 @@ __all__ = [
     "robustify",
 ]
 
-_HOMES = {"robustify": "criterion", "TorchLoss": "torch_loss"} | dict.fromkeys(
-    ("Newsvendor", "Portfolio", "Weber"), "decisions"
-)
+_MODULES = {
+    "LinearRegression": "linear",
+    "LinearSVC": "linear",
+    "LogisticRegression": "linear",
+    "Newsvendor": "decisions",
+    "Portfolio": "decisions",
+    "QuantileRegression": "linear",
+    "TorchLoss": "torch_loss",
+    "Weber": "decisions",
+    "robustify": "training",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'linear')}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     except ModuleNotFoundError as error:
         extra = "torch" if error.name == "torch" else "learn"
         raise ModuleNotFoundError(

@@ -18,39 +18,40 @@ from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.base import check_set
 
 
-class Robust(BaseEstimator):  # type: ignore[misc]
+class RobustEstimator(BaseEstimator):  # type: ignore[misc]
     radius: Any
-    order: int
+    order: float
     metric: Any
     ambiguity: AmbiguitySet | None
     constraint: Any
     options: dict[str, Any] | None
 
     def _store(self, given: dict[str, Any]) -> None:
-        """scikit-learn reads the parameters off each class's own signature, and wants them kept as they are."""
+        """Keep the constructor's `locals()` unchanged. scikit-learn reads the parameters from each class's signature."""
         self.__dict__.update(
             {name: value for name, value in given.items() if name not in ("self", "__class__")}
         )
 
-    def _ball(self, X: Array, shuffle: bool, **more: Any) -> AmbiguitySet:
-        """Rows for a model come in any order, often sorted by class, so their folds are shuffled."""
+    def _ambiguity_for(self, X: Array, weights: Array | None, *, shuffle: bool, **more: Any) -> AmbiguitySet:
+        """The set that the parameters ask for. `shuffle` is for the folds of "auto", and `more` for `Wasserstein`."""
         if isinstance(self.ambiguity, AmbiguitySet):
-            return (
-                self.ambiguity.at(CrossValidation(shuffle=shuffle))
-                if self.ambiguity.radius == "auto"
-                else self.ambiguity
-            )
+            if self.ambiguity.radius == "auto":
+                return self.ambiguity.at(CrossValidation(shuffle=shuffle))
+            return self.ambiguity
         if self.ambiguity is not None:
             raise InputError(f"ambiguity must be a set such as KullbackLeibler(0.1), not {self.ambiguity!r}.")
         radius, metric = self.radius, self.metric
         if isinstance(radius, str) and radius == "auto":
             radius = CrossValidation(shuffle=shuffle)
-        if isinstance(metric, str) and metric in ("auto", "scaled") and len(X) < FEWEST_SCENARIOS:
-            metric = X.var(axis=0, ddof=int(len(X) > 1))
+        if isinstance(metric, str) and metric in ("auto", "scaled"):
+            # A problem refuses to estimate a metric from so few rows, but an estimator must fit any number.
+            rows = as_scenarios(X, weights)
+            if rows.effective_count < FEWEST_SCENARIOS:
+                metric = rows.deviation**2
         return Wasserstein(radius, order=self.order, metric=metric, **more)
 
-    def _set(self, size: int) -> FeasibleSet | None:
-        """`constraint` is a set, or a function from the number of coefficients to one."""
+    def _constraint_set(self, size: int) -> FeasibleSet | None:
+        """The set that `constraint` gives for `size` coefficients, or None."""
         if self.constraint is None:
             return None
         feasible = self.constraint(size) if callable(self.constraint) else self.constraint
@@ -66,6 +67,7 @@ class Robust(BaseEstimator):  # type: ignore[misc]
         return solve(problem, **options)
 
     def _keep(self, result: Result) -> Array:
+        """Set the fitted attributes, warn if the solve ended early, and return the flat decision."""
         if result.status not in (Status.OPTIMAL, Status.CONVERGED):
             if result.status == Status.INTERRUPTED and "callback" not in (self.options or {}):
                 raise KeyboardInterrupt  # a grid search must end, and not go on to its next fit

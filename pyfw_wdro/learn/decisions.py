@@ -1,37 +1,77 @@
 """Decisions as scikit-learn estimators. Each has its decision in `coef_`, and minus its loss as `score`."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pyfw_wdro import losses
+from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.learn.base import Robust
+from pyfw_wdro.learn.base import RobustEstimator
+from pyfw_wdro.learn.samples import checked_weights, present
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import Box, FeasibleSet, Simplex, Space
 
 
-class _Decision(Robust):
-    def _parts(self, X: Array, y: Any) -> tuple[losses.Loss, FeasibleSet, Array]:
-        """The loss, the set that holds without a constraint, and the scenarios."""
-        raise NotImplementedError
+class _Decision(RobustEstimator, ABC):
+    @abstractmethod
+    def _loss(self) -> losses.Loss: ...
 
-    def _ambiguity(self, X: Array) -> Any:
-        return self._ball(X, shuffle=False)
+    @abstractmethod
+    def _default_set(self, X: Array) -> FeasibleSet:
+        """The set for the rows `X`, where `constraint` gives none."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def _scenarios(self, X: Array, y: Any) -> Array:
+        return X
+
+    def _ambiguity(self, X: Array, weights: Array | None) -> AmbiguitySet:
+        return self._ambiguity_for(X, weights, shuffle=False)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Choose the decision, and keep it in `coef_`.
+
+        Parameters
+        ----------
+        X
+            The scenarios; shape (N, n).
+        y
+            For `Weber`, the costs of distance, of shape (N,). The others ignore it.
+        sample_weight
+            The probabilities of the rows up to scale, of shape (N,). A row of weight 0 is as if absent.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+        """
         X = validate_data(self, X, dtype=float)
-        loss, free, rows = self._parts(X, y)
-        self.coef_ = self._keep(
-            self._solve(Problem(loss, self._set(X.shape[1]) or free, rows, self._ambiguity(X)))
-        )
+        weights = checked_weights(sample_weight, len(X))
+        feasible = self._constraint_set(X.shape[1]) or self._default_set(present(X, weights))
+        ambiguity = self._ambiguity(X, weights)
+        problem = Problem(self._loss(), feasible, self._scenarios(X, y), ambiguity, weights=weights)
+        self.coef_ = self._keep(self._solve(problem))
         return self
 
-    def score(self, X: Any, y: Any = None) -> float:
-        loss, free, rows = self._parts(self._checked(X), y)
-        return -Problem(loss, free, rows).oracle().value(self.coef_)
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the objective of the decision on other scenarios, at radius 0. Higher is better.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            In the units of the loss.
+        """
+        X = self._checked(X)
+        weights = checked_weights(sample_weight, len(X))
+        problem = Problem(self._loss(), Space(X.shape[1]), self._scenarios(X, y), weights=weights)
+        return -problem.oracle().value(self.coef_)
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -39,7 +79,46 @@ class _Decision(Robust):
 
 
 class Portfolio(_Decision):
-    """Long-only weights for the mean loss plus `weight` times its CVaR. A row of `X` is one period's returns."""
+    """The long-only portfolio that minimises the worst mean loss plus `weight` times its CVaR.
+
+    A row of `X` holds one period's returns of the n assets, and the loss is minus the portfolio's return.
+
+    Parameters
+    ----------
+    radius
+        The size of the Wasserstein ball, in the units of `metric`: by default, standard deviations. "auto"
+        cross-validates it, and 0 is the ordinary fit.
+    level
+        The CVaR is the mean of the worst `1 − level` of the losses.
+    weight
+        Of the CVaR in the objective, from 0 up.
+    order
+        1, 2 or `numpy.inf`. The radius limits the mean move of the rows, its root mean square, or each row's move.
+    metric
+        The units of a move: "scaled", "mahalanobis", "identity", or the variances of the returns, of shape (n,).
+        "auto" is "mahalanobis" under `norm=2`, and otherwise "scaled".
+    norm
+        1, 2 or `numpy.inf`: the norm in which a move is measured.
+    ambiguity
+        Another ambiguity set, such as `KullbackLeibler(0.1)`, in place of the Wasserstein ball.
+    constraint
+        A set in place of the simplex, or a function from the number of assets to one.
+    options
+        Keyword arguments for `solve`, such as `{"tolerance": 1e-8}`.
+
+    Attributes
+    ----------
+    coef_
+        The share of each asset; shape (n,).
+    radius_, objective_, result_
+        The radius that was used, the worst-case objective, and the whole `Result`.
+
+    Examples
+    --------
+    >>> returns = np.random.default_rng(0).normal(0.01, [0.01, 0.03], (100, 2))
+    >>> fw.learn.Portfolio().fit(returns).coef_.round(1)
+    array([0.9, 0.1])
+    """
 
     def __init__(
         self,
@@ -47,7 +126,7 @@ class Portfolio(_Decision):
         *,
         level: float = 0.95,
         weight: float = 1.0,
-        order: int = 2,
+        order: float = 2,
         metric: Any = "auto",
         norm: float = 2,
         ambiguity: Any = None,
@@ -56,19 +135,59 @@ class Portfolio(_Decision):
     ) -> None:
         self._store(locals())
 
-    def _parts(self, X: Array, y: Any) -> tuple[losses.Loss, FeasibleSet, Array]:
-        return losses.MeanCVaR(losses.Linear(), self.level, self.weight), Simplex(X.shape[1]), -X
+    def _loss(self) -> losses.Loss:
+        return losses.MeanCVaR(losses.Linear(), self.level, self.weight)
 
-    def _ambiguity(self, X: Array) -> Any:
-        return self._ball(X, shuffle=False, norm=self.norm)
+    def _default_set(self, X: Array) -> FeasibleSet:
+        return Simplex(X.shape[1])
+
+    def _scenarios(self, X: Array, y: Any) -> Array:
+        return -X
+
+    def _ambiguity(self, X: Array, weights: Array | None) -> AmbiguitySet:
+        return self._ambiguity_for(X, weights, shuffle=False, norm=self.norm)
 
     def predict(self, X: Any) -> Array:
-        """The portfolio's return in each period."""
+        """The portfolio's return in each period, of shape (N,), for the returns `X` of shape (N, n)."""
         return self._checked(X) @ self.coef_
 
 
 class Newsvendor(_Decision):
-    """How much of each item to order. A row of `X` is one period's demands."""
+    """How much of each item to order, against the worst demands within `radius`.
+
+    A row of `X` holds one period's demands for the n items.
+
+    Parameters
+    ----------
+    radius
+        The size of the Wasserstein ball, in the units of `metric`: by default, standard deviations. "auto"
+        cross-validates it, and 0 is the ordinary fit.
+    overage, underage
+        The cost of a unit that is left over, and of a unit that is short: a number, or one an item, of shape (n,).
+    order
+        1, 2 or `numpy.inf`. The radius limits the mean move of the rows, its root mean square, or each row's move.
+    metric
+        The units of a move: "scaled", "identity", or the variances of the demands, of shape (n,).
+    ambiguity
+        Another ambiguity set, such as `KullbackLeibler(0.1)`, in place of the Wasserstein ball.
+    constraint
+        A set in place of all orders from 0 up, or a function from the number of items to one.
+    options
+        Keyword arguments for `solve`, such as `{"tolerance": 1e-8}`.
+
+    Attributes
+    ----------
+    coef_
+        The order of each item; shape (n,).
+    radius_, objective_, result_
+        The radius that was used, the worst-case mean loss, and the whole `Result`.
+
+    Examples
+    --------
+    >>> demands = [[10.0], [20.0], [30.0], [40.0], [50.0]]
+    >>> fw.learn.Newsvendor(0).fit(demands, sample_weight=[1, 1, 1, 3, 1]).coef_.round()
+    array([40.])
+    """
 
     def __init__(
         self,
@@ -76,7 +195,7 @@ class Newsvendor(_Decision):
         *,
         overage: Any = 1.0,
         underage: Any = 1.0,
-        order: int = 2,
+        order: float = 2,
         metric: Any = "scaled",
         ambiguity: Any = None,
         constraint: Any = None,
@@ -84,22 +203,61 @@ class Newsvendor(_Decision):
     ) -> None:
         self._store(locals())
 
-    def _parts(self, X: Array, y: Any) -> tuple[losses.Loss, FeasibleSet, Array]:
-        return losses.Newsvendor(overage=self.overage, underage=self.underage), Space(X.shape[1], lower=0), X
+    def _loss(self) -> losses.Loss:
+        return losses.Newsvendor(overage=self.overage, underage=self.underage)
+
+    def _default_set(self, X: Array) -> FeasibleSet:
+        return Space(X.shape[1], lower=0)
 
     def predict(self, X: Any) -> Array:
-        """The same order for every row."""
+        """The order for each row of `X`, of shape (N, n). It is the same in every row."""
         return np.zeros(self._checked(X).shape) + self.coef_
 
 
 class Weber(_Decision):
-    """The point with the least weighted distance to the places in `X`. `y` holds their weights, or is None."""
+    """The point with the least weighted distance to some places, against their worst moves within `radius`.
+
+    A row of `X` holds the n coordinates of a place. `y` holds the cost of one unit of distance to each place, which is
+    1 by default. It is part of a scenario, while `sample_weight` is the scenario's probability.
+
+    Parameters
+    ----------
+    radius
+        The size of the Wasserstein ball, in the units of `metric`: by default, standard deviations. "auto"
+        cross-validates it, and 0 is the ordinary fit.
+    order
+        1, 2 or `numpy.inf`. The radius limits the mean move of the rows, its root mean square, or each row's move.
+    metric
+        The units of a move: "scaled", "mahalanobis", "identity", or the variances of the coordinates, of shape (n,).
+    label_cost
+        Lets the costs `y` move too: the distance that one standard deviation of them counts as, or one unit under
+        a metric that is not estimated. By default they stay fixed.
+    ambiguity
+        Another ambiguity set, such as `KullbackLeibler(0.1)`, in place of the Wasserstein ball.
+    constraint
+        A set in place of a box around the places, or a function from the number of coordinates to one.
+    options
+        Keyword arguments for `solve`, such as `{"tolerance": 1e-8}`.
+
+    Attributes
+    ----------
+    coef_
+        The point; shape (n,).
+    radius_, objective_, result_
+        The radius that was used, the worst-case mean loss, and the whole `Result`.
+
+    Examples
+    --------
+    >>> corners = [[0.0, 0.0], [2.0, 0.0], [0.0, 2.0], [2.0, 2.0]]
+    >>> fw.learn.Weber().fit(corners).coef_.round(2)
+    array([1., 1.])
+    """
 
     def __init__(
         self,
         radius: Any = 0.1,
         *,
-        order: int = 2,
+        order: float = 2,
         metric: Any = "scaled",
         label_cost: float | None = None,
         ambiguity: Any = None,
@@ -108,16 +266,21 @@ class Weber(_Decision):
     ) -> None:
         self._store(locals())
 
-    def _parts(self, X: Array, y: Any) -> tuple[losses.Loss, FeasibleSet, Array]:
-        weights = np.ones(len(X)) if y is None else np.asarray(y, float).reshape(-1)
-        if len(weights) != len(X) or (weights < 0).any():
-            raise InputError(f"y must hold a weight from 0 up for each of the {len(X)} places.")
-        around = Box(X.min(axis=0) - np.ptp(X, axis=0), X.max(axis=0) + np.ptp(X, axis=0))
-        return losses.Distance(), around, np.column_stack([X, weights])
+    def _loss(self) -> losses.Loss:
+        return losses.Distance()
 
-    def _ambiguity(self, X: Array) -> Any:
-        return self._ball(X, shuffle=True, label_cost=self.label_cost)
+    def _default_set(self, X: Array) -> FeasibleSet:
+        return Box(X.min(axis=0) - np.ptp(X, axis=0), X.max(axis=0) + np.ptp(X, axis=0))
+
+    def _scenarios(self, X: Array, y: Any) -> Array:
+        costs = np.ones(len(X)) if y is None else np.asarray(y, float).reshape(-1)
+        if len(costs) != len(X) or (costs < 0).any():
+            raise InputError(f"y must hold a weight from 0 up for each of the {len(X)} places.")
+        return np.column_stack([X, costs])
+
+    def _ambiguity(self, X: Array, weights: Array | None) -> AmbiguitySet:
+        return self._ambiguity_for(X, weights, shuffle=True, label_cost=self.label_cost)
 
     def predict(self, X: Any) -> Array:
-        """Each place's distance from the point."""
+        """Each place's distance from the point, of shape (N,), for the places `X` of shape (N, n)."""
         return np.linalg.norm(self._checked(X) - self.coef_, axis=1)

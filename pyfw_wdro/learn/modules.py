@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 
-def fitted(labels: Tensor, outputs: Tensor) -> Tensor:
-    """A column against a vector, be it the outputs or the targets, would be broadcast to all pairs."""
+def matched_labels(labels: Tensor, outputs: Tensor) -> Tensor:
+    """`labels` in the shape of `outputs`, where one is a column and the other a vector; torch would form all pairs."""
     if not labels.is_floating_point() or not isinstance(outputs, Tensor):
         return labels
     if outputs.shape == (*labels.shape, 1) or labels.shape == (*outputs.shape, 1):
@@ -19,7 +19,7 @@ def fitted(labels: Tensor, outputs: Tensor) -> Tensor:
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """Dropout then draws nothing, and batch normalisation neither learns nor mixes the rows."""
+    """Evaluation mode for a block: dropout draws nothing, and batch normalisation neither learns nor mixes rows."""
     training = [each for each in module.modules() if each.training]
     for each in training:
         each.training = False
@@ -38,7 +38,7 @@ def differentiating() -> Iterator[None]:
 
 
 def gradient_of(values: Tensor, variable: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Of `weights·values`. It is 0 where they do not depend on `variable`, and no parameter's `grad` changes."""
+    """The gradient of `weights·values` in `variable`, or 0 if they do not depend on it. No `grad` is changed."""
     if not values.requires_grad:
         return torch.zeros_like(variable)
     return torch.autograd.grad(values, variable, weights, retain_graph=True, materialize_grads=True)[0]

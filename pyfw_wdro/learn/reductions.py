@@ -37,6 +37,11 @@ class Reducible:
             return bool(list(self.loss.buffers()))
         return any(isinstance(each, Tensor) for each in getattr(self.loss, "keywords", {}).values())
 
+    @property
+    def counts_rows_alike(self) -> bool:
+        """Whether the divisor is known not to depend on the labels."""
+        return self.reduction in (None, "none", "sum", "batchmean") or type(self.loss) in _PLAIN_MEANS
+
     def reduced(self, rows: int, *arguments: Tensor) -> Tensor:
         """The loss's own value. Without a reduction, that is the mean."""
         return self.loss(*arguments) if self.reduction else self.elements(rows, *arguments).mean()
@@ -65,9 +70,9 @@ class Reducible:
             return 1.0
         if self.reduction == "batchmean":
             return len(elements)
-        if self.reduction in (None, "none") or type(self.loss) in _PLAIN_MEANS:
+        if self.counts_rows_alike:
             return elements.numel()
-        # Any other mean may count class weights and leave out ignored labels, so the loss is asked.
+        # Any other mean may count class weights and leave out ignored labels, so its divisor is inferred from its value.
         with torch.no_grad():
             mean = float(self.loss(*arguments))
             plain, size = float(elements.mean()), float(elements.abs().mean())
@@ -77,11 +82,12 @@ class Reducible:
 
 
 def row_means(elements: Tensor) -> Tensor:
+    """The mean of each row's elements; shape (rows,)."""
     return elements if elements.ndim == 1 else elements.flatten(1).mean(dim=1)
 
 
 def _default_reduction(loss: Callable[..., Any]) -> str | None:
-    """Of a function such as `cross_entropy`, or a `functools.partial` of one."""
+    """The default `reduction` of a function such as `cross_entropy`, or of a `functools.partial` of one."""
     try:
         parameter = inspect.signature(loss).parameters.get("reduction")
     except (TypeError, ValueError):  # a built-in function may have no signature
