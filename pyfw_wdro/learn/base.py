@@ -12,6 +12,7 @@ from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.api import solve
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.learn.samples import empirical
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, Status
 from pyfw_wdro.sets import FeasibleSet
@@ -27,7 +28,7 @@ class RobustEstimator(BaseEstimator):  # type: ignore[misc]
     options: dict[str, Any] | None
 
     def _store(self, given: dict[str, Any]) -> None:
-        """Keep the constructor's `locals()` unchanged. scikit-learn reads the parameters from each class's signature."""
+        """Keep the constructor's `locals()` as they are. scikit-learn reads their names from its signature."""
         self.__dict__.update(
             {name: value for name, value in given.items() if name not in ("self", "__class__")}
         )
@@ -45,7 +46,7 @@ class RobustEstimator(BaseEstimator):  # type: ignore[misc]
             radius = CrossValidation(shuffle=shuffle)
         if isinstance(metric, str) and metric in ("auto", "scaled"):
             # A problem refuses to estimate a metric from so few rows, but an estimator must fit any number.
-            rows = as_scenarios(X, weights)
+            rows = empirical(X, weights)
             if rows.effective_count < FEWEST_SCENARIOS:
                 metric = rows.deviation**2
         return Wasserstein(radius, order=self.order, metric=metric, **more)

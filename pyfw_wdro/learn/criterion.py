@@ -17,7 +17,7 @@ from pyfw_wdro.ambiguity.wasserstein.fitting import fit_ball
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.modules import differentiating, matched_labels
 from pyfw_wdro.learn.reductions import Reducible
-from pyfw_wdro.learn.samples import as_scenarios
+from pyfw_wdro.learn.samples import empirical
 from pyfw_wdro.transport.metric import Metric
 
 
@@ -110,5 +110,5 @@ class Criterion(nn.Module, ABC):
 
 
 def _fitted_metric(ball: Wasserstein, inputs: NDArray[Any]) -> Metric:
-    fitted, width = fit_ball(ball, as_scenarios(inputs)), inputs[0].size
+    fitted, width = fit_ball(ball, empirical(inputs)), inputs[0].size
     return fitted.metric if fitted else Metric("none", np.zeros(width), np.zeros((width, 0)))

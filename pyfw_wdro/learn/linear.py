@@ -178,7 +178,7 @@ class LinearRegression(_Regressor):
     --------
     >>> X, y = [[0.0], [1.0], [2.0], [3.0], [4.0]], [1.0, 2.0, 6.0, 7.0, 9.0]
     >>> [fw.learn.LinearRegression(radius).fit(X, y).coef_.round(2) for radius in (0, 0.5)]
-    [array([2.1]), array([1.8])]
+    [array([2.1]), array([1.81])]
     """
 
     def __init__(

@@ -72,7 +72,7 @@ class Reducible:
             return len(elements)
         if self.counts_rows_alike:
             return elements.numel()
-        # Any other mean may count class weights and leave out ignored labels, so its divisor is inferred from its value.
+        # Any other mean may count class weights and leave out ignored labels, so its value must reveal its divisor.
         with torch.no_grad():
             mean = float(self.loss(*arguments))
             plain, size = float(elements.mean()), float(elements.abs().mean())

@@ -36,8 +36,8 @@ def present(rows: NDArray[Any], weights: Array | None) -> NDArray[Any]:
     return rows if weights is None or weights.all() else rows[weights > 0]
 
 
-def as_scenarios(rows: NDArray[Any], weights: Array | None = None) -> Scenarios:
-    """Rows of any shape as scenarios, for their statistics alone."""
+def empirical(rows: NDArray[Any], weights: Array | None = None) -> Scenarios:
+    """The empirical distribution of rows of any shape, for its statistics."""
     loss = Linear().flatten(rows.shape[1:], rows.shape[1:])
     return Scenarios(present(rows, weights), loss, None if weights is None else present(weights, weights))
 

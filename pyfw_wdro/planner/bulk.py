@@ -1,10 +1,10 @@
-"""Where most scenarios lie, whatever the outliers. Only sums over rows leave a part of the data."""
+"""Robust estimates of where most scenarios lie, under their weights. Only sums over rows leave a part of the data."""
 
 import math
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
@@ -22,10 +22,10 @@ def rough_spread(data: Scenarios, cap: Array | float = math.inf) -> Array:
     """
     varies = data.deviation > 0
     pairs = _PAIRS if data.local else data.count  # what leaves a worker is a sum over all its rows
-    logarithms, counts = data.total(_log_distances, pairs, cap)
-    if data.count >= 2 * pairs and (counts[varies] < _FEWEST_DISTINCT).any():
-        logarithms, counts = data.total(_log_distances, data.count, cap)
-    return np.where(varies & (counts > 0), np.exp(logarithms / np.maximum(counts, 1)), data.deviation)
+    logarithms, shares = data.average(_log_distances, pairs, cap)
+    if data.count >= 2 * pairs and (shares[varies] * pairs < _FEWEST_DISTINCT).any():
+        logarithms, shares = data.average(_log_distances, data.count, cap)
+    return np.where(varies & (shares > 0), _geometric_mean(logarithms, shares), data.deviation)
 
 
 def bulk_spread(data: Scenarios, rough: Array) -> Array:
@@ -44,48 +44,57 @@ def bulk_centre(data: Scenarios, spread: Array) -> Array:
     centre, spread = data.mean_of(None), np.where(spread > 0, spread, np.inf)
     for _ in range(_ROUNDS):
         check_time()
-        pulls, weights = data.total(_weighted_offsets, centre, spread)
-        centre = centre + pulls / weights
-        if (np.abs(pulls / weights) <= 0.01 * spread).all():
+        offsets, weights = data.expectation(_weiszfeld_terms, centre, spread)
+        step = offsets / weights
+        centre = centre + step
+        if (np.abs(step) <= 0.01 * spread).all():
             break
     return centre
 
 
 def typical_loss(data: Scenarios, z: Array) -> float:
     """The geometric mean size of the losses at `z` that are not 0, or 1 if they all are."""
-    logarithms, count = data.total(_log_losses, z)
-    return math.exp(logarithms / max(count, 1))
+    return float(_geometric_mean(*data.average(_log_losses, z)))
 
 
-def _log_sums(sizes: Array) -> Array:
-    """Down the rows: the sum of the logarithms of the sizes that are not 0, and then their number."""
+def _log_terms(sizes: Array) -> Array:
+    """For each row of `sizes`: their logarithms, with 0 for a size of 0, and which are positive; shape (B, 2, …)."""
     positive = sizes > 0
-    return np.array([np.log(np.where(positive, sizes, 1.0)).sum(axis=0), positive.sum(axis=0)])
+    return np.stack([np.log(np.where(positive, sizes, 1.0)), positive], axis=1)
+
+
+def _geometric_mean(logarithms: Array, shares: Array) -> Array:
+    """Of the positive sizes, from the two means of their `_log_terms`."""
+    return np.exp(logarithms / np.where(shares > 0, shares, 1.0))
 
 
 @sums_over_rows
 def _log_losses(part: Scenarios, z: Array) -> Array:
-    return _log_sums(np.abs(part.losses(z)))
+    return part.weights @ _log_terms(np.abs(part.losses(z)))
 
 
 @sums_over_rows
 def _log_distances(part: Scenarios, pairs: int, cap: Array | float) -> Array:
-    rows = np.arange(0, part.count, max(1, part.count // pairs))
-    # Neighbouring rows are often alike, so each row is paired with one far from it.
-    partners = (rows + part.count // 2) % part.count
+    """The mean `_log_terms` of the distances within about `pairs` pairs of rows; shape (2, width)."""
+    rows, partners = _paired_rows(part, pairs)
     sums = np.zeros((2, part.loss.width))
     for first, second in zip(part.chunks(rows), part.chunks(partners), strict=True):
-        sums += _log_sums(np.minimum(np.abs(first - second), cap))
-    return sums
+        sums += _log_terms(np.minimum(np.abs(first - second), cap)).sum(axis=0)
+    return sums / len(rows)
+
+
+def _paired_rows(part: Scenarios, pairs: int) -> tuple[Indices, Indices]:
+    """A systematic sample in proportion to the weights. Neighbours are often alike, so partners lie half-way round."""
+    if part.given_weights is None:
+        rows = np.arange(0, part.count, max(1, part.count // pairs))
+        return rows, (rows + part.count // 2) % part.count
+    rows = part.weights.cumsum()[:-1].searchsorted((np.arange(pairs) + 0.5) / pairs)
+    return rows, np.roll(rows, pairs // 2)
 
 
 @sums_over_rows
-def _weighted_offsets(part: Scenarios, centre: Array, spread: Array) -> Array:
-    """The weighted sum of the offsets from `centre`, and the sum of the weights; shape (2, width)."""
-    sums = np.zeros((2, part.loss.width))
-    for chunk in part.chunks():
-        offsets = chunk - centre
-        weights = 1 / (1 + np.abs(offsets) / spread)
-        sums[0] += (weights * offsets).sum(axis=0)
-        sums[1] += weights.sum(axis=0)
-    return sums
+def _weiszfeld_terms(points: Array, centre: Array, spread: Array) -> Array:
+    """Each point's offset from `centre` times its Weiszfeld weight, and that weight; shape (B, 2, width)."""
+    offsets = points - centre
+    weights = 1 / (1 + np.abs(offsets) / spread)
+    return np.stack([weights * offsets, weights], axis=1)

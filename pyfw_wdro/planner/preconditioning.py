@@ -16,7 +16,7 @@ from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.sets.protocols import Unbounded
 
 _MOST_WHITENED = 500  # features
-_RIDGE = 0.03
+_RIDGE = 0.03  # added to the correlations' eigenvalues, so that whitening does not blow up collinear features
 # How far a column's size may exceed the spread of most of its rows. The curvature is misjudged by the square of this
 # ratio, and the stopping rule of L-BFGS has a margin of 1,000.
 _MOST_INFLATED = 30.0
@@ -26,20 +26,36 @@ def preconditioner_of(problem: Problem) -> Preconditioner:
     """From the data's means and deviations or, where outliers dominate those, from the bulk of its rows."""
     data, loss, size = problem.data, problem.data.loss, problem.domain.dimension
     if isinstance(loss, SingleIndexLoss):
-        fit: _Coefficients | _Location = _Coefficients(problem, loss)
+        builder: _CoefficientScaling | _LocationScaling = _CoefficientScaling(problem, loss)
     elif isinstance(loss, Location):
-        fit = _Location(data, size)
+        builder = _LocationScaling(data, size)
     else:
         return Preconditioner.unknown(size)
-    rough = rough_spread(data)
-    if not fit.is_inflated(rough):
-        return fit.from_moments()
-    spread = bulk_spread(data, rough)
-    frame = fit.from_columns(bulk_centre(data, spread), spread)
-    return replace(frame, bulk_loss=typical_loss(data, frame.origin))
+    weightings = _weightings(data)
+    roughs = [rough_spread(each) for each in weightings]
+    if not builder.is_inflated(np.min(roughs, axis=0)):
+        return builder.from_moments()
+    spreads = [bulk_spread(each, rough) for each, rough in zip(weightings, roughs, strict=True)]
+    centres = [bulk_centre(each, spread) for each, spread in zip(weightings, spreads, strict=True)]
+    narrowest = np.argmin(spreads, axis=0)
+    preconditioner = builder.from_columns(narrowest.choose(centres), narrowest.choose(spreads))
+    return replace(
+        preconditioner, bulk_loss=min(typical_loss(each, preconditioner.origin) for each in weightings)
+    )
 
 
-class _Location:
+def _weightings(data: Scenarios) -> list[Scenarios]:
+    """The scenarios under their own weights, and under equal ones. Each column takes the bulk that is narrower.
+
+    The first sees past many outliers of little weight. The second sees past an outlier with most of the weight, beside
+    which the other rows still decide the optimum. A federated fit may use only one weighting.
+    """
+    if data.given_weights is None or data.federated:
+        return [data]
+    return [data, Scenarios(data.source, data.loss)]
+
+
+class _LocationScaling:
     """A decision that lies among the scenarios, in their first `size` coordinates."""
 
     def __init__(self, data: Scenarios, size: int) -> None:
@@ -56,8 +72,12 @@ class _Location:
         return Preconditioner.plain(centre[: self._size], np.where(spread > 0, spread, spread.max() or 1.0))
 
 
-class _Coefficients:
-    """A linear model. Features are standardised and, unless that would tilt the bounds, centred and whitened."""
+class _CoefficientScaling:
+    """The coefficients of a linear model.
+
+    The features are standardised. They are also centred and whitened, unless there are bounds, which must stay on
+    single coordinates.
+    """
 
     def __init__(self, problem: Problem, loss: SingleIndexLoss) -> None:
         assert isinstance(problem.domain, Unbounded)
@@ -65,13 +85,13 @@ class _Coefficients:
         self._data, self._loss, self._size = problem.data, loss, len(lower)
         self._bounded = bool(np.isfinite(lower).any())
         self._centred = loss.intercept and not self._bounded
-        # A coefficient also meets the adversary's moves, which may be far longer than its feature varies.
+        # A coefficient also multiplies the adversary's moves, which may be far longer than its feature's deviation.
         self._moves = (
             fitted.radius * fitted.ball.scales if isinstance(fitted, MovesScenarios) else np.zeros(loss.width)
         )
 
     def is_inflated(self, rough: Array) -> bool:
-        """Without centring, an offset inflates a column as an outlier does."""
+        """Whether some column's size far exceeds its `rough` spread. Without centring, an offset counts as size."""
         data = self._data
         sizes = data.deviation if self._centred else np.hypot(data.deviation, data.mean_of(None))
         inflated = (rough > 0) & (sizes > _MOST_INFLATED * np.maximum(rough, self._moves))
@@ -89,17 +109,20 @@ class _Coefficients:
         return self.from_columns(data.mean_of(None), data.deviation, whitening)
 
     def from_columns(self, centre: Array, spread: Array, whitening: Array | None = None) -> Preconditioner:
-        loss, count, features = self._loss, self._loss.outputs, self._loss.width - 1
-        unit = 1.0 if class_count(loss) else spread[-1] or abs(centre[-1]) or 1.0
+        loss = self._loss
+        count, features = loss.outputs, loss.width - 1
+        unit = 1.0 if class_count(loss) else spread[-1] or abs(centre[-1]) or 1.0  # of the scores
         own = (spread if loss.intercept else np.hypot(spread, centre))[:-1]
         sizes = np.maximum(own, self._moves[:-1])
-        scales = np.divide(unit, sizes, out=np.zeros(features) + self._bounded, where=own > 0)
-        origin, intercepts = np.zeros(self._size), count * loss.intercept
+        # A constant feature's coefficient stays at 0, unless there are bounds, which are divided by these scales.
+        scales = np.divide(unit, sizes, out=np.full(features, 1.0 if self._bounded else 0.0), where=own > 0)
+        origin = np.zeros(self._size)
+        intercepts = count if loss.intercept else 0
         if loss.intercept and not class_count(loss):
             origin[-1] = centre[-1]
         if not self._centred:
             return Preconditioner.plain(
-                origin, np.r_[np.tile(scales, count), [unit] * intercepts], intercepts
+                origin, np.r_[np.tile(scales, count), np.full(intercepts, unit)], intercepts
             )
 
         def forward(y: Array) -> Array:
