@@ -20,6 +20,7 @@ _RIDGE = 0.03  # added to the correlations' eigenvalues, so that whitening does 
 # How far a column's size may exceed the spread of most of its rows. The curvature is misjudged by the square of this
 # ratio, and the stopping rule of L-BFGS has a margin of 1,000.
 _MOST_INFLATED = 30.0
+_LIGHT = _MOST_INFLATED**-2  # a relative weight; it changes the curvature by as much
 
 
 def preconditioner_of(problem: Problem) -> Preconditioner:
@@ -33,15 +34,30 @@ def preconditioner_of(problem: Problem) -> Preconditioner:
         return Preconditioner.unknown(size)
     weightings = _weightings(data)
     roughs = [rough_spread(each) for each in weightings]
-    if not builder.is_inflated(np.min(roughs, axis=0)):
+    lightness = _lightness(data, size)
+    if lightness == 1 and not builder.is_inflated(np.min(roughs, axis=0)):
         return builder.from_moments()
     spreads = [bulk_spread(each, rough) for each, rough in zip(weightings, roughs, strict=True)]
     centres = [bulk_centre(each, spread) for each, spread in zip(weightings, spreads, strict=True)]
     narrowest = np.argmin(spreads, axis=0)
     preconditioner = builder.from_columns(narrowest.choose(centres), narrowest.choose(spreads))
-    return replace(
-        preconditioner, bulk_loss=min(typical_loss(each, preconditioner.origin) for each in weightings)
-    )
+    loss_size = min(typical_loss(each, preconditioner.origin) for each in weightings)
+    return replace(preconditioner, bulk_loss=lightness * loss_size)
+
+
+def _lightness(data: Scenarios, size: int) -> float:
+    """The mean relative weight of the other rows, where a few rows hold nearly all the weight; otherwise 1.
+
+    A decision of `size` numbers can fit so few rows exactly. They then act as constraints, and the others decide.
+    """
+    weights, few = (
+        data.relative_weights,
+        2 * size,
+    )  # a hyperplane separates about that many points (Cover, 1965)
+    if weights is None or data.count <= few:
+        return 1.0
+    others = float(np.partition(weights, -few)[:-few].mean())
+    return others if others < _LIGHT else 1.0
 
 
 def _weightings(data: Scenarios) -> list[Scenarios]:
