@@ -11,7 +11,7 @@ from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.base import RobustEstimator
-from pyfw_wdro.learn.samples import checked_weights, present
+from pyfw_wdro.learn.samples import present, probabilities
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import Box, FeasibleSet, Simplex, Space
 
@@ -48,7 +48,7 @@ class _Decision(RobustEstimator, ABC):
             This estimator, fitted.
         """
         X = validate_data(self, X, dtype=float)
-        weights = checked_weights(sample_weight, len(X))
+        weights = probabilities(sample_weight, len(X))
         feasible = self._constraint_set(X.shape[1]) or self._default_set(present(X, weights))
         ambiguity = self._ambiguity(X, weights)
         problem = Problem(self._loss(), feasible, self._scenarios(X, y), ambiguity, weights=weights)
@@ -69,7 +69,7 @@ class _Decision(RobustEstimator, ABC):
             In the units of the loss.
         """
         X = self._checked(X)
-        weights = checked_weights(sample_weight, len(X))
+        weights = probabilities(sample_weight, len(X))
         problem = Problem(self._loss(), Space(X.shape[1]), self._scenarios(X, y), weights=weights)
         return -problem.oracle().value(self.coef_)
 

@@ -16,7 +16,7 @@ from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.base import RobustEstimator
-from pyfw_wdro.learn.samples import centre_of, checked_weights, present, target_range
+from pyfw_wdro.learn.samples import centre_of, present, probabilities, target_range
 from pyfw_wdro.losses import Hinge, Logistic, Loss, Quantile, Squared
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result
@@ -132,7 +132,7 @@ class _Regressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
             This estimator, fitted.
         """
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        coefficients, intercepts = self._fit(X, y.astype(float), checked_weights(sample_weight, len(X)))
+        coefficients, intercepts = self._fit(X, y.astype(float), probabilities(sample_weight, len(X)))
         self.coef_, self.intercept_ = coefficients[0], float(intercepts[0])
         return self
 
@@ -294,7 +294,7 @@ class _Classifier(ClassifierMixin, _LinearModel):  # type: ignore[misc]
         """
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
-        weights = checked_weights(sample_weight, len(X))
+        weights = probabilities(sample_weight, len(X))
         self.classes_ = np.unique(present(y, weights))
         if len(self.classes_) < 2:
             where = "" if weights is None else " in the rows of positive weight"

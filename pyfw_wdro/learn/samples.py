@@ -1,6 +1,6 @@
 """The rows that a model is fitted to: their weights, and the statistics that set up its problem.
 
-`weights` are (N,) numbers from 0 up, or None for equal ones. A row of weight 0 has no effect on any result here.
+`weights` are (N,) probabilities, or None for equal ones. A row of weight 0 has no effect on any result here.
 """
 
 from typing import Any
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfw_wdro.arrays import Array, filled
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses import Linear
 from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.given_weights import checked_weights
 
 _SAMPLED = 32  # rows, which are enough for rough quartiles
 _FAR = 10  # interquartile ranges beyond a quartile, from which on a target is an outlier
@@ -19,16 +19,10 @@ _FAR = 10  # interquartile ranges beyond a quartile, from which on a target is a
 _LARGEST_CENTRE = 1e4
 
 
-def checked_weights(sample_weight: Any, count: int) -> Array | None:
-    """scikit-learn's `sample_weight` for `count` rows, with a largest weight of 1."""
-    if sample_weight is None:
-        return None
-    weights = filled("sample_weight", np.asarray(sample_weight), count)
-    if weights.min() < 0:
-        raise InputError(f"sample_weight holds {weights.min():g} at position {weights.argmin()}, below 0.")
-    if not weights.any():
-        raise InputError("Every sample_weight is zero. At least one row needs a weight above zero.")
-    return weights / weights.max()
+def probabilities(sample_weight: Any, count: int) -> Array | None:
+    """scikit-learn's `sample_weight`, checked and scaled to a sum of 1. A series is matched by position."""
+    weights = checked_weights("sample_weight", sample_weight, None, count)
+    return None if weights is None else weights / weights.sum()
 
 
 def present(rows: NDArray[Any], weights: Array | None) -> NDArray[Any]:
@@ -46,7 +40,7 @@ def centre_of(X: Array, weights: Array | None) -> Array:
     """A point to subtract from the features: the mean, moved to where it does not round most rows away."""
     if weights is None:
         return X.mean(axis=0).clip(*_quartiles(X, None))
-    weighted = (weights / weights.sum() @ X).clip(*_quartiles(X, weights))
+    weighted = (weights @ X).clip(*_quartiles(X, weights))
     # An outlier with most of the weight takes the weighted quartiles with it.
     unweighted = _quartiles(present(X, weights), None)
     too_large = np.abs(weighted) > _LARGEST_CENTRE * np.abs(unweighted).max(axis=0)
@@ -67,7 +61,6 @@ def _quartiles(rows: Array, weights: Array | None) -> tuple[Array, Array]:
     if weights is None:
         sample = rows[:: max(1, len(rows) // _SAMPLED)]
     else:
-        cumulative = weights.cumsum()
-        sample = rows[cumulative.searchsorted(cumulative[-1] * (np.arange(_SAMPLED) + 0.5) / _SAMPLED)]
+        sample = rows[weights.cumsum().searchsorted((np.arange(_SAMPLED) + 0.5) / _SAMPLED)]
     sample = np.sort(sample, axis=0)
     return sample[len(sample) // 4], sample[-1 - len(sample) // 4]

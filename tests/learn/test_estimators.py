@@ -22,8 +22,14 @@ MODELS = [learn.LinearRegression, learn.QuantileRegression, learn.LogisticRegres
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", [*MODELS, learn.Portfolio, learn.Newsvendor, learn.Weber])
 def test_each_estimator_passes_scikit_learns_checks(kind):
-    outcomes = check_estimator(kind(), on_fail=None)
+    reason = (
+        "The default metric estimates variances with the effective number of rows, which repeating them raises. "
+        "The check also asks for 7 digits of the predictions, and a fit ends at 6 digits of the objective."
+    )
+    expected = {"check_sample_weight_equivalence_on_dense_data": reason}
+    outcomes = check_estimator(kind(), on_fail=None, expected_failed_checks=expected)
     assert len(outcomes) > 30
+    assert "check_sample_weights_shape" in {each["check_name"] for each in outcomes}
     assert not [(each["check_name"], each["exception"]) for each in outcomes if each["status"] == "failed"]
 
 
@@ -174,3 +180,38 @@ def test_the_weber_point_matches_its_closed_form_under_the_identity_metric():
 def test_a_fit_that_stops_early_warns():
     with pytest.warns(ConvergenceWarning, match="limit"):
         learn.LogisticRegression(options={"max_iterations": 1}).fit(*CANCER)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("norm", [2, np.inf])
+def test_order_infinity_moves_each_row_against_the_model_by_the_radius(kind, norm):
+    X, y = (
+        (scale(CANCER[0])[:150, :5], 2 * CANCER[1][:150] - 1) if kind in MODELS[2:] else map(scale, DIABETES)
+    )
+    w, b = cp.Variable(X.shape[1]), cp.Variable()
+    scores, shift = X @ w + b, 0.2 * cp.norm(w, 2 if norm == 2 else 1)
+    losses = {
+        learn.LinearRegression: cp.square(cp.abs(y - scores) + shift),
+        learn.QuantileRegression: (cp.abs(y - scores) + shift) / 2,
+        learn.LogisticRegression: cp.logistic(shift - cp.multiply(y, scores)),
+        learn.LinearSVC: cp.pos(1 + shift - cp.multiply(y, scores)),
+    }[kind]
+    model = kind(0.2, order=np.inf, norm=norm, metric="identity").fit(X, y)
+    assert model.objective_ == pytest.approx(least(cp.mean(losses)), rel=1e-5)
+
+
+def test_moments_give_scarfs_order_and_the_mean_deviation_portfolio():
+    generator, z = np.random.default_rng(0), cp.Variable(3, nonneg=True)
+    rows, weights = generator.gamma(9, [1, 1.1, 1.2], (40, 3)), generator.uniform(0, 1, 40)
+    mean, covariance = np.average(rows, 0, weights), np.cov(rows.T, aweights=weights, bias=True)
+    seller = learn.Newsvendor(underage=4, ambiguity=fw.Moments()).fit(rows[:, :1], sample_weight=weights)
+    assert seller.coef_[0] == pytest.approx(mean[0] + np.sqrt(covariance[0, 0]) * (2 - 1 / 2) / 2, rel=1e-3)
+    investor = learn.Portfolio(level=0.9, ambiguity=fw.Moments(0, 4)).fit(rows, sample_weight=weights)
+    deviation = cp.norm(np.linalg.cholesky(4 * covariance).T @ z)
+    assert investor.objective_ == pytest.approx(least(3 * deviation - 2 * mean @ z, cp.sum(z) == 1), rel=1e-5)
+    assert (seller.radius_, investor.radius_) == (1, 2)
+
+
+def test_moments_refuse_a_model_with_labels_by_name():
+    with pytest.raises(fw.errors.UnsupportedError, match=r"Moments needs.*Hinge"):
+        learn.LinearSVC(ambiguity=fw.Moments()).fit(*CANCER)

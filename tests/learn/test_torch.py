@@ -118,7 +118,63 @@ def test_the_search_leaves_batch_statistics_the_seed_and_gradients_alone():
     assert kept.mean_squared_gradient == criterion.mean_squared_gradient
 
 
+def test_a_concave_gain_is_maximised_with_a_bound():
+    rows, ball = labelled()[0], fw.Wasserstein(0.3)
+    gain = learn.TorchLoss(lambda z, batch: nn.functional.logsigmoid(batch @ z), concave=True)
+    ours = fw.solve(fw.Problem(gain, fw.sets.Ball(4, 2), rows, sense="max"))
+    theirs = fw.solve(fw.Problem(logistic(), fw.sets.Ball(4, 2), rows))
+    assert (ours.objective, ours.upper_bound) == pytest.approx((-theirs.objective,) * 2, rel=1e-5)
+    robust = [
+        fw.Problem(each, fw.sets.Ball(4, 2), rows, ball, sense=sense).oracle(seed=0)(ours.decision).value
+        for each, sense in ((gain, "max"), (logistic(), "min"))
+    ]
+    assert robust[0] == pytest.approx(-robust[1], rel=1e-6)
+    convex = learn.TorchLoss(lambda z, batch: (batch @ z) ** 2, convex=True)
+    assert fw.solve(fw.Problem(convex, fw.sets.Ball(4, 2), rows, sense="max")).upper_bound is None
+
+
+@pytest.mark.parametrize(("metric", "norm"), [("mahalanobis", 2), ("scaled", 2), ("scaled", np.inf)])
+@pytest.mark.parametrize("size", [1, 30])  # at 30, the squares of some gradients underflow
+def test_adversarial_training_meets_the_closed_form_of_a_linear_model(metric, norm, size):
+    features, labels = labelled()
+    (x, y, z), covariance = (
+        tensors(features, 2 * labels - 1, [size, -size, 0.5, 0]),
+        dense_metric(metric, features),
+    )
+    z.requires_grad_()
+    criterion = learn.robustify(
+        lambda x, y: nn.functional.softplus(-y * (x @ z)),
+        radius=0.3,
+        order=np.inf,
+        norm=norm,
+        metric=metric,
+        data=x,
+        steps=1,
+    )
+    (covariance,) = tensors(covariance)
+    shift = (z @ covariance @ z).sqrt() if norm == 2 else z.abs() @ covariance.diag().sqrt()
+    ours, closed = criterion(x, y), nn.functional.softplus(0.3 * shift - y * (x @ z)).mean()
+    assert ours.item() == pytest.approx(closed.item(), rel=1e-5)
+    gradients = [torch.autograd.grad(each, z)[0].numpy() for each in (ours, closed)]
+    assert gradients[0] == pytest.approx(gradients[1], abs=1e-4)
+
+
+def test_adversarial_steps_find_a_maximum_inside_the_ball_and_one_on_its_boundary():
+    x, curvatures = torch.tensor(labelled()[0][:, :2]), torch.tensor([1.0, 3.0], dtype=torch.float64)
+    angles = torch.linspace(0, 2 * np.pi, 20_000, dtype=torch.float64)
+    circle = x[:, None] + torch.column_stack([angles.cos(), angles.sin()])
+    convex = learn.robustify(lambda x: x**2 @ curvatures, radius=1, order=np.inf, steps=40)
+    assert convex(x).item() == pytest.approx((circle**2 @ curvatures).amax(dim=1).mean().item(), rel=1e-4)
+    concave = learn.robustify(lambda x: -(x**2).sum(dim=1), radius=1, order=np.inf, steps=20)
+    assert concave(x).item() == pytest.approx(
+        -((x.norm(dim=1) - 1).clamp(min=0) ** 2).mean().item(), abs=1e-5
+    )
+
+
 def test_bad_use_is_refused():
+    for options in ({"order": 1}, {"norm": np.inf}, {"order": np.inf, "samples": 4}):
+        with pytest.raises(fw.errors.UnsupportedError, match="order"):
+            learn.robustify(nn.MSELoss(), radius=1, **options)
     with pytest.raises(fw.errors.InputError, match="pass them as data"):
         learn.robustify(nn.MSELoss(), radius=1, metric="scaled")
     with pytest.raises(fw.errors.InputError, match="reduction='none'"):

@@ -69,7 +69,8 @@ def gradient(value, model):
 @pytest.mark.parametrize(("name", "reduction"), CASES)
 def test_the_criterion_starts_from_torchs_own_value_and_gradient(name, reduction):
     loss, model, y = case(name, reduction)
-    for options in ({"radius": 0}, {"radius": 1e-9}, {"radius": 1e-9, "samples": 4}):
+    tiny = {"radius": 1e-9}
+    for options in ({"radius": 0}, tiny, tiny | {"samples": 4}, tiny | {"order": np.inf}):
         ours, theirs = learn.robustify(loss, model, **options)(X, y), loss(model(X), y)
         assert ours.shape == theirs.shape
         assert ours.detach().numpy() == pytest.approx(theirs.detach().numpy(), rel=1e-7, abs=1e-7)
@@ -84,6 +85,17 @@ def test_a_small_radius_adds_the_norm_of_torchs_gradient_in_the_inputs(name, red
     rise = 1e-5 * np.sqrt(ROWS) * torch.autograd.grad(value, x)[0].norm().item()
     robust = learn.robustify(loss, model, radius=1e-5)(X, y).mean()
     assert (robust - value).item() == pytest.approx(rise, rel=1e-3)
+
+
+@pytest.mark.parametrize(("name", "reduction"), CASES)
+def test_a_small_radius_at_order_infinity_adds_the_norm_of_each_rows_gradient(name, reduction):
+    (loss, model, y), x = case(name, reduction), X.clone().requires_grad_()
+    value = loss(model(x), y).mean()
+    gradients = torch.autograd.grad(value, x)[0]
+    for norm, dual_norm in ((2, 2), (np.inf, 1)):
+        robust = learn.robustify(loss, model, radius=1e-5, order=np.inf, norm=norm)(X, y).mean()
+        rise = 1e-5 * gradients.norm(dual_norm, dim=1).sum().item()
+        assert (robust - value).item() == pytest.approx(rise, rel=1e-3)
 
 
 def test_a_sum_over_a_short_last_batch_keeps_the_multiplier_of_the_mean():
@@ -114,20 +126,21 @@ def test_radius_0_in_training_mode_is_an_ordinary_step():
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
-@pytest.mark.parametrize("samples", [None, 4])
-def test_the_criterion_gives_the_same_value_without_autograd_and_trains_afterwards(mode, samples):
+@pytest.mark.parametrize("options", [{}, {"samples": 4}, {"order": np.inf}])
+def test_the_criterion_gives_the_same_value_without_autograd_and_trains_afterwards(mode, options):
     model, loss = nn.Sequential(nn.ELU(inplace=True), linear(3)), nn.CrossEntropyLoss()
-    usual = learn.robustify(loss, model, radius=0.3, samples=samples)(X, CLASSES)
+    expected = learn.robustify(loss, model, radius=0.3, **options)(X, CLASSES)
     with mode():
-        criterion = learn.robustify(loss, model, radius=0.3, samples=samples)
-        assert criterion(X.clone(), CLASSES.clone()) == usual
+        criterion = learn.robustify(loss, model, radius=0.3, **options)
+        assert criterion(X.clone(), CLASSES.clone()) == expected
     assert gradient(criterion(X, CLASSES), model).any()
 
 
-def problem_of(loss, model, labels, radius=0):
+def problem_of(loss, model, labels, radius=0, **more):
     torch_loss = learn.TorchLoss(loss, model)
     rows, z = torch.column_stack([X, labels]).numpy(), torch_loss.parameters()
-    return fw.Problem(torch_loss, fw.sets.Ball(len(z), 9), rows, fw.Wasserstein(radius, metric="identity")), z
+    ball = fw.Wasserstein(radius, metric="identity")
+    return fw.Problem(torch_loss, fw.sets.Ball(len(z), 9), rows, ball, **more), z
 
 
 @pytest.mark.parametrize(
@@ -140,6 +153,46 @@ def test_a_problem_has_torchs_own_value_and_gradient(name, reduction):
     ours = problem.oracle()(z)
     assert ours.value == pytest.approx(theirs.item())
     assert ours.grad_z == pytest.approx(gradient(theirs, model))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["class weights", "ignored labels", "smoothed labels", "likelihood", "margins", "huber"],
+)
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("sense", ["min", "max"])
+def test_whole_weights_give_torchs_own_value_on_repeated_rows(name, reduction, sense):
+    loss, model, y = case(name, reduction)
+    counts = torch.arange(ROWS) % 4
+    problem, z = problem_of(loss, model, y, weights=counts.numpy(), sense=sense)
+    theirs = loss(model(X.repeat_interleave(counts, 0)), y.repeat_interleave(counts, 0)).mean()
+    if reduction == "sum":  # the weights are scaled to an average of 1
+        theirs = theirs / counts[counts > 0].double().mean()
+    ours = problem.oracle()(z)
+    assert ours.value == pytest.approx(theirs.item())
+    assert ours.grad_z == pytest.approx(gradient(theirs, model))
+
+
+def test_class_weights_count_where_they_average_1_and_a_class_has_no_loss():
+    model, labels, counts = linear(2), (X[:, 0] > 0).long(), torch.arange(ROWS) % 3 + 1
+    model[0].load_state_dict({"weight": torch.zeros(2, 4), "bias": torch.tensor([50.0, 0])})
+    loss = nn.CrossEntropyLoss(ROWS / (2 * labels.bincount().double()))
+    problem, z = problem_of(loss, model, labels, weights=counts.numpy())
+    theirs = loss(model(X.repeat_interleave(counts, 0)), labels.repeat_interleave(counts))
+    assert problem.oracle()(z).value == pytest.approx(theirs.item())
+
+
+@pytest.mark.parametrize("least", [0.0, 0.5])
+def test_a_mean_that_leaves_out_some_continuous_targets_takes_weights(least):
+    def masked(outputs, targets, reduction="mean"):
+        errors = (outputs - targets) ** 2 * (targets > least)
+        return errors if reduction == "none" else errors.sum() / (targets > least).sum()
+
+    rows, counts, model = drawn(300, 5), torch.arange(300) % 3 + 1, linear(1)
+    loss, repeated = learn.TorchLoss(masked, model), rows.repeat_interleave(counts, 0)
+    problem = fw.Problem(loss, fw.sets.Space(5), rows.numpy(), weights=counts.numpy())
+    theirs = masked(model(repeated[:, :4]), repeated[:, 4:])
+    assert problem.oracle()(loss.parameters()).value == pytest.approx(theirs.item())
 
 
 def test_scenarios_whose_labels_are_all_ignored_are_refused():
@@ -211,6 +264,7 @@ def test_an_error_inside_the_model_leaves_it_untouched(build):
     before = state_of(model)
     with pytest.raises(ZeroDivisionError):
         fw.solve(problem_of(nn.MSELoss(), model, y, radius=0.1)[0], engine="embedded")
-    with pytest.raises(ZeroDivisionError):
-        learn.robustify(nn.MSELoss(), model, radius=0.1)(X.float(), y.float())
+    for order in (2, np.inf):
+        with pytest.raises(ZeroDivisionError):
+            learn.robustify(nn.MSELoss(), model, radius=0.1, order=order)(X.float(), y.float())
     assert state_of(model) == before
