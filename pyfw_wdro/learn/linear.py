@@ -150,7 +150,7 @@ class LinearRegression(_Regressor):
         The size of the Wasserstein ball, in the units of `metric`: by default, standard deviations. "auto"
         cross-validates it, and 0 is the ordinary fit.
     order
-        1, 2 or `numpy.inf`. The radius limits the mean move of the rows, its root mean square, or each row's move.
+        2 or `numpy.inf`. The radius limits the root mean square of the rows' moves, or each row's move.
     metric
         The units of a move: "scaled", "mahalanobis", "identity", or the variances of the features, of shape (n,).
     norm

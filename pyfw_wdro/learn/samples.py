@@ -22,7 +22,7 @@ _LARGEST_CENTRE = 1e4
 def probabilities(sample_weight: Any, count: int) -> Array | None:
     """scikit-learn's `sample_weight`, checked and scaled to a sum of 1. A series is matched by position."""
     weights = checked_weights("sample_weight", sample_weight, None, count)
-    return None if weights is None else weights / weights.sum()
+    return None if weights is None or not np.ptp(weights) else weights / weights.sum()
 
 
 def present(rows: NDArray[Any], weights: Array | None) -> NDArray[Any]:

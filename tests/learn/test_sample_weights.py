@@ -67,6 +67,8 @@ def test_radius_0_is_scikit_learns_own_weighted_fit():
 )
 def test_whole_weights_equal_repeated_rows_under_a_given_metric(kind, parameters):
     X, y = table(kind)
+    if kind is learn.LinearRegression and parameters == {"order": 1}:
+        parameters = {"label_cost": 2}  # its worst case at order 1 is infinite
     weighted, repeated = (kind(0.2, metric=[1.0, 2.0, 0.5], **parameters) for _ in range(2))
     weighted.fit(X, y, sample_weight=COUNTS)
     rows = X.repeat(COUNTS, axis=0), y.repeat(COUNTS)
