@@ -14,7 +14,7 @@ from pyfw_wdro.bridge.calls import Handle, call, existing_file, hold, is_julia
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.sets import audit, trees
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
-from pyfw_wdro.sets.callback import UserSet
+from pyfw_wdro.sets.protocols import MayBeHeuristic
 
 _MATRIX = (
     "BirkhoffPolytopeLMO",
@@ -162,7 +162,7 @@ def _check_built_in(name: str, arguments: list[Any], shape: tuple[int, ...]) -> 
             raise InputError(f"The arrays given to {name} must end in the shape {shape}.")
 
 
-class _NamedSet(JuliaSet, UserSet):
+class _NamedSet(JuliaSet, MayBeHeuristic):
     def __init__(
         self,
         source: Any,

@@ -37,8 +37,6 @@ class Constraint(ABC):
     array([0.5, 0.5, 0. ])
     """
 
-    curved = False  # no finite number of its cuts describes it
-
     def is_exact(self, shape: Shape) -> bool:
         """Whether a decision of `shape` that passes this constraint's test is proven to meet it."""
         return True
@@ -60,8 +58,6 @@ class Constraint(ABC):
 
 class CurvedConstraint(Constraint):
     """A convex constraint that no finite number of cuts describes. Its cuts are met to `CURVED_TOLERANCE`."""
-
-    curved = True
 
 
 @dataclass(frozen=True, eq=False)

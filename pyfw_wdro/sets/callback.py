@@ -9,10 +9,6 @@ from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.protocols import MayBeHeuristic
 
 
-class UserSet(MayBeHeuristic):
-    """A set that is known only by a user's LMO."""
-
-
 class Callback(MayBeHeuristic):
     """The set on which `function(direction)` minimises `⟨direction, z⟩`.
 
