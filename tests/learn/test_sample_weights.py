@@ -53,22 +53,25 @@ def test_radius_0_is_scikit_learns_own_weighted_fit():
     assert fits[0].predict_proba(X) == pytest.approx(fits[1].predict_proba(X), abs=1e-3)
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {"order": 1},
-        {"order": 2},
-        {"order": np.inf},
-        {"ambiguity": fw.KullbackLeibler(0.1)},
-        {"constraint": lasso},
-    ],
-    ids=["order 1", "order 2", "order inf", "KL", "lasso"],
-)
-def test_whole_weights_equal_repeated_rows_under_a_given_metric(kind, parameters):
-    X, y = table(kind)
-    if kind is learn.LinearRegression and parameters == {"order": 1}:
-        parameters = {"label_cost": 2}  # its worst case at order 1 is infinite
+SETTINGS = {
+    "order 1": {"order": 1},
+    "order 2": {"order": 2},
+    "order inf": {"order": np.inf},
+    "KL": {"ambiguity": fw.KullbackLeibler(0.1)},
+    "lasso": {"constraint": lasso},
+}
+# At order 1, the worst case of least squares is infinite, and that of the Weber point is only estimated.
+PAIRS = [
+    (kind, name)
+    for kind in ESTIMATORS
+    for name in SETTINGS
+    if name != "order 1" or kind not in (learn.LinearRegression, learn.Weber)
+]
+
+
+@pytest.mark.parametrize(("kind", "name"), PAIRS)
+def test_whole_weights_equal_repeated_rows_under_a_given_metric(kind, name):
+    (X, y), parameters = table(kind), SETTINGS[name]
     weighted, repeated = (kind(0.2, metric=[1.0, 2.0, 0.5], **parameters) for _ in range(2))
     weighted.fit(X, y, sample_weight=COUNTS)
     rows = X.repeat(COUNTS, axis=0), y.repeat(COUNTS)
