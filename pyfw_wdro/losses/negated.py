@@ -56,8 +56,6 @@ def negation_of(gain: FlatLoss, *, convex: bool) -> FlatLoss:
         bases: list[type] = [_AffineNegation]
     else:
         bases = [_GeneralNegationWithGradXi if isinstance(gain, HasGradXi) else _GeneralNegation]
-    if hasattr(gain, "normalised"):
-        bases.append(_NormalisedNegation)
     bases += [protocol for protocol in _SIGN_FREE if isinstance(gain, protocol)]
     return _class_with(*bases)(gain, convex)
 
@@ -156,13 +154,3 @@ class _GeneralNegationWithGradXi(_GeneralNegation, HasGradXi):
 
     def grad_xi(self, z: Array, points: Array) -> Array:
         return -self._gain.grad_xi(z, points)
-
-
-class _NormalisedNegation(_Negation):
-    """For a gain whose scale depends on all the scenarios; see `scenarios.normalising`."""
-
-    _gain: Any
-
-    def normalised(self, data: Any) -> FlatLoss:
-        gain = self._gain.normalised(type(data)(data.source, self._gain, data.given_weights))
-        return negation_of(gain, convex=self.convex).with_tail(self.tail)

@@ -97,3 +97,9 @@ def test_maximising_a_convex_gain_gives_no_false_bound(name, tail):
     result = fw.solve(problem)
     assert result.objective >= best - 1e-9
     assert result.lower_bound is None or result.lower_bound <= best + 1e-9
+
+
+def test_a_maximised_loss_still_checks_its_scenarios_and_names_their_entries():
+    road = fw.sets.Flows([("a", "b")], {("a", "b"): 1})
+    with pytest.raises(fw.errors.InputError, match=r"congestion of edge .* needs numbers from 0 up"):
+        fw.Problem(fw.losses.Traffic(capacity=1), road, [[[1.0], [-1.0]]], sense="max")
