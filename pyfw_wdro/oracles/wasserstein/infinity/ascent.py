@@ -13,7 +13,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, blocks
 from pyfw_wdro.losses.base import FlatLoss
-from pyfw_wdro.losses.protocols import HasGradXi
+from pyfw_wdro.losses.protocols import HasGradXi, program_cost
 from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.wasserstein.infinity.robust_loss import RobustLoss, WorstLosses
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
@@ -25,6 +25,7 @@ _ACCURACY = 1e-12  # an ascent ends once a step promises less than this share of
 _FAR = 1e8  # in radii; a target this far away projects onto the move that maximises the linear model
 # More probes, starts and rounds miss fewer maxima, and cost more calls of the loss.
 _MOST_CORNERS, _RANDOM_CORNERS = 16, 3
+_MOST_BOX_CORNERS = 64  # under norm ∞, where a convex loss is highest at one of them
 _STARTS = 2
 _MOST_REVERSED, _ROUNDS = 32, 4
 
@@ -62,7 +63,8 @@ class RobustByAscent(RobustLoss):
         """Ascend from the scenario, then from the opposite move and from corners, then with one coordinate reversed."""
         rank, rows = self.ball.metric.rank, np.arange(len(points))
         best = self._ascend(points, np.zeros((len(points), rank)))
-        corners = self.ball.radius * _corners(rank)
+        exhaustive = self.ball.norm == np.inf and not program_cost(self.loss)
+        corners = self.ball.radius * _corners(rank, _MOST_BOX_CORNERS if exhaustive else _MOST_CORNERS)
         for part in blocks(len(points), len(corners) * points.shape[1]):
             opposite = -best.whitened[part, None]
             targets = np.concatenate(
@@ -71,12 +73,16 @@ class RobustByAscent(RobustLoss):
             starts, promises = self._probe(points[part], targets)
             for choice in np.argsort(-promises, axis=1)[:, :_STARTS].T:
                 self._improve(best, points, rows[part], starts[np.arange(len(starts)), choice])
+        self._local_search(best, points)
+        return best
+
+    def _local_search(self, best: _Moves, points: Array) -> None:
+        rank, rows = self.ball.metric.rank, np.arange(len(points))
         for _ in range(_ROUNDS if 1 < rank <= _MOST_REVERSED else 0):
             parts = blocks(len(rows), rank * points.shape[1])
             rows = np.concatenate([self._reverse_a_coordinate(best, points, rows[part]) for part in parts])
             if not len(rows):
                 break
-        return best
 
     def _reverse_a_coordinate(self, best: _Moves, points: Array, rows: Indices) -> Indices:
         """One round of local search, which suits a sum of terms in single numbers. Returns the rows that gained."""
@@ -123,7 +129,7 @@ class RobustByAscent(RobustLoss):
             trials = nearest_moves(self.ball, points[live], moves[live] + sizes[live, None] * gradients[live])
             changes, lengths = trials - moves[live], np.linalg.norm(gradients[live], axis=1)
             negligible = _ACCURACY * self.ball.radius * lengths + np.spacing(np.abs(values[live]))
-            going = np.vecdot(gradients[live], changes) > negligible
+            going = (np.vecdot(gradients[live], changes) > negligible) & (lengths > 0)
             live, trials, changes, lengths = live[going], trials[going], changes[going], lengths[going]
             if not len(live):
                 break
@@ -159,9 +165,11 @@ class RobustClassesByAscent(RobustByAscent):
         pairs = labels[:, None] * len(directions) + np.arange(len(directions))
         leads = self.loss.scores(self.z, points) + np.vecdot(differences, free)[pairs]
         leads[rows, labels] = -np.inf
-        best = _Moves(np.zeros((len(points), ball.metric.rank)), np.full(len(points), -np.inf))
+        best = self._ascend(points, np.zeros((len(points), ball.metric.rank)))
         for other in np.argsort(-leads, axis=1)[:, :_STARTS].T:
             self._improve(best, points, rows, nearest_moves(ball, points, targets[pairs[rows, other]]))
+        if ball.norm != 2:  # the corners of a polytope add local maxima
+            self._local_search(best, points)
         return best
 
 
@@ -170,9 +178,9 @@ def worst_points(loss: FlatLoss, z: Array, points: Array, ball: TransportBall) -
     return RobustByAscent(loss, ball, z, 0.0).worst_points(points)[0]
 
 
-def _corners(rank: int) -> Array:
-    """Vectors of ±1: all of them in few dimensions, and else the diagonal and some fixed random ones, both ways."""
-    if 2**rank <= _MOST_CORNERS:
+def _corners(rank: int, most: int) -> Array:
+    """Vectors of ±1: all of them if that is at most `most`, and else the diagonal and a few fixed ones, both ways."""
+    if 2**rank <= most:
         return np.array(list(product([-1.0, 1.0], repeat=rank)))
     some = np.vstack([np.ones(rank), np.random.default_rng(0).choice([-1.0, 1.0], (_RANDOM_CORNERS, rank))])
     return np.vstack([some, -some])
