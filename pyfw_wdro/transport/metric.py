@@ -15,10 +15,10 @@ class Metric:
     Either `diagonal` is positive wherever `factor` has a non-zero row, or it is zero throughout.
     """
 
-    name: str
+    name: str  # "mahalanobis", "scaled", "identity" or "given"
     diagonal: Array  # (width,)
     factor: Array  # (width, r); r may be 0
-    idle: int = 0  # further directions that cost transport but that the loss cannot see
+    idle: int = 0  # how many further directions cost transport, although the loss cannot see them
 
     @property
     def is_estimated(self) -> bool:
@@ -27,20 +27,21 @@ class Metric:
 
     @cached_property
     def rank(self) -> int:
-        """The length of a whitened move `w`, whose cost is `‖w‖²`."""
+        """How many coordinates a whitened move `w` has. Its displacement `Lw` has the length `‖w‖`."""
         return int(np.count_nonzero(self.diagonal)) or self.factor.shape[1]
 
     @property
     def dimension(self) -> int:
-        """`D` in the formulas."""
+        """How many directions can move: `D` in the formulas of the entropic dual."""
         return self.rank + self.idle
 
     @cached_property
     def variances(self) -> Array:
+        """The diagonal of `Σ`; shape (width,)."""
         return self.diagonal + np.einsum("ij,ij->i", self.factor, self.factor)
 
     def spread(self, features: Array) -> tuple[float, Array]:
-        """`φᵀΣφ`, and `factorᵀφ` for `stretch`."""
+        """The quadratic form `φᵀΣφ`, and the loading `factorᵀφ`, which `stretch` takes."""
         loading = np.zeros(0)
         if self.factor.size:
             used = (features != 0).nonzero()[0]
@@ -49,7 +50,7 @@ class Metric:
         return float((self.diagonal * features) @ features + loading @ loading), loading
 
     def stretch(self, features: Array, loading: Array) -> Array:
-        """`Σφ`, for one `φ` or for rows of them."""
+        """The product `Σφ`, for one `φ` or for rows of them. `loading` is `factorᵀφ`."""
         stretched = self.diagonal * features
         if self.factor.size:
             stretched += loading @ self.factor.T
@@ -97,7 +98,7 @@ class Metric:
 
     @cached_property
     def _dense(self) -> Array | None:
-        """`L` itself, where it is hardly larger than `factor`."""
+        """`L` as a dense matrix, where it is hardly larger than `factor`."""
         if not self.diagonal.any():
             return self.factor
         return self._coloured(np.eye(self.rank)).T if self.rank <= 2 * self.factor.shape[1] else None

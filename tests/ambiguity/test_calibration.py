@@ -86,3 +86,17 @@ def test_a_time_limit_stops_the_calibration_and_leaves_nothing_behind():
     with Clock(0).run(), pytest.raises(Stop):
         chance.radius(ONES)
     assert chance.radius(ONES) == radius(SKEWED)
+
+
+def test_the_calibration_follows_the_rows_that_have_the_weight_at_any_scale_of_it():
+    generator = np.random.default_rng(0)
+    rows = generator.normal(1, 0.1, (2060, 3))
+    too_heavy = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-3)])
+    weights = np.r_[np.ones(60), np.full(2000, 1e-9)]
+
+    def radius(rows, weights=None):
+        return fw.constraints.Chance(too_heavy, rows, weights=weights).radius(np.ones(3))
+
+    assert radius(rows, weights) == radius(rows, 1e6 * weights)
+    assert radius(rows, weights) == pytest.approx(radius(rows[:60]), rel=0.3)
+    assert radius(rows, weights) > 2 * radius(rows)

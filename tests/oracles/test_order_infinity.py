@@ -4,9 +4,11 @@ import itertools
 from dataclasses import replace
 
 import cvxpy as cp
+import networkx as nx
 import numpy as np
 import pytest
 from conic import DUAL, pieces_of, root_of, some_ball, some_loss
+from distributed import Client
 from scipy.special import logsumexp
 from support import all_trees, correlated, dense_metric, gradient_of, logistic, random_graph
 
@@ -343,3 +345,94 @@ def test_changes_of_class_and_several_items_in_norm_one_are_refused_by_name():
         fw.Problem(fw.losses.Hinge(), fw.sets.Space(2), rows, fw.Wasserstein(1, order=np.inf, label_cost=1))
     with pytest.raises(fw.errors.UnsupportedError, match="several items"):
         instance("newsvendor", 1, False, seed=0)
+
+
+def affine_field_losses(generator):
+    """Each with a decision, and scenarios that are at least 1."""
+    traffic = fw.losses.Traffic(capacity=[2.0, 3], fixed=[0.5, 0])
+    facility = fw.losses.Facility(opening=[1.0, 2], serving=generator.uniform(1, 3, (2, 3)))
+    return {
+        "traffic": (traffic, np.array([1.5, 4.0]), generator.uniform(1, 2, (6, 2, 2))),
+        "facility": (facility, np.array([1.0, 1.0]), generator.uniform(1, 2, (6, 3))),
+    }
+
+
+def other_field_losses(generator):
+    graph = nx.cycle_graph(3).to_directed()
+    nx.set_edge_attributes(graph, 2.0, "capacity")
+    routing = fw.models.Routing(graph, [(0, 1), (1, 2), (0, 2)], paths=2)
+    capacities = fw.losses.TrafficCapacities(free_flow_time=[1.0, 2, 3])
+    limited = fw.losses.Facility(
+        opening=[1.0, 2], serving=generator.uniform(1, 3, (2, 3)), capacity=2.5, unmet_price=9
+    )
+    rows = generator.uniform(1, 2, (6, 3))
+    return {
+        "routing": (routing.worst_load(), np.tile([0.7, 0.3], 3), rows),
+        "capacities": (capacities, np.array([1.0, 2, 0.5]), rows),
+        "capacitated": (limited, np.array([1.0, 1.0]), rows),
+    }
+
+
+@pytest.mark.parametrize("name", ["traffic", "facility", "routing", "capacities", "capacitated"])
+@pytest.mark.parametrize("tail", [0, 1])
+def test_the_losses_of_the_models_are_highest_at_the_worst_corner_of_each_box(name, tail):
+    generator = np.random.default_rng(0)
+    loss, z, rows = (affine_field_losses(generator) | other_field_losses(generator))[name]
+    ball = fw.Wasserstein(0.4, order=np.inf, norm=np.inf, metric="identity", support=(0.9, 2.1))
+    box = fw.sets.Box(np.zeros(len(z)), 5)
+    corners = corners_around(rows.reshape(6, -1), 0.4, 0.9, 2.1).reshape(-1, *rows.shape[1:])
+    worst = np.sort(fw.Problem(loss, box, corners).losses(z).reshape(6, -1).max(axis=1))
+    value = fw.Problem(fw.losses.MeanCVaR(loss, 0.5, tail), box, rows, ball).oracle()(z).value
+    assert value == pytest.approx(worst.mean() + tail * worst[3:].mean(), rel=1e-7)
+
+
+def test_a_torch_model_matches_the_exact_oracle_of_the_same_loss():
+    torch = pytest.importorskip("torch")
+    rows, z = correlated(np.random.default_rng(0), 20, 4), np.array([0.5, -1, 0.3, 0.2])
+    losses = fw.losses.Squared(), fw.learn.TorchLoss(torch.nn.MSELoss(), torch.nn.Linear(3, 1))
+    exact, found = (
+        fw.Problem(loss, fw.sets.Space(4), rows, fw.Wasserstein(0.5, order=np.inf)).oracle()(z)
+        for loss in losses
+    )
+    assert found.value == pytest.approx(exact.value, rel=1e-9)
+    assert found.grad_z == pytest.approx(exact.grad_z, rel=1e-6)
+
+
+def test_maximising_mirrors_minimising_and_so_does_the_note_on_signs():
+    rows, shorts = -np.random.default_rng(0).uniform(0, 1, (10, 3)), fw.sets.Box(-np.ones(3), -0.5)
+    ball = fw.Wasserstein(2, order=np.inf)
+    gain = fw.solve(fw.Problem(fw.losses.Linear(), shorts, rows, ball, sense="max"), engine="embedded")
+    cost = fw.solve(fw.Problem(fw.losses.Linear(), shorts, -rows, ball), engine="embedded")
+    assert gain.objective == pytest.approx(-cost.objective)
+    assert "negative values to data that is never negative" in " ".join(cost.notes)
+    assert "positive values to data that is never positive" in " ".join(gain.notes)
+
+
+def test_cross_validation_chooses_the_radius_and_no_multiplier_is_reported():
+    problem, _ = instance("newsvendor", np.inf, False, seed=0, count=30)
+    ball = replace(problem.ambiguity, radius="auto")
+    result = fw.solve(fw.Problem(problem.loss, problem.feasible, problem.scenarios, ball), engine="embedded")
+    expected = counterpart(problem.loss, problem.scenarios, ball.at(result.radius), result.decision)
+    assert result.radius > 0
+    assert result.objective == pytest.approx(expected, rel=1e-6)
+    assert "nan" not in result.summary()
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Client(
+        processes=False, host="127.0.0.1", n_workers=1, threads_per_worker=1, dashboard_address=None
+    ) as client:
+        yield client
+
+
+@pytest.mark.parametrize("name", ["linear", "cvar-pieces", "newsvendor", "custom"])
+def test_weighted_shards_equal_local_rows(client, name):
+    problem, z = instance(name, 2, True, seed=1, count=20)
+    loss, weights = logistic() if name == "custom" else problem.loss, np.arange(1.0, 21)
+    local, sharded = (
+        fw.Problem(loss, problem.feasible, rows, problem.ambiguity, weights=weights).oracle()(z)
+        for rows in (problem.scenarios, fw.Shards(problem.scenarios, parts=3))
+    )
+    assert sharded.value == pytest.approx(local.value, rel=1e-9)
+    assert sharded.grad_z == pytest.approx(local.grad_z, abs=1e-6)

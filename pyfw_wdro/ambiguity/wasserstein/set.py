@@ -109,7 +109,7 @@ class Wasserstein(AmbiguitySet):
         """About how many numbers the metric and the oracle hold beside the scenarios."""
         width, numbers = scenarios.loss.width, nominal_workspace(scenarios)
         if self.support is not None and isinstance(scenarios.loss, PiecewiseLoss):
-            numbers = resident_numbers(scenarios, copies=8)
+            numbers = resident_numbers(scenarios, copies=2 if self.order == np.inf else 8)
         if self.size and metric_name(self, scenarios) == "mahalanobis":
             side = min(scenarios.count, width) if scenarios.local else width
             numbers += side * width + 3 * side**2
