@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from conic import DUAL, pieces_of, root_of, some_ball, some_loss
-from distributed import Client
+from distributed import Client, LocalCluster
 from scipy.special import logsumexp
 from support import all_trees, correlated, dense_metric, gradient_of, logistic, random_graph
 
@@ -420,9 +420,8 @@ def test_cross_validation_chooses_the_radius_and_no_multiplier_is_reported():
 
 @pytest.fixture(scope="module")
 def client():
-    with Client(
-        processes=False, host="127.0.0.1", n_workers=1, threads_per_worker=1, dashboard_address=None
-    ) as client:
+    settings = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**settings, silence_logs=50) as cluster, Client(cluster) as client:
         yield client
 
 

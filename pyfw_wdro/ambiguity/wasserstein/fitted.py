@@ -36,6 +36,8 @@ _EPSILON_SHARE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class FittedWasserstein(Reformulable, MovesScenarios):
+    """`ball` is what `options` come to for these scenarios, in the coordinates of their loss."""
+
     ball: TransportBall
     options: "Wasserstein"
 
@@ -72,9 +74,8 @@ class FittedWasserstein(Reformulable, MovesScenarios):
             return affine_reformulation(data, feasible, self.binding_ball)
         if self.ball.order == np.inf:
             return by_moved_scenario(data, feasible, partial(worst_points, ball=self.ball))
-        search = TiltedOracle(
-            data, feasible.shape, oracle.generator, self.ball, self._dual(entropic=False), None
-        )
+        dual = self._dual(entropic=False)
+        search = TiltedOracle(data, feasible.shape, oracle.generator, self.ball, dual, samples=None)
         return by_scenario(data, feasible, PenalisedMoves(self.ball, search.moved))
 
     def mean_risk(self) -> MeanRisk | None:
@@ -110,9 +111,8 @@ class FittedWasserstein(Reformulable, MovesScenarios):
         """About the largest `‖∇_ξ f‖` over the set."""
         feasible = without_constraints(self.feasible)
         directions = np.random.default_rng(0).standard_normal((4, feasible.dimension))
-        return lipschitz_estimate(
-            self.scenarios, self.ball, (solution_towards(feasible, each) for each in directions)
-        )
+        decisions = (solution_towards(feasible, each) for each in directions)
+        return lipschitz_estimate(self.scenarios, self.ball, decisions)
 
     @property
     def projects_often(self) -> bool:
@@ -125,11 +125,9 @@ class FittedWasserstein(Reformulable, MovesScenarios):
         data, options = self.scenarios, self.options
         shares = shares_of_moves(options.metric, options.norm, data)
         scenarios = data.raw(origins) + data.loss.unfold(shifts, shares)
-        return (
-            scenarios
-            if options.support is None
-            else clipped_to_support(scenarios, options.support, data.loss)
-        )
+        if options.support is None:
+            return scenarios
+        return clipped_to_support(scenarios, options.support, data.loss)
 
     def default_radius(self, fewest: int) -> float:
         data, scales = self.scenarios, self.ball.scales

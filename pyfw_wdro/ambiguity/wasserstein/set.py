@@ -5,8 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
+from pyfw_wdro.ambiguity.base import FittedSet
 from pyfw_wdro.ambiguity.empirical import Empirical
+from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.ambiguity.sizing import nominal_workspace, resident_numbers
 from pyfw_wdro.ambiguity.wasserstein.fitted import FittedWasserstein
@@ -21,7 +22,7 @@ METRICS = ("auto", "mahalanobis", "scaled", "identity")
 
 
 @dataclass(frozen=True, eq=False)
-class Wasserstein(AmbiguitySet):
+class Wasserstein(TranslationInvariant):
     """All distributions within Wasserstein distance `radius` of the scenarios.
 
     A move `δ` of a scenario has the length `‖Σ^(−1/2) δ‖`. The mean of `length^order` is at most `radius^order`.
@@ -99,6 +100,10 @@ class Wasserstein(AmbiguitySet):
             return FittedWasserstein(scenarios, feasible, self.size, ball, self)
         remarks = ("No number can move under this metric, so the robust problem equals ERM.",)
         return Empirical(scenarios, feasible, self.size, remarks if self.size else ())
+
+    def is_translation_invariant(self) -> bool:
+        """Whether shifting the scenarios shifts the ball with them, as it does without a support."""
+        return self.support is None
 
     def check_for_chance(self) -> None:
         """A chance constraint also takes the radius "auto", which it calibrates."""
