@@ -14,7 +14,7 @@ from pyfw_wdro.transport.metric import Metric
 from pyfw_wdro.transport.moves import best_lengths
 from pyfw_wdro.transport.projection import Projection
 
-_DUAL_NORM = {1: np.inf, 2: 2, np.inf: 1}
+DUAL_NORM = {1: np.inf, 2: 2, np.inf: 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class TransportBall:
     def robust_term(self, tail: Tail | None) -> NormTerm:
         """What the worst case adds to the objective of `⟨φ, ξ⟩` without a support, as a function of `φ`."""
         weight = self.radius * self.leverage(tail)
-        return NormTerm(weight, _DUAL_NORM[self.norm], self.metric.diagonal, self.metric.factor)
+        return NormTerm(weight, DUAL_NORM[self.norm], self.metric.diagonal, self.metric.factor)
 
     def longest_move(self, tail: Tail | None) -> float:
         """How far the worst case of an affine loss moves a scenario, without a support. The tail moves furthest."""

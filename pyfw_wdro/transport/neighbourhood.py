@@ -34,17 +34,19 @@ class LinearMoves(NamedTuple):
     smoothing_errors: Array  # as `gains`
     free_shifts: Array  # (J, width)
     rows: Indices  # (n,)
-    slopes: Indices  # (n,)
+    slopes: Indices  # (n,), ascending
     shifts: Array  # (n, width)
 
     def total(self, masses: Array) -> Array:
         """For each slope, the sum (J, width) of its moves under `masses` (B, J)."""
         if not len(self.rows):
             return masses.sum(axis=0)[:, None] * self.free_shifts
-        own, others = np.zeros((masses.shape[1], len(self.rows))), masses.copy()
-        own[self.slopes, np.arange(len(self.rows))] = masses[self.rows, self.slopes]
+        others = masses.copy()
         others[self.rows, self.slopes] = 0.0
-        return others.sum(axis=0)[:, None] * self.free_shifts + own @ self.shifts
+        totals = others.sum(axis=0)[:, None] * self.free_shifts
+        listed, firsts = np.unique(self.slopes, return_index=True)
+        totals[listed] += np.add.reduceat(masses[self.rows, self.slopes, None] * self.shifts, firsts)
+        return totals
 
     def chosen(self, choice: Indices) -> Array:
         """Each point's move (B, width) for its `choice` (B,) of slope."""
@@ -94,9 +96,9 @@ class LinearMaximiser:
         if self._ball.support is None:
             return np.arange(0), np.arange(0)
         lower, upper = self._ball.support
-        rows, slopes = np.nonzero(
-            np.ones((len(points), len(self._slopes)), bool) if wanted is None else wanted
-        )
+        if wanted is None:
+            wanted = np.ones((len(points), len(self._slopes)), bool)
+        slopes, rows = np.nonzero(wanted.T)
         outside = np.empty(len(rows), bool)
         for part in blocks(len(rows), points.shape[1]):
             moved = points[rows[part]] + self._free_shifts[slopes[part]]

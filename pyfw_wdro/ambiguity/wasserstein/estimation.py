@@ -52,18 +52,12 @@ def _inverse(deviation: Array) -> Array:
 
 def _standardised_moments(data: Scenarios, deviation: Array, with_fourth: bool) -> tuple[Array, float]:
     """The Gram matrix (width, width) and the `_fourth_moments` of the standardised rows, under relative weights."""
-    parts = data.each(_moments_of_part, data.mean_of(None), _inverse(deviation), with_fourth)
-    gram, fourth_moments = np.zeros((len(deviation),) * 2), 0.0
-    # A part's own relative weights average 1, whatever its probability.
-    mean_weights = data.count * data.part_weights / data.counts
-    for weight, (own_gram, own_fourth) in zip(mean_weights.tolist(), parts, strict=True):
-        gram += weight * own_gram
-        fourth_moments += weight * own_fourth
-    return gram, fourth_moments
+    sums = data.weighted_total(_moments_of_part, data.mean_of(None), _inverse(deviation), with_fourth)
+    return sums[:-1].reshape(len(deviation), -1), float(sums[-1])
 
 
 @sums_over_rows
-def _moments_of_part(part: Scenarios, mean: Array, inverse: Array, with_fourth: bool) -> tuple[Array, float]:
+def _moments_of_part(part: Scenarios, mean: Array, inverse: Array, with_fourth: bool) -> Array:
     gram, fourth_moments = np.zeros((len(mean),) * 2), 0.0
     for chunk, weights in part.weighted_chunks(size=max(BLOCK, 500 * len(mean))):
         standard = (chunk - mean) * inverse
@@ -72,7 +66,7 @@ def _moments_of_part(part: Scenarios, mean: Array, inverse: Array, with_fourth: 
         if weights is not None:
             standard *= np.sqrt(weights)[:, None]
         gram += standard.T @ standard
-    return gram, fourth_moments
+    return np.append(gram, fourth_moments)
 
 
 def _fourth_moments(table: Array, weights: Array | None) -> float:

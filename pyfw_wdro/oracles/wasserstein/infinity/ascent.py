@@ -4,7 +4,6 @@ It may miss the highest local maximum, so its value is an estimate from below. E
 so the gradient at the moved scenario still gives a valid cut of a loss that is convex in the decision.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from pyfw_wdro.losses.protocols import HasGradXi, program_cost
 from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.wasserstein.infinity.robust_loss import RobustLoss, WorstLosses
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
-from pyfw_wdro.transport.ball import TransportBall
+from pyfw_wdro.transport.ball import DUAL_NORM, TransportBall
 from pyfw_wdro.transport.neighbourhood import nearest_moves
 
 _STEPS = 100
@@ -108,8 +107,7 @@ class RobustByAscent(RobustLoss):
         promises = inner.values(moved)
         if isinstance(self.loss, HasGradXi):
             gradients = inner.grad_xi(moved)
-            highest = nearest_moves(self.ball, repeated, self._longest_steps(gradients)[:, None] * gradients)
-            promises = promises + np.vecdot(gradients, highest - moves)
+            promises = promises + np.vecdot(gradients, self._highest(repeated, gradients) - moves)
         return moves.reshape(targets.shape), promises.reshape(targets.shape[:2])
 
     def _improve(self, best: _Moves, points: Array, rows: Indices, starts: Array) -> Indices:
@@ -144,6 +142,10 @@ class RobustByAscent(RobustLoss):
                 moves[rows], values[rows], gradients[rows] = trials[better], reached[better], latest
         return _Moves(moves, values)
 
+    def _highest(self, points: Array, gradients: Array) -> Array:
+        """The allowed moves that maximise the linear functions with these `gradients` (B, rank)."""
+        return nearest_moves(self.ball, points, self._longest_steps(gradients)[:, None] * gradients)
+
     def _longest_steps(self, gradients: Array) -> Array:
         lengths = np.linalg.norm(gradients, axis=1)
         return _FAR * self.ball.radius / np.where(lengths > 0, lengths, 1.0)
@@ -156,18 +158,15 @@ class RobustClassesByAscent(RobustByAscent):
 
     def _search(self, points: Array) -> _Moves:
         ball, rows, labels = self.ball, np.arange(len(points)), points[:, -1].astype(int)
-        directions = ball.metric.whiten(self.loss.directions(self.z))
-        # The best move for each pair of a true class and another, and how far it raises the other's lead.
-        differences = (directions - directions[:, None]).reshape(-1, directions.shape[1])
-        unbounded = replace(ball, support=None)
-        targets = self._longest_steps(differences)[:, None] * differences
-        free = nearest_moves(unbounded, points[:1], targets)
-        pairs = labels[:, None] * len(directions) + np.arange(len(directions))
-        leads = self.loss.scores(self.z, points) + np.vecdot(differences, free)[pairs]
+        directions, leads = ball.metric.whiten(self.loss.directions(self.z)), self.loss.scores(self.z, points)
+        for label in np.unique(labels):
+            # Without a support, a move raises another class's lead by the radius times a dual norm.
+            gains = ball.radius * np.linalg.norm(directions - directions[label], DUAL_NORM[ball.norm], axis=1)
+            leads[labels == label] += gains
         leads[rows, labels] = -np.inf
         best = self._ascend(points, np.zeros((len(points), ball.metric.rank)))
-        for other in np.argsort(-leads, axis=1)[:, :_STARTS].T:
-            self._improve(best, points, rows, nearest_moves(ball, points, targets[pairs[rows, other]]))
+        for others in np.argsort(-leads, axis=1)[:, :_STARTS].T:
+            self._improve(best, points, rows, self._highest(points, directions[others] - directions[labels]))
         if ball.norm != 2:  # the corners of a polytope add local maxima
             self._local_search(best, points)
         return best
