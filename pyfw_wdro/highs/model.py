@@ -188,14 +188,14 @@ class HighsModel:
         self._cut_off |= bool(counted.any())
         return np.where(counted, excess, 0.0)
 
-    def solve(self, ceiling: float = math.inf, precise: bool = False) -> Solution:
+    def solve(self, cutoff: float = math.inf, precise: bool = False) -> Solution:
         """The solution and its certified bound. `precise` asks for iterative refinement.
 
-        Raises `EmptySetError` if the program is infeasible, and may do so if its optimum is not below `ceiling`.
+        Raises `EmptySetError` if the program is infeasible, and may do so if its optimum is not below `cutoff`.
         """
         if self._stale:
             self._load()
-        found = None if precise or self.badly_scaled else self._solve_copy(ceiling)
+        found = None if precise or self.badly_scaled else self._solve_copy(cutoff)
         if found and self._ignores_cuts(found):  # HiGHS has dropped their tiny coefficients
             found, self.badly_scaled = None, True
         self._precise = found is None
@@ -225,9 +225,9 @@ class HighsModel:
         )
         return self._highs.getObjectiveValue(), duals, primal, dual
 
-    def _solve_copy(self, ceiling: float) -> Solution | None:
+    def _solve_copy(self, cutoff: float) -> Solution | None:
         """Solve HiGHS's scaled copy. None if its answer fails the check against the exact data."""
-        status = self._run(ceiling)
+        status = self._run(cutoff)
         if status == "kInfeasible":
             if proves_empty(self.exact, highs.dual_ray(self._highs) / self._sizes):
                 raise EmptySetError(EMPTY)
@@ -238,15 +238,15 @@ class HighsModel:
         point = np.array([*answer.col_value, 0.0])[self._slots]
         found = certified(self.exact, point, np.array(answer.row_dual) / self._sizes)
         if status == "kObjectiveBound":
-            if found.bound >= ceiling:
+            if found.bound >= cutoff:
                 raise EmptySetError(EMPTY)
             return self._solve_copy(math.inf)
         error = found.value - found.bound
         return found if error <= MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
 
-    def _run(self, ceiling: float) -> str:
+    def _run(self, cutoff: float) -> str:
         with self._copy() as model:
-            model.setOptionValue("objective_bound", ceiling)
+            model.setOptionValue("objective_bound", cutoff)
             status, pivots = highs.run_simplex(model)
         self._count_work(pivots)
         return status

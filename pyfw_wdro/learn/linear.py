@@ -11,8 +11,8 @@ from sklearn.metrics import d2_pinball_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pyfw_wdro.ambiguity import MMD
 from pyfw_wdro.ambiguity.base import AmbiguitySet
+from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.learn.base import RobustEstimator
@@ -29,7 +29,7 @@ _LOG_ODDS = 8.0  # the first bound on a classifier's intercepts; it allows odds 
 
 def _can_centre(ambiguity: AmbiguitySet) -> bool:
     """Whether subtracting one point from all the features leaves the problem as it is."""
-    return getattr(ambiguity, "support", None) is None and not isinstance(ambiguity, MMD)
+    return isinstance(ambiguity, TranslationInvariant) and ambiguity.is_translation_invariant()
 
 
 def _solve_in_a_growing_box(

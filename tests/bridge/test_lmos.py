@@ -96,7 +96,7 @@ def test_the_names_are_all_the_lmos_that_frankwolfe_defines():
         kinds = (getglobal(FrankWolfe, name) for name in names(FrankWolfe; all=true) if isdefined(FrankWolfe, name))
         join(nameof(T) for T in kinds if T isa Type && T <: FrankWolfe.LinearMinimizationOracle && !isabstracttype(T))
     """)
-    # sets.Product stands for the one; the other is a helper whose answers are not members of any set.
+    # sets.Product stands for the one; the other is a wrapper whose answers lie in no set.
     left_out = {"ProductLMO", "BlockSelectionLMO"}
     assert {name + "LMO" for name in defined.split("LMO")[:-1]} == {*fw.bridge.BUILT_IN, *left_out}
 

@@ -177,6 +177,15 @@ def test_the_weber_point_matches_its_closed_form_under_the_identity_metric():
     assert model.coef_ == pytest.approx(z.value, abs=0.02)
 
 
+def test_a_support_is_in_the_features_own_units_although_other_fits_centre_them():
+    X, y = DIABETES[0][:40, :2] + 100, scale(DIABETES[1][:40])
+    bounds = np.r_[X.min(axis=0), y.min()], np.r_[X.max(axis=0), y.max()]
+    for ambiguity in (fw.MMD(0.05, support=bounds, points=20), fw.KullbackLeibler(0.1)):
+        model = learn.LinearRegression(ambiguity=ambiguity).fit(X, y)
+        problem = fw.Problem(fw.losses.Squared(), fw.sets.Space(3), np.column_stack([X, y]), ambiguity)
+        assert problem.oracle()([*model.coef_, model.intercept_]).value == pytest.approx(model.objective_)
+
+
 def test_a_fit_that_stops_early_warns():
     with pytest.warns(ConvergenceWarning, match="limit"):
         learn.LogisticRegression(options={"max_iterations": 1}).fit(*CANCER)

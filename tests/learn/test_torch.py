@@ -118,6 +118,16 @@ def test_the_search_leaves_batch_statistics_the_seed_and_gradients_alone():
     assert kept.mean_squared_gradient == criterion.mean_squared_gradient
 
 
+def test_a_module_has_the_exact_worst_case_of_order_infinity_under_weights():
+    rows, z = np.column_stack(labelled()), [1, -1, 0.5, 0, 0.2]
+    ball, weights = fw.Wasserstein(0.2, order=np.inf), 0.9 ** np.arange(len(rows))
+    ours, exact = (
+        fw.Problem(loss, fw.sets.Ball(5, 2), rows, ball, weights=weights).oracle()(z)
+        for loss in (learn.TorchLoss(nn.BCEWithLogitsLoss(), nn.Linear(4, 1)), fw.losses.Logistic())
+    )
+    assert (ours.value, *ours.grad_z) == pytest.approx((exact.value, *exact.grad_z), rel=1e-6)
+
+
 def test_a_concave_gain_is_maximised_with_a_bound():
     rows, ball = labelled()[0], fw.Wasserstein(0.3)
     gain = learn.TorchLoss(lambda z, batch: nn.functional.logsigmoid(batch @ z), concave=True)

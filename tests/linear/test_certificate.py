@@ -20,7 +20,7 @@ def random_program(generator):
         formulation_of(region.feasible),
         generator.standard_normal(2) * 10.0 ** generator.integers(-6, 7, 2),
     )
-    best = min(exact(costs) @ corner for corner in region.candidates([]))
+    best = min(exact(costs) @ vertex for vertex in region.candidates([]))
     return LinearProgram(costs, formulation.lower, formulation.upper, formulation.matrix), best
 
 
