@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyfw_wdro.algorithms.preconditioner import Preconditioner
+from pyfw_wdro.algorithms.r_algorithm import MOST_DILATED
 from pyfw_wdro.ambiguity.protocols import MovesScenarios
 from pyfw_wdro.ambiguity.wasserstein.estimation import correlations
 from pyfw_wdro.arrays import Array
@@ -49,13 +50,12 @@ def _lightness(data: Scenarios, size: int) -> float:
     """The mean relative weight of the other rows, where a few rows hold nearly all the weight; otherwise 1.
 
     A decision of `size` numbers can fit so few rows exactly. They then act as constraints, and the others decide.
+    L-BFGS stops too early there, so this hands the problem to the r-algorithm, unless it is too large for that.
     """
-    weights, few = (
-        data.relative_weights,
-        2 * size,
-    )  # a hyperplane separates about that many points (Cover, 1965)
-    if weights is None or data.count <= few:
+    weights = data.relative_weights
+    if weights is None or size > MOST_DILATED:
         return 1.0
+    few = min(2 * size, data.count // 2)  # a hyperplane separates about 2·size points (Cover, 1965)
     others = float(np.partition(weights, -few)[:-few].mean())
     return others if others < _LIGHT else 1.0
 
