@@ -19,25 +19,25 @@ def affine_reformulation(
     data: Scenarios, feasible: FeasibleSet, ball: TransportBall | None
 ) -> Reformulation | None:
     """For a loss whose features are the decision itself, or convex and piecewise linear in it."""
-    loss, bounded = data.loss, ball is not None and ball.support is not None
+    loss, support = data.loss, ball.support if ball else None
     if not isinstance(loss, LinearCosts | HasFeatureCuts):
         return None
     # A tail or a support puts single scenarios into the linear program, and shards keep theirs.
-    if not data.local and (loss.tail or bounded):
+    if not data.local and (loss.tail or support):
         return None
-    if ball and ball.support and raises_each_number(loss, feasible, ball):
-        raised = np.minimum(data.all_points + ball.radius * ball.scales, ball.support[1])
-        over_features = _over_points(data, raised)
-    elif ball and bounded:
-        polyhedral = isinstance(loss, LinearCosts) and ball.order == ball.norm == 1
-        return _with_support(data, feasible, ball) if polyhedral else None
-    else:
+    if ball is None or support is None:
         over_features = _over_features(data, ball)
-    return (
-        by_feature(loss, feasible.dimension, over_features)
-        if isinstance(loss, HasFeatureCuts)
-        else over_features
-    )
+    elif raises_each_number(loss, feasible, ball):
+        over_features = _over_points(
+            data, np.minimum(data.all_points + ball.radius * ball.scales, support[1])
+        )
+    elif isinstance(loss, LinearCosts) and ball.order == ball.norm == 1:
+        return _with_support(data, feasible, ball)
+    else:
+        return None
+    if isinstance(loss, HasFeatureCuts):
+        return by_feature(loss, feasible.dimension, over_features)
+    return over_features
 
 
 def raises_each_number(loss: FlatLoss, feasible: FeasibleSet, ball: TransportBall) -> bool:

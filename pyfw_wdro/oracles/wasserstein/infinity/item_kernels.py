@@ -26,6 +26,7 @@ class _Items(NamedTuple):
     gains: Array  # (G, 2)
     limits: Array  # (G, 2), finite
     radius: float
+    shortest: float  # a step at which no pattern's move is longer than the radius
 
 
 @compiled
@@ -47,11 +48,14 @@ def worst_patterns(
     """
     count = len(gains)
     patterns, totals, steps = np.empty((most + 1, count), np.int64), np.empty(most + 1), np.empty(most + 1)
-    reduced = np.empty(count)
+    reduced, weights, squares = np.empty(count), np.empty(most + 1), 0.0
+    for item in range(count):
+        squares += max(gains[item, 0], gains[item, 1]) ** 2
+    shortest = radius / math.sqrt(squares) if squares else radius
     for row in range(len(values)):
-        items = _Items(values[row], gains, limits[row], radius)
+        items = _Items(values[row], gains, limits[row], radius, shortest)
         found = _candidates(items, smoothing, patterns, totals, steps, reduced)
-        weights = _sparsemax(totals[:found], smoothing)
+        _sparsemax(totals, found, smoothing, weights)
         height = error = 0.0
         for index in range(found):
             weight = weights[index]
@@ -71,7 +75,7 @@ def _candidates(
 ) -> int:
     """Store each pattern that may be within `smoothing` of the best, with its value and step. Returns their number."""
     most = len(totals) - 1  # the last place is for the best pattern that the search for the bound meets
-    shortest = items.radius / (math.sqrt((items.gains**2).sum()) or 1.0)
+    shortest = items.shortest
     longest, pattern = _LONGEST * shortest, np.empty(len(reduced), np.int64)
     low, high, step = shortest, longest, shortest
     bound, best_step, totals[most] = math.inf, shortest, -math.inf
@@ -81,7 +85,8 @@ def _candidates(
             bound, best_step = relaxed, step
         total, own_step = _evaluate(items, pattern, longest)
         if total > totals[most]:
-            patterns[most], totals[most], steps[most] = pattern, total, own_step
+            _copy(pattern, patterns[most])
+            totals[most], steps[most] = total, own_step
         if bound - totals[most] <= _ROUNDING * abs(bound):
             break
         low, high = (step, high) if square <= items.radius**2 else (low, step)
@@ -89,12 +94,12 @@ def _candidates(
 
     _relax(items, best_step, pattern, reduced)
     allowance = bound + smoothing - _ROUNDING * abs(bound)
-    eligible = np.flatnonzero(reduced < allowance - totals[most])
-    order = eligible[np.argsort(reduced[eligible])]
+    order = _ascending(reduced, allowance - totals[most])
     found = _enumerate(items, pattern, order, reduced, allowance, longest, patterns, totals, steps)
-    if totals[:found].max() >= totals[most]:
+    if totals[_highest(totals, found)] >= totals[most]:
         return found
-    patterns[found], totals[found], steps[found] = patterns[most], totals[most], steps[most]
+    _copy(patterns[most], patterns[found])
+    totals[found], steps[found] = totals[most], steps[most]
     return found + 1
 
 
@@ -115,7 +120,7 @@ def _enumerate(
     switched, spent = np.empty(len(order), np.int64), np.zeros(len(order) + 1)
     best, found, depth, place = totals[most], 0, 0, 0
     while found < most:
-        patterns[found] = pattern
+        _copy(pattern, patterns[found])
         totals[found], steps[found] = _evaluate(items, pattern, longest)
         best = max(best, totals[found])
         found += 1
@@ -167,18 +172,55 @@ def _evaluate(items: _Items, pattern: Indices, longest: float) -> tuple[float, f
 
 
 @compiled
-def _sparsemax(totals: Array, smoothing: float) -> Array:
-    """The weights of `smoothing.top_weights` for a mass of 1, by Michelot's method. Without smoothing, one wins."""
-    weights = np.zeros(len(totals))
-    if smoothing == 0:
-        weights[totals.argmax()] = 1.0
-        return weights
-    scaled, threshold = (totals - totals.max()) / smoothing, -1.0
-    while True:
-        active = scaled[scaled > threshold]
-        last, threshold = threshold, (active.sum() - 1) / len(active)
-        if threshold <= last:
-            return np.maximum(scaled - last, weights)
+def _sparsemax(totals: Array, count: int, smoothing: float, weights: Array) -> None:
+    """`smoothing.top_weights` of the first `count` totals for a mass of 1, by Michelot's method."""
+    top = _highest(totals, count)
+    if smoothing == 0:  # one pattern takes all the weight, even in a tie
+        for index in range(count):
+            weights[index] = 1.0 if index == top else 0.0
+        return
+    threshold, last = -1.0, -math.inf
+    while threshold > last:
+        total, active = 0.0, 0
+        for index in range(count):
+            weights[index] = max((totals[index] - totals[top]) / smoothing - threshold, 0.0)
+            if weights[index] > 0:
+                total += weights[index]
+                active += 1
+        last, threshold = threshold, threshold + (total - 1) / active
+
+
+@compiled
+def _ascending(values: Array, limit: float) -> Indices:
+    """The places of the `values` below `limit`, least first. They are few, so insertion sorts them."""
+    order, count = np.empty(len(values), np.int64), 0
+    for index in range(len(values)):
+        if values[index] < limit:
+            place = count
+            while place and values[order[place - 1]] > values[index]:
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = index
+            count += 1
+    return order[:count]
+
+
+# The loops below stand for numpy's own functions, which take seconds to compile.
+
+
+@inlined
+def _highest(values: Array, count: int) -> int:
+    best = 0
+    for index in range(count):
+        if values[index] > values[best]:
+            best = index
+    return best
+
+
+@inlined
+def _copy(source: Indices, target: Indices) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
 
 
 @inlined
