@@ -90,6 +90,11 @@ def check_switch(what: str, given: object) -> None:
         raise InputError(f"{what} must be True, False or None, not {given!r}.")
 
 
+def is_ours(function: object) -> bool:
+    """Whether `function` was written in this package. One from `exec` may have no module at all."""
+    return (getattr(function, "__module__", None) or "").startswith("pyfw_wdro.")
+
+
 def name_of(function: object) -> str:
     """What to call a user's function in a message."""
     return repr(getattr(function, "__name__", type(function).__name__))

@@ -19,7 +19,7 @@ from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.scenarios.given_weights import checked_weights
+from pyfw_wdro.scenarios.given_weights import checked_weights, effective_count
 from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.sets import Box
 
@@ -114,7 +114,8 @@ class Chance(CurvedConstraint):
         weights = None
         if self.weights is not None:  # counting the rows of a Dask frame takes a pass over them
             weights = np.asarray(self._checked_weights(len(self.scenarios)))[rows]
-        if self._is_calibrated and _effective_count(len(scenarios), weights) < fewest_rows(self.alpha):
+        effective = len(scenarios) if weights is None else effective_count(weights)
+        if self._is_calibrated and effective < fewest_rows(self.alpha):
             return replace(self, scenarios=scenarios, weights=weights, alpha=0.0, ambiguity=None)
         ambiguity = None if self.ambiguity is None else self.ambiguity.on(rows)
         return replace(self, scenarios=scenarios, weights=weights, ambiguity=ambiguity)
@@ -207,10 +208,10 @@ class Chance(CurvedConstraint):
     def _fit(self, box: Box) -> Problem:
         count = len(arranged(self.scenarios, box)[0])
         weights = self._checked_weights(count)
-        effective_count = _effective_count(count, weights)
+        effective = count if weights is None else effective_count(weights)
         if self._is_calibrated:
-            self._check_enough(effective_count)
-        if not self.alpha or (self._is_calibrated and effective_count < FEWEST_SCENARIOS):
+            self._check_enough(effective)
+        if not self.alpha or (self._is_calibrated and effective < FEWEST_SCENARIOS):
             # Every scenario must be met, which is a CVaR over less than one of them. Where they are too few for a
             # metric, the largest is itself a confidence limit on the quantile.
             present = None if weights is None else np.sign(weights)
@@ -237,16 +238,6 @@ class Chance(CurvedConstraint):
                 f"and {has} {effective_count:g}. Add scenarios, raise alpha, or give a radius: "
                 "ambiguity=Wasserstein(0.2)."
             )
-
-
-def _effective_count(count: int, weights: Array | None) -> float:
-    """Kish's effective sample size, which is exactly `count` for equal weights."""
-    if weights is None:
-        return count
-    if not weights.any():
-        return 0
-    relative = weights / weights.max()
-    return float(relative.sum() ** 2 / (relative @ relative))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.base import FittedSet
 from pyfw_wdro.ambiguity.empirical import Empirical
-from pyfw_wdro.ambiguity.protocols import MovesScenarios
+from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
@@ -337,7 +337,7 @@ class Problem:
     @property
     def is_robust(self) -> bool:
         """Whether the ambiguity set holds more than the empirical distribution."""
-        return not isinstance(self.fitted, Empirical)
+        return not isinstance(self.fitted, Nominal)
 
     @cached_property
     def default_radius(self) -> float:

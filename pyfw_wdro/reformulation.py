@@ -103,20 +103,20 @@ class Reformulation:
     """
 
     linear: Array
-    top: CVaRTerm | None
+    cvar: CVaRTerm | None
     norm: NormTerm | None
     lifted: Formulation | None = None
     benders: BendersSubproblems | None = None
 
     @property
-    def root(self) -> NormTerm | None:
+    def euclidean_norm(self) -> NormTerm | None:
         """A 2-norm of `z` itself, which branch and bound can tighten on a 0/1 set."""
         return self.norm if self.norm and self.norm.order == 2 and not self.lifted else None
 
     def without_norm(self, z: Array, smoothing: float) -> tuple[float, Array, float]:
-        """Where there is a `root`: the smoothed value of the other terms, its gradient, and the smoothing error."""
+        """The smoothed value of the terms other than `euclidean_norm`, its gradient, and the smoothing error."""
         gradient, error = self.linear, 0.0
-        if self.top:
-            tail, error = self.top.smoothed(z, smoothing)
+        if self.cvar:
+            tail, error = self.cvar.smoothed(z, smoothing)
             gradient = gradient + tail
         return float(z @ gradient) + error, gradient, error

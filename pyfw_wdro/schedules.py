@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 from pyfw_wdro.arrays import Array, check_count, check_number
 from pyfw_wdro.errors import InputError
@@ -36,18 +35,9 @@ class StepRule:
     True
     """
 
-    engines: ClassVar[tuple[str, ...]] = ("julia", "embedded")
-    evaluates: ClassVar[bool] = True
-
-    def size(self, iteration: int, gradient: Array, away: Array) -> float:
-        """See `ExplicitStep`."""
-        raise NotImplementedError
-
 
 class ExplicitStep(StepRule, ABC):
     """A rule that never evaluates the objective, and so also suits noisy gradients."""
-
-    evaluates: ClassVar[bool] = False
 
     @abstractmethod
     def size(self, iteration: int, gradient: Array, away: Array) -> float:
@@ -56,8 +46,6 @@ class ExplicitStep(StepRule, ABC):
 
 class JuliaStep(StepRule):
     """A line search of FrankWolfe.jl, which only the Julia engine has."""
-
-    engines: ClassVar[tuple[str, ...]] = ("julia",)
 
 
 @dataclass(frozen=True)

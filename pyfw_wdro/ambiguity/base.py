@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, is_dataclass, replace
 from typing import ClassVar
 
-from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius
+from pyfw_wdro.ambiguity.radius import CrossValidation, Radius, RadiusRule
 from pyfw_wdro.ambiguity.sizing import resident_numbers
 from pyfw_wdro.arrays import Indices
 from pyfw_wdro.errors import InputError, UnsupportedError
@@ -111,16 +111,16 @@ class AmbiguitySet(ABC):
         """This set around `scenarios`, at the radius `size`."""
 
     @property
-    def rule(self) -> CrossValidation | Confidence | None:
+    def rule(self) -> RadiusRule | None:
         """How the radius is to be chosen; None if it is a number."""
         if isinstance(self.radius, str):
             return CrossValidation()
-        return self.radius if isinstance(self.radius, CrossValidation | Confidence) else None
+        return self.radius if isinstance(self.radius, RadiusRule) else None
 
     @property
     def size(self) -> float:
         """The radius as a number. While a rule has yet to choose it, this is `default_radius`."""
-        if isinstance(self.radius, str | CrossValidation | Confidence):
+        if isinstance(self.radius, str | RadiusRule):
             return self.default_radius
         return float(self.radius)
 

@@ -42,7 +42,7 @@ def by_feature(loss: HasFeatureCuts, size: int, over_features: Reformulation) ->
         offsets, slopes = loss.cuts(z)
         return offsets / unit, slopes / unit
 
-    top, norm = over_features.top, over_features.norm
+    top, norm = over_features.cvar, over_features.norm
     if top:
         top = replace(top, points=np.pad(top.points * unit, ((0, 0), (size, 0))))
     if norm:
@@ -67,7 +67,7 @@ def by_scenario(data: Scenarios, feasible: FeasibleSet, moves: PenalisedMoves | 
     size, ball, groups = feasible.dimension, moves.ball, _ScenarioGroups(data, feasible)
     # The variable for u counts in units of the best u for an affine loss with the first scenario's gradient.
     lipschitz = float(np.linalg.norm(ball.metric.whiten(groups.first_grad_xi)))
-    multiplier_unit = ball.price(lipschitz or groups.unit / ball.radius)
+    multiplier_unit = ball.best_multiplier(lipschitz or groups.unit / ball.radius)
 
     def cuts(x: Array) -> tuple[Array, Array]:
         z = x[:size]

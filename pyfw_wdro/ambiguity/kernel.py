@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.ellipsoid import Ellipsoid
-from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius, check_radius
+from pyfw_wdro.ambiguity.radius import Radius, RadiusRule, check_radius
 from pyfw_wdro.ambiguity.reweighting import SetOfWeights
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
 from pyfw_wdro.clock import check_time
@@ -83,7 +83,7 @@ class MMD(SetOfWeights):
             check_callable("kernel", self.kernel)
 
     @property
-    def rule(self) -> CrossValidation | Confidence | None:
+    def rule(self) -> RadiusRule | None:
         return None if self.radius in _RULES else super().rule
 
     def check_for_chance(self) -> None:

@@ -10,7 +10,7 @@ from pyfw_wdro.ambiguity.benders import by_feature
 from pyfw_wdro.ambiguity.covariance import covariance_factor, split_diagonal
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import Reformulable, TranslationInvariant
-from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation, Radius
+from pyfw_wdro.ambiguity.radius import Radius, RadiusRule
 from pyfw_wdro.ambiguity.sizing import nominal_workspace
 from pyfw_wdro.arrays import Array, check_number
 from pyfw_wdro.errors import InputError, UnsupportedError
@@ -75,7 +75,7 @@ class Moments(TranslationInvariant):
 
     def at(self, radius: Radius) -> AmbiguitySet:
         """The set scaled about `μ` to a `radius` from 1 up, with `mean_radius` in proportion. Radius 0 is ERM."""
-        if isinstance(radius, str | CrossValidation | Confidence):
+        if isinstance(radius, str | RadiusRule):
             raise UnsupportedError(
                 "Moments has no rule for its size. Give mean_radius and covariance_factor."
             )

@@ -17,6 +17,10 @@ class TranslationInvariant(AmbiguitySet):
         return True
 
 
+class Nominal(FittedSet):
+    """A set that holds only the empirical distribution, or whose other distributions cannot change the objective."""
+
+
 class Reformulable(FittedSet):
     """A set under which the worst case of some losses can be written down as a function of the decision."""
 

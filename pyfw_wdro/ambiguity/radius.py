@@ -9,8 +9,12 @@ from pyfw_wdro.errors import InputError
 FEWEST_TO_HOLD_OUT = 10  # scenarios
 
 
+class RadiusRule:
+    """A way to let the data choose the radius. `validation/choice.py` has the procedure of each."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class CrossValidation:
+class CrossValidation(RadiusRule):
     """The radius that does best on held-out scenarios. `radius="auto"` is this with its defaults.
 
     Parameters
@@ -48,7 +52,7 @@ class CrossValidation:
 
 
 @dataclass(frozen=True)
-class Confidence:
+class Confidence(RadiusRule):
     """The least radius at which `Result.objective` is at or above the future cost, with probability `level`.
 
     The radius is a bootstrap estimate.
@@ -82,12 +86,12 @@ class Confidence:
         check_count("resamples", self.resamples, least=10)
 
 
-Radius = float | str | CrossValidation | Confidence
+Radius = float | str | RadiusRule
 
 
 def check_radius(radius: object) -> None:
     if isinstance(radius, str):
         if radius != "auto":
             raise InputError(f"radius must be a number or 'auto', not {radius!r}.")
-    elif not isinstance(radius, CrossValidation | Confidence):
+    elif not isinstance(radius, RadiusRule):
         check_number("radius", radius, zero=True)

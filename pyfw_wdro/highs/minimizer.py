@@ -70,7 +70,7 @@ def projected(formulation: Formulation, point: Array) -> Array:
         Rows.sparse(len(point), [(each, each, sign), (each, first + each, 1)], sign * point, np.inf)
         for sign in (1, -1)
     ]
-    wider = formulation.widened(np.zeros(len(point)), np.full(len(point), np.inf), integer=False)
+    wider = formulation.with_columns(np.zeros(len(point)), np.full(len(point), np.inf), integer=False)
     return Minimizer(wider.having(distances))(np.r_[np.zeros(first), np.ones(len(point))])[: len(point)]
 
 
@@ -152,7 +152,7 @@ class _CertifiedSearch:
 
     def _separate(self, point: Array) -> bool:
         """Add the lazy rows that `point` violates, and say whether there were any."""
-        broken = self._formulation.broken(point)
+        broken = self._formulation.violated_rows(point)
         for rows in broken:
             self._program.add_rows(rows)
         return bool(broken)
@@ -205,7 +205,7 @@ class _CertifiedSearch:
 
     def _branch(self, box: Bounds, point: Array) -> list[Bounds]:
         (lower, upper), rows = box, self._program.exact.rows
-        choices = offending(rows, point, np.flatnonzero(self._formulation.integer & (lower < upper)))
+        choices = branching_order(rows, point, np.flatnonzero(self._formulation.integer & (lower < upper)))
         column = choices[0]
         below = np.clip(np.floor(point[column]), lower[column], upper[column] - 1)
         down, up = upper.copy(), lower.copy()
@@ -214,7 +214,7 @@ class _CertifiedSearch:
         return children if point[column] > below else children[::-1]
 
 
-def offending(rows: Rows, point: Array, free: Indices) -> Indices:
+def branching_order(rows: Rows, point: Array, free: Indices) -> Indices:
     """The `free` integer columns in the order for branching: first the one whose rounding changes a row the most.
 
     Where all are whole already, the one with the largest term comes first, as that term can hide the others.

@@ -15,7 +15,7 @@ from pyfw_wdro.highs.refinement import ACCURACY, refined
 from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
 from pyfw_wdro.linear.formulation import EMPTY, Formulation, Rows
 
-MISLED = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
+TRUSTED_ERROR = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
 _REFINING = 2  # a solve by iterative refinement takes about the work of this many cold solves
 
 
@@ -183,7 +183,7 @@ class HighsModel:
         counted = (excess > 8 * ACCURACY * terms) & (not self._exhausted)
         if not self._precise:
             seen = excess > 2 * highs.TOLERANCE * sizes
-            self.badly_scaled |= bool((~seen & (excess > MISLED * terms + ACCURACY * sizes)).any())
+            self.badly_scaled |= bool((~seen & (excess > TRUSTED_ERROR * terms + ACCURACY * sizes)).any())
             counted &= seen | self.badly_scaled
         self._cut_off |= bool(counted.any())
         return np.where(counted, excess, 0.0)
@@ -242,7 +242,7 @@ class HighsModel:
                 raise EmptySetError(EMPTY)
             return self._solve_copy(math.inf)
         error = found.value - found.bound
-        return found if error <= MISLED * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
+        return found if error <= TRUSTED_ERROR * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
 
     def _run(self, cutoff: float) -> str:
         with self._copy() as model:

@@ -40,10 +40,11 @@ class _BatchWorstCase(NamedTuple):
 class TiltedCriterion(Criterion):
     """`multiplier` is the latest `λ`, for the loss's mean element.
 
-    It follows from `mean_squared_gradient`, a running mean over recent rows, which evaluation mode does not update.
+    It follows from `steepness`, the running mean of the squared gradient in the inputs, which evaluation mode does
+    not update. That name is a key in the state dicts that users have saved.
     """
 
-    mean_squared_gradient: Tensor
+    steepness: Tensor
 
     def __init__(
         self,
@@ -58,7 +59,7 @@ class TiltedCriterion(Criterion):
         super().__init__(loss, model, ball, data, steps, seed)
         self._pairs = (samples + 1) // 2  # of antithetic draws
         with differentiating():  # a buffer that is made in inference mode cannot be updated outside it
-            self.register_buffer("mean_squared_gradient", torch.tensor(math.nan))
+            self.register_buffer("steepness", torch.tensor(math.nan))
         self.multiplier = math.nan
 
     def _worst_loss(self, x: Tensor, y: Tensor | None, metric: TensorMetric) -> Tensor:
@@ -114,7 +115,7 @@ class TiltedCriterion(Criterion):
 
         A row's step is halved each time that its loss falls. None where the loss is flat, or ignores every label.
         """
-        running = float(self.mean_squared_gradient)
+        running = float(self.steepness)
         share = min(1.0, len(x) / _ROWS)
         gradients = moves = x.new_zeros((len(x), x[0].numel()))
         step_sizes = x.new_ones(len(x))
@@ -138,7 +139,7 @@ class TiltedCriterion(Criterion):
                 u, dual = self._best_multiplier(math.sqrt(max(squared, 0.0)), metric.dimension)
                 moves = directions / (2 * u or 1.0)
         if self.training and math.isfinite(squared):
-            self.mean_squared_gradient.fill_(squared)
+            self.steepness.fill_(squared)
         self.multiplier = u - dual.floor
         if not u:
             return None

@@ -222,14 +222,14 @@ class _FlatTorch(HasGradXi, Negatable):
             decision = self._tensor(z).requires_grad_()
             values = self._rows(decision, self._tensor(points))
 
-        def pull(weights: Array) -> Array:
+        def weighted_gradient(weights: Array) -> Array:
             with differentiating():
                 return _array(gradient_of(values, decision, self._tensor(weights)))
 
-        return SmoothedLosses(_array(values), 0.0, pull)
+        return SmoothedLosses(_array(values), 0.0, weighted_gradient)
 
     def summed_gradient(self, z: Array, points: Array) -> Array:
-        return self.smoothed(z, points, 0.0).pull(np.ones(len(points)))
+        return self.smoothed(z, points, 0.0).weighted_gradient(np.ones(len(points)))
 
     def grad_z(self, z: Array, points: Array) -> Array:
         one = torch.func.grad(lambda decision, row: self._rows(decision, row[None])[0])

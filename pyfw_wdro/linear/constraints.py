@@ -49,11 +49,19 @@ class Constraint(ABC):
         """A test of whether a flat decision of `shape` meets this constraint."""
         everything = np.full(math.prod(shape), np.inf)
         alone = self.impose(Formulation(-everything, everything, np.zeros(len(everything), bool)), shape)
-        return lambda decision: alone.matrix.hold_at(decision) and not alone.broken(decision)
+        return lambda decision: alone.matrix.hold_at(decision) and not alone.violated_rows(decision)
 
     @abstractmethod
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         """`formulation` with this constraint added. Its first columns are the flattened decision, which has `shape`."""
+
+
+class HasRows(Constraint):
+    """A constraint that is a fixed list of linear rows on the decision, which local search can check quickly."""
+
+    @abstractmethod
+    def rows(self, shape: Shape) -> Rows:
+        """The rows, on a flattened decision of `shape`."""
 
 
 class CurvedConstraint(Constraint):
@@ -61,7 +69,7 @@ class CurvedConstraint(Constraint):
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(Constraint):
+class Linear(HasRows):
     """The linear constraints `lower ≤ coefficients · z ≤ upper` on the decision `z`.
 
     Parameters
@@ -190,4 +198,4 @@ class Cardinality(Constraint):
         ]
         if lower.min() < 0:
             rows.append(Rows.sparse(len(each), [(each, each, 1), (each, switch, -lower)], 0, np.inf))
-        return formulation.widened(np.zeros(len(each)), np.ones(len(each)), integer=True).having(rows)
+        return formulation.with_columns(np.zeros(len(each)), np.ones(len(each)), integer=True).having(rows)

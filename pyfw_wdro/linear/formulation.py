@@ -76,7 +76,7 @@ class Rows:
         """`A·point`."""
         return np.bincount(self.row, self.value * point[self.column], len(self.lower)).astype(float)
 
-    def priced(self, duals: Array, width: int) -> Array:
+    def transposed_times(self, duals: Array, width: int) -> Array:
         """`Aᵀ·duals`."""
         return np.bincount(self.column, self.value * duals[self.row], width).astype(float)
 
@@ -174,11 +174,11 @@ class Formulation:
         """The linear relaxation, without the lazy rows."""
         return replace(self, integer=np.zeros(len(self.lower), bool), separators=())
 
-    def broken(self, point: Array) -> list[Rows]:
+    def violated_rows(self, point: Array) -> list[Rows]:
         """The lazy rows that `point` violates."""
         return [rows for separate in self.separators for rows in separate(point)]
 
-    def widened(self, lower: Array, upper: Array, integer: bool) -> "Formulation":
+    def with_columns(self, lower: Array, upper: Array, integer: bool) -> "Formulation":
         """The same formulation with more columns, which have these bounds."""
         return replace(
             self,
@@ -209,7 +209,7 @@ def side_by_side(parts: Sequence[Formulation], sizes: Sequence[int]) -> Formulat
         joined.integer[columns] = part.integer
 
         def separate(point: Array, part: Formulation = part, columns: Indices = columns) -> list[Rows]:
-            return [rows.on(columns) for rows in part.broken(point[columns])]
+            return [rows.on(columns) for rows in part.violated_rows(point[columns])]
 
         joined = joined.having(
             [rows.on(columns) for rows in part.rows], [separate] if part.separators else []

@@ -35,7 +35,7 @@ class PiecewiseLoss(HasGradXi):
     ...         return [[0 * z, z]], [[0, -1]]
     ...     def vector_jacobian_product(self, z, moments, masses):
     ...         return moments[:, 0, 1]
-    >>> costs = [[1.0, 3.0], [3.0, 1.0], [2.0, 2.5]]
+    >>> costs = [[1.0, 3.0], [3.0, 1.0], [2.0, 2.5], [2.0, 1.5], [1.0, 1.0]]
     >>> print(fw.solve(fw.Problem(Overrun(), fw.sets.Simplex(2), costs, fw.Wasserstein(0.5))).status)
     optimal
     """
@@ -77,13 +77,13 @@ class PiecewiseLoss(HasGradXi):
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         values, smoothing_error, shares = highest(self.piece_values(z, points), smoothing)
 
-        def pull(weights: Array) -> Array:
+        def weighted_gradient(weights: Array) -> Array:
             masses = weights[:, None, None] * shares
             grouped = points.reshape(len(points), self.groups, -1)
             moments = masses.transpose(1, 2, 0) @ grouped.swapaxes(0, 1)
             return self.vector_jacobian_product(z, moments[None], masses.sum(axis=0)[None])[0]
 
-        return SmoothedLosses(values, smoothing_error, pull)
+        return SmoothedLosses(values, smoothing_error, weighted_gradient)
 
     def grad_xi(self, z: Array, points: Array) -> Array:
         active = self.piece_values(z, points).argmax(axis=2)
@@ -131,19 +131,19 @@ class AffineLoss(PiecewiseLoss):
     @abstractmethod
     def grad_z(self, z: Array, points: Array) -> Array: ...
 
-    def is_even(self, variances: Array) -> bool:
+    def has_constant_norm(self, variances: Array) -> bool:
         """Whether `Σ variances·φ(z)²` is known to be the same for all 0/1 vectors that have the same number of ones.
 
         The robust term is then a constant, and cannot change the decision.
         """
         return False
 
-    def certain(self, z: Array) -> float:
+    def constant_term(self, z: Array) -> float:
         """The part of the loss that does not depend on the scenario."""
         return 0.0 if self.offset is None else float(self.offset @ z)
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
-        return self.features(z)[None, None], np.full((1, 1), self.certain(z))
+        return self.features(z)[None, None], np.full((1, 1), self.constant_term(z))
 
     def vector_jacobian_product(self, z: Array, moments: Array, masses: Array) -> Array:
         gradients = self.grad_z(z, np.ascontiguousarray(moments[:, 0, 0]))
@@ -152,14 +152,14 @@ class AffineLoss(PiecewiseLoss):
         return gradients + (masses[:, 0] - 1) * self.offset  # `grad_z` has counted the offset once
 
     def values(self, z: Array, points: Array) -> Array:
-        return points @ self.features(z) + self.certain(z)
+        return points @ self.features(z) + self.constant_term(z)
 
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
-        def pull(weights: Array) -> Array:
+        def weighted_gradient(weights: Array) -> Array:
             moments, masses = (weights @ points)[None, None, None], np.full((1, 1, 1), weights.sum())
             return self.vector_jacobian_product(z, moments, masses)[0]
 
-        return SmoothedLosses(self.values(z, points), 0.0, pull)
+        return SmoothedLosses(self.values(z, points), 0.0, weighted_gradient)
 
     def grad_xi(self, z: Array, points: Array) -> Array:
         return np.broadcast_to(self.features(z), points.shape)

@@ -25,7 +25,7 @@ class Tail:
     mean: float = 1.0
 
     @property
-    def boost(self) -> float:
+    def excess_weight(self) -> float:
         """The extra weight of a scenario in the tail, as a multiple of its probability."""
         return self.weight / (1 - self.level)
 
@@ -37,7 +37,7 @@ class Tail:
     @property
     def factors(self) -> tuple[float, float]:
         """The weight of a scenario outside the tail and inside it, as multiples of its probability."""
-        return self.mean, self.mean + self.boost
+        return self.mean, self.mean + self.excess_weight
 
 
 class SmoothedLosses(NamedTuple):
@@ -45,7 +45,9 @@ class SmoothedLosses(NamedTuple):
 
     values: Array  # (B,)
     smoothing_error: Array | float  # what must come off each value before its gradient gives a valid cut
-    pull: Callable[[Array], Array]  # the vector-Jacobian product: from weights (B,) to a gradient in z
+    weighted_gradient: Callable[
+        [Array], Array
+    ]  # the vector-Jacobian product: from weights (B,) to a gradient in z
 
 
 def _checked_flat_form(loss: "Loss", flat: object, decision: Shape, scenario: Shape) -> "FlatLoss":

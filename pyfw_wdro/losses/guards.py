@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Shape, as_numbers
+from pyfw_wdro.arrays import Array, Shape, as_numbers, is_ours
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError
 
@@ -19,7 +19,7 @@ from pyfw_wdro.errors import InputError
 def guard(kind: type, name: str, check: Callable[..., Any]) -> None:
     """If a user wrote the method `name` of the class `kind`, make it return `check(self, result, *arguments)`."""
     method = inspect.getattr_static(kind, name, None)
-    if not inspect.isfunction(method) or method.__module__.startswith("pyfw_wdro."):
+    if not inspect.isfunction(method) or is_ours(method):
         return
 
     @wraps(method)

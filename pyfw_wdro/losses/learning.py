@@ -8,7 +8,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Shape, check_count, check_share
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import Nonsmooth
-from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
+from pyfw_wdro.losses.single_index import InnerSolution, SingleIndexLoss
 from pyfw_wdro.smoothing import larger
 
 _MOST_ITERATIONS = 100
@@ -110,20 +110,20 @@ class Logistic(Loss):
 
 class _Squared(SingleIndexLoss):
     name = "The Squared loss"
-    extremes = None
+    extreme_slopes = None
     growth = 1.0
 
-    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+    def solve_inner(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> InnerSolution:
         slopes = scores * (2 / (1 - 2 * reach.item()))
-        return Lift((slopes * scores)[:, 0] / 2, slopes)
+        return InnerSolution((slopes * scores)[:, 0] / 2, slopes)
 
 
-def _two_pieces(scores: Array, low: float, high: float, reach: float, smoothing: float) -> Lift:
+def _two_pieces(scores: Array, low: float, high: float, reach: float, smoothing: float) -> InnerSolution:
     """The inner problem of the loss `max(low·score, high·score)`."""
     heights, share, smoothing_error = larger(
         low * scores + reach * low**2 / 2, high * scores + reach * high**2 / 2, smoothing
     )
-    return Lift(
+    return InnerSolution(
         heights,
         (low + (high - low) * share)[:, None],
         (high - low) ** 2 * share * (1 - share),
@@ -137,9 +137,9 @@ class _Quantile(SingleIndexLoss, Nonsmooth):
     def __init__(self, decision: Shape, scenario: Shape, level: float) -> None:
         super().__init__(decision, scenario)
         self._level = level
-        self.extremes = np.full((1, 1), max(level, 1 - level))
+        self.extreme_slopes = np.full((1, 1), max(level, 1 - level))
 
-    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+    def solve_inner(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> InnerSolution:
         return _two_pieces(scores[:, 0], -self._level, 1 - self._level, reach.item(), smoothing)
 
 
@@ -147,7 +147,7 @@ class _Hinge(SingleIndexLoss, Nonsmooth):
     name = "The Hinge loss"
     classes = 2
 
-    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+    def solve_inner(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> InnerSolution:
         signs = np.where(labels > 0, -1.0, 1.0)
         found = _two_pieces(1 + signs * scores[:, 0], 0.0, 1.0, reach.item(), smoothing)
         return found._replace(slopes=found.slopes * signs[:, None])
@@ -157,7 +157,7 @@ class _Logistic(SingleIndexLoss):
     name = "The Logistic loss"
     classes = 2
 
-    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+    def solve_inner(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> InnerSolution:
         """With `v` the signed score and `a` the reach, the moved score solves `x = v + a·sigmoid(x)`.
 
         That may have two stable roots. By symmetry the better one has the sign of `v + a/2`. On that side the equation
@@ -177,7 +177,7 @@ class _Logistic(SingleIndexLoss):
                 break
         slopes = np.where(above, 1, decay) / (1 + decay)
         heights = np.where(above, magnitude, 0.0) + np.log1p(decay)
-        return Lift(heights - a / 2 * slopes**2 if a else heights, (signs * slopes)[:, None])
+        return InnerSolution(heights - a / 2 * slopes**2 if a else heights, (signs * slopes)[:, None])
 
 
 class _Softmax(SingleIndexLoss):
@@ -187,9 +187,9 @@ class _Softmax(SingleIndexLoss):
         self.outputs = self.classes = classes
         super().__init__(decision, scenario)
         first, second = np.array(list(combinations(range(classes), 2))).T
-        self.extremes = np.eye(classes)[first] - np.eye(classes)[second]
+        self.extreme_slopes = np.eye(classes)[first] - np.eye(classes)[second]
 
-    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+    def solve_inner(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> InnerSolution:
         """The inner problem is not concave, so this is a local search.
 
         It starts from the scenario itself and, where there may be other local maxima, from the most promising class.
@@ -212,7 +212,7 @@ class _Softmax(SingleIndexLoss):
         found.heights[rows[higher]], found.slopes[rows[higher]] = other.heights[higher], other.slopes[higher]
         return found
 
-    def _ascend(self, scores: Array, one_hot: Array, reach: Array, slopes: Array) -> Lift:
+    def _ascend(self, scores: Array, one_hot: Array, reach: Array, slopes: Array) -> InnerSolution:
         """The fixed-point iteration `slopes ← ∇loss(scores + A·slopes)`, in which each step raises the value."""
         heights, active = np.empty(len(scores)), np.arange(len(scores))
         for _ in range(_MOST_ITERATIONS if reach.any() else 1):
@@ -229,4 +229,4 @@ class _Softmax(SingleIndexLoss):
             active = active[np.vecdot(after - before, after - before) > 1e-13]
             if not len(active):
                 break
-        return Lift(heights, slopes)
+        return InnerSolution(heights, slopes)

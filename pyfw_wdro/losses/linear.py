@@ -46,5 +46,5 @@ class _FlatLinear(LinearCosts):
     def grad_z(self, z: Array, points: Array) -> Array:
         return points
 
-    def is_even(self, variances: Array) -> bool:
+    def has_constant_norm(self, variances: Array) -> bool:
         return bool(np.ptp(variances) == 0)

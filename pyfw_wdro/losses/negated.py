@@ -118,8 +118,8 @@ class _AffineNegation(_Negation, AffineLoss):
             return self._gain.grad_z(z, points)
         return -self._gain.grad_z(z, -points)
 
-    def is_even(self, variances: Array) -> bool:
-        return self._gain.is_even(variances)
+    def has_constant_norm(self, variances: Array) -> bool:
+        return self._gain.has_constant_norm(variances)
 
     def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
         return self._gain.notes(z, (-chunk for chunk in chunks))
@@ -146,7 +146,7 @@ class _GeneralNegation(_Negation):
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         """Not smoothed: the gain's smoothing error has the wrong sign for its negative."""
         gains = self._gain.smoothed(z, points, 0.0)
-        return SmoothedLosses(-gains.values, 0.0, lambda weights: -gains.pull(weights))
+        return SmoothedLosses(-gains.values, 0.0, lambda weights: -gains.weighted_gradient(weights))
 
 
 class _GeneralNegationWithGradXi(_GeneralNegation, HasGradXi):

@@ -69,7 +69,7 @@ class _FlatQuadratic(PairCosts):
 
         return pair_kernels.gradients(z, points)
 
-    def is_even(self, variances: Array) -> bool:
+    def has_constant_norm(self, variances: Array) -> bool:
         diagonal = self.fold(np.eye(self.size)[None])[0] > 0
         return all(len(np.unique(group)) <= 1 for group in (variances[diagonal], variances[~diagonal]))
 

@@ -168,7 +168,10 @@ class FlatRecourse(HasGradXi, SolvesPrograms):
         """One row of `_solved`, without the first stage and with the costs in their scaled unit."""
         (value, duals), program, size = self._solve(self._value_and_duals, z, point)
         self._inspect(program, z, point, size, duals)
-        gradient, in_point = -self._decision.priced(duals, len(z)), self._scenario.priced(duals, len(point))
+        gradient, in_point = (
+            -self._decision.transposed_times(duals, len(z)),
+            self._scenario.transposed_times(duals, len(point)),
+        )
         self._add_bound_gradients(duals, z, point, gradient, in_point)
         return np.concatenate([[value * size], gradient, in_point])
 

@@ -14,7 +14,7 @@ from pyfw_wdro.losses.base import SmoothedLosses
 from pyfw_wdro.losses.protocols import HasGradXi, Labelled
 
 
-class Lift(NamedTuple):
+class InnerSolution(NamedTuple):
     """For each row, the largest value of `loss(scores + d) − dᵀA⁻¹d/2` over the moves `d` of its scores.
 
     This is the inner problem of the Wasserstein dual at order 2. The best move is `d = A·slopes`.
@@ -33,7 +33,7 @@ class SingleIndexLoss(HasGradXi, Labelled):
     default_radius = 0.1
     outputs = 1  # K
     # The extreme gradients in the scores, one a row and up to sign. None if the loss is not Lipschitz.
-    extremes: Array | None = np.ones((1, 1))
+    extreme_slopes: Array | None = np.ones((1, 1))
     growth = 0.0  # the limit of the loss over the square of its score
 
     def __init__(self, decision: Shape, scenario: Shape) -> None:
@@ -49,7 +49,7 @@ class SingleIndexLoss(HasGradXi, Labelled):
             )
 
     @abstractmethod
-    def lift(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> Lift:
+    def solve_inner(self, scores: Array, labels: Array, reach: Array, smoothing: float) -> InnerSolution:
         """Solve the inner problem for `scores` (N, K) and `labels` (N,).
 
         `reach` is the matrix `A`, of shape (K, K). At 0 no score moves, and the result is the loss itself. Kinks are
@@ -73,8 +73,10 @@ class SingleIndexLoss(HasGradXi, Labelled):
         coefficients = in_directions[:, :-1].reshape(-1)
         return np.concatenate([coefficients, in_intercepts]) if self.intercept else coefficients
 
-    def _unmoved(self, z: Array, points: Array, smoothing: float = 0.0) -> Lift:
-        return self.lift(self.scores(z, points), points[:, -1], np.zeros((self.outputs,) * 2), smoothing)
+    def _unmoved(self, z: Array, points: Array, smoothing: float = 0.0) -> InnerSolution:
+        return self.solve_inner(
+            self.scores(z, points), points[:, -1], np.zeros((self.outputs,) * 2), smoothing
+        )
 
     def values(self, z: Array, points: Array) -> Array:
         return self._unmoved(z, points).heights
@@ -96,4 +98,4 @@ class SingleIndexLoss(HasGradXi, Labelled):
         )
 
     def summed_gradient(self, z: Array, points: Array) -> Array:
-        return self.smoothed(z, points, 0.0).pull(np.ones(len(points)))
+        return self.smoothed(z, points, 0.0).weighted_gradient(np.ones(len(points)))

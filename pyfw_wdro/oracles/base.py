@@ -129,7 +129,9 @@ def finite(loss: FlatLoss, role: str, rows: Array, count: int | None = None) -> 
 def weighted_gradient(loss: FlatLoss, z: Array, points: Array, weights: Array | None) -> Array:
     """The sum of the gradients in `z` at `points`, under `weights` from `Scenarios.weighted_chunks`."""
     total = (
-        loss.summed_gradient(z, points) if weights is None else loss.smoothed(z, points, 0.0).pull(weights)
+        loss.summed_gradient(z, points)
+        if weights is None
+        else loss.smoothed(z, points, 0.0).weighted_gradient(weights)
     )
     return finite(loss, "grad_z", total)
 

@@ -43,4 +43,4 @@ def _client_means(client: Scenarios, z: Array, smoothing: float) -> Array:
     """The means of the loss, of its smoothing error and of its gradient; shape (2 + n,)."""
     found, weights = client.loss.smoothed(z, client.all_points, smoothing), client.weights
     scalars = [weights @ found.values, np.sum(weights * found.smoothing_error)]
-    return np.concatenate([scalars, found.pull(weights)])
+    return np.concatenate([scalars, found.weighted_gradient(weights)])

@@ -14,11 +14,11 @@ from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.losses.affine import AffineLoss, PiecewiseLoss
 from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle, finite
-from pyfw_wdro.oracles.scalar_moments import Atoms, MomentBounds, worst_atoms
+from pyfw_wdro.oracles.scalar_moments import MomentBounds, ScalarLaw, worst_atoms
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 
 
-def linear_atoms(tail: Tail | None, bounds: MomentBounds) -> Atoms:
+def linear_atoms(tail: Tail | None, bounds: MomentBounds) -> ScalarLaw:
     """The worst law of `x` for the loss `x` itself. Its first moment is the objective's weight on the deviation."""
     return worst_atoms(np.ones(1), np.zeros(1), tail, bounds)
 
@@ -75,7 +75,7 @@ class MomentOracle(Oracle):
     def _evaluate(self, z: Array, smoothing: float) -> Evaluation: ...
 
     @abstractmethod
-    def _worst_law(self, z: Array) -> tuple[Array, Atoms]:
+    def _worst_law(self, z: Array) -> tuple[Array, ScalarLaw]:
         """The linear form `φ`, and the worst law of its standard score `x`."""
 
 
@@ -117,7 +117,7 @@ class AffineMomentOracle(MomentOracle):
         return Evaluation(value, gradient[0], smoothing_error=smoothing_error)
 
     def _mean_part(self, z: Array, features: Array) -> float:
-        return self._mass * (float(features @ self._mean) + self.loss.certain(z))
+        return self._mass * (float(features @ self._mean) + self.loss.constant_term(z))
 
     def _worst_scenario(self, features: Array, smoothing: float) -> tuple[Array, float, float]:
         """The gradient in `φ`, the deviation term under it, and the error of Huber's smoothing of that term."""
@@ -128,7 +128,7 @@ class AffineMomentOracle(MomentOracle):
         share = risk / length
         return scenario, risk * share, smoothing / 2 * (1 - share**2)
 
-    def _worst_law(self, z: Array) -> tuple[Array, Atoms]:
+    def _worst_law(self, z: Array) -> tuple[Array, ScalarLaw]:
         return self.loss.features(z), self._atoms
 
 
@@ -148,7 +148,7 @@ class PiecewiseMomentOracle(MomentOracle):
         gradient = self.loss.vector_jacobian_product(z, moments[None, None], masses[None, None])[0]
         return Evaluation(float(masses @ heights + first_moments @ slopes), gradient)
 
-    def _worst_law(self, z: Array) -> tuple[Array, Atoms]:
+    def _worst_law(self, z: Array) -> tuple[Array, ScalarLaw]:
         form, _, slopes, heights = self._projected(z)
         return form, worst_atoms(slopes, heights, self.loss.tail, self._bounds)
 

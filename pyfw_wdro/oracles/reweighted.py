@@ -139,10 +139,10 @@ class ReweightedOracle(ReweightingOracle):
 
         def probe(threshold: float) -> _Probe:
             excess, in_tail, kink_error = larger(np.zeros(()), losses - threshold, smoothing)
-            weights, error = self._worst.weigh(tail.mean * losses + tail.boost * excess, smoothing)
-            error += tail.boost * float(weights @ kink_error)
-            coefficients = weights * (tail.mean + tail.boost * in_tail)
-            rate = tail.weight - tail.boost * float(weights @ in_tail)
+            weights, error = self._worst.weigh(tail.mean * losses + tail.excess_weight * excess, smoothing)
+            error += tail.excess_weight * float(weights @ kink_error)
+            coefficients = weights * (tail.mean + tail.excess_weight * in_tail)
+            rate = tail.weight - tail.excess_weight * float(weights @ in_tail)
             value = float(coefficients @ losses) + error + rate * threshold
             return _Probe(threshold, value, _Reweighting(weights, coefficients, error, rate))
 
@@ -170,4 +170,6 @@ class ReweightedOracle(ReweightingOracle):
 
 def _combined(losses: SmoothedLosses, coefficients: Array) -> Array:
     """The smoothing error of `coefficients·losses`, followed by its gradient; shape (1 + n,)."""
-    return np.concatenate([[np.sum(coefficients * losses.smoothing_error)], losses.pull(coefficients)])
+    return np.concatenate(
+        [[np.sum(coefficients * losses.smoothing_error)], losses.weighted_gradient(coefficients)]
+    )

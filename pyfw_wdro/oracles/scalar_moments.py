@@ -33,7 +33,7 @@ class MomentBounds(NamedTuple):
     root_mean_square: float
 
 
-class Atoms(NamedTuple):
+class ScalarLaw(NamedTuple):
     """A law of `x`. Row k is a part, such as the tail, and column j is a piece."""
 
     probabilities: Array  # (K, J)
@@ -51,7 +51,7 @@ class Atoms(NamedTuple):
         return self.factors @ (self.probabilities * self.places)
 
 
-def worst_atoms(slopes: Array, heights: Array, tail: Tail | None, bounds: MomentBounds) -> Atoms:
+def worst_atoms(slopes: Array, heights: Array, tail: Tail | None, bounds: MomentBounds) -> ScalarLaw:
     """The worst law for pieces with `slopes` (J,) and `heights` (J,)."""
     masses = (tail.level, 1 - tail.level) if tail else (1.0,)
     factors = np.array(tail.factors if tail else (1.0,))
@@ -59,7 +59,7 @@ def worst_atoms(slopes: Array, heights: Array, tail: Tail | None, bounds: Moment
     all_slopes = np.outer(factors / unit, slopes)
     all_heights = np.outer(factors / unit, heights - heights.max())
     probabilities = _Dual(masses, all_slopes, all_heights, bounds).probabilities().reshape(all_slopes.shape)
-    return Atoms(probabilities, _places(probabilities, all_slopes, bounds), factors)
+    return ScalarLaw(probabilities, _places(probabilities, all_slopes, bounds), factors)
 
 
 def _places(probabilities: Array, slopes: Array, bounds: MomentBounds) -> Array:

@@ -10,10 +10,10 @@ from pyfw_wdro.algorithms.options import Options
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import NonFiniteError
+from pyfw_wdro.planner.joint_multiplier import JointMultiplier
 from pyfw_wdro.planner.model import model_of, oracles_of
 from pyfw_wdro.planner.plan import Plan, plan
 from pyfw_wdro.planner.results import result_of, with_robust_figures
-from pyfw_wdro.planner.transforms import JointMultiplier
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Result, relative_gap
@@ -24,7 +24,8 @@ def solve_once(
 ) -> Result:
     clock = Clock(time_limit)
     oracles = oracles_of(problem, options)
-    model, joint = model_of(problem, oracles, options), JointMultiplier.asked_for(problem, options)
+    model = model_of(problem, oracles, options)
+    joint = JointMultiplier.asked_for(problem, oracles.descended, options)
     if joint:
         model, start = joint.apply(model, start)
     result, state = run(model, options, start, clock)

@@ -8,6 +8,7 @@ from pyfw_wdro.algorithms.options import Options
 from pyfw_wdro.bridge import runtime
 from pyfw_wdro.clock import paused
 from pyfw_wdro.errors import BridgeError, UnsupportedError
+from pyfw_wdro.schedules import JuliaStep
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,6 @@ def lacking(engine: str, method: Method | None, options: Options) -> str | None:
     """The option that `engine` does not have, as the user would write it."""
     if method and engine not in method.engines:
         return f"method={method.name!r}"
-    if options.step and engine not in options.step.engines:
+    if engine != "julia" and isinstance(options.step, JuliaStep):
         return f"step={options.step}"
     return None

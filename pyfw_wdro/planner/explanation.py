@@ -2,10 +2,10 @@
 
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.planner.joint_multiplier import JointMultiplier
 from pyfw_wdro.planner.maximisation import Maximisation
 from pyfw_wdro.planner.model import model_of, oracles_of
 from pyfw_wdro.planner.plan import plan
-from pyfw_wdro.planner.transforms import JointMultiplier
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import figure, tabulated
 
@@ -29,7 +29,8 @@ def explained(problem: Problem, options: Options, warm: bool) -> Explanation:
         rule, problem = type(problem.ambiguity.rule).__name__, problem.at(problem.default_radius)
         rows.append(("radius", f"chosen by {rule} from many solves; this is the plan at {problem.radius:g}"))
     oracles = oracles_of(problem, options)
-    model, joint = model_of(problem, oracles, options), JointMultiplier.asked_for(problem, options)
+    model = model_of(problem, oracles, options)
+    joint = JointMultiplier.asked_for(problem, oracles.descended, options)
     if joint:
         model, _ = joint.apply(model, None)
         rows.append(("transform", f"the multiplier λ is a variable of the method, in [0, {joint.upper:.4g}]"))

@@ -128,7 +128,7 @@ def _mean_gradient(part: Scenarios, z: Array) -> Array:
         total += (
             loss.summed_gradient(z, points)
             if weights is None
-            else loss.smoothed(z, points, 0.0).pull(weights)
+            else loss.smoothed(z, points, 0.0).weighted_gradient(weights)
         )
     return part.as_mean(finite(loss, "grad_z", total))
 

@@ -18,7 +18,7 @@ class OracleSurrogate(Surrogate):
     columns = ("multiplier", "effective_samples")
 
     def __init__(self, oracle: Oracle, feasible: FeasibleSet, batch: GrowingBatch | None) -> None:
-        self.oracle, self.domain, self.exact, self.entropic = oracle, feasible, oracle.exact, oracle.entropic
+        self._oracle, self.domain, self.exact, self.entropic = oracle, feasible, oracle.exact, oracle.entropic
         if batch and batch.start < oracle.data.count and oracle.takes_batches:
             self._batch: GrowingBatch | None = batch
             self.noise = "batch_size"
@@ -28,25 +28,25 @@ class OracleSurrogate(Surrogate):
         self._details = math.nan, math.nan
 
     def evaluate(self, x: Array) -> tuple[float, Array]:
-        found = self.noted(self.oracle.evaluate(x))
+        found = self._noted(self._oracle.evaluate(x))
         return found.value, found.grad_z
 
     def sample(self, x: Array, iteration: int) -> tuple[float, Array]:
-        found = self.noted(self.oracle.track(x, self.rows_at(iteration), iteration))
+        found = self._noted(self._oracle.track(x, self._rows_at(iteration), iteration))
         return found.value, found.grad_z
 
     def smoothed(self, x: Array, smoothing: float) -> tuple[float, Array, float]:
-        found = self.noted(self.oracle.smoothed(x, smoothing))
+        found = self._noted(self._oracle.smoothed(x, smoothing))
         return found.value, found.grad_z, found.smoothing_error
 
     def details(self) -> tuple[float, ...]:
         return self._details
 
-    def rows_at(self, iteration: int) -> RowIndices:
+    def _rows_at(self, iteration: int) -> RowIndices:
         """The mini-batch for one iteration."""
-        return self.oracle.pick(self._batch.at(iteration)) if self._batch else None
+        return self._oracle.pick(self._batch.at(iteration)) if self._batch else None
 
-    def noted(self, found: Evaluation) -> Evaluation:
+    def _noted(self, found: Evaluation) -> Evaluation:
         """`found`, once its details are kept for the history."""
         self._details = found.multiplier, found.effective_samples
         return found

@@ -12,6 +12,7 @@ from pyfw_wdro.arrays import BLOCK, EPSILON, Array, Indices, Mask, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.federation import refuse, sums_over_rows
+from pyfw_wdro.scenarios.given_weights import effective_count
 from pyfw_wdro.scenarios.remote import RemoteParts
 from pyfw_wdro.scenarios.shards import Shards
 
@@ -77,7 +78,7 @@ class Scenarios:
     @property
     def effective_count(self) -> float:
         """Kish's effective sample size, which is N under equal weights."""
-        return self.count if self.given_weights is None else 1 / float(self.weights @ self.weights)
+        return self.count if self.given_weights is None else effective_count(self.given_weights)
 
     @cached_property
     def degrees_of_freedom(self) -> float:

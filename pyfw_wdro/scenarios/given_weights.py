@@ -1,4 +1,4 @@
-"""The checks on the scenario weights that a user gives."""
+"""The scenario weights that a user gives: their checks, and how many scenarios they amount to."""
 
 import sys
 from typing import Any
@@ -71,3 +71,11 @@ def _matched(what: str, series: Any, index: Any) -> Any:
         stray = series.index.delete(places).tolist()[0]
         raise InputError(f"{what} has an entry for {stray!r}, which labels no scenario. {remedy}")
     return series.iloc[places]
+
+
+def effective_count(weights: Array) -> float:
+    """Kish's effective sample size of `weights` (N,). Rounding never puts it below a whole number that it equals."""
+    if not weights.any():
+        return 0.0
+    relative = weights / weights.max()
+    return round(float(relative.sum() ** 2 / (relative @ relative)), 9)

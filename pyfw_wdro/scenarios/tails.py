@@ -56,6 +56,6 @@ def mean_cvar_gradient(data: Scenarios, features: Array, tail: Tail, smoothing: 
     """
     mass = (1 - tail.level) * data.count
     shares, smoothing_error = top_weights(data.project(features), mass, smoothing, data.relative_weights)
-    factor = tail.boost / data.count
+    factor = tail.excess_weight / data.count
     gradient = tail.mean * data.mean_of(None) + factor * data.combine(data.weighted(shares))
     return gradient, factor * smoothing_error

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_vector, check_count
+from pyfw_wdro.arrays import Array, Shape, as_vector, check_count, is_ours
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.sets.audit import ask
 
@@ -57,7 +57,7 @@ class FeasibleSet(ABC):
         """Audit an LMO that was written outside this package. The package's own are not wrapped, and pay nothing."""
         super().__init_subclass__()
         vertex = inspect.getattr_static(cls, "vertex")
-        if not getattr(vertex, "__module__", "").startswith("pyfw_wdro."):
+        if not is_ours(vertex):
             cls.vertex = _audited(vertex)  # type: ignore[method-assign,assignment]
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.highs.minimizer import Minimizer
-from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, Linear
+from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, HasRows, Linear
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, check_set
 from pyfw_wdro.sets.protocols import (
@@ -223,10 +223,10 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
 
     @cached_property
     def _linear_rows(self) -> list[Rows]:
-        return [each.rows(self.shape) for each in self.constraints if isinstance(each, Linear)]
+        return [each.rows(self.shape) for each in self.constraints if isinstance(each, HasRows)]
 
     def can_exchange(self) -> bool:
-        return has_neighbourhood(self.base) and all(isinstance(each, Linear) for each in self.constraints)
+        return has_neighbourhood(self.base) and all(isinstance(each, HasRows) for each in self.constraints)
 
     def exchanges(self, solution: Array) -> Indices:
         from pyfw_wdro.sets.row_kernels import allowed_moves

@@ -149,7 +149,7 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         if not self.directed:  # an auxiliary variable for each direction of each edge
             flow, each = size + np.arange(arcs), np.arange(size)
             link = Rows.sparse(size, [(each, each, 1), (self._edge, flow, -1)], 0, 0)
-            formulation = formulation.widened(np.zeros(arcs), np.ones(arcs), integer=True).having([link])
+            formulation = formulation.with_columns(np.zeros(arcs), np.ones(arcs), integer=True).having([link])
         supply = np.zeros(nodes)
         supply[list(self._ends)] = 1, -1
         return formulation.having(

@@ -143,7 +143,7 @@ class Ball(FeasibleSet, HasFormulation):
         rows = [Rows.sparse(1, [(0, powers, 1)], 0, 1)]
         if self.norm == 1:
             rows += [self._cuts_at(np.full(self.shape, sign)) for sign in (1.0, -1.0)]
-        extended = box.widened(np.zeros(self.shape), np.ones(self.shape), integer=False)
+        extended = box.with_columns(np.zeros(self.shape), np.ones(self.shape), integer=False)
         return extended.having(rows, [] if self.norm == 1 else [self._separate])
 
     def _cuts_at(self, touched: Array) -> Rows:

@@ -75,7 +75,7 @@ class TransportBall:
             return tail.factors[1]
         if self.order == np.inf:
             return tail.mass
-        return math.sqrt(tail.mean**2 + tail.weight * (2 * tail.mean + tail.boost))
+        return math.sqrt(tail.mean**2 + tail.weight * (2 * tail.mean + tail.excess_weight))
 
     def robust_term(self, tail: Tail | None) -> NormTerm:
         """What the worst case adds to the objective of `⟨φ, ξ⟩` without a support, as a function of `φ`."""
@@ -90,22 +90,22 @@ class TransportBall:
             return self.radius * (1 / (1 - tail.level))
         return self.radius * (tail.factors[1] / self.leverage(tail))
 
-    def price(self, lipschitz: float) -> float:
+    def best_multiplier(self, lipschitz: float) -> float:
         """The best multiplier `u` for an affine loss with this Lipschitz constant."""
         return lipschitz / (2 * self.radius if self.order == 2 else 1)
 
-    def size(self, features: Array) -> float:
+    def dual_norm(self, features: Array) -> float:
         """The dual norm `‖φ‖_*`."""
         if self.norm == 2:
-            return math.sqrt(self.metric.spread(features)[0])
+            return math.sqrt(self.metric.quadratic_form(features)[0])
         slopes = self.scales * np.abs(features)
         return float(slopes.max() if self.norm == 1 else slopes.sum())
 
-    def steepest(self, features: Array, smoothing: float = 0.0) -> tuple[Array, float]:
+    def best_direction(self, features: Array, smoothing: float = 0.0) -> tuple[Array, float]:
         """The displacement of length 1 that raises `⟨φ, ξ⟩` most, and the smoothing error of the dual norm."""
         if self.norm == 2:
-            spread, loading = self.metric.spread(features)
-            direction = self.metric.stretch(features, loading)
+            spread, loading = self.metric.quadratic_form(features)
+            direction = self.metric.times(features, loading)
             direction *= 1 / math.sqrt(spread) if spread else 0.0
             return direction, 0.0
         slopes = self.scales * features
@@ -125,7 +125,7 @@ class TransportBall:
         if self.support is None and self.order == 1:  # only called at multipliers that stop every move
             return np.zeros((1, *slopes.shape)), np.zeros((1, groups, count))
         if self.metric.factor.size:
-            shifts = self.metric.stretch(slopes[0], slopes[0] @ self.metric.factor) / (2 * u)
+            shifts = self.metric.times(slopes[0], slopes[0] @ self.metric.factor) / (2 * u)
             return shifts[None, None], np.vecdot(shifts, slopes)[None] / (2 * u)
         scales, limits = self.scales.reshape(groups, 1, -1), np.full((1, *slopes.shape), np.inf)
         if self.support:
@@ -142,7 +142,7 @@ class TransportBall:
         distances = np.where(directions > 0, upper - points, points - lower)
         return np.maximum(distances, 0.0) / np.where(self.scales > 0, self.scales, 1)
 
-    def unbounded(self, slopes: Array) -> Array:
+    def open_slopes(self, slopes: Array) -> Array:
         """`slopes` (G, J, d), kept only where the support lets the loss rise without end. `Σ` is diagonal."""
         if self.support is None:
             return slopes

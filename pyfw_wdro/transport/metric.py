@@ -40,7 +40,7 @@ class Metric:
         """The diagonal of `Σ`; shape (width,)."""
         return self.diagonal + np.einsum("ij,ij->i", self.factor, self.factor)
 
-    def spread(self, features: Array) -> tuple[float, Array]:
+    def quadratic_form(self, features: Array) -> tuple[float, Array]:
         """The quadratic form `φᵀΣφ`, and the loading `factorᵀφ`, which `stretch` takes."""
         loading = np.zeros(0)
         if self.factor.size:
@@ -49,7 +49,7 @@ class Metric:
             loading = features[used] @ self.factor[used] if sparse else features @ self.factor
         return float((self.diagonal * features) @ features + loading @ loading), loading
 
-    def stretch(self, features: Array, loading: Array) -> Array:
+    def times(self, features: Array, loading: Array) -> Array:
         """The product `Σφ`, for one `φ` or for rows of them. `loading` is `factorᵀφ`."""
         stretched = self.diagonal * features
         if self.factor.size:

@@ -66,7 +66,7 @@ class LinearMaximiser:
         self._ball, self._slopes, self._smoothing = ball, slopes, smoothing
         self._step = ball.radius**2 / smoothing if smoothing else math.inf
         if ball.metric.factor.size:
-            stretched = ball.metric.stretch(slopes, slopes @ ball.metric.factor)
+            stretched = ball.metric.times(slopes, slopes @ ball.metric.factor)
             norms = np.sqrt(np.vecdot(stretched, slopes).clip(0))
             steps = np.minimum(ball.radius / np.where(norms > 0, norms, np.inf), self._step)
             self._free_shifts, squares = steps[:, None] * stretched, (steps * norms) ** 2

@@ -29,7 +29,7 @@ class PieceMoves:
     costs: Array  # as `gains`
     rows: Indices  # (n,), ascending
     steps: Array  # (n,): the row's move is the projection of `step·Σφ`
-    pulls: Array  # (n, width): that move is `Metric.stretch(pull, loading)`
+    pulls: Array  # (n, width): that move is `Metric.times(pull, loading)`
     loadings: Array  # (n, r)
 
 
@@ -70,12 +70,12 @@ class Projection:
     ) -> tuple[Array, Array]:
         """Maximise `⟨slope, δ⟩ − ‖δ‖²/(2·step)` under `‖δ‖ ≤ radius`, row by row. Returns `δ` and `‖δ‖²`."""
         loadings = slopes @ self.metric.factor
-        stretched = self.metric.stretch(slopes, loadings)
+        stretched = self.metric.times(slopes, loadings)
         lengths = np.sqrt(slopes**2 @ self.metric.diagonal + np.vecdot(loadings, loadings))
         pulls, loadings, squares = self._within_radius(
             points, (slopes, loadings, stretched, lengths), radius, step
         )
-        return self.metric.stretch(pulls, loadings), squares
+        return self.metric.times(pulls, loadings), squares
 
     def receding(self, moves: Array) -> Array:
         """For whitened moves (k, rank), the nearest ones that can go on without end, as displacements (k, width)."""
@@ -90,8 +90,8 @@ class Projection:
         """Maximise `⟨slope, δ⟩ − u·‖δ‖²`. `span` has each coordinate's least and greatest value among `points`."""
         step = 1 / (2 * u)
         pull = step * slope
-        square, loading = self.metric.spread(pull)
-        shift = self.metric.stretch(pull, loading)
+        square, loading = self.metric.quadratic_form(pull)
+        shift = self.metric.times(pull, loading)
         rows = self._leaving(points, span, shift)
         steps, pulls = np.full(len(rows), step), np.empty((len(rows), len(slope)))
         loadings, squares = np.tile(loading, (len(rows), 1)), np.empty(len(rows))
@@ -109,7 +109,7 @@ class Projection:
         self, slope: Array, points: Array, radius: float, u: float, start: PieceMoves | None
     ) -> PieceMoves:
         """Maximise `⟨slope, δ⟩ − u·‖δ‖`. No move that can go on without end may gain more than `u` a unit."""
-        square, loading = self.metric.spread(slope)
+        square, loading = self.metric.quadratic_form(slope)
         count = len(points) if math.sqrt(square) > u else 0  # of the rows that may move
         no_shift = np.zeros(len(slope))
         steps = np.zeros(count)
@@ -120,7 +120,7 @@ class Projection:
 
         if start is not None and len(start.rows):
             steps, loadings = start.steps.copy(), start.loadings.copy()
-        target = Target(np.array(slope), loading, self.metric.stretch(slope, loading), math.sqrt(square))
+        target = Target(np.array(slope), loading, self.metric.times(slope, loading), math.sqrt(square))
         rows, squares, shortest = np.arange(count), np.empty(count), _NEGLIGIBLE * radius
         for part in self._blocks(count):
             moves = steps[part], pulls[part], loadings[part]

@@ -4,14 +4,14 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
-from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT, RadiusRule
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
+from pyfw_wdro.scenarios.given_weights import effective_count
 from pyfw_wdro.validation.confidence import covering_radius, largest_radius
 from pyfw_wdro.validation.folds import Folds
-from pyfw_wdro.validation.measures import effective_count
 from pyfw_wdro.validation.radius import cross_validated
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 
@@ -24,10 +24,11 @@ class Choice(NamedTuple):
 
 def choose_radius(problem: Problem, inner: InnerSolver, workers: Workers) -> Choice:
     """Apply the rule of the problem's ambiguity set. A stop is left in `workers.stopped`, and never raised."""
-    assert problem.ambiguity
+    rule = problem.ambiguity.rule if problem.ambiguity else None
+    assert rule
     try:
         with inner.clock.run(), inner.clock.catching_interrupts():
-            return _by_rule(problem.ambiguity.rule, problem, inner, workers)
+            return _by_rule(rule, problem, inner, workers)
     except Stop as stop:
         workers.stopped = stop.status
         return cut_short(problem)
@@ -40,7 +41,7 @@ def cut_short(problem: Problem) -> Choice:
 
 
 @singledispatch
-def _by_rule(rule: object, problem: Problem, inner: InnerSolver, workers: Workers) -> Choice:
+def _by_rule(rule: RadiusRule, problem: Problem, inner: InnerSolver, workers: Workers) -> Choice:
     """The rules are plain data in a lower layer, which cannot solve. Each registers its procedure here."""
     raise NotImplementedError
 

@@ -11,6 +11,7 @@ import numpy as np
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.given_weights import effective_count
 
 _TIE = (
     1e-12  # a cumulative probability this close to a level counts as equal, whatever the scale of the weights
@@ -20,12 +21,6 @@ _TIE = (
 def probabilities(weights: Array | None) -> Array | None:
     """`weights` (N,) scaled to sum to 1, or None if they are equal."""
     return None if weights is None or not np.ptp(weights) else weights / weights.sum()
-
-
-def effective_count(weights: Array) -> float:
-    """Kish's effective sample size of `weights` (N,). Rounding never puts it below a whole number that it equals."""
-    shares = weights / weights.sum()
-    return round(1 / float(shares @ shares), 9)
 
 
 def can_be_solved_on(data: Scenarios, rows: slice | Indices) -> bool:

@@ -99,8 +99,8 @@ RULES = [
         for pair in PAIRS
         for rule in RULES
         if pair.values[0] not in ("corrective", "blockwise")
-        and pair.values[1] in rule.engines
-        and not (pair.values[0] in ("stochastic", "momentum") and rule.evaluates)
+        and (pair.values[1] == "julia" or not isinstance(rule, schedules.JuliaStep))
+        and (pair.values[0] not in ("stochastic", "momentum") or isinstance(rule, schedules.ExplicitStep))
     ],
 )
 def test_every_step_rule_descends_and_stays_feasible(method, engine, rule):

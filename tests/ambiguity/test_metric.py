@@ -101,7 +101,7 @@ def test_the_metric_is_the_weighted_shrunk_covariance_at_any_scale_of_the_weight
 
 def test_many_rows_with_few_effective_ones_ask_for_a_metric():
     rows, weights = correlated(np.random.default_rng(0), 40, 3), 0.5 ** np.arange(40)
-    with pytest.raises(fw.errors.InputError, match=r"40 scenario.*count as 2\.99.*metric="):
+    with pytest.raises(fw.errors.InputError, match=r"40 scenario.*count as 3;.*metric="):
         fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), rows, fw.Wasserstein(1), weights=weights)
 
 

@@ -115,7 +115,7 @@ def test_the_search_leaves_batch_statistics_the_seed_and_gradients_alone():
     kept = copy.deepcopy(criterion).eval()
     with torch.no_grad():
         assert kept(x, y) > loss(kept.model(x), y)
-    assert kept.mean_squared_gradient == criterion.mean_squared_gradient
+    assert kept.steepness == criterion.steepness
 
 
 def test_a_module_has_the_exact_worst_case_of_order_infinity_under_weights():

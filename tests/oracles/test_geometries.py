@@ -174,7 +174,7 @@ def test_the_quadratic_loss_takes_the_dual_norm_over_all_entries(order, norm):
         (fw.losses.Linear(), {"support": (0, 1)}, "auto", "Scenario 0 holds .* outside the support"),
         (fw.losses.Linear(), {"support": ([0, 0, 0], 9)}, "auto", "shape"),
         (fw.losses.Linear(), {"order": 1, "epsilon": 0.1}, "auto", "order=1, norm=2, only estimator='plain'"),
-        (fw.losses.Linear(), {"order": 3}, "auto", "order must be 1 or 2"),
+        (fw.losses.Linear(), {"order": 3}, "auto", "must each be 1, 2 or numpy.inf"),
         (logistic(), {"norm": 1}, "auto", "cannot be searched under order=2, norm=1"),
         (fw.losses.MeanCVaR(logistic()), {"epsilon": 0.1}, "auto", "needs no smoothing"),
         (fw.losses.MeanCVaR(fw.losses.Linear()), {}, "tilted", "needs estimator='exact'"),

@@ -93,7 +93,7 @@ def objective_under(problem, z, distribution):
         return weights @ losses
     order = np.argsort(-losses)
     in_tail = np.diff(np.minimum(weights[order].cumsum(), 1 - loss.tail.level), prepend=0)
-    return loss.tail.mean * weights @ losses + loss.tail.boost * in_tail @ losses[order]
+    return loss.tail.mean * weights @ losses + loss.tail.excess_weight * in_tail @ losses[order]
 
 
 @every_case

@@ -249,7 +249,7 @@ def test_a_weighted_federated_fit_equals_repeated_rows_and_sends_none_of_them(
     assert result.empirical == pytest.approx(repeated.empirical, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", ["custom", "linear"])
+@pytest.mark.parametrize("name", ["custom", "linear", "squared"])
 def test_every_message_of_a_weighted_federated_fit_is_weighted(shard, name):
     """An unweighted sum beside a weighted one would give a row away. So a row of negligible weight must not show."""
     weights, messages = np.where(np.arange(len(ROWS)) == 7, 1e-13, WEIGHTS), []

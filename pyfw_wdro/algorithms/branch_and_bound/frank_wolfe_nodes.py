@@ -50,7 +50,7 @@ class _FrankWolfeNodes:
         self._model, self._method, self._limits = model, method, limits
         self._best, self._clock = state.best, state.clock
         size, reformulation = model.feasible.dimension, model.structure.reformulation
-        self.norm = reformulation.root if reformulation else None
+        self.norm = reformulation.euclidean_norm if reformulation else None
         self._function = reformulation.without_norm if reformulation and self.norm else _smoothed(model)
         self._upper = fixed_by_bound(model, state, Formulation.binary(size, [])).upper
         # On a large set the first nodes close most of the gap, and a proof is out of quick reach.

@@ -14,7 +14,7 @@ from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import SolverError
-from pyfw_wdro.highs.minimizer import offending
+from pyfw_wdro.highs.minimizer import branching_order
 from pyfw_wdro.linear.formulation import Formulation, Rows, fractional
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.reformulation import NormTerm
@@ -61,12 +61,12 @@ class _LinearNodes:
         self.effort = 3e6 if np.count_nonzero(formulation.upper > formulation.lower) <= 5000 else -1.0
         # Where the objective is a plain sum of Benders subproblems, the cuts at a point have already evaluated it.
         self._cuts_give_value = False
-        if reformulation and reformulation.benders and not reformulation.top and not reformulation.norm:
+        if reformulation and reformulation.benders and not reformulation.cvar and not reformulation.norm:
             self._cuts_give_value = True
             self.effort = max(self.effort, _BENDERS_PASSES * reformulation.benders.cost)
         self.norm: NormTerm | None = None
-        if reformulation and reformulation.root and feasible.binary:
-            self.norm, reformulation = reformulation.root, replace(reformulation, norm=None)
+        if reformulation and reformulation.euclidean_norm and feasible.binary:
+            self.norm, reformulation = reformulation.euclidean_norm, replace(reformulation, norm=None)
         self._master = MasterProblem(feasible, formulation, model.subgradient, reformulation, start)
         self._running_mean = start  # of the master's points
         self._seen: set[bytes] = set()
@@ -108,7 +108,7 @@ class _LinearNodes:
         # A gap remains at a nearly integral point, so a large coefficient magnifies a tiny fraction.
         if node.precise and not len(choices):
             free = free[node.lower[free] < node.upper[free]]
-            choices = offending(self._master.program.exact.rows, step.solution.point, free)[:1]
+            choices = branching_order(self._master.program.exact.rows, step.solution.point, free)[:1]
         return NodeSolution(node, step.point, choices, root)
 
     def _cut(self, node: Node, cutoff: float) -> tuple[MasterStep, Indices]:
@@ -140,7 +140,7 @@ class _LinearNodes:
         )
         if not len(nearly_integral) or formulation.checked(point) is not None:
             return choices
-        return offending(formulation.matrix, point, nearly_integral)[:1]
+        return branching_order(formulation.matrix, point, nearly_integral)[:1]
 
     def _consider(self, step: MasterStep, integral: bool) -> None:
         """Offer the master's point if it may beat the incumbent."""

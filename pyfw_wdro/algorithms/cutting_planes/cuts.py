@@ -6,7 +6,7 @@ import numpy as np
 
 from pyfw_wdro.algorithms.model import Subgradient
 from pyfw_wdro.arrays import ROUNDING, Array, Indices, Mask
-from pyfw_wdro.highs.model import MISLED, HighsModel
+from pyfw_wdro.highs.model import TRUSTED_ERROR, HighsModel
 from pyfw_wdro.highs.run import TOLERANCE
 from pyfw_wdro.linear.formulation import Rows, fractional
 from pyfw_wdro.reformulation import BendersSubproblems, CVaRTerm, NormTerm
@@ -96,7 +96,7 @@ class CVaREpigraph:
         others, sizes = np.abs(threshold) + np.abs(excesses[over]), self._sizes[over]
         # A row's terms are at most this much, which decides most violations without reading the points.
         terms = others + sizes * np.abs(z).sum()
-        close = excess[over] < MISLED * terms
+        close = excess[over] < TRUSTED_ERROR * terms
         terms[close] = others[close] + np.abs(term.points[over[close]]) @ np.abs(z) / self._unit
         broken = over[self._program.significant(excess[over], terms, sizes) > 0]
         if len(broken):

@@ -105,9 +105,9 @@ class MasterProblem:
             self.terms.append(benders)
             start = benders.start
         start = np.pad(start, (0, len(columns) - len(start)))
-        if reformulation.top:
+        if reformulation.cvar:
             self.terms.append(
-                CVaREpigraph(program, reformulation.top, unit, self._tail_guess(start), columns)
+                CVaREpigraph(program, reformulation.cvar, unit, self._tail_guess(start), columns)
             )
         if reformulation.norm and reformulation.norm.order != 2:
             add_polyhedral_norm(
@@ -144,7 +144,7 @@ class MasterProblem:
             if -reduced > (4 * rounding if precise or program.badly_scaled else 2 * TOLERANCE):
                 self._add_vertex(vertex)
                 model_error -= reduced
-        broken = formulation.broken(point)
+        broken = formulation.violated_rows(point)
         useful = [rows for rows in broken if program.violations(rows, solution.point).any()]
         for rows in useful:
             program.add_rows(rows)

@@ -9,7 +9,7 @@ from pyfw_wdro.algorithms.frank_wolfe.line_search import Probe, SecantSearch
 from pyfw_wdro.algorithms.run import Run
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.result import ActiveSet
-from pyfw_wdro.schedules import Decay, StepRule
+from pyfw_wdro.schedules import Decay, ExplicitStep, StepRule
 from pyfw_wdro.sets.base import FeasibleSet
 
 
@@ -41,11 +41,11 @@ class PlainLoop(_Loop):
         here = Probe(0.0, self.x, *run.evaluate(self.x))
         while True:
             iteration, away = run.iteration, self.x - self._call_lmo(here)[0]
-            if self._step.evaluates:
-                here = self._search(here, -away, 1.0)
-            else:
+            if isinstance(self._step, ExplicitStep):
                 point = self.x - self._step.size(iteration, here.gradient, away) * away
                 here = Probe(0.0, point, *run.evaluate(point))
+            else:
+                here = self._search(here, -away, 1.0)
             self.x = here.point
 
 
@@ -57,7 +57,7 @@ class StochasticLoop(_Loop):
         run: Run,
         feasible: FeasibleSet,
         start: ActiveSet,
-        step: StepRule,
+        step: ExplicitStep,
         momentum: Decay | None,
         sample: Callable[[Array], Array],
     ) -> None:

@@ -1,7 +1,7 @@
 """The Frank-Wolfe variants that `method=` can name."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -16,8 +16,12 @@ from pyfw_wdro.algorithms.run import Run
 from pyfw_wdro.algorithms.start import StartingPoint, central_mixture
 from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.result import ActiveSet
-from pyfw_wdro.schedules import Decay, LineSearch, StepRule
+from pyfw_wdro.schedules import Decay, ExplicitStep, LineSearch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet
+
+_LINE_SEARCH = LineSearch()
+_COLD_STEP = Decay(2, 8)
+_WARM_STEP = Decay(2, 200)  # it skips the long first steps, which would discard a warm start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,19 +29,19 @@ class FrankWolfe(Descent):
     """The method of Frank and Wolfe (1956), under any step rule."""
 
     engines: tuple[str, ...] = ENGINES
-    step: StepRule = field(default_factory=LineSearch)
+    step: StepRule = _LINE_SEARCH
     flatness: float = 0.1  # see `SecantSearch`
 
     def configured(self, model: Model, options: Options, warm: bool) -> Self:
         step = options.step or self.step
         # A fixed step size may raise the value for long stretches, so such a run never counts as stalled.
-        patience = self.patience if step.evaluates else math.inf
+        patience = math.inf if isinstance(step, ExplicitStep) else self.patience
         return replace(self._with_limit(model, options), step=step, patience=patience)
 
     @property
     def _schedules_smoothing(self) -> bool:
         # Fixed step sizes never evaluate the objective, so they cannot schedule the smoothing.
-        return self.step.evaluates
+        return not isinstance(self.step, ExplicitStep)
 
     def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate:
         assert start
@@ -84,10 +88,8 @@ class StochasticFrankWolfe(FrankWolfe):
     """Frank-Wolfe on sampled gradients. With `momentum` it is that of Mokhtari, Hassani and Karbasi (2020)."""
 
     max_iterations: int = 1_000
-    step: StepRule = field(default_factory=lambda: Decay(2, 8))
-    warm_step: StepRule = field(
-        default_factory=lambda: Decay(2, 200)
-    )  # long first steps would discard a warm start
+    step: ExplicitStep = _COLD_STEP
+    warm_step: ExplicitStep = _WARM_STEP
     momentum: Decay | None = None  # the weight of the newest gradient
 
     @property
@@ -96,7 +98,7 @@ class StochasticFrankWolfe(FrankWolfe):
 
     def configured(self, model: Model, options: Options, warm: bool) -> Self:
         step = options.step or (self.warm_step if warm else self.step)
-        if step.evaluates:
+        if not isinstance(step, ExplicitStep):
             raise UnsupportedError(
                 f"method={self.name!r} cannot search along a line; use a Decay as its step."
             )

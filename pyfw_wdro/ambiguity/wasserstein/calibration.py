@@ -231,6 +231,6 @@ def _radius_per_deviation(data: Scenarios, ball: TransportBall, columns: Indices
     for normal in (*components, *np.where(components < 0, -1.0, 1.0)):
         features = np.zeros(data.loss.width)
         features[columns] = normal / data.deviation[columns]
-        if size := ball.size(features):
+        if size := ball.dual_norm(features):
             lengths.append(math.sqrt(normal @ covariance @ normal) / size)
     return max(lengths)

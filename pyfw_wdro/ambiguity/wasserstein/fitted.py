@@ -104,7 +104,7 @@ class FittedWasserstein(Reformulable, MovesScenarios):
     @property
     def multiplier_bound(self) -> float:
         """Four times the best `λ` of an affine loss with the same Lipschitz constant."""
-        return 4 * self.ball.price(self._lipschitz)
+        return 4 * self.ball.best_multiplier(self._lipschitz)
 
     @cached_property
     def _lipschitz(self) -> float:
@@ -143,7 +143,11 @@ class FittedWasserstein(Reformulable, MovesScenarios):
         variances = metric.variances[:-1] if isinstance(loss, Labelled) else metric.variances
         if fixed := np.count_nonzero(variances == 0):
             notes.append(f"{fixed} of the {loss.width} numbers in a scenario are constant, and stay fixed.")
-        even = isinstance(loss, AffineLoss) and not metric.factor.size and loss.is_even(metric.diagonal)
+        even = (
+            isinstance(loss, AffineLoss)
+            and not metric.factor.size
+            and loss.has_constant_norm(metric.diagonal)
+        )
         if even and not self.binding_ball.support and cardinality_of(self.feasible) is not None:
             notes.append(
                 "Under this metric every decision has the same robust term, so the robust problem provably "

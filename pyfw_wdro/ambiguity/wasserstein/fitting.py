@@ -132,7 +132,7 @@ def _metric(options: "Wasserstein", data: Scenarios, has_support: bool) -> Metri
 
 
 def _check_enough_scenarios(data: Scenarios) -> None:
-    if data.effective_count >= FEWEST_SCENARIOS - 1e-9:
+    if data.effective_count >= FEWEST_SCENARIOS:
         return
     found = f"{data.count} scenario(s)"
     if data.given_weights is not None:

@@ -73,9 +73,7 @@ def choose_oracle(request: Request) -> Oracle:
     # A search applies to any loss, so what is missing is an exact oracle.
     loss = request.loss
     if isinstance(loss, SingleIndexLoss) and not separable:
-        raise UnsupportedError(
-            f"With a support, a tail or smoothing, {loss.name[4:]} needs estimator='tilted'."
-        )
+        raise UnsupportedError(f"{loss.name} needs estimator='tilted' with a support, a tail or smoothing.")
     raise UnsupportedError(
         f"{loss.name} is not affine in the scenario, which estimator='exact' needs. Use 'tilted'."
     )
@@ -106,7 +104,7 @@ def _always(request: Request) -> bool:
 def _single_index(request: Request) -> Oracle:
     loss, ball = request.loss, request.ball
     assert isinstance(loss, SingleIndexLoss)
-    if ball.order == 1 and loss.extremes is None:
+    if ball.order == 1 and loss.extreme_slopes is None:
         raise UnboundedError(f"{loss.name} has an infinite worst case at order=1. Use order=2, or a support.")
     if ball.order == 2 and ball.norm != 2 and loss.outputs > 1:
         raise UnsupportedError(f"{loss.name} on more than two classes needs order=1 or norm=2.")

@@ -69,7 +69,7 @@ class Schedules(BinarySet, HasFormulation, HasRuns):
         up, down, on, held = self._rules
         size = self.dimension
         each, starts = np.arange(size), size + np.arange(size)
-        formulation = Formulation.binary(size, []).widened(np.zeros(size), np.ones(size), integer=False)
+        formulation = Formulation.binary(size, []).with_columns(np.zeros(size), np.ones(size), integer=False)
         if self.must_run:
             formulation.lower[:size] = 1.0
         if on:

@@ -53,10 +53,10 @@ class AffineOracle(Oracle):
         """The evaluation, with its gradient in the features `φ` and not yet in `z`."""
         features, ball = self.loss.features(z), self.ball
         centre, smoothing_error = self._nominal(features, rows, smoothing)
-        value = float(features @ centre) + smoothing_error + self._mass.item() * self.loss.certain(z)
+        value = float(features @ centre) + smoothing_error + self._mass.item() * self.loss.constant_term(z)
         if ball is None:
             return Evaluation(value, centre, smoothing_error=smoothing_error)
-        worst, norm_error = ball.steepest(features, smoothing / (ball.radius * self._leverage))
+        worst, norm_error = ball.best_direction(features, smoothing / (ball.radius * self._leverage))
         size = self._leverage * (float(features @ worst) + norm_error)
         robust, length, u, spent = self._robust(size, multiplier)
         worst *= length * self._leverage
@@ -73,8 +73,13 @@ class AffineOracle(Oracle):
     def value(self, z: Array) -> float:
         features = self.loss.features(z)
         centre, smoothing_error = self._nominal(features, None, 0.0)
-        robust = self._robust(self._leverage * self.ball.size(features), None)[0] if self.ball else 0.0
-        return float(features @ centre) + smoothing_error + self._mass.item() * self.loss.certain(z) + robust
+        robust = self._robust(self._leverage * self.ball.dual_norm(features), None)[0] if self.ball else 0.0
+        return (
+            float(features @ centre)
+            + smoothing_error
+            + self._mass.item() * self.loss.constant_term(z)
+            + robust
+        )
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         """All scenarios move in one direction. Those in the tail go further, and at order 1 only they move."""
@@ -82,7 +87,7 @@ class AffineOracle(Oracle):
         if ball is None:
             return nominal
         features = self.loss.features(z)
-        step = ball.radius * ball.steepest(features)[0]
+        step = ball.radius * ball.best_direction(features)[0]
         if tail is None:
             return nominal._replace(shifts=nominal.shifts + step)
         in_tail = tail_shares(self.data.project(features), tail.level, self.data.relative_weights)[0]
@@ -96,7 +101,7 @@ class AffineOracle(Oracle):
     def turns_negative(self, z: Array) -> bool:
         if self.ball is None or self.data.lowest.min() < 0:
             return False
-        shift = self.ball.steepest(self.loss.features(z))[0] * (self.ball.radius / self._leverage)
+        shift = self.ball.best_direction(self.loss.features(z))[0] * (self.ball.radius / self._leverage)
         return bool((self.data.lowest + shift).min() < 0)
 
     def _nominal(self, features: Array, rows: RowIndices, smoothing: float) -> tuple[Array, float]:

@@ -82,12 +82,12 @@ class _ProjectedMoves(NamedTuple):
         shifts = np.empty((*self.gains.shape, len(self.metric.diagonal)))
         for at, piece in enumerate(self.pieces):
             shifts[:, 0, at] = piece.shift
-            shifts[piece.rows, 0, at] = self.metric.stretch(piece.pulls, piece.loadings)
+            shifts[piece.rows, 0, at] = self.metric.times(piece.pulls, piece.loadings)
         return shifts
 
     def total(self, mass: Array) -> Array:
         totals = []
         for weights, piece in zip(mass[:, 0].T, self.pieces, strict=True):
             own, others = weights[piece.rows], np.delete(weights, piece.rows).sum()
-            totals.append(others * piece.shift + self.metric.stretch(own @ piece.pulls, own @ piece.loadings))
+            totals.append(others * piece.shift + self.metric.times(own @ piece.pulls, own @ piece.loadings))
         return np.array([totals])

@@ -37,10 +37,11 @@ class BoundedAffineOracle(Oracle):
         # `_fits` goes by the radius, which says nothing about the length of a move at a fixed multiplier.
         if multiplier is None and self._fits(z):
             return self._free.evaluate(z, rows, None, smoothing)
-        # One oracle ranks the scenarios by their losses, and the other by `boost` times those. Scaling the smoothing
+        # One oracle ranks the scenarios by their losses, and the other by `excess_weight` times those. Scaling
+        # the smoothing
         # alike keeps the function continuous where it switches between them.
         if self.loss.tail:
-            smoothing *= self.loss.tail.boost
+            smoothing *= self.loss.tail.excess_weight
         return self._confined.evaluate(z, rows, multiplier, smoothing)
 
     def value(self, z: Array) -> float:
@@ -56,7 +57,7 @@ class BoundedAffineOracle(Oracle):
         """Whether every scenario could make the longest move of the worst case without a support."""
         ball = self.ball
         assert ball.support
-        shift = ball.longest_move(self.loss.tail) * ball.steepest(self.loss.features(z))[0]
+        shift = ball.longest_move(self.loss.tail) * ball.best_direction(self.loss.features(z))[0]
         lower, upper = ball.support
         return bool((self.data.lowest + shift >= lower).all() and (self.data.highest + shift <= upper).all())
 

@@ -159,12 +159,12 @@ class PiecewiseOracle(Oracle):
         ball, dual = self.ball, self.dual
         assert ball
         if ball.projection:
-            lipschitz = max(ball.size(slope) for slope in slopes[0])
+            lipschitz = max(ball.dual_norm(slope) for slope in slopes[0])
         else:
-            lipschitz = ball.size(np.abs(slopes).max(axis=1).reshape(-1))
+            lipschitz = ball.dual_norm(np.abs(slopes).max(axis=1).reshape(-1))
         lipschitz *= ball.leverage(self.loss.tail)
         if ball.order == 2:
-            return ball.price(lipschitz) + dual.epsilon * dual.dimension / (2 * dual.budget)
+            return ball.best_multiplier(lipschitz) + dual.epsilon * dual.dimension / (2 * dual.budget)
         if ball.projection:
             # Just below the constant, moves go straight to the first bound. Often that already spends the budget.
             return lipschitz * (1 - ACCURACY / 2)
@@ -184,13 +184,13 @@ class PiecewiseOracle(Oracle):
             if rates[piece]:
                 escape[0, piece] = rays[piece] * (self._factors[-1] / rates[piece])
             return float(self._factors[-1] * rates[piece]), escape
-        open_slopes, groups = self.ball.unbounded(slopes), np.arange(len(slopes))
+        open_slopes, groups = self.ball.open_slopes(slopes), np.arange(len(slopes))
         if len(slopes) == 1:
-            pieces = np.argmax([self.ball.size(row) for row in open_slopes[0]], keepdims=True)
+            pieces = np.argmax([self.ball.dual_norm(row) for row in open_slopes[0]], keepdims=True)
         else:
             pieces = np.abs(open_slopes).sum(axis=2).argmax(axis=1)
         steepest, escape = open_slopes[groups, pieces].reshape(-1), np.zeros(slopes.shape)
-        direction = self._factors[-1] * self.ball.steepest(steepest)[0]
+        direction = self._factors[-1] * self.ball.best_direction(steepest)[0]
         escape[groups, pieces] = direction.reshape(len(slopes), -1)
         return float(steepest @ direction), escape
 

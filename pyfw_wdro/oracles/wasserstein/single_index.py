@@ -13,7 +13,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.losses.affine import is_nonsmooth
 from pyfw_wdro.losses.protocols import class_count
-from pyfw_wdro.losses.single_index import Lift, SingleIndexLoss
+from pyfw_wdro.losses.single_index import InnerSolution, SingleIndexLoss
 from pyfw_wdro.oracles.base import DiscreteDistribution, Dual, Evaluation, Oracle, infinite_at
 from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, pooled
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
@@ -40,7 +40,7 @@ class _Label(NamedTuple):
     """One of the labels that each row may take."""
 
     shares: Array  # (N,): how much of each row takes it
-    lift: Lift  # the best move of the scores under that label
+    inner: InnerSolution  # the best move of the scores under that label
     labels: Array  # (N,)
 
 
@@ -93,17 +93,17 @@ class SingleIndexOracle(Oracle):
         nominal, labels = super().worst_case(z), self.data.all_points[:, -1]
         parts = []
         for share, u in response.mixture:
-            for held, lift, taken in self._labels(self.data, z, score_ball.gram, u, 0.0):
-                shifts = lift.slopes @ score_ball.stretched / (2 * u or 1.0)
+            for held, inner, taken in self._labels(self.data, z, score_ball.gram, u, 0.0):
+                shifts = inner.slopes @ score_ball.stretched / (2 * u or 1.0)
                 shifts[:, -1] += taken - labels
                 parts.append((share, DiscreteDistribution(nominal.origins, held * nominal.weights, shifts)))
         moved, left = DiscreteDistribution.mixed(parts), self.dual.budget - response.cost
         if self.ball is None or self.ball.order == 2 or left <= 0:
             return moved
         # The rest of the budget sends a little mass far along the steepest direction, whichever way gains more.
-        assert self.loss.extremes is not None
-        steepest = max(self.loss.extremes @ self.loss.directions(z), key=self.ball.size)
-        move = left * self.ball.steepest(steepest)[0]
+        assert self.loss.extreme_slopes is not None
+        steepest = max(self.loss.extreme_slopes @ self.loss.directions(z), key=self.ball.dual_norm)
+        move = left * self.ball.best_direction(steepest)[0]
         points = self.data.points(moved.origins) + moved.shifts
         gains = np.array([self.loss.values(z, points + far * move) for far in (1e9, -1e9)])
         backwards, atom = np.unravel_index(gains.argmax(), gains.shape)
@@ -128,7 +128,7 @@ class SingleIndexOracle(Oracle):
         if gram.any():
             # This guess is exact for the squared loss, and for any other as the radius shrinks.
             moments = data.average(self._slope_moments, z, smoothing)
-            guess = floor + ball.price(math.sqrt(max(float(np.vdot(moments, gram)), 0.0)))
+            guess = floor + ball.best_multiplier(math.sqrt(max(float(np.vdot(moments, gram)), 0.0)))
         if self.exact:
             return best_response(respond, budget, floor, guess * (1 + 1e-12) or 1.0), score_ball
         found = best_response(respond, budget, floor, self._correction * guess or 1.0, tolerance=1e-7)
@@ -143,16 +143,16 @@ class SingleIndexOracle(Oracle):
         # The smoothing parameter of `‖w‖`. The radius converts it from the units of the scores.
         apex = _APEX * (math.sqrt(smoothing) if loss.growth else smoothing) / ball.radius
         if ball.order == 1:
-            assert loss.extremes is not None
-            norms = [_smoothed_norm(ball, direction, apex) for direction in loss.extremes @ directions]
+            assert loss.extreme_slopes is not None
+            norms = [_smoothed_norm(ball, direction, apex) for direction in loss.extreme_slopes @ directions]
             sizes, gradients, errors = map(np.array, zip(*norms, strict=True))
             weights, tie_error = top_weights(sizes, 1, _TIES * apex)
-            rise = (loss.extremes.T * weights) @ gradients
+            rise = (loss.extreme_slopes.T * weights) @ gradients
             return _ScoreBall(
                 no_gram, no_gradient, weights @ sizes + tie_error, rise, weights @ errors + tie_error
             )
         if len(directions) > 1:
-            stretched = ball.metric.stretch(directions, directions @ ball.metric.factor)
+            stretched = ball.metric.times(directions, directions @ ball.metric.factor)
             return _ScoreBall(directions @ stretched.T, stretched, 0.0, no_gradient, 0.0)
         size, gradient, error = _smoothed_norm(ball, directions[0], apex)
         stretched = size * gradient[None]
@@ -173,7 +173,9 @@ class SingleIndexOracle(Oracle):
     def _slope_moments(self, part: Scenarios, z: Array, smoothing: float) -> Array:
         """The mean of `qqᵀ` before any move; shape (K, K)."""
         no_move = np.zeros((self.loss.outputs,) * 2)
-        slopes = self.loss.lift(self._scores(part, z), part.all_points[:, -1], no_move, smoothing).slopes
+        slopes = self.loss.solve_inner(
+            self._scores(part, z), part.all_points[:, -1], no_move, smoothing
+        ).slopes
         return part.as_mean(part.weighted(slopes.T) @ slopes)
 
     def _labels(self, part: Scenarios, z: Array, gram: Array, u: float, smoothing: float) -> list[_Label]:
@@ -181,18 +183,18 @@ class SingleIndexOracle(Oracle):
         loss, scores, labels = self.loss, self._scores(part, z), part.all_points[:, -1]
         # Solve just above `u`, so that rounding cannot start an unbounded move of zero gain.
         reach = gram / (2 * u * (1 + 1e-13) or 1e-150)
-        lift = loss.lift(scores, labels, reach, smoothing)
-        found = [_Label(np.ones(len(labels)), lift, labels)]
+        inner = loss.solve_inner(scores, labels, reach, smoothing)
+        found = [_Label(np.ones(len(labels)), inner, labels)]
         if not (self.ball and self.ball.flip):
             return found
         # A running smoothed maximum over the other labels.
-        top, error = lift.heights, np.zeros(())
+        top, error = inner.heights, np.zeros(())
         for step in range(1, class_count(loss)):
             taken = (labels.clip(0) + step) % class_count(loss)
-            lift = loss.lift(scores, taken, reach, smoothing)
-            top, share, step_error = larger(top, lift.heights - u * self.ball.flip, smoothing)
+            inner = loss.solve_inner(scores, taken, reach, smoothing)
+            top, share, step_error = larger(top, inner.heights - u * self.ball.flip, smoothing)
             found = [each._replace(shares=each.shares * (1 - share)) for each in found]
-            found.append(_Label(share, lift, taken))
+            found.append(_Label(share, inner, taken))
             error = error * (1 - share) + step_error
         return [
             _Label(
@@ -209,13 +211,13 @@ class SingleIndexOracle(Oracle):
         """Its `gradient` holds what `_unpacked` takes apart, all of which mixes linearly."""
         total = smoothing_error = flip_cost = 0.0
         slopes, moments = np.zeros(()), np.zeros(gram.shape)
-        for flips, (shares, lift, _) in enumerate(self._labels(part, z, gram, u, smoothing)):
+        for flips, (shares, inner, _) in enumerate(self._labels(part, z, gram, u, smoothing)):
             weights = part.weighted(shares)
-            weighted_slopes = lift.slopes.T * weights
+            weighted_slopes = inner.slopes.T * weights
             slopes = slopes + weighted_slopes
-            moments += weighted_slopes @ lift.slopes + _dot(weights, lift.spread)
-            total += float(weights @ lift.heights)
-            smoothing_error += _dot(weights, lift.smoothing_error)
+            moments += weighted_slopes @ inner.slopes + _dot(weights, inner.spread)
+            total += float(weights @ inner.heights)
+            smoothing_error += _dot(weights, inner.smoothing_error)
             if flips and self.ball:
                 flip_cost += float(weights.sum()) * self.ball.flip
         moments /= 2 * u or 1.0
@@ -235,7 +237,7 @@ class SingleIndexOracle(Oracle):
 
 def _smoothed_norm(ball: TransportBall, direction: Array, apex: float) -> tuple[float, Array, float]:
     """The dual norm, its gradient and its smoothing error. Within `apex` of 0, norm 2 becomes Huber's function."""
-    gradient, smoothing_error = ball.steepest(direction, apex)
+    gradient, smoothing_error = ball.best_direction(direction, apex)
     size = float(direction @ gradient)
     if ball.norm == 2 and size < apex:
         gradient = gradient * (size / apex)

@@ -74,7 +74,9 @@ class TiltedOracle(SampledOracle):
             return pooled(data.each(self._respond, z, rows, u, growth.start_slopes, seed), data.part_weights)
 
         noise = dual.epsilon * dual.dimension / (2 * dual.budget)
-        return respond, self.ball.price(growth.slope_norm * self.ball.leverage(self.loss.tail)) + noise or 1.0
+        return respond, self.ball.best_multiplier(
+            growth.slope_norm * self.ball.leverage(self.loss.tail)
+        ) + noise or 1.0
 
     def _respond(
         self, part: Scenarios, z: Array, rows: RowIndices, u: float, start_slopes: Array, seed: int

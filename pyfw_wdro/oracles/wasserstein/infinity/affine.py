@@ -31,7 +31,7 @@ class CommonMoveOracle(AffineOracle):
         return bool(self.data.lowest.min() >= 0 and (self.data.lowest + self._shift(z)).min() < 0)
 
     def _shift(self, z: Array) -> Array:
-        return self.ball.radius * self.ball.steepest(self.loss.features(z))[0]
+        return self.ball.radius * self.ball.best_direction(self.loss.features(z))[0]
 
     def _robust(self, size: float, multiplier: float | None) -> tuple[float, float, float, float]:
         refuse_multiplier(multiplier)

@@ -46,7 +46,7 @@ class RobustByAscent(RobustLoss):
         moved, values = self.worst_points(points)
 
         def gradient(weights: Array) -> Array:
-            return self.loss.smoothed(self.z, moved, 0.0).pull(weights)
+            return self.loss.smoothed(self.z, moved, 0.0).weighted_gradient(weights)
 
         return WorstLosses(values, np.zeros(len(points)), gradient, lambda: moved - points)
 

@@ -90,12 +90,12 @@ class RobustLossOracle(Oracle):
         kept = list(self._blocks(data, z, None, smoothing)) if data.local else []
         values = _values(kept) if kept else data.joined(self._values_of_part, z, smoothing)
         shares, smoothing_error = tail_shares(values, tail.level, data.relative_weights, smoothing)
-        coefficients = data.weights * (tail.mean + tail.boost * shares)
+        coefficients = data.weights * (tail.mean + tail.excess_weight * shares)
         if kept:
-            return _summed(term, kept, coefficients), tail.boost * smoothing_error
+            return _summed(term, kept, coefficients), tail.excess_weight * smoothing_error
         return data.total(
             self._sum_of_part, term, z, smoothing, split=coefficients
-        ), tail.boost * smoothing_error
+        ), tail.excess_weight * smoothing_error
 
     def _blocks(self, part: Scenarios, z: Array, rows: RowIndices, smoothing: float) -> Iterator[_Block]:
         robust, width = self._robust(part.loss, self.ball, z, smoothing), part.loss.width

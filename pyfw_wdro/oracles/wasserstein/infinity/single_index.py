@@ -32,7 +32,7 @@ class RobustScore(RobustLoss):
         scores, labels = loss.scores(self.z, points), points[:, -1]
         ends = scores + _SIDES * moves.gains
         top, bottom = (
-            loss.lift(ends[:, side, None], labels, np.zeros((1, 1)), self.smoothing) for side in (0, 1)
+            loss.solve_inner(ends[:, side, None], labels, np.zeros((1, 1)), self.smoothing) for side in (0, 1)
         )
         # A classifier's loss is monotone in the score, so the same end always wins and the choice needs no smoothing.
         values, share, smoothing_errors = larger(
