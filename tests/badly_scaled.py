@@ -16,6 +16,7 @@ import numpy as np
 
 import pyfw_wdro as fw
 from pyfw_wdro.ambiguity.protocols import MovesScenarios
+from pyfw_wdro.planner.maximisation import mirrored
 from pyfw_wdro.sets.protocols import formulation_of
 
 COUNT = 6  # scenarios
@@ -351,11 +352,15 @@ AMBIGUITIES = {
     "mahalanobis": fw.Wasserstein(0.5),
     "superquantile": fw.Superquantile(0.5),
     "chi squared": fw.ChiSquared(0.25),
+    "order inf": fw.Wasserstein(0.5, order=np.inf, norm=np.inf),
+    "moments": fw.Moments(0.5, 1.25),
 }
 
 
 def true_objective(model, kind, problem):
-    points, half = exact(model.scenarios.reshape(COUNT, -1)), Fraction(1, 2)
+    repeats = 1 if problem.weights is None else problem.weights.astype(int)
+    points, half = exact(model.scenarios.reshape(COUNT, -1).repeat(repeats, axis=0)), Fraction(1, 2)
+    count = len(points)
     # Its estimate is data here, and is tested elsewhere.
     metric = problem.fitted.ball.metric if isinstance(problem.fitted, MovesScenarios) else None
     diagonal, factor = (
@@ -363,16 +368,25 @@ def true_objective(model, kind, problem):
     )
 
     def objective(z):
-        groups, losses = model.pieces(z), np.zeros(COUNT, object)
+        groups, losses = model.pieces(z), np.zeros(count, object)
         for group in groups:
             heights = [points[:, slope != 0] @ slope[slope != 0] + offset for slope, offset in group]
+            if kind == "order inf" and metric:
+                scales = np.array([root(Fraction(variance)) for variance in diagonal])
+                heights = [
+                    each + half * (abs(slope) @ scales)
+                    for each, (slope, _) in zip(heights, group, strict=True)
+                ]
             losses = losses + np.max(heights, axis=0)
+        if kind == "moments":
+            mean = Fraction(losses.sum(), count)
+            return mean + half * root(Fraction(((losses - mean) ** 2).sum(), count))
         if kind == "superquantile":
             return mean_of_top(losses, half)
         if kind == "chi squared":
             return chi_squared(losses, half**2)
-        value = Fraction(losses.sum(), COUNT) + (mean_of_top(losses, 1 - model.level) if model.level else 0)
-        if not metric:
+        value = Fraction(losses.sum(), count) + (mean_of_top(losses, 1 - model.level) if model.level else 0)
+        if not metric or kind == "order inf":
             return value
         boost = 1 / (1 - model.level) if model.level else 0
         if kind == "order 1":
@@ -406,15 +420,40 @@ def build(seed):
     return name, region, model, kind
 
 
-def judged(seed, **options):
+def extended(seed, region, model, kind):
+    """The seed's problem under whole-number weights, perhaps with another ambiguity set, or as a gain to maximise."""
+    generator = np.random.default_rng([seed, 1])
+    if "order 1" in model.ambiguities and generator.random() < 0.4:
+        kind = (
+            "moments"
+            if "chi squared" in model.ambiguities and model.has_mean_costs and seed % 2
+            else "order inf"
+        )
+    weights = generator.permutation(np.r_[1, generator.choice([0, 1, 2, 30], COUNT - 1)])
+    if isinstance(AMBIGUITIES[kind], fw.Wasserstein):  # its metric needs an effective five scenarios
+        weights = generator.integers(2, 5, COUNT)
+    is_bilinear = isinstance(getattr(model.loss, "loss", model.loss), fw.losses.Linear | fw.losses.Quadratic)
+    sense = "max" if is_bilinear and generator.random() < 0.5 else "min"
+    scenarios = -model.scenarios if sense == "max" else model.scenarios
+    return kind, fw.Problem(
+        model.loss, region.feasible, scenarios, AMBIGUITIES[kind], region.constraints, weights, sense
+    )
+
+
+def judged(seed, extensions=False, **options):
     """Solve the problem of this seed, and list the promises that the result breaks."""
     name, region, model, kind = build(seed)
     candidates = list(region.candidates(model.kinks))
     try:
-        problem = fw.Problem(
-            model.loss, region.feasible, model.scenarios, AMBIGUITIES[kind], region.constraints
-        )
+        if extensions:
+            kind, problem = extended(seed, region, model, kind)
+            name += f"; weighted, {kind}, {problem.sense}"
+        else:
+            problem = fw.Problem(
+                model.loss, region.feasible, model.scenarios, AMBIGUITIES[kind], region.constraints
+            )
         result = fw.solve(problem, **{"engine": "embedded", "held_out": False} | options)
+        result = mirrored(result) if problem.sense == "max" else result
     except fw.errors.EmptySetError:
         return Verdict(
             name, ["a set with a solution was called empty"] * bool(candidates), model.convex, True
@@ -425,7 +464,7 @@ def judged(seed, **options):
     listed = not len(whole) or (region.integers == whole).all(axis=1).any()
     obvious = math.inf
     if model.has_mean_costs:
-        obvious = objective(exact(problem.domain.minimize(model.scenarios.mean(axis=0))))
+        obvious = objective(exact(problem.domain.minimize(np.average(model.scenarios, 0, problem.weights))))
     faults = {
         "worse than the obvious answer": reached > obvious + abs(obvious) / 10**8,
         "infeasible": not (listed and region.holds(decision, Fraction(1, 10**9))),

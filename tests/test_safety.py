@@ -21,6 +21,13 @@ def test_badly_scaled_problems_are_solved_and_nearly_all_proved(first):
     assert sum(each.convex and not each.proved for each in verdicts.values()) <= 1
 
 
+@pytest.mark.parametrize("first", [0, 50, 100])
+def test_weights_gains_moments_and_order_infinity_keep_the_promises_on_badly_scaled_problems(first):
+    verdicts = {seed: badly_scaled.judged(seed, extensions=True) for seed in range(first, first + 50)}
+    assert {seed: each for seed, each in verdicts.items() if each.faults} == {}
+    assert sum(each.convex and not each.proved for each in verdicts.values()) <= 1
+
+
 @pytest.mark.parametrize("seed", [105_945, 111_967])
 def test_a_descent_to_the_origin_gains_nothing_from_underflow(seed):
     assert badly_scaled.judged(seed).faults == []
