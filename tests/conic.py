@@ -20,11 +20,14 @@ def pieces_of(loss, z, size):
         rates = map(np.array, itertools.product(*zip(-loss.overage, loss.underage, strict=True)))
         return [(rate, -rate @ z) for rate in rates]
     if isinstance(loss, fw.losses.MeanCVaR):
-        threshold, boost = cp.Variable(), loss.weight / (1 - loss.level)
+        threshold, excess_weight = cp.Variable(), loss.weight / (1 - loss.level)
         inner = pieces_of(loss.loss, z, size)
         body = [(slope, offset + loss.weight * threshold) for slope, offset in inner]
         return body + [
-            ((1 + boost) * slope, (1 + boost) * offset + (loss.weight - boost) * threshold)
+            (
+                (1 + excess_weight) * slope,
+                (1 + excess_weight) * offset + (loss.weight - excess_weight) * threshold,
+            )
             for slope, offset in inner
         ]
     return [

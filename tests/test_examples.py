@@ -31,3 +31,12 @@ def test_the_code_in_the_docs_runs_and_the_links_lead_somewhere(page, monkeypatc
         if fw.bridge.available() or not re.search(r'engine="julia"|fw\.bridge\.', code):
             exec(code, names)
     assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+
+
+@pytest.mark.parametrize("place", range(3), ids=["loss", "set", "ambiguity"])
+def test_each_extension_in_the_docs_stands_alone_in_under_40_lines_and_is_proved(place):
+    text = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    code, names = re.findall(r"```python\n(.*?)```", text, re.DOTALL)[place], {"__name__": "outsider"}
+    exec(code, names)
+    assert len(code.splitlines()) < 40
+    assert names["result"].status == "optimal"
