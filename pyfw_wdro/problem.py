@@ -14,7 +14,7 @@ from pyfw_wdro.ambiguity.base import FittedSet
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
-from pyfw_wdro.ambiguity.reweighting import federated_if_asked
+from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
 from pyfw_wdro.errors import InputError, check_choice

@@ -2,13 +2,11 @@
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
 from pyfw_wdro.ambiguity.base import check_ambiguity as check_ambiguity
-from pyfw_wdro.ambiguity.divergences import ChiSquared, KullbackLeibler
 from pyfw_wdro.ambiguity.kernel import MMD
 from pyfw_wdro.ambiguity.moments import Moments
 from pyfw_wdro.ambiguity.radius import Confidence, CrossValidation
-from pyfw_wdro.ambiguity.reweighting import Reweighting
-from pyfw_wdro.ambiguity.superquantile import Superquantile
-from pyfw_wdro.ambiguity.wasserstein.set import Wasserstein
+from pyfw_wdro.ambiguity.reweighting import ChiSquared, KullbackLeibler, Reweighting, Superquantile
+from pyfw_wdro.ambiguity.wasserstein import Wasserstein
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 
 __all__ = [

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.ellipsoid import Ellipsoid
 from pyfw_wdro.ambiguity.radius import Radius, RadiusRule, check_radius
-from pyfw_wdro.ambiguity.reweighting import SetOfWeights
+from pyfw_wdro.ambiguity.reweighting.base import SetOfWeights
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
-from pyfw_wdro.ambiguity.reweighting import federated_if_asked
+from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.arrays import Array, Indices, filled
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.models.facility.loss import Facility

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
-from pyfw_wdro.ambiguity.reweighting import SetOfWeights
+from pyfw_wdro.ambiguity.reweighting.base import SetOfWeights
 from pyfw_wdro.arrays import Indices, check_share
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.oracles.worst_weights import NominalWeights, SuperquantileWeights, WorstWeights

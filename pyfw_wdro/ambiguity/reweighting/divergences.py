@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
-from pyfw_wdro.ambiguity.reweighting import SetOfWeights
+from pyfw_wdro.ambiguity.reweighting.base import SetOfWeights
 from pyfw_wdro.oracles.worst_weights import ChiSquaredWeights, KullbackLeiblerWeights, WorstWeights
 from pyfw_wdro.scenarios.base import Scenarios
 
