@@ -32,14 +32,14 @@ def ours(paths, times, limit):
 
 
 def with_scip(graph, paths, times, metric):
-    z, threshold, excess_weight = (
+    z, threshold, boost = (
         cp.Variable(times.shape[1], boolean=True),
         cp.Variable(),
         WEIGHT / (1 - LEVEL),
     )
-    tail = WEIGHT * threshold + excess_weight * cp.mean(cp.pos(times @ z - threshold))
+    tail = WEIGHT * threshold + boost * cp.mean(cp.pos(times @ z - threshold))
     parts = [cp.multiply(np.sqrt(metric.diagonal), z), *([z @ metric.factor] if metric.factor.size else [])]
-    spread = np.sqrt(1 + 2 * WEIGHT + WEIGHT * excess_weight) * cp.norm(cp.hstack(parts))
+    spread = np.sqrt(1 + 2 * WEIGHT + WEIGHT * boost) * cp.norm(cp.hstack(parts))
     supply = np.array([(node == paths.target) - (node == paths.source) for node in graph])
     model = cp.Problem(
         cp.Minimize(times.mean(axis=0) @ z + tail + RADIUS * spread),

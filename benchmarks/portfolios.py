@@ -32,13 +32,13 @@ def with_skfolio(returns, radius):
 
 
 def by_hand(returns, radius, solver):
-    z, threshold, excess_weight = (
+    z, threshold, boost = (
         cp.Variable(returns.shape[1], nonneg=True),
         cp.Variable(),
         WEIGHT / (1 - LEVEL),
     )
-    tail = WEIGHT * threshold + excess_weight * cp.mean(cp.pos(-returns @ z - threshold))
-    objective = -returns.mean(axis=0) @ z + tail + radius * (1 + excess_weight) * cp.max(z)
+    tail = WEIGHT * threshold + boost * cp.mean(cp.pos(-returns @ z - threshold))
+    objective = -returns.mean(axis=0) @ z + tail + radius * (1 + boost) * cp.max(z)
     return cp.Problem(cp.Minimize(objective), [cp.sum(z) == 1]).solve(solver)
 
 

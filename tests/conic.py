@@ -20,13 +20,13 @@ def pieces_of(loss, z, size):
         rates = map(np.array, itertools.product(*zip(-loss.overage, loss.underage, strict=True)))
         return [(rate, -rate @ z) for rate in rates]
     if isinstance(loss, fw.losses.MeanCVaR):
-        threshold, excess_weight = cp.Variable(), loss.weight / (1 - loss.level)
+        threshold, boost = cp.Variable(), loss.weight / (1 - loss.level)
         inner = pieces_of(loss.loss, z, size)
         body = [(slope, offset + loss.weight * threshold) for slope, offset in inner]
         return body + [
             (
-                (1 + excess_weight) * slope,
-                (1 + excess_weight) * offset + (loss.weight - excess_weight) * threshold,
+                (1 + boost) * slope,
+                (1 + boost) * offset + (loss.weight - boost) * threshold,
             )
             for slope, offset in inner
         ]

@@ -21,9 +21,8 @@ _MOST_GROUPS = 200  # of scenarios, each with its own cuts; more give a tighter 
 _NO_MOVE = 1e100
 _CALLS_PER_MOVE = 12  # of the loss, in the search for one scenario's worst move
 
-Move = Callable[
-    [FlatLoss, Array, Array], Array
-]  # from a loss, a decision and points to the points after their moves
+# From a loss, a decision and points to the points after their moves.
+Move = Callable[[FlatLoss, Array, Array], Array]
 
 
 class PenalisedMoves(NamedTuple):

@@ -45,9 +45,8 @@ class SmoothedLosses(NamedTuple):
 
     values: Array  # (B,)
     smoothing_error: Array | float  # what must come off each value before its gradient gives a valid cut
-    weighted_gradient: Callable[
-        [Array], Array
-    ]  # the vector-Jacobian product: from weights (B,) to a gradient in z
+    # The vector-Jacobian product: from weights (B,) to a gradient in z.
+    weighted_gradient: Callable[[Array], Array]
 
 
 def _checked_flat_form(loss: "Loss", flat: object, decision: Shape, scenario: Shape) -> "FlatLoss":

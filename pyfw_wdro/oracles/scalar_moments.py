@@ -64,9 +64,8 @@ def worst_atoms(slopes: Array, heights: Array, tail: Tail | None, bounds: Moment
 
 def _places(probabilities: Array, slopes: Array, bounds: MomentBounds) -> Array:
     """The places that maximise `Σ probabilities·slopes·places`. By Cauchy-Schwarz they are affine in the slopes."""
-    likeliest = slopes.flat[
-        probabilities.argmax()
-    ]  # as the origin, so that a rare atom is not lost to rounding
+    # The likeliest atom is the origin, so that a rare one is not lost to rounding.
+    likeliest = slopes.flat[probabilities.argmax()]
     centred = slopes - likeliest
     offset = float(np.vdot(probabilities, centred))
     centred -= offset

@@ -42,9 +42,8 @@ class Plan:
     method: Method
     engine: Engine
     recipe: "Recipe"
-    passed_over: tuple[
-        tuple[Method, str], ...
-    ]  # the methods that came earlier in the list, each with the reason
+    # The methods that came earlier in the list, each with the reason.
+    passed_over: tuple[tuple[Method, str], ...]
 
     def steps(self) -> list[Algorithm]:
         """In the order in which they run. Choosing them may read the data."""

@@ -73,9 +73,8 @@ class LinearMaximiser:
         else:
             self._free_shifts, squares = self._under_diagonal_metric(slopes, None)
         self._free_errors = self._smoothing_errors(squares)
-        self.free_gains = (
-            np.vecdot(slopes, self._free_shifts) + self._free_errors
-        )  # (J,), without the support
+        # What each piece gains without the support; shape (J,).
+        self.free_gains = np.vecdot(slopes, self._free_shifts) + self._free_errors
 
     def at(self, points: Array, wanted: Mask | None = None) -> LinearMoves:
         """For `points` (B, width). A pair of point and slope that is not `wanted` (B, J) may ignore the support."""

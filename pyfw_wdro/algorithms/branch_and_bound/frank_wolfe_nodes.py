@@ -83,9 +83,8 @@ class _FrankWolfeNodes:
             solution = feasible.nearest(point)
             self._best.offer(solution)
             root = math.sqrt(max(0.0, self.norm.squared(point)[0])) if self.norm else 0.0
-            if not len(
-                choices
-            ):  # kinks can leave a gap at an integral point, so branch on its free variables
+            if not len(choices):
+                # Kinks can leave a gap at an integral point, so branch on its free variables.
                 free = node.lower < node.upper
                 chosen = free & (solution > 0)
                 choices = np.flatnonzero(chosen if chosen.any() else free)

@@ -62,9 +62,8 @@ class _PairNodes:
         )
         self._halves += self._halves.T
         self._largest = float(np.abs(self._halves).max())  # of the entries of every split so far
-        self._rounding = (
-            ROUNDING * size * (cardinality_of(feasible) or size) ** 2
-        )  # of a bound, over `_largest`
+        # The rounding error of a bound, as a multiple of `_largest`.
+        self._rounding = ROUNDING * size * (cardinality_of(feasible) or size) ** 2
         self._minima = (
             feasible.minima_with_each if isinstance(feasible, HasConditionalMinima) else self._each_by_lmo
         )

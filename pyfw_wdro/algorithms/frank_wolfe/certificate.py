@@ -21,9 +21,8 @@ class FrankWolfeCertificate(Algorithm):
 
     def run(self, model: Model, state: SolveState) -> Status | None:
         assert model.subgradient
-        if (
-            state.status in CUT_SHORT
-        ):  # a good decision comes before a bound, and there may be no time for both
+        if state.status in CUT_SHORT:
+            # A good decision comes before a bound, and there may be no time for both.
             state.score_mean_cost_answer()
         relaxed, status = state.relaxed, None
         value, gradient = model.subgradient(relaxed)

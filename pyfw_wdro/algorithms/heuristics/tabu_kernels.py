@@ -11,9 +11,8 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.jit import compiled
 
-Table = tuple[
-    Array, Array, Array, Array, float, bool
-]  # the fields of `MeanRisk`, with the factor's row lengths
+# The fields of `MeanRisk`, with the factor's row lengths.
+Table = tuple[Array, Array, Array, Array, float, bool]
 State = tuple[Array, Array]  # adds (size, 2 + r) and sums (2 + r,): mean, diagonal, then the loadings
 
 

@@ -33,10 +33,8 @@ class LagrangianDual:
         self.forced = np.zeros((shape[0], coupled.length))
         self._typical_price = float(np.abs(coupled.guess).mean() * 2) or 1.0
         shortfall = min(coupled.sizes.max() * math.sqrt(shape[0]), 32 * coupled.sizes.mean())
-        self._proximal_step, self._passes = (
-            _PROXIMAL_STEP / float(shortfall or 1.0),
-            [0],
-        )  # copies share the count
+        self._proximal_step = _PROXIMAL_STEP / float(shortfall or 1.0)
+        self._passes = [0]  # in a list, so that copies share the count
         self._null_steps = 0
         self.centre, self.predicted_gain = coupled.guess.copy(), math.inf
         self.value = self._evaluate(self.centre)

@@ -14,9 +14,8 @@ class WorstLosses(NamedTuple):
 
     values: Array  # (B,)
     smoothing_errors: Array  # (B,)
-    gradient: Callable[
-        [Array], Array
-    ]  # from a weight for each scenario to the weighted sum of the gradients in z
+    # From a weight for each scenario to the weighted sum of the gradients in z.
+    gradient: Callable[[Array], Array]
     shifts: Callable[[], Array]  # the worst moves (B, width)
 
 
