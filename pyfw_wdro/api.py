@@ -178,6 +178,8 @@ def explain(problem: Problem, **options: Any) -> str:
     method       corrective: ...
     """
     _refuse(options, solve)
+    check_count("restarts", options.get("restarts", 1))
+    check_switch("held_out", options.get("held_out"))
     planned = {each.name: options[each.name] for each in fields(Options) if each.name in options}
     asked = Options(**planned, batch=_batch(options.get("batch_size")))
     _check_call(problem, options.get("time_limit"), options.get("workers"))

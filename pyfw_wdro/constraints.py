@@ -65,6 +65,8 @@ class Chance(CurvedConstraint):
     alpha: float = 0.05
     ambiguity: AmbiguitySet | None = _DEFAULT
     weights: ArrayLike | None = field(default=None, repr=False)
+    # Those of the problem that holds it. They are kept apart, so that another problem can put its own in their place.
+    _problem_weights: Array | None = field(default=None, init=False, repr=False)
     _fitted: dict[Shape, Problem] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -105,20 +107,32 @@ class Chance(CurvedConstraint):
             notes.append("A chance constraint's worst case comes from a search, so it is not proved to hold.")
         return notes
 
-    def weighted(self, weights: ArrayLike) -> Self:
-        """The same constraint under the `weights` (N,) of a problem on the same scenarios, unless it has its own."""
-        return replace(self, weights=weights) if self.weights is None else self
+    @property
+    def inherits_weights(self) -> bool:
+        """Whether it has taken the weights of a problem."""
+        return self._problem_weights is not None
+
+    def weighted(self, weights: Array | None) -> Self:
+        """The same constraint under the `weights` (N,) of a problem on the same scenarios. Its own come first."""
+        if self.weights is not None:
+            return self
+        other = replace(self)
+        vars(other)["_problem_weights"] = weights
+        return other
 
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
         weights = None
-        if self.weights is not None:  # counting the rows of a Dask frame takes a pass over them
+        if self._is_weighted:  # counting the rows of a Dask frame takes a pass over them
             weights = np.asarray(self._checked_weights(len(self.scenarios)))[rows]
         effective = len(scenarios) if weights is None else effective_count(weights)
+        alpha, ambiguity = self.alpha, None if self.ambiguity is None else self.ambiguity.on(rows)
         if self._is_calibrated and effective < fewest_rows(self.alpha):
-            return replace(self, scenarios=scenarios, weights=weights, alpha=0.0, ambiguity=None)
-        ambiguity = None if self.ambiguity is None else self.ambiguity.on(rows)
-        return replace(self, scenarios=scenarios, weights=weights, ambiguity=ambiguity)
+            alpha, ambiguity = 0.0, None
+        own = None if self.weights is None else weights
+        return replace(self, scenarios=scenarios, alpha=alpha, ambiguity=ambiguity, weights=own).weighted(
+            weights
+        )
 
     def radius(self, decision: ArrayLike) -> float:
         """The radius that is enforced: the one given, or the calibrated one.
@@ -202,8 +216,13 @@ class Chance(CurvedConstraint):
             self._fitted[shape] = self._fit(Box(-np.ones(shape), 1))
         return self._fitted[shape]
 
+    @property
+    def _is_weighted(self) -> bool:
+        return self.weights is not None or self._problem_weights is not None
+
     def _checked_weights(self, count: int) -> Array | None:
-        return checked_weights("The chance constraint's weights", self.weights, self.scenarios, count)
+        given = self._problem_weights if self.weights is None else self.weights
+        return checked_weights("The chance constraint's weights", given, self.scenarios, count)
 
     def _fit(self, box: Box) -> Problem:
         count = len(arranged(self.scenarios, box)[0])
@@ -232,7 +251,7 @@ class Chance(CurvedConstraint):
 
     def _check_enough(self, effective_count: float) -> None:
         if effective_count < (needed := fewest_rows(self.alpha)):
-            has = "has" if self.weights is None else "its weights are worth"
+            has = "its weights are worth" if self._is_weighted else "has"
             raise InputError(
                 f"A chance constraint at alpha={self.alpha:g} needs {needed} scenarios to calibrate its radius, "
                 f"and {has} {effective_count:g}. Add scenarios, raise alpha, or give a radius: "

@@ -17,7 +17,7 @@ from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
-from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import FlatLoss
@@ -392,9 +392,7 @@ class Problem:
 
     def _constrained(self, weights: Array | None) -> FeasibleSet:
         """`feasible` under the constraints. Those on the problem's own scenarios take its weights."""
-        pieces: list[Any] = [self.feasible, *self.constraints]
-        if weights is not None:
-            pieces = [with_weights(piece, self._source, weights) for piece in pieces]
+        pieces = [with_weights(piece, self._source, weights) for piece in (self.feasible, *self.constraints)]
         return Constrained(pieces[0], pieces[1:]) if self.constraints else pieces[0]
 
     def _hold_domain(self, whole: Any) -> None:
@@ -413,6 +411,11 @@ class Problem:
             fitted = self.nominal
         else:
             fitted = known.refitted(ambiguity) if known else ambiguity.fit(self.data, self.domain)
+        if self.data.loss.tail and not fitted.takes_tail():
+            raise UnsupportedError(
+                f"MeanCVaR and chance constraints need an oracle that honours the tail of the loss. If that of "
+                f"{type(fitted).__name__} does, let its takes_tail() return True."
+            )
         vars(self)["fitted"] = fitted
 
     def _changed(self, **changes: object) -> "Problem":

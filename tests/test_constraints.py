@@ -233,3 +233,13 @@ def test_the_default_radius_goes_by_the_effective_number_of_scenarios():
         best(replace(chance, weights=np.arange(30) < 10))
     with pytest.raises(fw.errors.InputError, match="chance constraint's weights has shape"):
         best(replace(chance, weights=[1, 2]))
+
+
+@pytest.mark.parametrize("weights", [[1, 99], None])
+def test_a_problem_with_other_weights_passes_those_on_to_its_chance_constraint(weights):
+    rows = np.array([[1.0], [4.0]])
+    chance = fw.constraints.Chance(ABOVE, rows, alpha=0.1, ambiguity=None)
+    first = fw.Problem(fw.losses.Linear(), fw.sets.Box([0], [1]), rows, None, [chance], [99, 1], "max")
+    # The worst tenth is all at 4, unless the first weights were kept.
+    assert fw.solve(replace(first, weights=weights)).decision == pytest.approx([0.25])
+    assert fw.solve(first).decision == pytest.approx([1 / 1.3])

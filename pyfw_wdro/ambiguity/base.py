@@ -3,12 +3,12 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from pyfw_wdro.ambiguity.radius import CrossValidation, Radius, RadiusRule
+from pyfw_wdro.ambiguity.radius import CrossValidation, Radius, RadiusRule, check_radius
 from pyfw_wdro.ambiguity.sizing import resident_numbers
-from pyfw_wdro.arrays import Indices
+from pyfw_wdro.arrays import Indices, is_ours
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.scenarios.base import Scenarios
@@ -53,6 +53,13 @@ class FittedSet(ABC):
         """The fit of `ambiguity`, which is this set at another radius. It may reuse what this fit has estimated."""
         return ambiguity.fit(self.scenarios, self.feasible)
 
+    def takes_tail(self) -> bool:
+        """Whether the oracle honours `scenarios.loss.tail`, as `MeanCVaR` and chance constraints need.
+
+        They are refused under a set of your own, unless it overrides this to return True.
+        """
+        return is_ours(type(self).oracle)
+
     def notes(self) -> list[str]:
         """What the summary of a result should say about this set."""
         return []
@@ -65,7 +72,8 @@ class AmbiguitySet(ABC):
     as a `Reweighting`.
 
     A set must hold the scenarios' own distribution, since the planner takes their mean loss as a lower bound. It holds
-    nothing else at radius 0, and grows with its radius.
+    nothing else at radius 0, and grows with its radius. Its oracle must be right for any loss, or `fit` must refuse the
+    loss with an `UnsupportedError`.
 
     Attributes
     ----------
@@ -78,26 +86,27 @@ class AmbiguitySet(ABC):
 
     Examples
     --------
-    For linear costs, each of which may be off by up to `radius`:
+    All the scenarios may be too high by `radius`, or too low:
 
-    >>> class IntervalOracle(fw.ambiguity.Oracle):
-    ...     title, estimator, exact, takes_batches = "the worst end of each interval", "exact", True, False
+    >>> class BiasOracle(fw.ambiguity.Oracle):
+    ...     title, estimator, exact, takes_batches = "the worst of three shifts", "exact", True, False
     ...     def __init__(self, fitted, options):
     ...         super().__init__(fitted.scenarios, fitted.feasible.shape, options.generator())
-    ...         self.radius = fitted.radius
+    ...         self.shifted = [self.data.all_points + shift for shift in (-fitted.radius, 0, fitted.radius)]
     ...     def evaluate(self, z, rows=None, multiplier=None, smoothing=0.0):
-    ...         worst_costs = self.data.mean_of(None) + self.radius * np.sign(z)
-    ...         return fw.ambiguity.Evaluation(float(worst_costs @ z), worst_costs)
-    >>> class FittedIntervals(fw.ambiguity.FittedSet):
+    ...         means = [self.data.weights @ self.loss.values(z, points) for points in self.shifted]
+    ...         gradients = self.loss.grad_z(z, self.shifted[np.argmax(means)])
+    ...         return fw.ambiguity.Evaluation(float(max(means)), self.data.weights @ gradients)
+    >>> class FittedBias(fw.ambiguity.FittedSet):
     ...     def oracle(self, options):
-    ...         return IntervalOracle(self, options)
-    >>> class Intervals(fw.ambiguity.AmbiguitySet):
+    ...         return BiasOracle(self, options)
+    >>> class Bias(fw.ambiguity.AmbiguitySet):
     ...     def __init__(self, radius):
     ...         self.radius = radius
     ...     def fit(self, scenarios, feasible):
-    ...         return FittedIntervals(scenarios, feasible, self.size)
+    ...         return FittedBias(scenarios, feasible, self.size)
     >>> costs = [[1.0, 2.0], [3.0, 1.0]]
-    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), costs, Intervals(0.5)))
+    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), costs, Bias(0.5)))
     >>> print(result.status, result.objective)
     optimal 2.0
     """
@@ -126,10 +135,11 @@ class AmbiguitySet(ABC):
 
     def at(self, radius: Radius) -> "AmbiguitySet":
         """The same set at another radius."""
-        if is_dataclass(self):
-            return replace(self, radius=radius)
+        if "__dataclass_fields__" in vars(type(self)):  # a dataclass itself, and not only by inheritance
+            return replace(self, radius=radius)  # type: ignore[type-var]
+        check_radius(radius)
         other = copy.copy(self)
-        other.radius = radius
+        vars(other)["radius"] = radius
         return other
 
     def on(self, rows: slice | Indices) -> "AmbiguitySet":
@@ -167,3 +177,5 @@ def check_ambiguity(ambiguity: object) -> None:
         raise InputError(f"ambiguity must be None or a set such as Wasserstein(radius), not {ambiguity!r}.")
     if ambiguity is not None and not hasattr(ambiguity, "radius"):
         raise InputError(f"{type(ambiguity).__name__} needs an attribute `radius`, which is 0 only for ERM.")
+    if ambiguity is not None and (ambiguity.rule or not isinstance(ambiguity.radius, str)):
+        check_radius(ambiguity.radius)

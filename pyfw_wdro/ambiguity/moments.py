@@ -91,7 +91,9 @@ class Moments(TranslationInvariant):
     def fit(self, scenarios: Scenarios, feasible: FeasibleSet) -> FittedSet:
         loss = scenarios.loss
         if not isinstance(loss, PiecewiseLoss):
-            raise _unsupported(loss, "is not piecewise linear in the scenario, or has labels")
+            raise _unsupported(
+                loss, "is not a maximum of affine pieces (a minimum, if it is maximised), or has labels"
+            )
         if loss.groups > 1:
             raise _unsupported(loss, f"is a sum over {loss.groups} items")
         if isinstance(loss, AffineLoss) and not loss.tail and not self.mean_radius:

@@ -246,7 +246,13 @@ class Oracle(ABC):
         raise UnsupportedError(f"{type(self).__name__} does not define minorant(z), which this method needs.")
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        """A distribution in the ambiguity set that attains the unsmoothed objective. By default, the data's own."""
+        """A distribution in the ambiguity set that attains the unsmoothed objective."""
+        raise UnsupportedError(
+            f"{type(self).__name__} does not define worst_case(z), so there is none to show."
+        )
+
+    def _nominal_distribution(self) -> DiscreteDistribution:
+        """The scenarios as they are, with their weights."""
         count = self.data.count
         return DiscreteDistribution(np.arange(count), self.data.weights, np.zeros((count, self.loss.width)))
 

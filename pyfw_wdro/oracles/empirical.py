@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
-from pyfw_wdro.oracles.base import Evaluation, Oracle, finite, weighted_gradient
+from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle, finite, weighted_gradient
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
 
 
@@ -17,6 +17,9 @@ class EmpiricalOracle(Oracle):
     ) -> Evaluation:
         means = self.data.average(self._mean_with_gradient, z, rows)
         return Evaluation(float(means[0]), means[1:])
+
+    def worst_case(self, z: Array) -> DiscreteDistribution:
+        return self._nominal_distribution()
 
     def value(self, z: Array) -> float:
         return self.data.average(self._mean, z)

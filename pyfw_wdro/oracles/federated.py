@@ -30,7 +30,7 @@ class FederatedOracle(ReweightingOracle):
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         weights, _ = self._row_weights(self.data.mean_losses(z), 0.0)
-        return DiscreteDistribution.mixed([(1, super().worst_case(z)._replace(weights=weights))])
+        return DiscreteDistribution.mixed([(1, self._nominal_distribution()._replace(weights=weights))])
 
     def _row_weights(self, mean_losses: Array, smoothing: float) -> tuple[Array, float]:
         """The worst weights (N,), and the smoothing error."""

@@ -53,7 +53,7 @@ class MomentOracle(Oracle):
 
         That part is uncorrelated with `x`, and its covariance is at most `Σ`, so the distribution stays in the set.
         """
-        nominal, (form, atoms) = super().worst_case(z), self._worst_law(z)
+        nominal, (form, atoms) = self._nominal_distribution(), self._worst_law(z)
         loading = form @ self._factor
         deviation = math.sqrt(loading @ loading)
         if not deviation:

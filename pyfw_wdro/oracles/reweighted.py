@@ -91,7 +91,7 @@ class ReweightedOracle(ReweightingOracle):
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         own, others = self._split(self._solve(z, 0.0)[1].weights)
-        parts = [super().worst_case(z)._replace(weights=own)]
+        parts = [self._nominal_distribution()._replace(weights=own)]
         if extra := self._worst.extra:
             # Each extra point is reported as a move of the scenario nearest to it.
             points, targets = self.data.all_points, extra.all_points

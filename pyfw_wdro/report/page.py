@@ -4,6 +4,7 @@ import base64
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from html import escape
 from io import BytesIO
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.api import compare
+from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
@@ -74,7 +76,9 @@ def write_report(
     """
     comparison = result if isinstance(result, Comparison) else compare(problem, result, test=test)
     solved = comparison.robust
-    worst = worst_case(problem, solved) if solved.radius and problem.data.local else None
+    worst = None
+    with suppress(UnsupportedError):  # shards keep their scenarios, and a user's own oracle may not give one
+        worst = worst_case(problem, solved) if solved.radius else None
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',

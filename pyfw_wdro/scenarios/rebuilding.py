@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
+from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.scenarios.shards import as_shards, is_sharded
 from pyfw_wdro.scenarios.table import frame_values, is_frame, number_columns, take_rows
 from pyfw_wdro.sets import Constrained, Product
@@ -28,7 +29,11 @@ class BuiltFromScenarios(Protocol):
 class TakesWeights(BuiltFromScenarios, Protocol):
     """A set or a constraint that depends on how likely its scenarios are."""
 
-    def weighted(self, weights: Array) -> Self:
+    @property
+    def inherits_weights(self) -> bool:
+        """Whether it has taken the weights of a problem."""
+
+    def weighted(self, weights: Array | None) -> Self:
         """The same set or constraint under the `weights` (N,) of a problem on the same scenarios."""
 
 
@@ -49,8 +54,16 @@ def on_rows(piece: Any, own: Any, rows: slice | Indices) -> Any:
     return _replaced(piece, BuiltFromScenarios, own, rebuilt)
 
 
-def with_weights(piece: Any, own: Any, weights: Array) -> Any:
-    """A set or a constraint, in which whatever was built from the scenarios `own` has their `weights`."""
+def with_weights(piece: Any, own: Any, weights: Array | None) -> Any:
+    """A set or a constraint, in which whatever was built from the scenarios `own` has their `weights`.
+
+    None makes them equal, which matters only for a constraint that comes from another, weighted problem.
+    """
+    constraints = (each for each in pieces_of(piece) if isinstance(each, Constraint))
+    if weights is None and not any(
+        isinstance(each, TakesWeights) and each.inherits_weights for each in constraints
+    ):
+        return piece
     return _replaced(piece, TakesWeights, own, lambda each: each.weighted(weights))
 
 

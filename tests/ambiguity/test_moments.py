@@ -295,7 +295,7 @@ def test_a_result_can_be_validated_compared_reported_and_saved(tmp_path):
             "not mult",
         ),
         (fw.losses.Quantile(), "Quantile loss .* labels"),
-        (logistic(), "not piecewise linear"),
+        (logistic(), "not a maximum of affine pieces"),
     ],
 )
 def test_another_loss_is_refused_by_name(loss, message):

@@ -119,3 +119,57 @@ def test_an_unfinished_set_is_refused():
         WithoutWeights(0.1)
     with pytest.raises(fw.errors.InputError, match="WithoutRadius needs an attribute `radius`"):
         fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, WithoutRadius())
+
+
+class Contamination(fw.ambiguity.Reweighting):
+    """At most the share `cap` of the probability goes to the highest loss."""
+
+    def __init__(self, radius, cap=0.1):
+        super().__init__(radius)
+        self.cap = cap
+
+    def worst_weights(self, losses, probabilities, radius):
+        share = min(radius, self.cap)
+        return (1 - share) * probabilities + share * (np.arange(len(losses)) == losses.argmax())
+
+
+def test_a_set_keeps_the_parameters_of_its_own_constructor_at_another_radius():
+    problem = fw.Problem(LINEAR, fw.sets.Simplex(1), [[0.0], [10.0]], Contamination(0.1, cap=0.9))
+    assert problem.at(0.8).oracle()([1.0]).value == pytest.approx(0.2 * 5 + 0.8 * 10)
+
+
+class Bare(fw.ambiguity.AmbiguitySet):
+    """Its oracle gives a value and a gradient, and nothing else."""
+
+    class Oracle(fw.ambiguity.Oracle):
+        title, estimator, exact, takes_batches = "each cost one higher", "exact", True, False
+
+        def evaluate(self, z, rows=None, multiplier=None, smoothing=0.0):
+            costs = self.data.mean_of(None) + 1
+            return fw.ambiguity.Evaluation(float(costs @ z), costs)
+
+    class Fitted(fw.ambiguity.FittedSet):
+        def oracle(self, options):
+            return Bare.Oracle(self.scenarios, self.feasible.shape, options.generator())
+
+    def __init__(self, radius):
+        self.radius = radius
+
+    def fit(self, scenarios, feasible):
+        return Bare.Fitted(scenarios, feasible, self.size)
+
+
+def test_what_an_oracle_does_not_define_is_refused_and_not_guessed(tmp_path):
+    problem = fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, Bare(1.0))
+    with pytest.raises(fw.errors.UnsupportedError, match="does not define worst_case"):
+        fw.worst_case(problem, fw.solve(problem))
+    with pytest.raises(fw.errors.UnsupportedError, match="takes_tail"):
+        fw.Problem(fw.losses.MeanCVaR(LINEAR), fw.sets.Simplex(10), COSTS, Bare(1.0))
+    fw.write_report(tmp_path / "page.html", problem, fw.solve(problem))
+    assert "<h2>The worst case</h2>" not in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("radius", ["0.5", "atuo", -1, np.nan])
+def test_the_radius_of_any_set_is_checked(radius):
+    with pytest.raises(fw.errors.InputError, match="radius"):
+        fw.Problem(LINEAR, fw.sets.Simplex(10), COSTS, Bare(radius))

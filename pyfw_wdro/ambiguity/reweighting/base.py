@@ -61,6 +61,9 @@ class Reweighting(SetOfWeights, TranslationInvariant):
     A subclass writes `worst_weights`. It then works with every loss and feasible set, with scenario weights and with
     `radius="auto"`, and its solves come with proofs. It may set `default_radius`, around which "auto" searches.
 
+    A constructor of its own passes the radius to `super().__init__`. If it holds an entry for each scenario, it
+    overrides `on`, since folds and weights of 0 leave scenarios out.
+
     Parameters
     ----------
     radius

@@ -129,7 +129,8 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         """Run `kernel` on each batch of origins, in parallel threads. Each of `more` has one entry a pair."""
         if direction.min() < 0:
             raise InputError(
-                f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one."
+                f"Flows takes no negative cost, but {self.label(int(direction.argmin()))} has one. "
+                "So a loss on flows must increase with each flow, and a gain must decrease."
             )
         graph = self._starts, self._tail, self._head, direction[self._link], self._link
 

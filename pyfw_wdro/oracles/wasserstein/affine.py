@@ -83,7 +83,7 @@ class AffineOracle(Oracle):
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         """All scenarios move in one direction. Those in the tail go further, and at order 1 only they move."""
-        nominal, ball, tail = super().worst_case(z), self.ball, self.loss.tail
+        nominal, ball, tail = self._nominal_distribution(), self.ball, self.loss.tail
         if ball is None:
             return nominal
         features = self.loss.features(z)

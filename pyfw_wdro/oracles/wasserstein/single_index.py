@@ -90,7 +90,7 @@ class SingleIndexOracle(Oracle):
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         response, score_ball = self._best(z, None, 0.0)
-        nominal, labels = super().worst_case(z), self.data.all_points[:, -1]
+        nominal, labels = self._nominal_distribution(), self.data.all_points[:, -1]
         parts = []
         for share, u in response.mixture:
             for held, inner, taken in self._labels(self.data, z, score_ball.gram, u, 0.0):

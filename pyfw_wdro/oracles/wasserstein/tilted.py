@@ -47,7 +47,7 @@ class TiltedOracle(SampledOracle):
         return Outcomes(*(np.concatenate(each) for each in zip(*chunks, strict=True)))
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        nominal, inner, tail = super().worst_case(z), self._inner(z), self.loss.tail
+        nominal, inner, tail = self._nominal_distribution(), self._inner(z), self.loss.tail
         start_slopes = self._growth(z, None).start_slopes
         parts = []
         for share, u in self._best(z, None).mixture:

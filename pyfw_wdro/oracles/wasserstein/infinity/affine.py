@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.oracles.base import NO_DUAL, DiscreteDistribution, Evaluation, Oracle
+from pyfw_wdro.oracles.base import NO_DUAL, DiscreteDistribution, Evaluation
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.infinity.oracle import RobustLossOracle, refuse_multiplier
 from pyfw_wdro.oracles.wasserstein.infinity.pieces import RobustPieces
@@ -24,7 +24,7 @@ class CommonMoveOracle(AffineOracle):
         super().__init__(data, shape, generator, ball, NO_DUAL)
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        nominal = Oracle.worst_case(self, z)
+        nominal = self._nominal_distribution()
         return nominal._replace(shifts=nominal.shifts + self._shift(z))
 
     def turns_negative(self, z: Array) -> bool:

@@ -72,7 +72,7 @@ class RobustLossOracle(Oracle):
         return self._objective(_moved_point, z, None, 0.0)[0]
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
-        return super().worst_case(z)._replace(shifts=self.data.joined(self._shifts, z))
+        return self._nominal_distribution()._replace(shifts=self.data.joined(self._shifts, z))
 
     def turns_negative(self, z: Array) -> bool:
         return bool(self.data.lowest.min() >= 0 and min(self.data.each(self._lowest, z)) < 0)
