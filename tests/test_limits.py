@@ -112,6 +112,17 @@ def test_a_limit_that_passes_before_any_feasible_decision_is_an_error():
         fw.solve(fw.Problem(fw.losses.Linear(), split, [np.ones(50)]), engine="embedded", time_limit=0.3)
 
 
+def test_a_solve_that_is_out_of_time_does_not_write_out_a_combinatorial_set(monkeypatch):
+    def out_of_time(self, direction):
+        raise Stop(fw.Status.TIME_LIMIT)
+
+    monkeypatch.setattr(fw.sets.Assignments, "vertex", out_of_time)
+    monkeypatch.setattr(fw.sets.Assignments, "formulation", lambda self: pytest.fail("That takes seconds."))
+    problem = fw.Problem(fw.losses.Linear(), fw.sets.Assignments(3), np.ones((1, 3, 3)))
+    with pytest.raises(fw.errors.NoDecisionError):
+        fw.solve(problem, engine="embedded", prove=False)
+
+
 def test_a_decision_that_there_is_no_time_to_score_is_not_called_exact():
     def slow(z, batch):
         time.sleep(0.02)

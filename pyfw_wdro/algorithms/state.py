@@ -19,7 +19,7 @@ from pyfw_wdro.linear.formulation import IMPRECISE
 from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.audit import Audit
 from pyfw_wdro.sets.base import FeasibleSet
-from pyfw_wdro.sets.protocols import formulation_of, lmo_is_mip
+from pyfw_wdro.sets.protocols import formulation_of, lmo_calls_solver, lmo_is_mip
 
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 LAST_CHANCE = 1.6  # times the clock's grace: for a figure that did not fit into the grace itself
@@ -213,6 +213,7 @@ class SolveState:
 
 
 def _meets_rows_at_origin(feasible: FeasibleSet) -> bool:
-    formulation = formulation_of(feasible)
+    """Only a solver's set has its rows at hand. Writing out those of a large combinatorial set takes seconds."""
+    formulation = formulation_of(feasible) if lmo_calls_solver(feasible) else None
     point = None if formulation is None else formulation.checked(np.zeros(len(formulation.lower)))
     return point is not None and not point.any()

@@ -207,6 +207,10 @@ def cardinality_of(feasible: FeasibleSet) -> int | None:
     return feasible.cardinality if isinstance(feasible, FixedCardinality) else None
 
 
+def lmo_calls_solver(feasible: FeasibleSet) -> bool:
+    return any(isinstance(part, SolverBacked) for part in factors_of(feasible))
+
+
 def lmo_is_mip(feasible: FeasibleSet) -> bool:
     return any(isinstance(part, SolverBacked) and part.lmo_is_mip for part in factors_of(feasible))
 
