@@ -46,7 +46,8 @@ class Descent(Method):
         tolerance = options.tolerance
         if model.discrete and objective.smoother and model.convex and options.prove is not False:
             tolerance = max(tolerance, _RELAXATION_TOLERANCE)
-        run = state.begin_run(objective, Limits(tolerance, self.max_iterations, self.patience))
+        limits = Limits(tolerance, self.max_iterations, self.patience)
+        run = state.begin_run(objective, limits, self._kind_of_run(model, state))
         start = StartingPoint(state.start, options.start_is_feasible)
         return self.relax(model, state, lambda: self.minimize(run, model, model.surrogate.domain, start))
 
@@ -92,6 +93,9 @@ class Descent(Method):
         if start is None:
             raise Stop(status)
         return Outcome(start.point.reshape(-1), None, status)
+
+    def _kind_of_run(self, model: Model, state: SolveState) -> Callable[..., Run]:
+        return Run
 
     def _objective(self, model: Model) -> Objective:
         surrogate, smoothing = model.surrogate, model.structure.smoothing

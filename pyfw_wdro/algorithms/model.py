@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from pyfw_wdro.algorithms.decomposition import Decomposition
 from pyfw_wdro.algorithms.preconditioner import Preconditioner
 from pyfw_wdro.arrays import Array
@@ -17,6 +19,16 @@ _ESTIMATE_COST = 50  # how many times more a worst case costs when it must be se
 Subgradient = Callable[[Array], tuple[float, Array]]  # from a point to the value and a subgradient there
 # From a point and a smoothing parameter to the smoothed value, its gradient and the smoothing error.
 SmoothFunction = Callable[[Array, float], tuple[float, Array, float]]
+
+
+@dataclass(frozen=True)
+class Subsamples:
+    """Cheaper versions of an objective that is a function of `count` scenarios."""
+
+    count: int
+    objective: Callable[
+        [int, np.random.Generator], Subgradient
+    ]  # the same on about that many random scenarios
 
 
 class Surrogate(ABC):
@@ -31,6 +43,7 @@ class Surrogate(ABC):
     exact = True  # its values come from a formula, and not from a search or from samples
     entropic = False  # it differs from the true objective, so its gaps bound nothing
     columns: tuple[str, ...] = ()  # what it adds to the history
+    subsamples: Subsamples | None = None
 
     @abstractmethod
     def evaluate(self, x: Array) -> tuple[float, Array]:

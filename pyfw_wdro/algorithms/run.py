@@ -117,19 +117,16 @@ class Run:
         self.clock.check()
         return self.objective.evaluate(x)
 
-    def sample(self, x: Array, source: Callable[[Array, int], tuple[float, Array]]) -> Array:
-        """One iteration of a stochastic method, with the value and gradient from `source`. Returns the gradient."""
+    def sample(self, x: Array, source: Callable[[Array, int], tuple[float, Array]]) -> tuple[float, Array]:
+        """The value and the gradient from `source`, for one iteration of a stochastic method."""
         if self.iteration >= self.limits.max_iterations:
             raise Stop(Status.ITERATION_LIMIT)
-        seconds = self.clock.check()
-        value, gradient = source(x, self.iteration)
-        self._record(x, seconds, value, math.nan)  # a gap from a noisy gradient bounds nothing
-        self.iteration += 1
-        return gradient
+        self.clock.check()
+        return source(x, self.iteration)
 
-    def step(self, x: Array, value: float) -> None:
-        """One iteration of a method that has no gap, and so decides for itself when it has converged."""
-        self._record(x, self.clock.check(), value, math.nan)
+    def step(self, x: Array, value: float, estimated_gap: float = math.nan) -> None:
+        """One iteration of a method that has no true gap, and so decides for itself when it has converged."""
+        self._record(x, self.clock.check(), value, estimated_gap)
         if self.iteration >= self.limits.max_iterations:
             raise Stop(Status.ITERATION_LIMIT)
         self.iteration += 1

@@ -1,7 +1,7 @@
 """What is known at any moment of a solve: the best decision, the bound, and why the work ended."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
@@ -73,10 +73,10 @@ class SolveState:
         self.scoring_seconds = 0.0  # that scoring one decision took
         self.tree: TreeProgress | None = None
 
-    def begin_run(self, objective: Objective, limits: Limits) -> Run:
-        """Start the run whose iterations make the history of the solve."""
+    def begin_run(self, objective: Objective, limits: Limits, kind: Callable[..., Run] = Run) -> Run:
+        """Start the run whose iterations make the history of the solve. `kind` takes the arguments of `Run`."""
         visit = self.vertices.add if self._model.discrete else None
-        self.run = Run(objective, limits, self.clock, self.history, visit)
+        self.run = kind(objective, limits, self.clock, self.history, visit)
         return self.run
 
     @property

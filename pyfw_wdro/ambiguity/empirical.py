@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pyfw_wdro.ambiguity.benders import by_scenario
-from pyfw_wdro.ambiguity.protocols import Nominal, Reformulable
+from pyfw_wdro.ambiguity.protocols import Nominal, Reformulable, Subsampled
 from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of
 from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PiecewiseLoss
 from pyfw_wdro.losses.single_index import SingleIndexLoss
@@ -19,7 +19,7 @@ from pyfw_wdro.reformulation import MeanRisk, Reformulation
 
 
 @dataclass(frozen=True, eq=False)
-class Empirical(Nominal, Reformulable):
+class Empirical(Nominal, Reformulable, Subsampled):
     """The set that holds only the empirical distribution. Any ambiguity set is this one at radius 0."""
 
     radius: float = 0.0

@@ -1,11 +1,14 @@
 """What an ambiguity set or its fit may offer beyond an oracle. It declares each by inheriting from its class."""
 
 from abc import abstractmethod
+from dataclasses import replace
+from typing import Self
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.oracles.base import Oracle
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
+from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.ball import TransportBall
 
 
@@ -35,6 +38,13 @@ class Reformulable(FittedSet):
     @abstractmethod
     def is_polyhedral(self) -> bool:
         """Whether the objective is piecewise linear and not linear, so that minimising it is a linear program."""
+
+
+class Subsampled(FittedSet):
+    """A set that holds nothing for each scenario, so that it means the same around any other scenarios."""
+
+    def around(self, scenarios: Scenarios) -> Self:
+        return replace(self, scenarios=scenarios)
 
 
 class MovesScenarios(FittedSet):

@@ -15,7 +15,7 @@ from pyfw_wdro.losses.learning import Hinge, Logistic, Quantile, Squared
 from pyfw_wdro.losses.linear import Linear
 from pyfw_wdro.losses.max_affine import MaxAffine, MinAffine, Piece
 from pyfw_wdro.losses.newsvendor import Newsvendor
-from pyfw_wdro.losses.protocols import HasGradXi, Negatable
+from pyfw_wdro.losses.protocols import HasGradXi, MayBeThreadSafe, Negatable
 from pyfw_wdro.losses.quadratic import Quadratic
 from pyfw_wdro.losses.recourse import Recourse
 
@@ -32,6 +32,7 @@ __all__ = [
     "Logistic",
     "Loss",
     "MaxAffine",
+    "MayBeThreadSafe",
     "MeanCVaR",
     "MinAffine",
     "Negatable",

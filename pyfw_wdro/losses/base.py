@@ -192,6 +192,14 @@ class FlatLoss(Loss):
         """The sum of the rows of `grad_z`; shape (n,)."""
         return self.grad_z(z, points).sum(axis=0)
 
+    def weighted_gradient(self, z: Array, points: Array, weights: Array) -> Array:
+        """The sum of the rows of `grad_z` under `weights` (B,); shape (n,)."""
+        return self.smoothed(z, points, 0.0).weighted_gradient(weights)
+
+    def without_copies(self) -> "FlatLoss":
+        """This loss for a caller that gives up its points, and uses each result before it calls again."""
+        return self
+
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         """The values and their vector-Jacobian product. A loss with known kinks smooths them by `smoothing`."""
         return SmoothedLosses(

@@ -11,7 +11,7 @@ from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.negated import negation_of
-from pyfw_wdro.losses.protocols import HasGradXi, Negatable
+from pyfw_wdro.losses.protocols import HasGradXi, MayBeThreadSafe, Negatable
 
 Batched = Callable[[Array, Array], ArrayLike]
 
@@ -36,6 +36,9 @@ class Custom(Loss):
         True promises that the loss is convex in `z` for every scenario, and earns a `lower_bound`.
     concave : bool
         The same promise for a gain under `sense="max"`, which then earns an `upper_bound`.
+    thread_safe : bool
+        True promises that the functions may run in several threads at once, as plain NumPy code does that reuses no
+        array. The search for a worst case then uses every core.
 
     Examples
     --------
@@ -51,6 +54,7 @@ class Custom(Loss):
     grad_xi: Batched | None = None
     convex: bool = False
     concave: bool = False
+    thread_safe: bool = False
 
     def __post_init__(self) -> None:
         check_callable("value", self.value)
@@ -62,12 +66,15 @@ class Custom(Loss):
         return (_FlatCustom if self.grad_xi is None else _FlatCustomWithGradXi)(self, decision, scenario)
 
 
-class _FlatCustom(Negatable):
+class _FlatCustom(Negatable, MayBeThreadSafe):
+    # Arguments and results are copied, since a function may change or keep the first, and reuse the second.
+    _copies = True
+
     def __init__(self, loss: Custom, decision: Shape, scenario: Shape) -> None:
         self._loss, self._decision, self._scenario = loss, decision, scenario
         self.name = f"The Custom loss {name_of(loss.value)}"
         self.width = math.prod(scenario)
-        self.convex = loss.convex
+        self.convex, self.thread_safe = loss.convex, loss.thread_safe
 
     def values(self, z: Array, points: Array) -> Array:
         return self._call("value", z, points, ())[:, 0]
@@ -75,19 +82,24 @@ class _FlatCustom(Negatable):
     def grad_z(self, z: Array, points: Array) -> Array:
         return self._call("grad_z", z, points, self._decision)
 
+    def weighted_gradient(self, z: Array, points: Array, weights: Array) -> Array:
+        return weights @ self.grad_z(z, points)
+
+    def without_copies(self) -> FlatLoss:
+        return self._replaced(_copies=False)
+
     def negated(self) -> FlatLoss:
         return negation_of(self, convex=self._loss.concave)
 
     def _call(self, role: str, z: Array, points: Array, row: Shape) -> Array:
         check_time()
-        # Arguments and result are copied, since the function may change or keep the first, and reuse the second.
-        batch = points.reshape(-1, *self._scenario).copy()
+        batch = points.reshape(-1, *self._scenario).astype(float, order="C", copy=self._copies)
         what = f"{self.name}: the return value of {role}"
         rows = as_numbers(what, getattr(self._loss, role)(z.reshape(self._decision).copy(), batch))
         count = len(points)
         if rows.shape not in ((count, *row), (count, math.prod(row))):
             raise InputError(f"{what} has shape {rows.shape}; expected {(count, *row)}, one row a scenario.")
-        return rows.astype(float).reshape(count, -1)
+        return rows.astype(float, copy=self._copies).reshape(count, -1)
 
 
 class _FlatCustomWithGradXi(_FlatCustom, HasGradXi):

@@ -16,12 +16,14 @@ from pyfw_wdro.losses.protocols import (
     HasGradXi,
     Labelled,
     Location,
+    MayBeThreadSafe,
     Negatable,
     NonnegativeScenarios,
     OnePerCoordinate,
     PositiveScenarios,
     SolvesPrograms,
     class_count,
+    is_thread_safe,
     program_cost,
 )
 
@@ -34,6 +36,7 @@ _SIGN_FREE = (
     Location,
     Labelled,
     SolvesPrograms,
+    MayBeThreadSafe,
 )
 
 
@@ -73,6 +76,7 @@ class _Negation(Negatable):
         self._gain, self.convex = gain, convex
         self.name, self.width, self.default_radius = gain.name, gain.width, gain.default_radius
         self.classes, self.program_cost = class_count(gain), program_cost(gain)
+        self.thread_safe = is_thread_safe(gain)
 
     def negated(self) -> FlatLoss:
         return self._gain
@@ -142,6 +146,12 @@ class _GeneralNegation(_Negation):
 
     def summed_gradient(self, z: Array, points: Array) -> Array:
         return -self._gain.summed_gradient(z, points)
+
+    def weighted_gradient(self, z: Array, points: Array, weights: Array) -> Array:
+        return -self._gain.weighted_gradient(z, points, weights)
+
+    def without_copies(self) -> FlatLoss:
+        return self._replaced(_gain=self._gain.without_copies())
 
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         """Not smoothed: the gain's smoothing error has the wrong sign for its negative."""

@@ -59,6 +59,27 @@ class Negatable(FlatLoss):
         """The loss `−f`, with whatever structure and convexity it has."""
 
 
+class MayBeThreadSafe(FlatLoss):
+    """A `FlatLoss` whose methods may run in several threads at once. The search for a worst case then uses every core.
+
+    Attributes
+    ----------
+    thread_safe : bool
+        True by default. Set it to False on an instance that is not safe after all.
+
+    Examples
+    --------
+    >>> class Softplus(fw.losses.MayBeThreadSafe):  # it keeps nothing between calls
+    ...     def values(self, z, points):
+    ...         return np.logaddexp(0, points @ z)
+    ...     def grad_z(self, z, points):
+    ...         return points / (1 + np.exp(-points @ z))[:, None]
+    >>> fw.check_loss(Softplus(), [0.3, 0.7], [[1.0, 2.0], [0.5, -1.0]])
+    """
+
+    thread_safe = True
+
+
 class NonnegativeScenarios(FlatLoss):
     """The loss takes only scenarios from 0 up."""
 
@@ -121,6 +142,10 @@ class BlockSeparable(FlatLoss):
     @abstractmethod
     def subproblems(self, points: Array, weights: Array, restricted: bool = False) -> Subproblems:
         """Where the subproblems cannot be `exact`, they are a relaxation or, if `restricted`, a restriction."""
+
+
+def is_thread_safe(loss: FlatLoss) -> bool:
+    return isinstance(loss, MayBeThreadSafe) and loss.thread_safe
 
 
 def class_count(loss: FlatLoss) -> int:

@@ -17,8 +17,12 @@ from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count, chec
 from pyfw_wdro.errors import NonFiniteError, UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.schedules import GrowingBatch
 
 _ESCAPING_SHARE = 1e-7  # of an atom; a smaller one is nearer to the supremum, and moves further
+# Default mini-batches. At a fixed size, the noise stalls a stochastic method above the optimum. The second is for an
+# oracle that takes many calls of the loss for each scenario.
+GROWING, SLOWLY_GROWING = GrowingBatch(128, 8192, 4), GrowingBatch(128, 512, 1)
 
 
 @dataclass(slots=True)
@@ -128,11 +132,7 @@ def finite(loss: FlatLoss, role: str, rows: Array, count: int | None = None) -> 
 
 def weighted_gradient(loss: FlatLoss, z: Array, points: Array, weights: Array | None) -> Array:
     """The sum of the gradients in `z` at `points`, under `weights` from `Scenarios.weighted_chunks`."""
-    total = (
-        loss.summed_gradient(z, points)
-        if weights is None
-        else loss.smoothed(z, points, 0.0).weighted_gradient(weights)
-    )
+    total = loss.summed_gradient(z, points) if weights is None else loss.weighted_gradient(z, points, weights)
     return finite(loss, "grad_z", total)
 
 
@@ -193,6 +193,7 @@ class Oracle(ABC):
     takes_batches = True  # F is a mean over scenarios that a mini-batch can estimate
     entropic = False  # ε > 0
     noisy = False  # it adds random noise to the scenarios
+    default_batch: GrowingBatch | None = None  # of a stochastic method; None is all the scenarios
 
     def __init__(self, data: Scenarios, shape: Shape, generator: np.random.Generator) -> None:
         self.data, self.loss, self.shape, self.generator = data, data.loss, shape, generator

@@ -3,7 +3,14 @@
 import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array
-from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle, finite, weighted_gradient
+from pyfw_wdro.oracles.base import (
+    GROWING,
+    DiscreteDistribution,
+    Evaluation,
+    Oracle,
+    finite,
+    weighted_gradient,
+)
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
 
 
@@ -11,6 +18,7 @@ class EmpiricalOracle(Oracle):
     title = "the mean over the scenarios"
     estimator = "exact"
     exact = True
+    default_batch = GROWING
 
     def evaluate(
         self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0

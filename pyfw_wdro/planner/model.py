@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from pyfw_wdro.algorithms.model import Model, Structure
+from pyfw_wdro.algorithms.model import Model, Structure, Subgradient, Subsamples
 from pyfw_wdro.algorithms.options import Options
-from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable
+from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable, Subsampled
 from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Stop, check_time
 from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
 from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms, program_cost
-from pyfw_wdro.oracles.base import Oracle, OracleOptions, finite
+from pyfw_wdro.oracles.base import Oracle, OracleOptions, weighted_gradient
 from pyfw_wdro.planner.bulk import typical_loss
 from pyfw_wdro.planner.decomposition import decomposition_of
 from pyfw_wdro.planner.preconditioning import preconditioner_of
@@ -61,7 +61,9 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         value=oracle.value,
         subgradient=oracle.subgradient,
         smoothed=OracleSurrogate(oracle, problem.domain, None).smoothed,
-        surrogate=OracleSurrogate(oracles.descended, problem.domain, options.batch),
+        surrogate=OracleSurrogate(
+            oracles.descended, problem.domain, options.batch, _subsamples(problem, oracles, options)
+        ),
         convex=data.loss.convex,
         exact=oracle.exact,
         polyhedral=isinstance(fitted, Reformulable) and fitted.is_polyhedral(),
@@ -71,6 +73,22 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         estimates=estimates,
         find_structure=partial(_structure, problem, oracle),
     )
+
+
+def _subsamples(problem: Problem, oracles: Oracles, options: Options) -> Subsamples | None:
+    """None where a subsample would save nothing, or would have kinks that the whole objective evens out."""
+    data, fitted, oracle = problem.data, problem.fitted, oracles.descended
+    reads_only_the_mean = isinstance(data.loss, AffineLoss)
+    if not isinstance(fitted, Subsampled) or not data.can_draw or reads_only_the_mean:
+        return None
+    if oracle.nonsmooth or oracle is not oracles.exact:
+        return None
+
+    def objective(size: int, generator: np.random.Generator) -> Subgradient:
+        subsample = fitted.around(data.subsample(size, generator))
+        return subsample.oracle(OracleOptions(estimator=options.estimator, seed=options.seed)).subgradient
+
+    return Subsamples(data.count, objective)
 
 
 def _structure(problem: Problem, oracle: Oracle) -> Structure:
@@ -125,12 +143,8 @@ def _sample_value(data: Scenarios, z: Array) -> float:
 def _mean_gradient(part: Scenarios, z: Array) -> Array:
     loss, total = part.loss, np.zeros(len(z))
     for points, weights in part.weighted_chunks(size=BLOCK * loss.width // max(loss.width, len(z))):
-        total += (
-            loss.summed_gradient(z, points)
-            if weights is None
-            else loss.smoothed(z, points, 0.0).weighted_gradient(weights)
-        )
-    return part.as_mean(finite(loss, "grad_z", total))
+        total += weighted_gradient(loss, z, points, weights)
+    return part.as_mean(total)
 
 
 def _typical_point(problem: Problem) -> Array:

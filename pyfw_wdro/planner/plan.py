@@ -17,6 +17,7 @@ from pyfw_wdro.algorithms.frank_wolfe.methods import (
     FrankWolfe,
     StochasticFrankWolfe,
 )
+from pyfw_wdro.algorithms.frank_wolfe.variance_reduced import VarianceReducedFrankWolfe
 from pyfw_wdro.algorithms.heuristics.convex_parts import ConvexParts
 from pyfw_wdro.algorithms.heuristics.exchange import ExchangeDescent
 from pyfw_wdro.algorithms.heuristics.flips import FlipDescent
@@ -123,6 +124,7 @@ ENTRIES: list[tuple[Method, Recipe]] = [
     (LagrangianDecomposition(), _alone),
     (BlockwiseFrankWolfe(), _relax_and_search),
     (CuttingPlanes(), _branch_and_cut),
+    (VarianceReducedFrankWolfe(), _sample_first),
     (CorrectiveFrankWolfe(), _relax_and_search),
     (
         StochasticFrankWolfe(

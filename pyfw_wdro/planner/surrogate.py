@@ -2,14 +2,12 @@
 
 import math
 
-from pyfw_wdro.algorithms.model import Surrogate
+from pyfw_wdro.algorithms.model import Subsamples, Surrogate
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.oracles.base import Evaluation, Oracle
 from pyfw_wdro.scenarios.base import RowIndices
 from pyfw_wdro.schedules import GrowingBatch
 from pyfw_wdro.sets.base import FeasibleSet
-
-_DEFAULT_BATCH = GrowingBatch(128, 128)  # scenarios, where a stochastic method meets a sampled oracle
 
 
 class OracleSurrogate(Surrogate):
@@ -17,13 +15,20 @@ class OracleSurrogate(Surrogate):
 
     columns = ("multiplier", "effective_samples")
 
-    def __init__(self, oracle: Oracle, feasible: FeasibleSet, batch: GrowingBatch | None) -> None:
+    def __init__(
+        self,
+        oracle: Oracle,
+        feasible: FeasibleSet,
+        batch: GrowingBatch | None,
+        subsamples: Subsamples | None = None,
+    ) -> None:
+        self.subsamples = subsamples
         self._oracle, self.domain, self.exact, self.entropic = oracle, feasible, oracle.exact, oracle.entropic
         if batch and batch.start < oracle.data.count and oracle.takes_batches:
             self._batch: GrowingBatch | None = batch
             self.noise = "batch_size"
         else:
-            self._batch = None if batch or oracle.exact else _DEFAULT_BATCH
+            self._batch = None if batch else oracle.default_batch
             self.noise = f"sampling (estimator={oracle.estimator!r})" if oracle.noisy else None
         self._details = math.nan, math.nan
 

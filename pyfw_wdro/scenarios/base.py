@@ -1,7 +1,7 @@
 """The scenarios as the oracles read them: in blocks, in the loss's coordinates, never copied whole."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,14 +11,18 @@ from numpy.typing import NDArray
 from pyfw_wdro.arrays import BLOCK, EPSILON, Array, Indices, Mask, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses.base import FlatLoss
+from pyfw_wdro.losses.protocols import is_thread_safe
 from pyfw_wdro.scenarios.federation import refuse, sums_over_rows
 from pyfw_wdro.scenarios.given_weights import effective_count
-from pyfw_wdro.scenarios.remote import RemoteParts
+from pyfw_wdro.scenarios.remote import MiniBatch, RemoteParts
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.threads import on_every_core
 
 T = TypeVar("T")
+Block = TypeVar("Block")
 Total = TypeVar("Total", float, Array)
-RowIndices = Indices | None  # a mini-batch from `Scenarios.draw`, or None for every scenario
+# A mini-batch from `Scenarios.draw`, or None for every scenario. A part gets the numbers of its own rows.
+RowIndices = Indices | None
 
 
 class Scenarios:
@@ -44,6 +48,7 @@ class Scenarios:
         self.given_weights = None if weights is None or not np.ptp(weights) else weights / weights.sum()
         self.count, self.shape = len(scenarios), scenarios.shape[1:]
         self.local, self.federated, self.counts = True, False, np.array([self.count])
+        self.number = 0  # of a part, among those of its shards
         self._remote = None
         if isinstance(scenarios, Shards):
             self.local, self.federated, self.counts = False, scenarios.federated, scenarios.counts
@@ -56,7 +61,17 @@ class Scenarios:
         numbers = None if self.row_numbers is None else self.row_numbers[rows]
         return Scenarios(self.source[rows], self.loss, weights, numbers)
 
+    def batch(self, rows: RowIndices) -> "Scenarios":
+        """A local mini-batch as scenarios of their own, which are equally likely."""
+        return self if rows is None else Scenarios(self.raw(rows), self.loss)
+
     # Weights
+
+    def probability(self, rows: slice) -> float:
+        """The total probability of consecutive rows."""
+        if self.given_weights is None:
+            return len(range(self.count)[rows]) / self.count
+        return float(self.given_weights[rows].sum())
 
     @cached_property
     def weights(self) -> Array:
@@ -114,20 +129,33 @@ class Scenarios:
 
     @property
     def can_draw(self) -> bool:
-        """Whether mini-batches are used. On shards they would save nothing, since the round trip is what costs."""
-        return self.local
+        """Whether mini-batches may be used. In a federated fit, sums over them could give single rows away."""
+        return not self.federated
 
     def draw(self, size: int | None, generator: np.random.Generator) -> RowIndices:
         """A mini-batch whose plain mean is an unbiased estimate of the expectation. None stands for all the rows.
 
         Equally likely rows are drawn without replacement. Others are drawn by stratified sampling in proportion to
-        their weights, so a heavy row may repeat.
+        their weights, so a heavy row may repeat. On shards, each part gives its share of the rows, and at least one.
         """
         if size is None or size >= self.count or not self.can_draw:
             return None
-        if self.given_weights is None:
-            return generator.choice(self.count, size, replace=False)
-        return self._rows_at((np.arange(size) + generator.random(size)) / size)
+        if self.local:
+            return self._draw_from(slice(0, self.count), size, generator)
+        ends, sizes = self.counts.cumsum(), np.ceil(size * self.part_weights).astype(np.int64)
+        spans = map(slice, ends - self.counts, ends)
+        drawn = [
+            self._draw_from(span, int(count), generator) for span, count in zip(spans, sizes, strict=True)
+        ]
+        return np.sort(np.concatenate(drawn)).view(MiniBatch)
+
+    def subsample(self, size: int, generator: np.random.Generator) -> "Scenarios":
+        """About `size` random rows, as scenarios of their own. Local ones are read into memory."""
+        drawn = self.draw(size, generator)
+        if drawn is None:
+            return self
+        rows, repeats = np.unique(np.asarray(drawn), return_counts=True)
+        return Scenarios(self.source[rows], self.loss, repeats.astype(float))
 
     def spaced(self, most: int, rows: RowIndices = None) -> tuple[Array, Array | None]:
         """Up to `most` evenly spaced points of local `rows`, and their weights as `weighted_chunks` gives them.
@@ -201,6 +229,17 @@ class Scenarios:
 
     def points(self, rows: slice | Indices) -> Array:
         return self.loss.fold(np.asarray(self.raw(rows), dtype=float))
+
+    def weighted_points(self, rows: slice) -> tuple[Array, Array | None]:
+        """`points`, with their `relative_weights`."""
+        return self.points(rows), None if self.relative_weights is None else self.relative_weights[rows]
+
+    def map(self, function: Callable[[Block], T], pieces: Iterable[Block]) -> list[T]:
+        """`function` of each block of rows, in order. It uses every core if the loss is declared thread-safe."""
+        pieces = list(pieces)
+        if len(pieces) > 1 and is_thread_safe(self.loss):
+            return on_every_core(function, pieces)
+        return [function(piece) for piece in pieces]
 
     def chunks(self, rows: RowIndices = None, size: int = BLOCK) -> Iterator[Array]:
         """The points of `rows`, about `size` numbers at a time."""
@@ -290,6 +329,8 @@ class Scenarios:
         """The weighted mean point, or a mini-batch's estimate of it; shape (width,)."""
         if rows is None:
             return self._mean
+        if not self.local:
+            return self.average(Scenarios.mean_of, rows)
         return np.sum([chunk.sum(axis=0) for chunk in self.chunks(rows)], axis=0) / len(rows)
 
     @cached_property
@@ -313,6 +354,15 @@ class Scenarios:
         """Each coordinate's sample standard deviation, which is 0 where it varies only by rounding."""
         squares = self.weighted_total(Scenarios._squares, self._mean)
         return np.where(self._varies(squares), np.sqrt(squares / self.degrees_of_freedom), 0.0)
+
+    def _draw_from(self, span: slice, size: int, generator: np.random.Generator) -> Indices:
+        if self.given_weights is None:
+            count = span.stop - span.start
+            return span.start + generator.choice(count, min(size, count), replace=False)
+        low = self._cumulative_weights[span.start - 1] if span.start else 0.0
+        mass = self._cumulative_weights[span.stop - 1] - low
+        rows = self._rows_at(low + mass * (np.arange(size) + generator.random(size)) / size)
+        return rows.clip(span.start, span.stop - 1)
 
     def _rows_at(self, quantiles: Array) -> Indices:
         """The inverse of the distribution function of the row number."""

@@ -7,13 +7,18 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses.base import FlatLoss
-from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.shards import ForEachPart, Shards
 
 T = TypeVar("T")
+
+
+class MiniBatch(np.ndarray[Any, Any]):
+    """Row numbers of sharded scenarios, in ascending order. As an argument, it reaches each part as that part's own."""
 
 
 class RemoteParts:
@@ -31,7 +36,18 @@ class RemoteParts:
         owner = None
         if inspect.ismethod(function):
             owner, function = self._sent_owner(function.__self__), function.__func__
-        return self._shards.run(_OnPart(function, self._kind), (self._sent_loss, owner, *arguments), split)
+        numbers = ForEachPart(range(len(self._shards.counts)))
+        arguments = [self._by_part(each) if isinstance(each, MiniBatch) else each for each in arguments]
+        return self._shards.run(
+            _OnPart(function, self._kind), (self._sent_loss, owner, numbers, *arguments), split
+        )
+
+    def _by_part(self, batch: MiniBatch) -> ForEachPart:
+        rows, ends = np.asarray(batch), self._shards.counts.cumsum()
+        pieces = np.split(rows, rows.searchsorted(ends[:-1]))
+        return ForEachPart(
+            [piece - start for piece, start in zip(pieces, ends - self._shards.counts, strict=True)]
+        )
 
     @cached_property
     def _sent_loss(self) -> object:
@@ -74,10 +90,12 @@ class _OnPart:
         rows: NDArray[Any],
         loss: FlatLoss,
         owner: _Owner | None,
+        number: int,
         *arguments: Any,
         weights: Array | None = None,
     ) -> Any:
         part = self._kind(rows, loss, weights)
+        part.number = number
         if owner is None:
             return self.__wrapped__(part, *arguments)
         return self.__wrapped__(owner.restored(loss), part, *arguments)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import cycle
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,12 @@ from pyfw_wdro.scenarios.parts import Part, layout_of, matched, rows_of
 from pyfw_wdro.scenarios.table import Table, is_frame, take_rows
 
 T = TypeVar("T")
+
+
+class ForEachPart(NamedTuple):
+    """An argument of `Shards.run` that differs from part to part."""
+
+    entries: Sequence[Any]
 
 
 class Shards:
@@ -193,7 +199,8 @@ class Shards:
         """
         if self.federated:
             federation.check_call(function, split)
-        shares = [()] * len(self._parts) if split is None else [(share,) for share in self._split(split)]
+        if split is not None:
+            arguments = [*arguments, ForEachPart(self._split(split))]
         seconds = running().remaining  # not a deadline, since the clocks of two machines may disagree
         calls = [
             (
@@ -203,10 +210,9 @@ class Shards:
                 seconds,
                 part.number if self.federated else None,
                 function,
-                *arguments,
-                *share,
+                *(each.entries[place] if isinstance(each, ForEachPart) else each for each in arguments),
             )
-            for part, share in zip(self._parts, shares, strict=True)
+            for place, part in enumerate(self._parts)
         ]
         answers: list[Any] = self._cluster.run(_call, self._parts, calls)
         for answer in answers:

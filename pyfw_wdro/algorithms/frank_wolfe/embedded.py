@@ -6,6 +6,7 @@ import numpy as np
 
 from pyfw_wdro.algorithms.frank_wolfe.atoms import Atoms
 from pyfw_wdro.algorithms.frank_wolfe.line_search import Probe, SecantSearch
+from pyfw_wdro.algorithms.frank_wolfe.stochastic import StochasticSteps
 from pyfw_wdro.algorithms.run import Run
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.result import ActiveSet
@@ -50,8 +51,6 @@ class PlainLoop(_Loop):
 
 
 class StochasticLoop(_Loop):
-    """`sample` reports one iteration, and gives its gradient."""
-
     def __init__(
         self,
         run: Run,
@@ -59,23 +58,21 @@ class StochasticLoop(_Loop):
         start: ActiveSet,
         step: ExplicitStep,
         momentum: Decay | None,
-        sample: Callable[[Array], Array],
+        steps: StochasticSteps,
     ) -> None:
         super().__init__(run, feasible, start)
-        self._step, self._momentum, self._sample = step, momentum, sample
+        self._step, self._momentum, self._steps = step, momentum, steps
 
     def descend(self) -> None:
-        run, direction = self._run, np.zeros_like(self.x)
+        run, direction, vertex = self._run, np.zeros_like(self.x), self.x
         while True:
-            iteration, gradient = run.iteration, self._sample(self.x)
+            iteration, gradient = run.iteration, self._steps.gradient(self.x, direction, vertex)
             if self._momentum and iteration:
                 old = 1 - self._momentum.at(iteration)
                 direction = (1 - old) * gradient + old * direction
             else:
                 direction = gradient
             vertex = self._feasible.vertex(direction)
-            if run.visit:
-                run.visit(vertex)
             away = self.x - vertex
             self.x = self.x - self._step.size(iteration, direction, away) * away
 

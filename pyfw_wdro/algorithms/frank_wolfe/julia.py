@@ -1,12 +1,11 @@
 """FrankWolfe.jl's loops. They call back through buffers that both languages share."""
 
 import math
-from collections.abc import Callable
 from dataclasses import astuple, is_dataclass
 
 from pyfw_wdro.algorithms.frank_wolfe.line_search import Probe, SecantSearch
+from pyfw_wdro.algorithms.frank_wolfe.stochastic import StochasticSteps
 from pyfw_wdro.algorithms.run import Run
-from pyfw_wdro.arrays import Array
 from pyfw_wdro.bridge.session import GAP, GUESS, LIMIT, STEP, VALUE, Session
 from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.schedules import Decay, StepRule
@@ -79,8 +78,6 @@ class JuliaActiveSetLoop(JuliaLoop):
 
 
 class JuliaStochasticLoop(JuliaLoop):
-    """`sample` reports one iteration, and gives its gradient."""
-
     def __init__(
         self,
         run: Run,
@@ -89,13 +86,11 @@ class JuliaStochasticLoop(JuliaLoop):
         variant: str,
         step: StepRule,
         momentum: Decay | None,
-        sample: Callable[[Array], Array],
+        steps: StochasticSteps,
     ) -> None:
         super().__init__(run, feasible, start, variant, step, SecantSearch(run))
-        self._momentum, self._sample = momentum, sample
+        self._momentum, self._steps = momentum, steps
 
     def _evaluate(self) -> None:
-        run, session = self._run, self._session
-        if run.visit and run.iteration:
-            run.visit(session.vertex)
-        session.gradient[:] = self._sample(self.x)
+        session = self._session
+        session.gradient[:] = self._steps.gradient(self.x, session._lmo_direction, session.vertex)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 from pyfw_wdro.algorithms.base import Method
@@ -10,6 +9,7 @@ from pyfw_wdro.algorithms.descent import Descent, Iterate
 from pyfw_wdro.algorithms.frank_wolfe.embedded import CorrectiveLoop, PlainLoop, StochasticLoop
 from pyfw_wdro.algorithms.frank_wolfe.julia import JuliaActiveSetLoop, JuliaLoop, JuliaStochasticLoop
 from pyfw_wdro.algorithms.frank_wolfe.line_search import SecantSearch
+from pyfw_wdro.algorithms.frank_wolfe.stochastic import StochasticSteps
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.options import ENGINES, Options
 from pyfw_wdro.algorithms.run import Run
@@ -119,7 +119,7 @@ class StochasticFrankWolfe(FrankWolfe):
 
     def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate:
         assert start
-        sample = partial(run.sample, source=model.surrogate.sample)
+        steps = StochasticSteps(run, feasible, model.surrogate.sample)
         if self.engine == "julia":
-            return JuliaStochasticLoop(run, feasible, start, self.name, self.step, self.momentum, sample)
-        return StochasticLoop(run, feasible, start, self.step, self.momentum, sample)
+            return JuliaStochasticLoop(run, feasible, start, self.name, self.step, self.momentum, steps)
+        return StochasticLoop(run, feasible, start, self.step, self.momentum, steps)

@@ -10,7 +10,7 @@ import numpy as np
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
 from pyfw_wdro.ambiguity.benders import PenalisedMoves, by_moved_scenario, by_scenario
 from pyfw_wdro.ambiguity.empirical import Empirical
-from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable
+from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable, Subsampled
 from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of, raises_each_number
 from pyfw_wdro.ambiguity.wasserstein.fitting import resized
 from pyfw_wdro.ambiguity.wasserstein.given import shares_of_moves
@@ -35,7 +35,7 @@ _EPSILON_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class FittedWasserstein(Reformulable, MovesScenarios):
+class FittedWasserstein(Reformulable, MovesScenarios, Subsampled):
     """`ball` is what `options` come to for these scenarios, in the coordinates of their loss."""
 
     ball: TransportBall

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfw_wdro.arrays import Shape
+from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import UnboundedError, UnsupportedError
 from pyfw_wdro.losses.affine import AffineLoss, PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss
-from pyfw_wdro.losses.protocols import HasGradXi
+from pyfw_wdro.losses.protocols import HasGradXi, program_cost
 from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
@@ -129,7 +130,10 @@ def _tilted(request: Request) -> Oracle:
             "without a support, or a loss of affine pieces."
         )
     _check_grad_xi(request)
-    return TiltedOracle(*request.arguments(), request.find_dual(), request.options.samples)
+    # The value of a linear program has kinks that a quadratic model cannot follow.
+    is_warm = ball.gaussian and not (request.entropic or loss.tail or program_cost(loss))
+    oracle = first_use("pyfw_wdro.oracles.wasserstein.warm").WarmOracle if is_warm else TiltedOracle
+    return oracle(*request.arguments(), request.find_dual(), request.options.samples)
 
 
 def _plain(request: Request) -> Oracle:

@@ -17,7 +17,8 @@ _SMOOTH_STARTS = 8  # slopes kept of such a loss
 @dataclass(frozen=True)
 class GrowthCheck:
     slope_norm: float  # the root mean square norm of the gradient in the whitened move
-    start_slopes: Array  # (P, rank): slopes that other modes might have
+    start_slopes: Array  # (P, rank): slopes that other modes might have, the most different first
+    slopes: Array  # (k, rank): those at the scenarios that were read
 
 
 def check_growth(inner: InnerProblem, points: Array, weights: Array | None = None) -> GrowthCheck:
@@ -53,7 +54,7 @@ def check_growth(inner: InnerProblem, points: Array, weights: Array | None = Non
         mean_square = np.average(np.vecdot(slopes, slopes), weights=weights)
     else:
         mean_square = np.vecdot(distant, distant).mean()
-    return GrowthCheck(float(np.sqrt(mean_square)), _spread_out(np.concatenate([slopes, distant])))
+    return GrowthCheck(float(np.sqrt(mean_square)), _spread_out(np.concatenate([slopes, distant])), slopes)
 
 
 def merged(parts: list[GrowthCheck], weights: Array) -> GrowthCheck:
@@ -61,7 +62,8 @@ def merged(parts: list[GrowthCheck], weights: Array) -> GrowthCheck:
     if len(parts) == 1:
         return parts[0]
     slope_norm = float(np.sqrt(weights @ [part.slope_norm**2 for part in parts]))
-    return GrowthCheck(slope_norm, _spread_out(np.concatenate([part.start_slopes for part in parts])))
+    start_slopes = _spread_out(np.concatenate([part.start_slopes for part in parts]))
+    return GrowthCheck(slope_norm, start_slopes, np.concatenate([part.slopes for part in parts]))
 
 
 def _refuse_fast_growth(inner: InnerProblem, values: Array) -> None:

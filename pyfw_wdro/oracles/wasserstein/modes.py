@@ -79,11 +79,7 @@ def _starts(inner: InnerProblem, slopes: Array, u: float) -> Array:
 def _start_values(
     inner: InnerProblem, points: Array, u: float, starts: Array, mode: Array, top: Array, epsilon: float
 ) -> Array:
-    """`h` at each start (k, P), or −∞ where the start lies in the basin of the known `mode`.
-
-    On one affine piece, `h` drops by about `u` times the cost of the step from the mode. A much smaller drop is the
-    sign of another mode.
-    """
+    """`other_mode_heights` for each of the scenarios `points` and each start; shape (k, P)."""
     candidates, cost = np.empty((len(points), len(starts))), inner.ball.cost
     with np.errstate(all="ignore"):
         for rows in blocks(len(points), len(starts) * points.shape[1]):
@@ -91,12 +87,23 @@ def _start_values(
             values = inner.values(np.concatenate([points[:1], inner.move(points[rows], trial)]), trusted=1)
             heights = values[1:].reshape(-1, len(starts)) - u * cost(trial)
             expected = u * cost(trial - mode[rows, None])
-            drop = top[rows, None] - heights
-            elsewhere = (drop < 0.5 * expected) | ((drop < 0.95 * expected) & (drop < 12 * epsilon))
-            candidates[rows] = np.where(
-                elsewhere & np.isfinite(heights) & (expected > 1e-8 * u * cost(trial)), heights, -np.inf
+            candidates[rows] = other_mode_heights(
+                heights, top[rows, None], expected, u * cost(trial), epsilon
             )
     return candidates
+
+
+def other_mode_heights(heights: Array, top: Array, expected: Array, penalty: Array, epsilon: float) -> Array:
+    """`heights`, which are `h` at some starts, or −∞ where a start lies in the basin of the known mode `top`.
+
+    On one affine piece, `h` drops by the `expected` amount: `u` times the cost of the step from the mode. A much
+    smaller drop is the sign of another mode. `penalty` is `u` times the cost of the start itself.
+    """
+    drop = top - heights
+    elsewhere = drop < 0.5 * expected
+    if epsilon:
+        elsewhere |= (drop < 0.95 * expected) & (drop < 12 * epsilon)
+    return np.where(elsewhere & np.isfinite(heights) & (expected > 1e-8 * penalty), heights, -np.inf)
 
 
 def _ascend(inner: InnerProblem, points: Array, moves: Array, u: float) -> tuple[Array, Array, bool]:

@@ -13,6 +13,8 @@ from pyfw_wdro.oracles.base import Dual
 _ROUNDS = 80
 _LONGEST_STRIDE = 4.0  # of one secant step, in the logarithm of the multiplier
 
+Mixture = tuple[tuple[float, float], ...]  # the share and the `u` of each of some responses
+
 
 @dataclass(frozen=True)
 class Response:
@@ -23,12 +25,14 @@ class Response:
     cost: float  # the expected transport cost
     gradient: Array
     effective_samples: float
-    lowest: float = math.inf  # the least number in any moved scenario
+    lowest: float = math.inf  # the least number in any moved scenario, or else some negative one
     escaped: bool = False  # some move grew without bound
-    sides: tuple[tuple[float, float], ...] = ()  # for a mixture of two responses: each one's share and `u`
+    sides: Mixture = ()  # for a mixture of two responses
+    several_modes: bool = False  # some scenario was seen to have more than one
+    cost_slope: float = math.nan  # the derivative of `cost` in `u`, where that is known
 
     @property
-    def mixture(self) -> tuple[tuple[float, float], ...]:
+    def mixture(self) -> Mixture:
         """The share and the `u` of each response that this one is made of."""
         return self.sides or ((1.0, self.u),)
 
@@ -53,10 +57,13 @@ def pooled(parts: Sequence[Response], weights: Array) -> Response:
     """The response over all scenarios, from those over parts with the probabilities `weights`."""
     if len(parts) == 1:
         return parts[0]
-    means = weights @ [np.r_[p.gain, p.cost, p.effective_samples, p.gradient] for p in parts]
-    gain, cost, effective = means[:3].tolist()
+    means = weights @ [np.r_[p.gain, p.cost, p.effective_samples, p.cost_slope, p.gradient] for p in parts]
+    gain, cost, effective, cost_slope = means[:4].tolist()
     lowest, escaped = min(part.lowest for part in parts), any(part.escaped for part in parts)
-    return Response(parts[0].u, gain, cost, means[3:], effective, lowest, escaped)
+    several_modes = any(part.several_modes for part in parts)
+    return Response(
+        parts[0].u, gain, cost, means[4:], effective, lowest, escaped, (), several_modes, cost_slope
+    )
 
 
 def best_response(
@@ -117,12 +124,17 @@ def next_multiplier(u: float, cost: float, dual: Dual, iteration: int) -> float:
 
 
 def _secant(previous: Response | None, latest: Response, budget: float, pole: float, stride: float) -> float:
-    """Treat the cost as a power of `u − pole`. For an affine loss at order 2, the power is −2 and the pole 0."""
+    """Treat the cost as a power of `u − pole`. For an affine loss at order 2, the power is −2 and the pole 0.
+
+    Where the response knows its derivative, this is Newton's method.
+    """
     distance = latest.u - pole
     if latest.cost <= 0:
         return pole + distance / min(16, math.exp(stride))
     power = -2.0
-    if previous and previous.cost > 0 and previous.u != latest.u:
+    if latest.cost_slope < 0:
+        power = latest.cost_slope * distance / latest.cost
+    elif previous and previous.cost > 0 and previous.u != latest.u:
         power = min(math.log(latest.cost / previous.cost) / math.log(distance / (previous.u - pole)), -1e-3)
     return pole + distance * math.exp(max(-stride, min(stride, math.log(budget / latest.cost) / power)))
 

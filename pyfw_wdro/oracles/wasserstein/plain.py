@@ -11,6 +11,7 @@ from pyfw_wdro.oracles.wasserstein.log_sum_exp import LogSumExp
 from pyfw_wdro.oracles.wasserstein.multiplier import Response
 from pyfw_wdro.oracles.wasserstein.sampled import Respond, SampledOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.schedules import GrowingBatch
 
 _KEPT = 2**21  # numbers kept between multipliers; beyond that the draws are made again from their seed
 
@@ -22,6 +23,7 @@ class PlainOracle(SampledOracle):
     title = "softmax weights on Gaussian draws around each scenario"
     estimator = "plain"
     default_samples = 32
+    default_batch = GrowingBatch(128, 128)  # of one size, as published
     _cached: tuple[int, Group] | None = None  # all the draws, keyed by their seed
 
     def evaluate(

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
 from pyfw_wdro.transport.ball import TransportBall
 
 Respond = Callable[[float], Response]
+_SAME_POINT = 1e-13  # a relative distance that only rounding explains, as between an iterate and its mixture
+_LARGEST_CORRECTION = 100.0
 
 
 class SampledOracle(Oracle):
@@ -36,6 +39,7 @@ class SampledOracle(Oracle):
         self.entropic = self.noisy = dual.epsilon > 0
         self.takes_batches &= not self.loss.tail
         self._shared_u: float | None = None  # carried from one mini-batch to the next
+        self._correction = 1.0  # the latest best multiplier over the guess at it
         # The last two decisions with their responses, since a search alternates between its incumbent and a candidate.
         self._latest: list[tuple[Array, Response]] = []
 
@@ -93,16 +97,31 @@ class SampledOracle(Oracle):
     def _best(self, z: Array, rows: RowIndices) -> Response:
         repeatable = rows is None and not self.noisy
         for point, response in self._latest if repeatable else ():
-            if np.array_equal(z, point):
-                return response
-        respond, guess = self._responder(z, rows, False)
-        # At order 1 a move may be so long that its value keeps fewer digits. A loss that solves a linear program
-        # for each scenario settles for as few, to save calls.
-        tolerance = 1e-11 if self.ball.order == 2 and not program_cost(self.loss) else 1e-7
-        response = best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
+            if np.abs(z - point).sum() <= _SAME_POINT * np.abs(z).sum():
+                return replace(response, gain=response.gain + float(response.gradient @ (z - point)))
+        response = self._search(z, rows)
         if repeatable:
             self._latest = [(z.copy(), response), *self._latest[:1]]
         return response
+
+    def _search(self, z: Array, rows: RowIndices) -> Response:
+        """The response at the best multiplier."""
+        return self._search_with(*self._responder(z, rows, False))
+
+    def _search_with(self, respond: Respond, guess: float, tolerance: float = 1e-11) -> Response:
+        # At order 1 a move may be so long that its value keeps fewer digits. A loss that solves a linear program
+        # for each scenario settles for as few, to save calls.
+        if self.ball.order == 1 or program_cost(self.loss):
+            tolerance = 1e-7
+        response = best_response(
+            respond, self.dual.budget, self.dual.floor, self._correction * guess, tolerance
+        )
+        self._note_multiplier(response.u, guess)
+        return response
+
+    def _note_multiplier(self, u: float, guess: float) -> None:
+        """The next guess is likely to be off by the same factor, unless this one said nothing at all."""
+        self._correction = u / guess if 1 / _LARGEST_CORRECTION < u / guess < _LARGEST_CORRECTION else 1.0
 
     def _inner(self, z: Array) -> InnerProblem:
         return InnerProblem(self.loss, self.ball, z)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.arrays import BLOCK, Array, blocks
+from pyfw_wdro.arrays import Array, blocks
 from pyfw_wdro.losses.affine import AffineLoss
 from pyfw_wdro.losses.base import Tail
-from pyfw_wdro.oracles.base import DiscreteDistribution, weighted_gradient
+from pyfw_wdro.oracles.base import SLOWLY_GROWING, DiscreteDistribution, weighted_gradient
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck, check_growth, merged
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.oracles.wasserstein.log_sum_exp import LogSumExp
@@ -23,7 +23,7 @@ from pyfw_wdro.oracles.wasserstein.sampled import Respond, SampledOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios, weighted_sum
 from pyfw_wdro.scenarios.tails import tail_shares
 
-_CHECKED = 64  # scenarios that the growth check reads
+CHECKED = 64  # scenarios that the growth check reads
 
 
 class Outcomes(NamedTuple):
@@ -38,6 +38,7 @@ class TiltedOracle(SampledOracle):
     title = "a search for the modes around each scenario, which gives an estimate from below"
     estimator = "tilted"
     default_samples = 8
+    default_batch = SLOWLY_GROWING
 
     def moved(self, z: Array, u: float, start_slopes: Array | None = None) -> Outcomes:
         """Each scenario after its best move at the multiplier `u`."""
@@ -65,43 +66,55 @@ class TiltedOracle(SampledOracle):
         return DiscreteDistribution.mixed(parts)
 
     def _responder(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
-        dual, data, growth = self.dual, self.data, self._growth(z, rows)
-        seed = int(self.generator.integers(2**63)) if self.noisy else 0
+        growth = self._growth(z, rows)
+        return self._cold_responder(z, rows, growth), self._affine_multiplier(growth)
+
+    def _cold_responder(self, z: Array, rows: RowIndices, growth: GrowthCheck) -> Respond:
+        """Each response takes a safeguarded ascent that starts from the scenarios."""
+        data, seed = self.data, int(self.generator.integers(2**63)) if self.noisy else 0
 
         def respond(u: float) -> Response:
             if self.loss.tail:
                 return self._with_tail(z, u, growth.start_slopes, self.loss.tail)[0]
             return pooled(data.each(self._respond, z, rows, u, growth.start_slopes, seed), data.part_weights)
 
-        noise = dual.epsilon * dual.dimension / (2 * dual.budget)
-        return respond, self.ball.best_multiplier(
-            growth.slope_norm * self.ball.leverage(self.loss.tail)
-        ) + noise or 1.0
+        return respond
+
+    def _affine_multiplier(self, growth: GrowthCheck) -> float:
+        """About the best `u` of an affine loss with the same slopes."""
+        dual, lipschitz = self.dual, growth.slope_norm * self.ball.leverage(self.loss.tail)
+        return self.ball.best_multiplier(lipschitz) + dual.epsilon * dual.dimension / (2 * dual.budget) or 1.0
 
     def _respond(
         self, part: Scenarios, z: Array, rows: RowIndices, u: float, start_slopes: Array, seed: int
     ) -> Response:
-        dual, inner, generator = self.dual, self._inner(z), np.random.default_rng(seed)
-        totals = np.zeros(len(z) + 3)  # laid out as `LogSumExp.totals`
-        lowest, escaped = math.inf, False
-        block = BLOCK * self.loss.width // max(self.loss.width, len(z))
-        for points, weights in part.weighted_chunks(rows, block):
+        dual, inner, batch = self.dual, self._inner(z), part.batch(rows)
+
+        def of_block(block: slice) -> tuple[Array, float, bool]:
+            """`LogSumExp.totals`, the least number in a moved scenario, and whether a move escaped."""
+            points, weights = batch.weighted_points(block)
             modes = find_modes(inner, points, u, start_slopes, dual.epsilon)
-            escaped |= modes.escaped
             if self.noisy:
-                totals += self._sample_around(inner, points, weights, modes, u, generator)
-                continue
-            moves = modes.highest
-            moved = inner.move(points, moves)
-            totals[0] += weighted_sum(modes.heights.max(axis=1), weights)
-            totals[1] += weighted_sum(self.ball.cost(moves), weights)
-            totals[2] = math.nan
-            totals[3:] += weighted_gradient(self.loss, z, moved, weights)
-            lowest = min(lowest, moved.min())
-        means = part.as_mean(totals, rows)
+                generator = np.random.default_rng([seed, block.start])
+                return (
+                    self._sample_around(inner, points, weights, modes, u, generator),
+                    math.inf,
+                    modes.escaped,
+                )
+            moved = inner.move(points, modes.highest)
+            sums = (
+                weighted_sum(each, weights)
+                for each in (modes.heights.max(axis=1), self.ball.cost(modes.highest))
+            )
+            gradient = weighted_gradient(self.loss, z, moved, weights)
+            return np.concatenate([[*sums, math.nan], gradient]), moved.min(), modes.escaped
+
+        answers = batch.map(of_block, blocks(batch.count, max(self.loss.width, len(z))))
+        totals, lowest, escaped = zip(*answers, strict=True)
+        means = batch.as_mean(np.sum(totals, axis=0))
         value, cost, effective = means[:3].tolist()
         gain = value + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
-        return Response(u, gain, cost, means[3:], effective, lowest, escaped)
+        return Response(u, gain, cost, means[3:], effective, min(lowest), any(escaped))
 
     def _with_tail(self, z: Array, u: float, start_slopes: Array, tail: Tail) -> tuple[Response, Array]:
         """The response for a mean-CVaR objective, and each scenario's share in the tail.
@@ -132,14 +145,14 @@ class TiltedOracle(SampledOracle):
         ]
 
     def _growth(self, z: Array, rows: RowIndices) -> GrowthCheck:
-        most = max(8, self.data.per_part(_CHECKED))
+        most = max(8, self.data.per_part(CHECKED))
         return merged(self.data.each(self._growth_of_part, z, rows, most), self.data.part_weights)
 
     def _growth_of_part(self, part: Scenarios, z: Array, rows: RowIndices, most: int) -> GrowthCheck:
         inner = self._inner(z)
         if isinstance(self.loss, AffineLoss):
             slope = inner.grad_xi(part.points(slice(1)))
-            return GrowthCheck(float(np.linalg.norm(slope)), slope)
+            return GrowthCheck(float(np.linalg.norm(slope)), slope, slope)
         return check_growth(inner, *part.spaced(most, rows))
 
     def _sample_around(

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import BLOCK, Array, Shape
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.oracles.base import DiscreteDistribution, Evaluation, Oracle, finite
+from pyfw_wdro.oracles.base import SLOWLY_GROWING, DiscreteDistribution, Evaluation, Oracle, finite
 from pyfw_wdro.oracles.wasserstein.infinity.robust_loss import RobustLoss, WorstLosses
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.scenarios.tails import mean_cvar, tail_shares
@@ -42,6 +42,7 @@ class RobustLossOracle(Oracle):
         self.title, self.estimator, self.exact = robust.title, robust.estimator, exact
         self.nonsmooth = robust.estimator == "exact" or bool(self.loss.tail)  # an ascent cannot be smoothed
         self.takes_batches &= not self.loss.tail
+        self.default_batch = None if exact else SLOWLY_GROWING
         # Two evaluations, since the incumbent alternates with a candidate.
         self._latest: list[tuple[bytes, Evaluation]] = []
 

@@ -1,0 +1,132 @@
+"""Stochastic Frank-Wolfe for many scenarios: a growing subsample, and a control variate from the full gradient.
+
+The corrective method minimises `f_S(x) + ⟨∇f(y) − ∇f_S(y), x⟩`, where `f_S` is the objective on the subsample and `y`
+is the latest anchor. Its gradient is that of SVRG (Johnson and Zhang, 2013), with one batch for a whole epoch. A new
+anchor changes only the linear term, so the method's model of the curvature carries over.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyfw_wdro.algorithms.frank_wolfe.methods import CorrectiveFrankWolfe
+from pyfw_wdro.algorithms.model import Model, Subgradient
+from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.algorithms.state import SolveState
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.sets.base import FeasibleSet
+
+
+@dataclass(frozen=True, kw_only=True)
+class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
+    name: str = "variance_reduced"
+    title: str = "corrective Frank-Wolfe on a growing subsample, with variance reduction"
+
+    # The first subsample has at least this many scenarios, and this many for each variable. A smaller one would save
+    # little over the overhead of a call, and would misjudge the curvature.
+    fewest: int = 1000
+    per_variable: int = 20
+    growth: int = 4  # the factor by which a subsample grows
+    # Anchors begin once the subsample is this share of the data, where an epoch costs about as much as an anchor.
+    anchored_share: float = 1 / 64
+    epoch_gain: float = 30.0  # an epoch ends when it has divided the gap by this
+    epoch_iterations: int = 100  # or after this many iterations
+    least_gain: float = (
+        2.0  # the subsample grows if the true gap has not fallen by this factor since the last anchor
+    )
+
+    def unsupported(self, model: Model) -> str | None:
+        if model.surrogate.subsamples is None:
+            return (
+                f"method={self.name!r} needs a smooth objective whose cost grows with the number of scenarios, under "
+                "a Wasserstein ball or none. Use 'corrective'."
+            )
+        return super().unsupported(model)
+
+    def unsuited(self, model: Model) -> str | None:
+        assert model.surrogate.subsamples
+        if model.surrogate.subsamples.count < 2 * self.growth * self.first_size(model):
+            return "there are too few scenarios for a subsample to save time"
+        return None
+
+    def first_size(self, model: Model) -> int:
+        return max(self.fewest, self.per_variable * model.feasible.dimension)
+
+    def _kind_of_run(self, model: Model, state: SolveState) -> Callable[..., Run]:
+        return partial(_Epochs, self, model, state)
+
+
+class _Epochs(Run):
+    """A run whose function changes between epochs. Only an anchor has a true gap, so only there can it converge."""
+
+    def __init__(
+        self, method: VarianceReducedFrankWolfe, model: Model, state: SolveState, *arguments: Any
+    ) -> None:
+        super().__init__(*arguments)
+        assert model.surrogate.subsamples
+        self._method, self._model, self._state = method, model, state
+        self._subsamples = model.surrogate.subsamples
+        self._resample(method.first_size(model))
+        self._target, self._began, self._anchor_gap = math.nan, 0, math.inf
+
+    def evaluate(self, x: Array) -> tuple[float, Array]:
+        if self._on_subsample is None:
+            return super().evaluate(x)
+        self.clock.check()
+        value, gradient = self._on_subsample(x)
+        return value + self._offset + float(self._correction @ x), gradient + self._correction
+
+    def frank_wolfe_step(
+        self, feasible: FeasibleSet, x: Array, value: float, gradient: Array, gap: float, vertex: Array | None
+    ) -> None:
+        if self._on_subsample is None:
+            super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
+            return
+        if math.isnan(self._target):
+            self._target, self._began = gap / self._method.epoch_gain, self.iteration
+        if self._epoch_has_ended(value, gap):
+            self.outdated, self.kinks, self._target = True, 0, math.nan
+            if self._size >= self._method.anchored_share * self._subsamples.count or not gap:
+                self._anchor(feasible, x)
+                return
+            self._resample(self._size * self._method.growth)
+        if self.visit and vertex is not None:
+            self.visit(vertex)
+        self.step(x, value, gap)
+
+    def _epoch_has_ended(self, value: float, gap: float) -> bool:
+        is_long = self.iteration >= self._began + self._method.epoch_iterations
+        # The true gap is a little larger than that of the subsample, so an epoch aims below the tolerance.
+        return gap <= self._target or self.converged(value, 2 * gap) or is_long or self.kinks > 2
+
+    def _anchor(self, feasible: FeasibleSet, x: Array) -> None:
+        """Read all the scenarios at `x`, report the true gap, and fit the control variate there."""
+        value, gradient = super().evaluate(x)
+        vertex = feasible.vertex(gradient)
+        gap = float(gradient @ (x - vertex))
+        if not self._model.discrete and self._model.surrogate.domain is self._model.feasible:
+            # A stop may leave no time for another pass, so the decision is kept with the value at hand.
+            self._state.best.offer(x.copy(), value)
+        super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
+        if gap > self._anchor_gap / self._method.least_gain:
+            self._resample(self._size * self._method.growth)
+        self._anchor_gap, self._target, self._began = gap, gap / self._method.epoch_gain, self.iteration
+        if self._on_subsample is not None:
+            sample_value, sample_gradient = self._on_subsample(x)
+            self._correction = gradient - sample_gradient
+            self._offset = value - sample_value - float(self._correction @ x)
+
+    def _resample(self, size: int) -> None:
+        """From half of the scenarios up, the run goes on with all of them."""
+        self._size, self._offset, self._correction = (
+            size,
+            0.0,
+            np.zeros(self._model.surrogate.domain.dimension),
+        )
+        self._on_subsample: Subgradient | None = None
+        if 2 * size < self._subsamples.count:
+            self._on_subsample = self._subsamples.objective(size, self._state.generator)

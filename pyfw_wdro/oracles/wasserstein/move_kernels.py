@@ -1,0 +1,150 @@
+"""Compiled loops for `maximisers`. Each reads a block of scenarios once, where NumPy would take several passes.
+
+A `table` has one column for each maximiser. It holds a quadratic model of the loss along the latest gradient `g`:
+at the move `t·g/‖g‖`, the loss is `VALUE + NORM·(t − ALONG) + CURVATURE·(t − ALONG)²/2`.
+"""
+
+import math
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.jit import compiled, inlined
+
+NORM = 0  # ‖g‖
+ALONG = 1  # the component along g of the move at which g was taken
+ACROSS = 2  # the length of the rest of that move
+CURVATURE = 3
+VALUE = 4  # the loss at that move; 0 unless its scenario has two maximisers to choose between
+CONTRACTION = 5  # the share of its length by which the last step missed the maximiser
+FIELDS = 6
+
+# The model's curvature is kept below this share of that of the cost, so that the model has a maximum.
+_MOST_CURVATURE = 0.95
+# A step shorter than this many radii shows no curvature, since rounding errors dominate the change in the gradient.
+_SHORTEST_SECANT = 1e-5
+
+
+@inlined
+def _maximum(table: Array, column: int, u: float) -> tuple[float, float]:
+    """The length of the move that maximises the model less `u·length²`, and the model's loss there."""
+    norm, along = table[NORM, column], table[ALONG, column]
+    curvature = min(table[CURVATURE, column], _MOST_CURVATURE * 2 * u)
+    step = (norm - 2 * u * along) / (2 * u - curvature)
+    return along + step, table[VALUE, column] + step * (norm + curvature * step / 2)
+
+
+@compiled
+def maxima(table: Array, u: float) -> tuple[Array, Array]:
+    """For each model, the length of its best move at the multiplier `u`, and its loss there."""
+    lengths, losses = np.empty(table.shape[1]), np.empty(table.shape[1])
+    for column in range(table.shape[1]):
+        lengths[column], losses[column] = _maximum(table, column, u)
+    return lengths, losses
+
+
+@compiled
+def expected(
+    table: Array, rivals: Array, contested: Indices, weights: Array, u: float
+) -> tuple[float, float]:
+    """The expected loss and cost of the best moves. Each scenario in `contested` may take its rival's instead."""
+    loss = cost = 0.0
+    for column in range(table.shape[1]):
+        length, value = _maximum(table, column, u)
+        loss += weights[column] * value
+        cost += weights[column] * length**2
+    for rival, column in enumerate(contested):
+        length, value = _maximum(table, column, u)
+        other_length, other_value = _maximum(rivals, rival, u)
+        if other_value - u * other_length**2 > value - u * length**2:
+            loss += weights[column] * (other_value - value)
+            cost += weights[column] * (other_length**2 - length**2)
+    return loss, cost
+
+
+@compiled
+def unsettled(table: Array, u: float, radius: float, tolerance: float) -> Indices:
+    """The columns whose best move at `u` may miss the true maximiser by more than the relative `tolerance`."""
+    found, count = np.empty(table.shape[1], np.int64), 0
+    for column in range(table.shape[1]):
+        length = _maximum(table, column, u)[0]
+        squared_step = (length - table[ALONG, column]) ** 2 + table[ACROSS, column] ** 2
+        step = squared_step / (radius**2 + length**2)
+        # However well the last step fitted, a model holds only near the move at which it was made.
+        miss = step * max(table[CONTRACTION, column] ** 2, step)
+        found[count] = column
+        count += table[CONTRACTION, column] > 1 or not miss <= tolerance**2
+    return found[:count]
+
+
+@compiled
+def moved(
+    points: Array, directions: Array, scales: Array, table: Array, columns: Indices, lengths: Array
+) -> Array:
+    """`points` after the moves of `columns`, which go `lengths[columns]` along their gradients.
+
+    `directions · scales` are those gradients as displacements, with a row for each point or for each column.
+    """
+    result, is_gathered = np.empty(points.shape), len(directions) == len(points)
+    for row, column in enumerate(columns):
+        factor = lengths[column] / table[NORM, column] if table[NORM, column] > 0 else 0.0
+        direction = directions[row if is_gathered else column]
+        for entry in range(points.shape[1]):
+            result[row, entry] = points[row, entry] + factor * direction[entry] * scales[entry]
+    return result
+
+
+@compiled
+def shifted(points: Array, shift: Array) -> Array:
+    """`points + shift`, several times faster than NumPy on short rows."""
+    result = np.empty(points.shape)
+    for row in range(len(points)):
+        for entry in range(len(shift)):
+            result[row, entry] = points[row, entry] + shift[entry]
+    return result
+
+
+@compiled
+def update(
+    table: Array,
+    slopes: Array,
+    columns: Indices,
+    lengths: Array,
+    gradients: Array,
+    scales: Array,
+    u: float,
+    radius: float,
+    same_loss: bool,
+) -> None:
+    """Refit the models in `columns` to `gradients · scales`, which were taken `lengths[columns]` along their `slopes`.
+
+    `same_loss` is False for the first gradients at a new decision, which say nothing about curvature.
+    """
+    for row, column in enumerate(columns):
+        length, old_norm = lengths[column], table[NORM, column]
+        inverse = 1 / old_norm if old_norm > 0 else 0.0
+        square = overlap = 0.0
+        for entry in range(slopes.shape[1]):
+            new = gradients[row, entry] * scales[entry]
+            square += new * new
+            overlap += new * slopes[column, entry]
+        # `share·g` is the part of the move that lies along the new gradient g.
+        share = length * inverse * overlap / square if square > 0 else 0.0
+        across = 0.0
+        for entry in range(slopes.shape[1]):
+            new = gradients[row, entry] * scales[entry]
+            across += (length * inverse * slopes[column, entry] - share * new) ** 2
+            slopes[column, entry] = new
+
+        forward, sideways = length - table[ALONG, column], table[ACROSS, column]
+        if same_loss and abs(forward) > max(sideways / 2, _SHORTEST_SECANT * radius):
+            table[CURVATURE, column] = (overlap * inverse - old_norm) / forward
+        norm = math.sqrt(square)
+        table[NORM, column], table[ALONG, column], table[ACROSS, column] = (
+            norm,
+            share * norm,
+            math.sqrt(across),
+        )
+        taken = forward**2 + sideways**2
+        left = (_maximum(table, column, u)[0] - share * norm) ** 2 + across
+        table[CONTRACTION, column] = math.sqrt(left / taken) if same_loss and left < taken else 1.0
