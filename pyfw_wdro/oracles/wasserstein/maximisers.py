@@ -13,11 +13,14 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.oracles.wasserstein import move_kernels as kernels
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
+from pyfw_wdro.oracles.wasserstein.modes import other_mode_heights
 from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response
-from pyfw_wdro.oracles.wasserstein.sweeps import STALE, LocalModes, Sweeps
+from pyfw_wdro.oracles.wasserstein.sweeps import STALE, LocalModes, Sweeps, Totals
 from pyfw_wdro.scenarios.base import Scenarios
 
-_TOLERANCE = 3e-8  # on a move, relative to the radius; the gradient in z is about this accurate
+# On each move, relative to its length and the radius. The error in the value is about the square of this. Rounding
+# hides a step across the gradient that is much shorter.
+_TOLERANCE = 1e-7
 
 
 class Models(NamedTuple):
@@ -33,7 +36,7 @@ class Models(NamedTuple):
         return kernels.expected(*self, u)
 
     def are_settled(self, u: float, radius: float) -> bool:
-        return not any(len(kernels.unsettled(each, u, radius, _TOLERANCE)) for each in self[:2])
+        return not any(kernels.unsettled(each, u, radius, _TOLERANCE).any() for each in self[:2])
 
 
 class Maximisers:
@@ -54,7 +57,7 @@ class Maximisers:
             self.z = inner.z
         else:
             for modes in (first, self._rivals):
-                columns = kernels.unsettled(modes.table, u, inner.radius, _TOLERANCE)
+                columns = np.flatnonzero(kernels.unsettled(modes.table, u, inner.radius, _TOLERANCE))
                 lengths = kernels.maxima(modes.table, u)[0]
                 if len(self._rivals.rows):
                     contested = columns[np.isin(modes.rows[columns], self._rivals.rows, kind="table")]
@@ -63,27 +66,54 @@ class Maximisers:
         return Models(first.table, self._rivals.table, self._rivals.rows, part.weights)
 
     def finish(
-        self, part: Scenarios, inner: InnerProblem, mixture: Mixture, start_slopes: Array | None
+        self,
+        part: Scenarios,
+        inner: InnerProblem,
+        mixture: Mixture,
+        start_slopes: Array | None,
+        expects_rivals: bool = False,
     ) -> Response | None:
         """The response of the distribution that the models give under `mixture`, from the loss itself.
 
         With `start_slopes` (P, rank) it first looks for second modes. If those change, there is no response yet.
+        `expects_rivals` says that this is likely, so that the search should not take the gradient along the way.
         """
-        first, sweeps, u = self._first, Sweeps(part, inner), mixture[0][1]
+        first, rivals, sweeps, u = self._first, self._rivals, Sweeps(part, inner), mixture[0][1]
         (shares, self._lengths), (rival_shares, rival_lengths) = self._mixed(mixture)
-        weights, rival_weights = shares * part.weights, rival_shares * part.weights[self._rivals.rows]
-        totals = sweeps.totals(
-            first, self._lengths, weights, None if start_slopes is None else start_slopes / (2 * u), u
-        )
-        if start_slopes is not None and (len(self._rivals.rows) or len(totals.contested)):
-            self._set_rivals(totals.contested, start_slopes[totals.starts], u)
-            return None
-        of_rivals = sweeps.totals(self._rivals, rival_lengths, rival_weights)
-        gain, gradient = totals.gain + of_rivals.gain, totals.gradient + of_rivals.gradient
+        weights, rival_weights = shares * part.weights, rival_shares * part.weights[rivals.rows]
+        no_trials, has_rivals = np.zeros((0, inner.metric.rank)), len(rivals.rows) > 0
+        if start_slopes is None:
+            columns = np.flatnonzero(weights)
+            totals = sweeps.totals(first, columns, self._lengths, weights, no_trials)
+        else:
+            columns, trials = first.rows, start_slopes / (2 * u)
+            totals = sweeps.totals(first, columns, self._lengths, None if expects_rivals else weights, trials)
+            rows, starts = self._other_modes(totals, trials, u)
+            self._set_rivals(rows, start_slopes[starts], u)
+            if has_rivals or len(rows):
+                return None
+            if expects_rivals:
+                return self.finish(part, inner, mixture, None)
+        gain, gradient, lowest = weights[columns] @ totals.values, totals.gradient, totals.lowest
         cost = weights @ self._lengths**2 + rival_weights @ rival_lengths**2
-        lowest = min(totals.lowest, of_rivals.lowest)
-        several_modes = len(self._rivals.rows) > 0
-        return Response(u, gain, float(cost), gradient, math.nan, lowest, several_modes=several_modes)
+        if rival_weights.any():
+            columns = np.flatnonzero(rival_weights)
+            totals = sweeps.totals(rivals, columns, rival_lengths, rival_weights, no_trials)
+            gain += rival_weights[columns] @ totals.values
+            gradient, lowest = gradient + totals.gradient, min(lowest, totals.lowest)
+        return Response(u, float(gain), float(cost), gradient, math.nan, lowest, several_modes=has_rivals)
+
+    def _other_modes(self, totals: Totals, trials: Array, u: float) -> tuple[Indices, Indices]:
+        """The scenarios in which one of the `trials` leads towards another mode, and the most promising for each."""
+        norms, lengths = self._first.table[kernels.NORM], self._lengths
+        penalties, own = u * np.vecdot(trials, trials)[:, None], u * lengths**2
+        with np.errstate(all="ignore"):
+            expected = penalties + own - totals.overlaps * np.where(norms > 0, 2 * u * lengths / norms, 0.0)
+            heights = other_mode_heights(
+                totals.trial_values - penalties, totals.values - own, expected, penalties, 0.0
+            )
+        rows = np.flatnonzero(heights.max(axis=0) > -np.inf)
+        return rows, heights[:, rows].argmax(axis=0)
 
     def _set_rivals(self, rows: Indices, slopes: Array, u: float) -> None:
         self._first.table[kernels.VALUE, self._rivals.rows] = 0.0

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.jit import compiled, inlined
 
 NORM = 0  # ‖g‖
@@ -63,18 +63,16 @@ def expected(
 
 
 @compiled
-def unsettled(table: Array, u: float, radius: float, tolerance: float) -> Indices:
-    """The columns whose best move at `u` may miss the true maximiser by more than the relative `tolerance`."""
-    found, count = np.empty(table.shape[1], np.int64), 0
+def unsettled(table: Array, u: float, radius: float, tolerance: float) -> Mask:
+    """For each model, whether its best move at `u` may miss the true maximiser by more than the relative `tolerance`."""
+    is_unsettled = np.empty(table.shape[1], np.bool_)
     for column in range(table.shape[1]):
-        length = _maximum(table, column, u)[0]
-        squared_step = (length - table[ALONG, column]) ** 2 + table[ACROSS, column] ** 2
-        step = squared_step / (radius**2 + length**2)
-        # However well the last step fitted, a model holds only near the move at which it was made.
-        miss = step * max(table[CONTRACTION, column] ** 2, step)
-        found[count] = column
-        count += table[CONTRACTION, column] > 1 or not miss <= tolerance**2
-    return found[:count]
+        length, contraction = _maximum(table, column, u)[0], table[CONTRACTION, column]
+        step = ((length - table[ALONG, column]) ** 2 + table[ACROSS, column] ** 2) / (radius**2 + length**2)
+        # Both are squared. However well the last step fitted, a model holds only near the move at which it was made.
+        miss = step * max(contraction**2, step)
+        is_unsettled[column] = (contraction > 1) | (miss > tolerance**2)
+    return is_unsettled
 
 
 @compiled
@@ -88,9 +86,9 @@ def moved(
     result, is_gathered = np.empty(points.shape), len(directions) == len(points)
     for row, column in enumerate(columns):
         factor = lengths[column] / table[NORM, column] if table[NORM, column] > 0 else 0.0
-        direction = directions[row if is_gathered else column]
+        place = row if is_gathered else column
         for entry in range(points.shape[1]):
-            result[row, entry] = points[row, entry] + factor * direction[entry] * scales[entry]
+            result[row, entry] = points[row, entry] + factor * directions[place, entry] * scales[entry]
     return result
 
 
@@ -122,29 +120,21 @@ def update(
     """
     for row, column in enumerate(columns):
         length, old_norm = lengths[column], table[NORM, column]
-        inverse = 1 / old_norm if old_norm > 0 else 0.0
         square = overlap = 0.0
         for entry in range(slopes.shape[1]):
             new = gradients[row, entry] * scales[entry]
             square += new * new
             overlap += new * slopes[column, entry]
-        # `share·g` is the part of the move that lies along the new gradient g.
-        share = length * inverse * overlap / square if square > 0 else 0.0
-        across = 0.0
-        for entry in range(slopes.shape[1]):
-            new = gradients[row, entry] * scales[entry]
-            across += (length * inverse * slopes[column, entry] - share * new) ** 2
             slopes[column, entry] = new
+        # The derivative of the loss in the direction of the move.
+        norm, derivative = math.sqrt(square), overlap / old_norm if old_norm > 0 else 0.0
+        along = length * derivative / norm if norm > 0 else 0.0
+        across = max(0.0, length**2 - along**2)
 
         forward, sideways = length - table[ALONG, column], table[ACROSS, column]
         if same_loss and abs(forward) > max(sideways / 2, _SHORTEST_SECANT * radius):
-            table[CURVATURE, column] = (overlap * inverse - old_norm) / forward
-        norm = math.sqrt(square)
-        table[NORM, column], table[ALONG, column], table[ACROSS, column] = (
-            norm,
-            share * norm,
-            math.sqrt(across),
-        )
+            table[CURVATURE, column] = (derivative - old_norm) / forward
+        table[NORM, column], table[ALONG, column], table[ACROSS, column] = norm, along, math.sqrt(across)
         taken = forward**2 + sideways**2
-        left = (_maximum(table, column, u)[0] - share * norm) ** 2 + across
+        left = (_maximum(table, column, u)[0] - along) ** 2 + across
         table[CONTRACTION, column] = math.sqrt(left / taken) if same_loss and left < taken else 1.0

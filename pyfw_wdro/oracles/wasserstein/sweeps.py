@@ -7,16 +7,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices, blocks
+from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses.protocols import HasGradXi
 from pyfw_wdro.oracles.base import finite
 from pyfw_wdro.oracles.wasserstein import move_kernels as kernels
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
-from pyfw_wdro.oracles.wasserstein.modes import other_mode_heights
 from pyfw_wdro.scenarios.base import Scenarios
 
 T = TypeVar("T")
+_BLOCK = (
+    2 * BLOCK
+)  # numbers; each block takes some thirty calls in Python, whose time a smaller one would not hide
 STALE = 2.0  # a contraction above 1 makes a maximiser unsettled, however short its step is
 
 
@@ -37,13 +39,13 @@ class LocalModes:
 
 
 class Totals(NamedTuple):
-    """Weighted sums over some modes, after their moves."""
+    """What one pass finds after the moves of k modes, and after P trial moves of the same scenarios."""
 
-    gain: float
-    gradient: Array  # in z; unfinished if there are `contested` rows
+    values: Array  # (k,): the loss
+    gradient: Array  # (n,): the weighted sum of the gradients in z
     lowest: float  # as in `Response`
-    contested: Indices  # the rows in which a start leads towards another mode
-    starts: Indices  # for each of those, the most promising start
+    trial_values: Array  # (P, k); not always finite
+    overlaps: Array  # (P, k): the inner product of each trial move with each mode's slope
 
 
 class Sweeps:
@@ -83,75 +85,44 @@ class Sweeps:
         return np.concatenate([np.zeros(0), *self._each_block(of_block, columns)])
 
     def totals(
-        self, modes: LocalModes, lengths: Array, weights: Array, starts: Array | None = None, u: float = 0.0
+        self, modes: LocalModes, columns: Indices, lengths: Array, weights: Array | None, trials: Array
     ) -> Totals:
-        """With whitened `starts` (P, rank), it also tries each as the move of every scenario, at the multiplier `u`."""
+        """`trials` (P, rank) are whitened moves. Without `weights`, no gradient is taken."""
         loss, z = self._borrowing.loss, self._inner.z
-        shifts = None if starts is None else self._inner.metric.colour(starts)
+        shifts = self._inner.metric.colour(trials) if len(trials) else trials
 
         def of_block(block: Indices) -> Totals:
-            points = self._points(modes, block)
-            values = self._borrowing.values(self._moved(modes, block, lengths, points)).copy()
-            if starts is not None and shifts is not None:
-                heights = self._other_modes(modes, block, points, lengths[block], values, starts, shifts, u)
-                if heights.max() > -np.inf:
-                    rows = np.flatnonzero(heights.max(axis=0) > -np.inf)
-                    return Totals(
-                        0.0, np.zeros(len(z)), math.inf, block[rows], heights[:, rows].argmax(axis=0)
-                    )
-            points, shares = self._moved(modes, block, lengths, points), weights[block]
-            lowest = points[0].min()
-            lowest = lowest if lowest < 0 else points.min()
-            return Totals(
-                float(shares @ values),
-                loss.weighted_gradient(z, points, shares),
-                lowest,
-                block[:0],
-                block[:0],
+            points, (trial_values, overlaps) = (
+                self._points(modes, block),
+                np.empty((2, len(trials), len(block))),
             )
+            moved, gradient, lowest = self._moved(modes, block, lengths, points), np.zeros(len(z)), math.inf
+            if weights is not None:
+                lowest = moved[0].min()
+                lowest = lowest if lowest < 0 else moved.min()
+                gradient = loss.weighted_gradient(z, moved.copy(), weights[block])
+            values = self._borrowing.values(moved).copy()
+            with np.errstate(all="ignore"):
+                for place, shift in enumerate(shifts):
+                    trial_values[place] = loss.values(z, kernels.shifted(points, shift))
+                    overlaps[place] = modes.slopes[_consecutive(block)] @ trials[place]
+            return Totals(values, gradient, lowest, trial_values, overlaps)
 
-        columns = np.flatnonzero(weights) if starts is None else modes.rows
-        nothing = Totals(0.0, np.zeros(len(z)), math.inf, columns[:0], columns[:0])
+        nothing = Totals(np.zeros(0), np.zeros(len(z)), math.inf, *np.zeros((2, len(trials), 0)))
         answers = self._each_block(of_block, columns, max(loss.width, len(z)))
-        gains, gradients, lowest, contested, chosen = zip(nothing, *answers, strict=True)
+        values, gradients, lowest, trial_values, overlaps = zip(nothing, *answers, strict=True)
         gradient = finite(loss, "grad_z", np.sum(gradients, axis=0))
         return Totals(
-            math.fsum(gains), gradient, min(lowest), np.concatenate(contested), np.concatenate(chosen)
+            np.concatenate(values), gradient, min(lowest), np.hstack(trial_values), np.hstack(overlaps)
         )
 
-    def _other_modes(
-        self,
-        modes: LocalModes,
-        block: Indices,
-        points: Array,
-        lengths: Array,
-        values: Array,
-        starts: Array,
-        shifts: Array,
-        u: float,
-    ) -> Array:
-        """`other_mode_heights` for each start and each of the consecutive scenarios in `block`; shape (P, k)."""
-        rows, costs = slice(block[0], block[-1] + 1), np.vecdot(starts, starts)[:, None]
-        losses, norms = np.empty((len(starts), len(block))), modes.table[kernels.NORM, rows]
-        with np.errstate(all="ignore"):
-            for place, shift in enumerate(shifts):
-                losses[place] = self._borrowing.values(kernels.shifted(points, shift), trusted=0)
-            overlaps = (modes.slopes[rows] @ starts.T).T * np.where(norms > 0, lengths / norms, 0.0)
-            penalties, own = u * costs, u * lengths**2
-            return other_mode_heights(
-                losses - penalties, values - own, penalties + own - 2 * u * overlaps, penalties, 0.0
-            )
-
     def _each_block(self, function: Callable[[Indices], T], columns: Indices, width: int = 0) -> list[T]:
-        pieces = [columns[block] for block in blocks(len(columns), width or self._inner.loss.width)]
+        pieces = [columns[block] for block in blocks(len(columns), width or self._inner.loss.width, _BLOCK)]
         return self._part.map(function, pieces)
 
     def _points(self, modes: LocalModes, block: Indices) -> Array:
-        """The scenarios of the modes in `block`. Consecutive ones are read in place."""
         check_time()
-        first, last = modes.rows[block[0]], modes.rows[block[-1]]
-        rows = slice(first, last + 1) if last - first + 1 == len(block) else modes.rows[block]
-        return np.ascontiguousarray(self._part.points(rows))
+        return np.ascontiguousarray(self._part.points(_consecutive(modes.rows[block])))
 
     def _moved(self, modes: LocalModes, block: Indices, lengths: Array, points: Array | None = None) -> Array:
         points = self._points(modes, block) if points is None else points
@@ -161,3 +132,8 @@ class Sweeps:
             directions = np.ascontiguousarray(self._inner.metric.colour(modes.slopes[block]))
             scales = np.ones(points.shape[1])
         return kernels.moved(points, directions, scales, modes.table, block, lengths)
+
+
+def _consecutive(indices: Indices) -> slice | Indices:
+    """Ascending `indices` as a slice if they are one, since that is read without a copy."""
+    return slice(indices[0], indices[-1] + 1) if indices[-1] - indices[0] + 1 == len(indices) else indices

@@ -123,7 +123,11 @@ class WarmOracle(TiltedOracle):
             return best_response(partial(_modelled, models, data.part_weights), self.dual.budget, 0.0, u)
 
         def finish(modelled: Response, slopes: Array | None) -> Response | None:
-            answers = [each for each in data.each(self._finish, z, modelled.mixture, slopes) if each]
+            answers = [
+                each
+                for each in data.each(self._finish, z, modelled.mixture, slopes, self._several_modes)
+                if each
+            ]
             if len(answers) < len(data.counts):
                 return None
             return replace(pooled(answers, data.part_weights), u=modelled.u, sides=modelled.sides)
@@ -165,7 +169,7 @@ class WarmOracle(TiltedOracle):
             return [maximisers.advance(part, inner, u)]
 
         def finish(modelled: Response, slopes: Array | None) -> Response | None:
-            response = maximisers.finish(part, inner, modelled.mixture, slopes)
+            response = maximisers.finish(part, inner, modelled.mixture, slopes, self._several_modes)
             return response and replace(response, cost_slope=modelled.cost_slope)
 
         return self._iterate(advance, held, held, finish, u, start_slopes)
