@@ -38,6 +38,7 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
     least_gain: float = (
         2.0  # the subsample grows if the true gap has not fallen by this factor since the last anchor
     )
+    scoring_passes: float = 5.0  # what the final value may cost, in warm calls on all the scenarios
 
     def unsupported(self, model: Model) -> str | None:
         if model.surrogate.subsamples is None:
@@ -72,12 +73,17 @@ class _Epochs(Run):
         self._subsamples = model.surrogate.subsamples
         self._resample(method.first_size(model))
         self._target, self._began, self._anchor_gap = math.nan, 0, math.inf
+        self._time_at_start, self._seconds = (
+            self.clock.remaining,
+            0.0,
+        )  # the latter, of one call on the subsample
 
     def evaluate(self, x: Array) -> tuple[float, Array]:
         if self._on_subsample is None:
             return super().evaluate(x)
-        self.clock.check()
+        began = self.clock.check()
         value, gradient = self._on_subsample(x)
+        self._seconds = self.clock.elapsed - began
         return value + self._offset + float(self._correction @ x), gradient + self._correction
 
     def frank_wolfe_step(
@@ -90,6 +96,7 @@ class _Epochs(Run):
             self._target, self._began = gap / self._method.epoch_gain, self.iteration
         if self._epoch_has_ended(value, gap):
             self.outdated, self.kinks, self._target = True, 0, math.nan
+            self._keep_time_for_scoring()
             if self._size >= self._method.anchored_share * self._subsamples.count or not gap:
                 self._anchor(feasible, x)
                 return
@@ -103,13 +110,18 @@ class _Epochs(Run):
         # The true gap is a little larger than that of the subsample, so an epoch aims below the tolerance.
         return gap <= self._target or self.converged(value, 2 * gap) or is_long or self.kinks > 2
 
+    def _keep_time_for_scoring(self) -> None:
+        """Under a time limit, end early enough to read all the scenarios once more, if that leaves half of the time."""
+        seconds = self._method.scoring_passes * self._seconds * self._subsamples.count / self._size
+        if not self._model.discrete and seconds < self._time_at_start / 2 < math.inf:
+            self.clock.reserve(seconds)
+
     def _anchor(self, feasible: FeasibleSet, x: Array) -> None:
         """Read all the scenarios at `x`, report the true gap, and fit the control variate there."""
         value, gradient = super().evaluate(x)
         vertex = feasible.vertex(gradient)
         gap = float(gradient @ (x - vertex))
-        if not self._model.discrete and self._model.surrogate.domain is self._model.feasible:
-            # A stop may leave no time for another pass, so the decision is kept with the value at hand.
+        if self._model.exact and not self._model.discrete:
             self._state.best.offer(x.copy(), value)
         super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
         if gap > self._anchor_gap / self._method.least_gain:

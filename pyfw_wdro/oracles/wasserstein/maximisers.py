@@ -107,8 +107,11 @@ class Maximisers:
         """The scenarios in which one of the `trials` leads towards another mode, and the most promising for each."""
         norms, lengths = self._first.table[kernels.NORM], self._lengths
         penalties, own = u * np.vecdot(trials, trials)[:, None], u * lengths**2
+        # A loss that curves upwards along its gradient makes `h` drop more slowly, without any other mode.
+        curvatures = self._first.table[kernels.CURVATURE].clip(0, kernels.MOST_CURVATURE * 2 * u)
         with np.errstate(all="ignore"):
-            expected = penalties + own - totals.overlaps * np.where(norms > 0, 2 * u * lengths / norms, 0.0)
+            along = totals.overlaps * np.where(norms > 0, 1 / norms, 0.0)
+            expected = penalties + own - 2 * u * lengths * along - curvatures / 2 * (along - lengths) ** 2
             heights = other_mode_heights(
                 totals.trial_values - penalties, totals.values - own, expected, penalties, 0.0
             )

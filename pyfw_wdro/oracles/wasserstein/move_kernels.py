@@ -20,7 +20,7 @@ CONTRACTION = 5  # the share of its length by which the last step missed the max
 FIELDS = 6
 
 # The model's curvature is kept below this share of that of the cost, so that the model has a maximum.
-_MOST_CURVATURE = 0.95
+MOST_CURVATURE = 0.95
 # A step shorter than this many radii shows no curvature, since rounding errors dominate the change in the gradient.
 _SHORTEST_SECANT = 1e-5
 
@@ -29,7 +29,7 @@ _SHORTEST_SECANT = 1e-5
 def _maximum(table: Array, column: int, u: float) -> tuple[float, float]:
     """The length of the move that maximises the model less `u·length²`, and the model's loss there."""
     norm, along = table[NORM, column], table[ALONG, column]
-    curvature = min(table[CURVATURE, column], _MOST_CURVATURE * 2 * u)
+    curvature = min(table[CURVATURE, column], MOST_CURVATURE * 2 * u)
     step = (norm - 2 * u * along) / (2 * u - curvature)
     return along + step, table[VALUE, column] + step * (norm + curvature * step / 2)
 
@@ -64,7 +64,7 @@ def expected(
 
 @compiled
 def unsettled(table: Array, u: float, radius: float, tolerance: float) -> Mask:
-    """For each model, whether its best move at `u` may miss the true maximiser by more than the relative `tolerance`."""
+    """For each model, whether its best move at `u` may miss the maximiser by more than the relative `tolerance`."""
     is_unsettled = np.empty(table.shape[1], np.bool_)
     for column in range(table.shape[1]):
         length, contraction = _maximum(table, column, u)[0], table[CONTRACTION, column]
@@ -133,7 +133,10 @@ def update(
 
         forward, sideways = length - table[ALONG, column], table[ACROSS, column]
         if same_loss and abs(forward) > max(sideways / 2, _SHORTEST_SECANT * radius):
-            table[CURVATURE, column] = (derivative - old_norm) / forward
+            # A secant holds only nearby, so it may not lead much further than the step that it was taken over.
+            reach = max(2 * abs(forward), radius / 2)
+            limit = max(0.0, 2 * u - abs(norm - 2 * u * along) / reach)
+            table[CURVATURE, column] = min((derivative - old_norm) / forward, limit)
         table[NORM, column], table[ALONG, column], table[ACROSS, column] = norm, along, math.sqrt(across)
         taken = forward**2 + sideways**2
         left = (_maximum(table, column, u)[0] - along) ** 2 + across

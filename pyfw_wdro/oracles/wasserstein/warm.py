@@ -1,24 +1,21 @@
 """The tilted estimator at order 2, without a support, a tail or smoothing: it starts each call from the last.
 
-The maximisers and the multiplier converge together. Each sweep takes one gradient for each scenario, and the
-multiplier then comes from the scenarios' quadratic models. Where that does not converge, `TiltedOracle` takes over.
+This file decides what is kept between calls, and how thoroughly each call looks for other modes. `alternation` has the
+iteration. Where that does not converge, the safeguarded ascent of `TiltedOracle` takes over.
 """
 
-import math
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
-from pyfw_wdro.errors import NonFiniteError, UnboundedError
 from pyfw_wdro.oracles.base import GROWING
+from pyfw_wdro.oracles.wasserstein.alternation import Alternation
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck
 from pyfw_wdro.oracles.wasserstein.maximisers import Maximisers, Models
-from pyfw_wdro.oracles.wasserstein.multiplier import Response, best_response, pooled
+from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, pooled
 from pyfw_wdro.oracles.wasserstein.sampled import Respond
 from pyfw_wdro.oracles.wasserstein.tilted import CHECKED, TiltedOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
@@ -28,9 +25,6 @@ from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 _MOST_KEPT, _SEGMENT = 2**24, 2**20
 _NUMBERS_BESIDE_SLOPE = 20  # that a scenario needs, for its model and for temporary arrays
 _SEGMENTED_TOLERANCE = 1e-8  # on the multiplier's duality gap; each further digit takes another pass
-_MOST_SWEEPS = 40
-_LONGEST_MOVE = 1e6  # in radii, as a root mean square
-_SAME_MULTIPLIER = 0.05  # the search for second modes is repeated if the multiplier then changes by more
 # A quick search tries only the two most different slopes. A full one follows after this many calls, or once the
 # gradients at the scenarios have changed by this share.
 _QUICK_STARTS, _QUICK_CALLS, _QUICK_CHANGE = 2, 25, 0.3
@@ -50,8 +44,9 @@ class WarmOracle(TiltedOracle):
 
     def value(self, z: Array) -> float:
         """Always from a full search that starts at the scenarios, so that it does not depend on earlier calls."""
+        self._searched = None
         if self._quick_calls:
-            self._searched, self._latest = None, []
+            self._latest = []
         return super().value(z)
 
     def _search(self, z: Array, rows: RowIndices) -> Response:
@@ -68,7 +63,7 @@ class WarmOracle(TiltedOracle):
         else:
             self._pause = min(2**self._failures - 1, _LONGEST_PAUSE)
             self._failures += 1
-        self._searched, self._quick_calls, self._several_modes = None, 0, True
+        self._several_modes = True
         return self._search_with(self._cold_responder(z, None, growth), self._affine_multiplier(growth))
 
     def _responder(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
@@ -97,6 +92,8 @@ class WarmOracle(TiltedOracle):
             if response and not response.several_modes:
                 self._quick_calls += 1
                 return response
+        if self._quick_calls:
+            self._latest = []  # so that `value` never finds the answer of a quick search there
         response = search(growth.start_slopes, True)
         self._searched, self._quick_calls = growth.slopes, 0
         self._several_modes = response is None or response.several_modes
@@ -112,6 +109,7 @@ class WarmOracle(TiltedOracle):
         return self._correction * self._affine_multiplier(growth)
 
     def _iterate_jointly(self, z: Array, u: float, start_slopes: Array, full: bool) -> Response | None:
+        """A `full` search starts at the scenarios, and any other at the latest maximisers."""
         data, z, restart = self.data, z.copy(), full
 
         def advance(u: float) -> list[Models]:
@@ -119,22 +117,11 @@ class WarmOracle(TiltedOracle):
             models, restart = data.each(self._advance, z, u, restart), False
             return models
 
-        def best_multiplier(models: list[Models], u: float) -> Response:
-            return best_response(partial(_modelled, models, data.part_weights), self.dual.budget, 0.0, u)
+        def finish(mixture: Mixture, slopes: Array | None) -> list[Response | None]:
+            return data.each(self._finish, z, mixture, slopes, self._several_modes)
 
-        def finish(modelled: Response, slopes: Array | None) -> Response | None:
-            answers = [
-                each
-                for each in data.each(self._finish, z, modelled.mixture, slopes, self._several_modes)
-                if each
-            ]
-            if len(answers) < len(data.counts):
-                return None
-            return replace(pooled(answers, data.part_weights), u=modelled.u, sides=modelled.sides)
-
-        # Without its second modes, a loss that has them would lead the multiplier astray.
-        at_first = partial(_held, data.part_weights) if self._several_modes else best_multiplier
-        return self._iterate(advance, at_first, best_multiplier, finish, u, start_slopes)
+        sweeps = Alternation(advance, finish, data.part_weights, self.ball.radius, start_slopes)
+        return sweeps.at_best_multiplier(u, self._several_modes)
 
     def _advance(self, part: Scenarios, z: Array, u: float, restart: bool) -> Models:
         # A part that has moved to another worker starts again, as a first call does.
@@ -163,57 +150,11 @@ class WarmOracle(TiltedOracle):
 
     def _at_multiplier(self, part: Scenarios, z: Array, u: float, start_slopes: Array) -> Response | None:
         maximisers, inner = Maximisers(part.count, self.metric.rank), self._inner(z)
-        held = partial(_held, np.ones(1))
-
-        def advance(u: float) -> list[Models]:
-            return [maximisers.advance(part, inner, u)]
-
-        def finish(modelled: Response, slopes: Array | None) -> Response | None:
-            response = maximisers.finish(part, inner, modelled.mixture, slopes, self._several_modes)
-            return response and replace(response, cost_slope=modelled.cost_slope)
-
-        return self._iterate(advance, held, held, finish, u, start_slopes)
-
-    def _iterate(
-        self,
-        advance: Callable[[float], list[Models]],
-        choose_at_first: Callable[[list[Models], float], Response],
-        choose: Callable[[list[Models], float], Response],
-        finish: Callable[[Response, Array | None], Response | None],
-        u: float,
-        start_slopes: Array,
-    ) -> Response | None:
-        """Sweep and choose the multiplier in turn, until the maximisers settle. None if they do not.
-
-        `choose_at_first` stands in for `choose` until the first search for second modes.
-        """
-        radius, searched_at = self.ball.radius, math.nan
-        # A step may overshoot to where the loss overflows. The safeguarded search will raise what is a real fault.
-        with suppress(NonFiniteError, UnboundedError):
-            for _ in range(_MOST_SWEEPS):
-                models, is_first = advance(u), math.isnan(searched_at)
-                modelled = (choose_at_first if is_first else choose)(models, u)
-                if not modelled.cost < (_LONGEST_MOVE * radius) ** 2 or modelled.u < u / _LONGEST_MOVE:
-                    return None
-                u = modelled.u
-                if not all(each.are_settled(u, radius) for each in models):
-                    continue
-                if abs(u - searched_at) <= _SAME_MULTIPLIER * u:
-                    response = finish(modelled, None)
-                else:
-                    response, searched_at = finish(modelled, start_slopes), u
-                if response and (choose is choose_at_first or not is_first):
-                    return response
-        return None
-
-
-def _modelled(models: list[Models], weights: Array, u: float) -> Response:
-    """The response of the parts' models. Its gain lacks a constant, and it has no gradient."""
-    gain, cost = (weights @ [each.expected(u) for each in models]).tolist()
-    return Response(u, gain, cost, np.zeros(0), math.nan)
-
-
-def _held(weights: Array, models: list[Models], u: float) -> Response:
-    """`_modelled` at the same multiplier, with the derivative of its cost."""
-    here, nearby = (_modelled(models, weights, each) for each in (u, u * (1 + 1e-4)))
-    return replace(here, cost_slope=(nearby.cost - here.cost) / (nearby.u - here.u))
+        sweeps = Alternation(
+            lambda u: [maximisers.advance(part, inner, u)],
+            lambda mixture, slopes: [maximisers.finish(part, inner, mixture, slopes, self._several_modes)],
+            np.ones(1),
+            self.ball.radius,
+            start_slopes,
+        )
+        return sweeps.at_multiplier(u)

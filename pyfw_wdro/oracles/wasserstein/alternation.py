@@ -1,0 +1,90 @@
+"""The maximisers and the multiplier converge together: each sweep refits the models, which give the multiplier."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.errors import NonFiniteError, UnboundedError
+from pyfw_wdro.oracles.wasserstein.maximisers import Models
+from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, best_response, pooled
+
+_MOST_SWEEPS = 40  # in one stage; the later ones read only the few scenarios that have not settled
+_MOST_SEARCHES = 4  # for second modes
+_SAME_MULTIPLIER = 0.05  # that search is repeated if the multiplier has since changed by a larger share
+_FARTHEST = (
+    1e6  # the iteration has diverged if the moves reach this many radii, or the multiplier falls this much
+)
+
+
+class _NotConvergedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Alternation:
+    """Its answers are None where the iteration fails, as it may on a concave kink or where the loss overflows."""
+
+    advance: Callable[[float], list[Models]]  # `Maximisers.advance` on each part
+    finish: Callable[[Mixture, Array | None], list[Response | None]]  # `Maximisers.finish` on each part
+    weights: Array  # the probability of each part
+    radius: float
+    start_slopes: Array  # (P, rank)
+
+    def at_multiplier(self, u: float) -> Response | None:
+        with suppress(_NotConvergedError, NonFiniteError):
+            models = self._settled(u, self._response)[0]
+            response = self._finished(self._response(models, u), self.start_slopes)
+            if response is None:
+                models = self._settled(u, self._response)[0]
+                response = self._finished(self._response(models, u), None)
+            nearby = self._response(models, u * (1 + 1e-4))
+            return response and replace(response, cost_slope=(nearby.cost - response.cost) / (nearby.u - u))
+        return None
+
+    def at_best_multiplier(self, u: float, several_modes: bool) -> Response | None:
+        """`u` is a guess. A loss that had `several_modes` keeps it until those are found, since they move it far."""
+        with suppress(_NotConvergedError, NonFiniteError, UnboundedError):
+            modelled = self._settled(u, self._response if several_modes else self._best_response)[1]
+            for _ in range(_MOST_SEARCHES):
+                u, response = modelled.u, self._finished(modelled, self.start_slopes)
+                if response and not several_modes:
+                    return response
+                # The first models of new modes are crude, so the multiplier waits until they have settled.
+                models, several_modes = self._settled(u, self._response)[0], False
+                modelled = self._settled(u, self._best_response, models)[1]
+                if abs(modelled.u - u) <= _SAME_MULTIPLIER * u:
+                    return self._finished(modelled, None)
+        return None
+
+    def _settled(
+        self, u: float, choose: Callable[[list[Models], float], Response], models: list[Models] | None = None
+    ) -> tuple[list[Models], Response]:
+        """Sweep, and `choose` the next multiplier, until no maximiser moves. `models` saves the first sweep."""
+        for _ in range(_MOST_SWEEPS):
+            models = models or self.advance(u)
+            modelled = choose(models, u)
+            if not modelled.cost < (_FARTHEST * self.radius) ** 2 or modelled.u < u / _FARTHEST:
+                break
+            u = modelled.u
+            if all(each.are_settled(u, self.radius) for each in models):
+                return models, modelled
+            models = None
+        raise _NotConvergedError
+
+    def _finished(self, modelled: Response, start_slopes: Array | None) -> Response | None:
+        answers = [each for each in self.finish(modelled.mixture, start_slopes) if each]
+        if len(answers) < len(self.weights):
+            return None
+        return replace(pooled(answers, self.weights), u=modelled.u, sides=modelled.sides)
+
+    def _response(self, models: list[Models], u: float) -> Response:
+        """That of the models alone. Its gain lacks a constant, and it has no gradient."""
+        gain, cost = (self.weights @ [each.expected(u) for each in models]).tolist()
+        return Response(u, gain, cost, np.zeros(0), np.nan)
+
+    def _best_response(self, models: list[Models], guess: float) -> Response:
+        return best_response(partial(self._response, models), self.radius**2, 0.0, guess)
