@@ -30,6 +30,9 @@ class Response:
     sides: Mixture = ()  # for a mixture of two responses
     several_modes: bool = False  # some scenario was seen to have more than one
     cost_slope: float = math.nan  # the derivative of `cost` in `u`, where that is known
+    is_final: bool = (
+        True  # False after shortcuts that suit an iteration, but not the objective that is reported
+    )
 
     @property
     def mixture(self) -> Mixture:

@@ -95,24 +95,26 @@ class SampledOracle(Oracle):
         return bool(self.data.lowest.min() >= 0 and self._best(z, None).lowest < 0)
 
     def _best(self, z: Array, rows: RowIndices) -> Response:
-        repeatable = rows is None and not self.noisy
-        for point, response in self._latest if repeatable else ():
-            if np.abs(z - point).sum() <= _SAME_POINT * np.abs(z).sum():
+        if rows is not None or self.noisy:
+            return self._search(z, rows)
+        for point, response in self._latest:
+            if is_same_point(z, point):
                 return replace(response, gain=response.gain + float(response.gradient @ (z - point)))
-        response = self._search(z, rows)
-        if repeatable:
-            self._latest = [(z.copy(), response), *self._latest[:1]]
+        return self._remember(z, self._search(z, None))
+
+    def _remember(self, z: Array, response: Response) -> Response:
+        others = [each for each in self._latest if not is_same_point(z, each[0])]
+        self._latest = [(z.copy(), response), *others[:1]]
         return response
 
     def _search(self, z: Array, rows: RowIndices) -> Response:
         """The response at the best multiplier."""
         return self._search_with(*self._responder(z, rows, False))
 
-    def _search_with(self, respond: Respond, guess: float, tolerance: float = 1e-11) -> Response:
+    def _search_with(self, respond: Respond, guess: float) -> Response:
         # At order 1 a move may be so long that its value keeps fewer digits. A loss that solves a linear program
         # for each scenario settles for as few, to save calls.
-        if self.ball.order == 1 or program_cost(self.loss):
-            tolerance = 1e-7
+        tolerance = 1e-11 if self.ball.order == 2 and not program_cost(self.loss) else 1e-7
         response = best_response(
             respond, self.dual.budget, self.dual.floor, self._correction * guess, tolerance
         )
@@ -134,3 +136,7 @@ class SampledOracle(Oracle):
             grad_multiplier=self.dual.budget - response.cost,
             effective_samples=response.effective_samples,
         )
+
+
+def is_same_point(z: Array, other: Array) -> bool:
+    return bool(np.abs(z - other).sum() <= _SAME_POINT * np.abs(z).sum())

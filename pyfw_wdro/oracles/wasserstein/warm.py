@@ -5,6 +5,7 @@ iteration. Where that does not converge, the safeguarded ascent of `TiltedOracle
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,8 @@ from pyfw_wdro.oracles.wasserstein.alternation import Alternation
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck
 from pyfw_wdro.oracles.wasserstein.maximisers import Maximisers, Models
 from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, pooled
-from pyfw_wdro.oracles.wasserstein.sampled import Respond
+from pyfw_wdro.oracles.wasserstein.pilot import PilotSplit
+from pyfw_wdro.oracles.wasserstein.sampled import Respond, is_same_point
 from pyfw_wdro.oracles.wasserstein.tilted import CHECKED, TiltedOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 
@@ -24,7 +26,8 @@ from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 # afresh at each multiplier, in segments of `_SEGMENT` numbers.
 _MOST_KEPT, _SEGMENT = 2**24, 2**20
 _NUMBERS_BESIDE_SLOPE = 20  # that a scenario needs, for its model and for temporary arrays
-_SEGMENTED_TOLERANCE = 1e-8  # on the multiplier's duality gap; each further digit takes another pass
+_PILOT_EVERY = 16  # segments; see `pilot`
+_PILOT_TOLERANCE, _FINAL_PILOT_TOLERANCE = 1e-4, 1e-7
 # A quick search tries only the two most different slopes. A full one follows after this many calls, or once the
 # gradients at the scenarios have changed by this share.
 _QUICK_STARTS, _QUICK_CALLS, _QUICK_CHANGE = 2, 25, 0.3
@@ -41,47 +44,57 @@ class WarmOracle(TiltedOracle):
         self._searched: Array | None = None  # the gradients at a few scenarios, at the latest full search
         self._quick_calls, self._several_modes = 0, False
         self._failures = self._pause = 0
+        self._split = PilotSplit(self.dual.budget)
 
     def value(self, z: Array) -> float:
         """Always from a full search that starts at the scenarios, so that it does not depend on earlier calls."""
+        for point, response in self._latest:
+            if is_same_point(z, point) and response.is_final:
+                return super().value(z)
         self._searched = None
-        if self._quick_calls:
-            self._latest = []
-        return super().value(z)
+        return self._remember(z, self._search_all(z, _FINAL_PILOT_TOLERANCE)).gain
 
     def _search(self, z: Array, rows: RowIndices) -> Response:
-        numbers = self.data.counts.max() * (self.metric.rank + _NUMBERS_BESIDE_SLOPE)
-        if rows is not None or numbers > _MOST_KEPT:
-            return self._search_with(*self._responder(z, rows, False), _SEGMENTED_TOLERANCE)
+        return self._search_all(z, _PILOT_TOLERANCE) if rows is None else super()._search(z, rows)
+
+    def _search_all(self, z: Array, pilot_tolerance: float) -> Response:
         growth = self._growth(z, None)
+        affine = self._affine_multiplier(growth)
+        search = partial(self._iterate_jointly, z, self._correction * affine)
+        is_split = self.data.counts.max() * (self.metric.rank + _NUMBERS_BESIDE_SLOPE) > _MOST_KEPT
+        if is_split:
+            search = partial(self._split_budget, z, self._correction * affine, growth, pilot_tolerance)
         if self._pause:
             self._pause -= 1
-        elif response := self._quick_or_full(growth, partial(self._iterate_jointly, z, self._guess(growth))):
+        elif response := self._quick_or_full(growth, search):
             self._failures = 0
-            self._note_multiplier(response.u, self._affine_multiplier(growth))
-            return response
+            self._note_multiplier(response.u, affine)
+            is_rough = self._quick_calls > 0 or (is_split and pilot_tolerance > _FINAL_PILOT_TOLERANCE)
+            return replace(response, is_final=not is_rough)
         else:
             self._pause = min(2**self._failures - 1, _LONGEST_PAUSE)
             self._failures += 1
-        self._several_modes = True
-        return self._search_with(self._cold_responder(z, None, growth), self._affine_multiplier(growth))
+        respond = self._responder(z, None, False)[0] if is_split else self._cold_responder(z, None, growth)
+        return self._search_with(respond, affine)
 
     def _responder(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
         growth = self._growth(z, None)
 
-        def respond_from(u: float, start_slopes: Array, full: bool) -> Response:
-            answers = self.data.each(self._respond_in_segments, z, rows, u, start_slopes, growth.start_slopes)
-            return pooled(answers, self.data.part_weights)
-
         def respond(u: float) -> Response:
-            # The search for the multiplier needs the same modes each time, and may be for the final value.
-            if not once:
+            if not once:  # a search for the multiplier must meet the same modes at each trial value
                 self._searched = None
-            response = self._quick_or_full(growth, partial(respond_from, u))
+            response = self._quick_or_full(
+                growth, lambda slopes, _: self._in_segments(z, rows, growth, slopes, u, None)[1]
+            )
             assert response
             return response
 
         return respond, self._affine_multiplier(growth)
+
+    def _split_budget(
+        self, z: Array, guess: float, growth: GrowthCheck, tolerance: float, start_slopes: Array, full: bool
+    ) -> Response | None:
+        return self._split.best(partial(self._in_segments, z, None, growth, start_slopes), guess, tolerance)
 
     def _quick_or_full(
         self, growth: GrowthCheck, search: Callable[[Array, bool], Response | None]
@@ -92,8 +105,6 @@ class WarmOracle(TiltedOracle):
             if response and not response.several_modes:
                 self._quick_calls += 1
                 return response
-        if self._quick_calls:
-            self._latest = []  # so that `value` never finds the answer of a quick search there
         response = search(growth.start_slopes, True)
         self._searched, self._quick_calls = growth.slopes, 0
         self._several_modes = response is None or response.several_modes
@@ -104,9 +115,6 @@ class WarmOracle(TiltedOracle):
             return False
         change = np.linalg.norm(growth.slopes - self._searched)
         return self.data.count > CHECKED and bool(change < _QUICK_CHANGE * np.linalg.norm(self._searched))
-
-    def _guess(self, growth: GrowthCheck) -> float:
-        return self._correction * self._affine_multiplier(growth)
 
     def _iterate_jointly(self, z: Array, u: float, start_slopes: Array, full: bool) -> Response | None:
         """A `full` search starts at the scenarios, and any other at the latest maximisers."""
@@ -136,17 +144,48 @@ class WarmOracle(TiltedOracle):
             return None
         return kept.finish(part, self._inner(z), *arguments)
 
-    def _respond_in_segments(
-        self, part: Scenarios, z: Array, rows: RowIndices, u: float, start_slopes: Array, all_slopes: Array
-    ) -> Response:
-        batch = part.batch(rows)
-        pieces = list(blocks(batch.count, self.metric.rank + _NUMBERS_BESIDE_SLOPE, _SEGMENT))
-        responses = [
-            self._at_multiplier(segment, z, u, start_slopes)
-            or self._respond(segment, z, None, u, all_slopes, 0)
-            for segment in map(batch.on, pieces)
-        ]
-        return pooled(responses, np.array([batch.probability(piece) for piece in pieces]))
+    def _in_segments(
+        self,
+        z: Array,
+        rows: RowIndices,
+        growth: GrowthCheck,
+        start_slopes: Array,
+        u: float,
+        pilot: bool | None,
+    ) -> tuple[float, Response]:
+        """The probability and the response of the pilot's segments, of the others, or for None of all."""
+        by_part = self.data.each(self._segments_of_part, z, rows, u, pilot, start_slopes, growth.start_slopes)
+        masses = np.array(
+            [
+                weight * mass
+                for weight, part in zip(self.data.part_weights, by_part, strict=True)
+                for mass, _ in part
+            ]
+        )
+        responses = [response for part in by_part for _, response in part]
+        return float(masses.sum()), pooled(responses, masses / masses.sum())
+
+    def _segments_of_part(
+        self,
+        part: Scenarios,
+        z: Array,
+        rows: RowIndices,
+        u: float,
+        pilot: bool | None,
+        start_slopes: Array,
+        all_slopes: Array,
+    ) -> list[tuple[float, Response]]:
+        batch, answers = part.batch(rows), []
+        for place, piece in enumerate(
+            blocks(batch.count, self.metric.rank + _NUMBERS_BESIDE_SLOPE, _SEGMENT)
+        ):
+            if pilot in (None, place % _PILOT_EVERY == 0):
+                segment = batch.on(piece)
+                response = self._at_multiplier(segment, z, u, start_slopes)
+                answers.append(
+                    (batch.probability(piece), response or self._respond(segment, z, None, u, all_slopes, 0))
+                )
+        return answers
 
     def _at_multiplier(self, part: Scenarios, z: Array, u: float, start_slopes: Array) -> Response | None:
         maximisers, inner = Maximisers(part.count, self.metric.rank), self._inner(z)
