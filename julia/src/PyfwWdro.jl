@@ -23,6 +23,11 @@ include("host.jl")
 include("steps.jl")
 include("corrective.jl")
 include("methods.jl")
+include("blended.jl")
+include("relay.jl")
+include("block_coordinate.jl")
+include("faces.jl")
+include("decomposition_invariant.jl")
 include("workload.jl")
 
 end

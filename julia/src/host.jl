@@ -23,6 +23,7 @@ Base.@kwdef mutable struct Session
     const scalars::Vector{Float64}
     const atoms::FrankWolfe.ActiveSet{Atom,Float64,Vector{Float64}}
     const blocks::Vector{Block} = Block[]
+    const faces::Vector{Any} = Any[]  # of each block, for the methods that need them; see faces.jl
     evaluated::Bool = false
     scale::Float64 = 1.0  # divides the objective, because FrankWolfe.jl's thresholds are absolute
     rule::Any = nothing
@@ -53,10 +54,14 @@ add_host_block(handle::Int, size::Int, @nospecialize(ask)) = add_block(session(h
 "Fill `host.vertex`."
 function find_vertex!(host::Session, direction::Vector{Float64})
     host.question .= direction .* host.scale
-    for block in host.blocks
-        block.ask === nothing ? invokelatest(vertex!, block.vertex, block.lmo, block.question) : block.ask()
-    end
+    foreach(find_vertex!, host.blocks)
     return host.vertex
+end
+
+"Fill `block.vertex` for the direction in `block.question`."
+function find_vertex!(block::Block)
+    block.ask === nothing ? invokelatest(vertex!, block.vertex, block.lmo, block.question) : block.ask()
+    return block.vertex
 end
 
 "Make the value and `host.gradient` those at `x`. A point that differs only by rounding is not evaluated again."
@@ -73,6 +78,9 @@ function evaluate!(host::Session, x::Vector{Float64})
     end
     return host
 end
+
+"Evaluate again even at the same point. A method that cannot move must see the host's latest smoothing."
+forget_evaluation!(host::Session) = (host.evaluated = false; nothing)
 
 struct Value <: Function
     host::Session
@@ -111,7 +119,8 @@ end
 function FrankWolfe.compute_extreme_point(lmo::WatchedLMO{V}, direction; kwargs...) where {V}
     host = evaluate!(lmo.host, lmo.host.x)
     vertex = find_vertex!(host, direction)
-    host.direction .= host.x .- vertex
+    # The gap is taken where the value and the gradient were, so that it gives a bound even if `x` differs slightly.
+    host.direction .= host.point .- vertex
     host.scalars[GAP] = dot(host.gradient, host.direction)
     host.observe()
     return V(vertex)

@@ -36,8 +36,9 @@ struct AnyRule <: FrankWolfe.LineSearchMethod
     workspace::Any
 end
 
+"The host's rule, with a state of its own."
 function AnyRule(host::Session)
-    rule = host.rule isa FrankWolfe.Shortstep ? FrankWolfe.Shortstep(host.rule.L / host.scale) : host.rule
+    rule = host.rule()
     return AnyRule(rule, FrankWolfe.build_linesearch_workspace(rule, host.x, host.gradient))
 end
 
@@ -48,12 +49,24 @@ function FrankWolfe.perform_line_search(rule::AnyRule, t, f, grad!, gradient, x,
     return clamp(step::Float64, 0.0, limit)
 end
 
+"""
+The rule's step from `x` along `−d`, or 0 if that is no direction of descent.
+
+FrankWolfe.jl's rules divide by the slope or by the length of `d`, and both are 0 in a block that is at its minimum.
+"""
+function descent_step(rule::AnyRule, host::Session, t, gradient, x, d, limit)
+    limit > 0 && dot(gradient, d) > 0 || return 0.0
+    memory = FrankWolfe.InplaceEmphasis()
+    return FrankWolfe.perform_line_search(rule, t, Value(host), Gradient(host), gradient, x, d, limit, nothing, memory)
+end
+
+"Set `host.rule` to a function that builds the rule. Most rules keep a state, and each block may need its own."
 function set_rule(handle::Int, name::String, parameters::Float64...)
     host = session(handle)
-    host.rule =
+    host.rule = () ->
         name == "Decay" ? Decay(parameters..., 0) :
         name == "LineSearch" ? HostSearch(host) :
-        name == "ShortStep" ? FrankWolfe.Shortstep(only(parameters)) :
+        name == "ShortStep" ? FrankWolfe.Shortstep(only(parameters) / host.scale) :
         name == "Secant" ? FrankWolfe.Secant(; tol=1e-13) :
         name == "Adaptive" ? FrankWolfe.Adaptive(; verbose=false) :
         name == "Backtracking" ? FrankWolfe.Backtracking(; limit_num_steps=60, tol=0.3) :

@@ -6,8 +6,9 @@ struct Finished <: Exception end
 function rehearse(method::String, rule...)
     buffers, scalars, target = zeros(6, 6), zeros(5), [0.5, 0.7, 0.8, 0.4, 0.6, 0.0]
     tails, heads, weights, columns, entries = [0, 1, 2], [1, 2, 0], [1.0], [0, 1, 3], ones(3)
+    lower, upper = zeros(3), ones(3)
     address(array) = Int(pointer(array))
-    GC.@preserve buffers scalars tails heads weights columns entries begin
+    GC.@preserve buffers scalars tails heads weights columns entries lower upper begin
         handle = hold_session(address(buffers), address(scalars), 6)
         host, calls = session(handle), Ref(0)
         host.x[columns.+1] .= 1
@@ -18,6 +19,13 @@ function rehearse(method::String, rule...)
         simplex = invokelatest(hold_named, "ProbabilitySimplexLMO", "", 0.0, hold(1.0))
         add_julia_block(handle, 2, invokelatest(hold_shaped, simplex, 2))
         add_host_block(handle, 1, () -> nothing)
+        # The trees of a triangle are the 0/1 vectors with two ones, so their bounds give their faces.
+        without_rows = ntuple(_ -> address(lower), 4)
+        invokelatest(add_host_faces, handle, address(lower), address(upper), without_rows..., 3, 0, 0)
+        shaped_simplex = hold(host.blocks[2].lmo)
+        invokelatest(name_if_faceless, shaped_simplex, 2)
+        invokelatest(add_julia_faces, handle, shaped_simplex, 2)
+        add_host_faces(handle, address(lower), address(lower), without_rows..., 1, 0, 0)
         invokelatest(set_rule, handle, rule...)
         method == "momentum" ? set_momentum(handle, 4.0, 8.0, 2 / 3) : set_momentum(handle)
         function evaluate()
@@ -46,6 +54,9 @@ end
         rehearse(method, "Decay", 2.0, 8.0, 1.0)
     end
     for method in ("plain", "lazy", "away", "pairwise", "blended_pairwise", "corrective")
+        rehearse(method, "LineSearch")
+    end
+    for method in ("blended", "block_coordinate", "decomposition_invariant")
         rehearse(method, "LineSearch")
     end
     for rule in ("Secant", "Adaptive", "Backtracking", "GoldenRatio", "Monotonic")

@@ -9,12 +9,12 @@ from pyfw_wdro.clock import first_use, in_background
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import BinarySet
-from pyfw_wdro.sets.protocols import FixedCardinality, HasFormulation, HasNeighbourhood
+from pyfw_wdro.sets.protocols import FixedCardinality, HasFaces, HasNeighbourhood
 
 _QUICK_CELLS = 250_000  # up to here an assignment takes about 0.1 s at most, and need not be interruptible
 
 
-class ChooseK(BinarySet, FixedCardinality, HasFormulation, HasNeighbourhood):
+class ChooseK(BinarySet, FixedCardinality, HasFaces, HasNeighbourhood):
     """The 0/1 vectors of length `n` with exactly `k` ones.
 
     Parameters
@@ -51,7 +51,7 @@ class ChooseK(BinarySet, FixedCardinality, HasFormulation, HasNeighbourhood):
         return Formulation.binary(self.dimension, [count])
 
 
-class Assignments(BinarySet, FixedCardinality, HasFormulation):
+class Assignments(BinarySet, FixedCardinality, HasFaces):
     """The 0/1 matrices that pair rows with columns: each at most once, and every one on the shorter side.
 
     Parameters

@@ -27,6 +27,18 @@ class HasFormulation(ABC):
         """A fresh formulation whose first columns are the decision. A product has one only if each part does."""
 
 
+class HasFaces(HasFormulation):
+    """A polytope whose faces can be read off its formulation, as the decomposition-invariant method needs.
+
+    The bounds and rows must describe the convex hull itself, without auxiliary variables or lazy rows. At each vertex,
+    every coordinate is at one of its bounds, and every row's slack is a whole number.
+    """
+
+    @abstractmethod
+    def formulation(self) -> Formulation:
+        """A fresh formulation of the convex hull."""
+
+
 class SolverBacked(ABC):
     """A set whose LMO is a call of HiGHS."""
 

@@ -10,10 +10,10 @@ from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.linear.constraints import CURVED_TOLERANCE
 from pyfw_wdro.linear.formulation import FEASIBILITY, Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
-from pyfw_wdro.sets.protocols import HasFormulation
+from pyfw_wdro.sets.protocols import HasFaces, HasFormulation
 
 
-class Simplex(FeasibleSet, HasFormulation):
+class Simplex(FeasibleSet, HasFaces):
     """Non-negative weights on `n` items that sum to 1.
 
     Parameters
@@ -48,7 +48,7 @@ class Simplex(FeasibleSet, HasFormulation):
         )
 
 
-class Box(FeasibleSet, HasFormulation):
+class Box(FeasibleSet, HasFaces):
     """The decisions with `lower ≤ z ≤ upper`.
 
     Parameters

@@ -10,7 +10,8 @@ from pyfw_wdro import schedules
 from pyfw_wdro.planner.plan import ENTRIES
 
 julia = pytest.mark.julia
-ACTIVE_SET = ("corrective", "away", "pairwise", "blended_pairwise")
+ACTIVE_SET = ("corrective", "away", "pairwise", "blended_pairwise", "blended")
+LINEARLY_CONVERGENT = (*ACTIVE_SET, "block_coordinate", "decomposition_invariant")
 PAIRS = [
     pytest.param(method.name, engine, marks=julia if engine == "julia" else ())
     for method, _ in ENTRIES
@@ -59,8 +60,21 @@ KINDS = [
 ]
 
 
-@pytest.mark.parametrize(("method", "engine"), PAIRS)
-@pytest.mark.parametrize(("build", "target", "projection"), KINDS)
+# The decomposition-invariant method refuses the other kinds; see test_julia_methods.py.
+WITH_FACES = ("python", "named", "matrix")
+
+
+@pytest.mark.parametrize(
+    ("method", "engine", "build", "target", "projection"),
+    [
+        pytest.param(
+            *pair.values, *kind.values, marks=[*pair.marks, *kind.marks], id="-".join([kind.id, *pair.values])
+        )
+        for pair in PAIRS
+        for kind in KINDS
+        if pair.values[0] != "decomposition_invariant" or kind.id in WITH_FACES
+    ],
+)
 def test_the_known_minimum_is_reached(method, engine, build, target, projection):
     value, gradient = distance_to(np.array(target))
     feasible, least = build(), value(np.array(projection))
@@ -68,8 +82,9 @@ def test_the_known_minimum_is_reached(method, engine, build, target, projection)
         value, gradient, feasible, engine=engine, method=method, convex=True, max_iterations=2000, prove=False
     )
     assert (result.engine, result.method) == (engine, method)
-    # Methods without an active set converge as 1/t.
-    assert value(result.relaxed) == pytest.approx(least, abs=1e-6 * least if method in ACTIVE_SET else 3e-3)
+    # The other methods converge as 1/t.
+    accuracy = 1e-6 * least if method in LINEARLY_CONVERGENT else 3e-3
+    assert value(result.relaxed) == pytest.approx(least, abs=accuracy)
     assert result.lower_bound is None or result.lower_bound <= least + 1e-12
     if method in ACTIVE_SET:
         atoms = result.active_set
@@ -113,7 +128,9 @@ def test_every_step_rule_descends_and_stays_feasible(method, engine, rule):
     assert result.decision.sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("method", "engine"), [pair for pair in PAIRS if pair.values[0] in ACTIVE_SET])
+@pytest.mark.parametrize(
+    ("method", "engine"), [pair for pair in PAIRS if pair.values[0] in LINEARLY_CONVERGENT]
+)
 @pytest.mark.parametrize("scale", [1e-20, 1.0, 1e15])
 def test_the_scale_of_the_function_does_not_matter(method, engine, scale):
     value, gradient = distance_to(np.array(SIMPLEX[0]))
