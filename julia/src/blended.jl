@@ -7,6 +7,8 @@
 # gap never rises, so it is far too low once the host has changed the smoothing. The host's patience is twice as long.
 const MOST_LAZY_STEPS = 50
 
+const MOVING_STEPS = (FrankWolfe.ST_REGULAR, FrankWolfe.ST_SIMPLEXDESCENT)
+
 struct Restart <: Exception end
 
 """
@@ -18,6 +20,7 @@ the plain products share most of their digits, so that sum would be far from 0, 
 mutable struct CentredGradient
     const vector::Vector{Float64}
     offset::Float64
+    value::Float64  # the host's, at the same point
 end
 
 LinearAlgebra.dot(gradient::CentredGradient, point::AbstractVector) = dot(gradient.vector, point) - gradient.offset
@@ -49,7 +52,7 @@ end
 function centred_gradient!(gradient::CentredGradient, blend::Blend, x)
     host = blend.host
     Gradient(host)(gradient.vector, x)
-    gradient.offset = dot(gradient.vector, x)
+    gradient.offset, gradient.value = dot(gradient.vector, x), host.scalars[VALUE]
     if blend.stepped
         stuck = x == host.x
         blend.stepped = false
@@ -73,13 +76,18 @@ end
 BlendRule(host::Session, rule::AnyRule) = BlendRule(host, rule, -Inf)
 
 function FrankWolfe.perform_line_search(rule::BlendRule, t, f, grad!, gradient, x, d, limit, workspace, memory)
-    return descent_step(rule.rule, rule.host, t, gradient.vector, x, d, limit)
+    # The host's latest evaluation may be that of the trial point. Putting back the one at `x` saves a call.
+    host = rule.host
+    copyto!(host.point, x)
+    host.gradient .= gradient.vector .* host.scale
+    host.scalars[VALUE] = gradient.value
+    return descent_step(rule.rule, host, t, gradient.vector, x, d, limit)
 end
 
 function run_method(::Val{:blended}, host, rule, _)
     # The user's rule sets the steps towards a vertex. The simplex descent is defined with a line search.
     line_search, line_search_inner = BlendRule(host, rule), BlendRule(host, AnyRule(HostSearch(host), nothing))
-    gradient = CentredGradient(similar(host.x), 0.0)
+    gradient = CentredGradient(similar(host.x), 0.0, 0.0)
     while true
         blend = Blend(host, copy(host.atoms), false, 0)
         callback(state, _...) = (blend.stepped = state.step_type in MOVING_STEPS; true)
@@ -94,5 +102,3 @@ function run_method(::Val{:blended}, host, rule, _)
         forget_evaluation!(host)
     end
 end
-
-const MOVING_STEPS = (FrankWolfe.ST_REGULAR, FrankWolfe.ST_SIMPLEXDESCENT)

@@ -64,14 +64,19 @@ function find_vertex!(block::Block)
     return block.vertex
 end
 
-"Make the value and `host.gradient` those at `x`. A point that differs only by rounding is not evaluated again."
-function evaluate!(host::Session, x::Vector{Float64})
+"Whether two points differ only by rounding."
+function same_point(x::Vector{Float64}, y::Vector{Float64})
     distance = size = 0.0
-    @inbounds @simd for i in eachindex(host.point)
-        distance += abs(x[i] - host.point[i])
+    @inbounds @simd for i in eachindex(y)
+        distance += abs(x[i] - y[i])
         size += abs(x[i])
     end
-    if !(host.evaluated && distance <= 4 * eps() * size)
+    return distance <= 4 * eps() * size
+end
+
+"Make the value and `host.gradient` those at `x`. A point that differs only by rounding is not evaluated again."
+function evaluate!(host::Session, x::Vector{Float64})
+    if !(host.evaluated && same_point(x, host.point))
         copyto!(host.point, x)
         host.evaluate()
         host.evaluated = true

@@ -42,9 +42,32 @@ function AnyRule(host::Session)
     return AnyRule(rule, FrankWolfe.build_linesearch_workspace(rule, host.x, host.gradient))
 end
 
+"""
+The objective during one line search. It has a single value at `start`, and within rounding of it.
+
+Some rules shorten their step until the value is no higher than at the start. The host's latest evaluation stands for
+all points within rounding, so if that one were higher they would never end, and never let the host check its clock.
+"""
+mutable struct Anchored <: Function
+    const f::Value
+    const start::Vector{Float64}
+    value::Float64  # NaN until it is asked for
+end
+
+function (anchored::Anchored)(x)
+    same_point(x, anchored.start) || return anchored.f(x)
+    if isnan(anchored.value)
+        anchored.value = anchored.f(anchored.start)
+    end
+    return anchored.value
+end
+
+anchored(f::Value, x) = Anchored(f, x, NaN)
+anchored(f, x) = f
+
 function FrankWolfe.perform_line_search(rule::AnyRule, t, f, grad!, gradient, x, d, limit, workspace, memory)
     step = FrankWolfe.perform_line_search(
-        rule.inner, t, f, grad!, gradient, x, d, Float64(limit), rule.workspace, memory,
+        rule.inner, t, anchored(f, x), grad!, gradient, x, d, Float64(limit), rule.workspace, memory,
     )
     return clamp(step::Float64, 0.0, limit)
 end
