@@ -4,6 +4,7 @@ using Test
 import FrankWolfe
 
 include("kruskal.jl")
+include("faces.jl")
 
 @testset "FrankWolfe.jl alone projects onto the trees of a triangle" begin
     # The hull is {z in [0, 1]³ : sum(z) = 2}, so the projection shifts each coordinate alike.
