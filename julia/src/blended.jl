@@ -69,7 +69,7 @@ end
 struct BlendRule <: FrankWolfe.LineSearchMethod
     host::Session
     rule::AnyRule
-    # Below this slope the simplex descent gives up and stays at its trial point, which may be far worse. So it never does.
+    # Below this slope the simplex descent would give up and stay at its trial point, which may be far worse.
     tol::Float64
 end
 

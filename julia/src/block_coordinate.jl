@@ -61,7 +61,7 @@ function FrankWolfe.update_block_iterate(
     step::RelayedStep, x, part::Part, f, gradient, grad!, gap, t, _, workspace, memory, _, d,
 )
     return at_home(step.relay) do
-        # Under a tolerance of 0, a block at its minimum would take a pairwise step from a vertex to itself, and drop it.
+        # Under a tolerance of 0, a block at its minimum would step from a vertex to the same one, and drop it.
         taken = FrankWolfe.update_block_iterate(
             part.step, x, part, f, gradient, grad!, gap, t, PartRule(part), workspace, memory, floatmin(), d,
         )

@@ -36,13 +36,14 @@ that of the Birkhoff polytope reads the wrong cells once an entry is 1.
 function faces_of(lmo::ShapedLMO, size)
     known = faces_of(lmo.inner, size)
     known === nothing || return known
-    inner = lmo.inner
-    return inner isa LinearMinimizationOracle && FrankWolfe.is_decomposition_invariant_oracle(inner) ? OwnFaces(lmo) : nothing
+    has_own = lmo.inner isa LinearMinimizationOracle && FrankWolfe.is_decomposition_invariant_oracle(lmo.inner)
+    return has_own ? OwnFaces(lmo) : nothing
 end
 
 faces_of(@nospecialize(lmo), size) = nothing
 faces_of(lmo::FrankWolfe.TrackingLMO, size) = faces_of(lmo.lmo, size)
-faces_of(::Union{FrankWolfe.BirkhoffPolytopeLMO,FrankWolfe.ZeroOneHypercubeLMO}, size) = Polytope(zeros(size), ones(size))
+faces_of(::FrankWolfe.BirkhoffPolytopeLMO, size) = Polytope(zeros(size), ones(size))
+faces_of(::FrankWolfe.ZeroOneHypercubeLMO, size) = Polytope(zeros(size), ones(size))
 faces_of(lmo::FrankWolfe.ProbabilitySimplexLMO, size) = Polytope(zeros(size), fill(lmo.right_side, size))
 faces_of(lmo::FrankWolfe.HyperSimplexLMO, size) = Polytope(zeros(size), fill(lmo.radius, size))
 faces_of(lmo::FrankWolfe.UnitSimplexLMO, size) = capped(size, lmo.right_side, 1)
@@ -104,7 +105,8 @@ end
 
 "Give the next block the faces of the host's polytope. Its rows are in coordinate format, and count from 0."
 function add_host_faces(
-    handle::Int, lower::Int, upper::Int, limits::Int, row::Int, column::Int, value::Int, size::Int, count::Int, entries::Int,
+    handle::Int, lower::Int, upper::Int, limits::Int, row::Int, column::Int, value::Int,
+    size::Int, count::Int, entries::Int,
 )
     numbers(address, length) = copy(borrow(Float64, address, length))
     places(address) = borrow(Int, address, entries) .+ 1

@@ -4,7 +4,7 @@ using Random
 @testset "the in-face LMO and the longest step agree with enumeration" begin
     corners = [Float64.(digits(code; base=2, pad=9)) for code in 0:511]
     is_permutation(v) = all(==(1), sum(reshape(v, 3, 3); dims=1)) && all(==(1), sum(reshape(v, 3, 3); dims=2))
-    # Each has its LMO, its shape, the size of its vertices, which corners they are, and the most ones that they may have.
+    # Each has its LMO, its shape, the size of its vertices, which corners they are, and the most ones in any.
     polytopes = [
         (FrankWolfe.BirkhoffPolytopeLMO(), (3, 3), 1.0, is_permutation, 3),
         (FrankWolfe.ZeroOneHypercubeLMO(), (9,), 1.0, v -> true, 9),
