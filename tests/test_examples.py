@@ -1,4 +1,5 @@
 import re
+import runpy
 
 import pytest
 from support import ROOT, published, run_python
@@ -7,9 +8,11 @@ import pyfw_wdro as fw
 
 NEEDS = {"julia_lmo": pytest.mark.julia}
 DATA = {"seattle_tree": ("scenarios", "seattle_rtt")}
+STUDY = ROOT / "examples" / "published_study.py"
 EXAMPLES = [
     pytest.param(path, id=path.stem, marks=NEEDS.get(path.stem, ()))
     for path in sorted(ROOT.glob("examples/*.py"))
+    if path != STUDY
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -19,6 +22,31 @@ def test_each_example_runs_and_reports(path, tmp_path):
     arguments = [str(path), *([str(published(*DATA[path.stem]))] if path.stem in DATA else [])]
     code = f"import runpy, sys; sys.argv = {arguments!r}; runpy.run_path(sys.argv[0], run_name='__main__')"
     assert re.search(r"\d", run_python(code, cwd=tmp_path))
+
+
+def test_the_published_study_shows_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(STUDY))
+
+    def curve(**changed):
+        return names["study"](**names["USUAL"] | changed)[0]
+
+    usual, result = names["study"](**names["USUAL"])
+    assert result.engine == ("julia" if fw.bridge.available() else "embedded")
+    assert all(
+        curve(**{name: each}).min() > 0 for name, settings in names["VARIED"].items() for each in settings
+    )
+    assert usual[-1] < usual[0] / 10
+    assert curve(batch_size=1).mean() > 2 * usual.mean() > 2 * curve(batch_size=20).mean()
+    assert curve(samples=1).mean() == pytest.approx(curve(samples=32).mean(), rel=0.25)
+    assert curve(epsilon=0.1)[-1] > 1.5 * curve(epsilon=0.1).min()
+
+    erm, identity, default = names["trees"].values()
+    assert names["erm"].status == "optimal"
+    assert identity.tolist() == erm.tolist()
+    erm_loss, default_loss = (names["model"].costs(tree, names["shifted"]).mean() for tree in (erm, default))
+    assert default_loss < erm_loss
+    assert (tmp_path / "published-study.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
