@@ -36,24 +36,60 @@ struct AnyRule <: FrankWolfe.LineSearchMethod
     workspace::Any
 end
 
+"The host's rule, with a state of its own."
 function AnyRule(host::Session)
-    rule = host.rule isa FrankWolfe.Shortstep ? FrankWolfe.Shortstep(host.rule.L / host.scale) : host.rule
+    rule = host.rule()
     return AnyRule(rule, FrankWolfe.build_linesearch_workspace(rule, host.x, host.gradient))
 end
 
+"""
+The objective during one line search. It has a single value at `start`, and within rounding of it.
+
+Some rules shorten their step until the value is no higher than at the start. The host's latest evaluation stands for
+all points within rounding, so if that one were higher they would never end, and never let the host check its clock.
+"""
+mutable struct Anchored <: Function
+    const f::Value
+    const start::Vector{Float64}
+    value::Float64  # NaN until it is asked for
+end
+
+function (anchored::Anchored)(x)
+    same_point(x, anchored.start) || return anchored.f(x)
+    if isnan(anchored.value)
+        anchored.value = anchored.f(anchored.start)
+    end
+    return anchored.value
+end
+
+anchored(f::Value, x) = Anchored(f, x, NaN)
+anchored(f, x) = f
+
 function FrankWolfe.perform_line_search(rule::AnyRule, t, f, grad!, gradient, x, d, limit, workspace, memory)
     step = FrankWolfe.perform_line_search(
-        rule.inner, t, f, grad!, gradient, x, d, Float64(limit), rule.workspace, memory,
+        rule.inner, t, anchored(f, x), grad!, gradient, x, d, Float64(limit), rule.workspace, memory,
     )
     return clamp(step::Float64, 0.0, limit)
 end
 
+"""
+The rule's step from `x` along `−d`, or 0 if that is no direction of descent.
+
+FrankWolfe.jl's rules divide by the slope or by the length of `d`, and both are 0 in a block that is at its minimum.
+"""
+function descent_step(rule::AnyRule, host::Session, t, gradient, x, d, limit)
+    limit > 0 && dot(gradient, d) > 0 || return 0.0
+    memory = FrankWolfe.InplaceEmphasis()
+    return FrankWolfe.perform_line_search(rule, t, Value(host), Gradient(host), gradient, x, d, limit, nothing, memory)
+end
+
+"Set `host.rule` to a function that builds the rule. Most rules keep a state, and each block may need its own."
 function set_rule(handle::Int, name::String, parameters::Float64...)
     host = session(handle)
-    host.rule =
+    host.rule = () ->
         name == "Decay" ? Decay(parameters..., 0) :
         name == "LineSearch" ? HostSearch(host) :
-        name == "ShortStep" ? FrankWolfe.Shortstep(only(parameters)) :
+        name == "ShortStep" ? FrankWolfe.Shortstep(only(parameters) / host.scale) :
         name == "Secant" ? FrankWolfe.Secant(; tol=1e-13) :
         name == "Adaptive" ? FrankWolfe.Adaptive(; verbose=false) :
         name == "Backtracking" ? FrankWolfe.Backtracking(; limit_num_steps=60, tol=0.3) :
