@@ -210,7 +210,8 @@ class Progress:
     value
         The method's objective at `point`. It is a gain under ``sense="max"``.
     gap
-        The method's absolute gap, in the units of `value`. It is NaN under a method that has none.
+        The method's absolute gap, in the units of `value`. It is NaN under a method that has none, and an estimate under
+        one that samples.
     point
         The iterate, in the shape of the feasible set.
 
@@ -313,7 +314,8 @@ class Result:
         The iterations on the hull, the nodes of branch and bound, and the time in all.
     history
         An array for each of "iteration", "seconds", "value", "gap" and "bound", with an entry for each iteration.
-        `solve` adds "multiplier" and "effective_samples".
+        `solve` adds "multiplier" and "effective_samples". Under a method that samples, the values and the gaps are
+        estimates; only "bound" is ever proven.
     search
         The same for branch and bound: "nodes", "seconds", "value" and "bound". None where it did not run.
     lottery

@@ -59,6 +59,10 @@ class History:
         """NaN before the first iteration."""
         return self._rows[-1][2] if self._rows else math.nan
 
+    @property
+    def latest_gap(self) -> float:
+        return self._rows[-1][3] if self._rows else math.nan
+
     def record(
         self, iteration: int, seconds: float, x: Array, value: float, gap: float, bound: float
     ) -> None:

@@ -31,7 +31,7 @@ class Session:
         self._feasible, self._start = feasible, start
         self.lmo_is_in_julia = isinstance(feasible, JuliaSet)
         self._buffers = np.zeros((6, feasible.dimension))
-        self.x, self.point, self.gradient, self.direction, self.vertex, self._lmo_direction = self._buffers
+        self.x, self.point, self.gradient, self.direction, self.vertex, self.lmo_direction = self._buffers
         self.x[:] = start.point.reshape(-1)
         self._scalars = np.zeros(5)
         self.scalars: memoryview[float] = self._scalars.data  # type: ignore[assignment]
@@ -77,7 +77,7 @@ class Session:
 
     def active_set(self) -> ActiveSet:
         count = call("mark_columns", self._handle.number)
-        columns = np.flatnonzero(self._lmo_direction)
+        columns = np.flatnonzero(self.lmo_direction)
         return self._exchange(
             "export_atoms", ActiveSet(np.zeros(count), columns, np.zeros((count, len(columns))), self.x.shape)
         )
@@ -104,7 +104,7 @@ class Session:
         call("add_host_faces", self._handle.number, *(array.ctypes.data for array in arrays), *sizes)
 
     def _lmo_callback(self, part: FeasibleSet, span: slice) -> Callback:
-        direction, answer, vertex = self._lmo_direction[span], self.vertex[span], part.vertex
+        direction, answer, vertex = self.lmo_direction[span], self.vertex[span], part.vertex
 
         def call_lmo() -> None:
             answer[:] = vertex(direction)

@@ -264,6 +264,10 @@ class Oracle(ABC):
     def check_budget(self) -> None:  # noqa: B027 (most oracles have nothing to check)
         """Refuse settings under which the best `λ` does not exist."""
 
+    def sampling_notes(self, effective_samples: Array) -> list[str]:
+        """What a result should say of a run whose iterations had these effective numbers of draws."""
+        return []
+
     def turns_negative(self, z: Array) -> bool:
         """Whether the worst case for `z` holds a negative number though the data holds none."""
         return False

@@ -11,6 +11,7 @@ from pyfw_wdro.algorithms.branch_and_bound.search import BranchAndBound, NoProof
 from pyfw_wdro.algorithms.cutting_planes.method import CutsAfterStall, CuttingPlanes
 from pyfw_wdro.algorithms.frank_wolfe.blockwise import BlockwiseFrankWolfe
 from pyfw_wdro.algorithms.frank_wolfe.certificate import FrankWolfeCertificate
+from pyfw_wdro.algorithms.frank_wolfe.decomposition_invariant import DecompositionInvariantFrankWolfe
 from pyfw_wdro.algorithms.frank_wolfe.methods import (
     ActiveSetFrankWolfe,
     CorrectiveFrankWolfe,
@@ -139,6 +140,12 @@ ENTRIES: list[tuple[Method, Recipe]] = [
     (ActiveSetFrankWolfe(name="away", title="away-step Frank-Wolfe"), _relax_and_search),
     (ActiveSetFrankWolfe(name="pairwise", title="pairwise Frank-Wolfe"), _relax_and_search),
     (ActiveSetFrankWolfe(name="blended_pairwise", title="blended pairwise Frank-Wolfe"), _relax_and_search),
+    (ActiveSetFrankWolfe(name="blended", title="blended conditional gradients"), _relax_and_search),
+    (
+        FrankWolfe(name="block_coordinate", title="block-coordinate Frank-Wolfe", engines=("julia",)),
+        _relax_and_search,
+    ),
+    (DecompositionInvariantFrankWolfe(), _relax_and_search),
 ]
 
 

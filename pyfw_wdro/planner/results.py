@@ -86,6 +86,7 @@ def _with_description(result: Result, problem: Problem, oracle: Oracle) -> Resul
     fitted, constraints = problem.fitted, constraints_of(problem.domain)
     estimated = not all(each.is_exact(problem.feasible.shape) for each in constraints)
     notes = [note for each in constraints for note in each.notes(result.decision)]
+    notes += oracle.sampling_notes(result.history["effective_samples"])
     return replace(
         result,
         status=Status.CONVERGED if estimated and result.status == Status.OPTIMAL else result.status,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_numbers
+from pyfw_wdro.arrays import Array, Mask, as_numbers
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.graphs import draw_graph
@@ -134,6 +134,9 @@ def price(source: Result | Comparison, ax: "Axes | None" = None) -> "Axes":
 def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     """Draw the value and its proven bound over time: on the convex hull, and then in branch and bound.
 
+    Values that are smoothed or sampled belong to another function than the bound does. They get the right-hand axis,
+    with a band for their estimated gap.
+
     Parameters
     ----------
     result
@@ -152,10 +155,14 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     ['Frank-Wolfe or bundle', 'proven lower bound', 'the decision']
     """
     ax, history, search = _axes(ax), result.history, result.search
-    ax.plot(
-        history["seconds"], history["value"], ".-", color=ERM, markersize=3, label="Frank-Wolfe or bundle"
-    )
-    seconds, bounds = history["seconds"], history["bound"]
+    seconds, values, bounds = history["seconds"], history["value"], history["bound"]
+    other = _draw_own_function(ax, result) if _is_of_another_function(result) else None
+    if other:
+        values = values[:0]
+    else:
+        # Before the first bound of a subsampling method, a value from the subsample may lie beyond the final bound.
+        values = np.where(_beyond_bound(result), np.nan, values)
+        ax.plot(seconds, values, ".-", color=ERM, markersize=3, label="Frank-Wolfe or bundle")
     if search:
         ax.step(search["seconds"], search["value"], color=ROBUST, where="post", label="best decision")
         seconds, bounds = np.r_[seconds, search["seconds"]], np.r_[bounds, search["bound"]]
@@ -165,15 +172,50 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
         label = f"proven {WORDING[result.sense].bound}"
         ax.step(seconds, bounds, ".-", color=NOTED, markersize=3, where="post", label=label)
     ax.plot(end, result.objective, "o", color=ROBUST, label="the decision")
-    shown = np.r_[history["value"], bounds]
+    shown = np.r_[values, bounds]
     distances = np.abs(shown[np.isfinite(shown)] - result.objective)
     if len(distances) > 10 and (reach := 1.5 * np.quantile(distances, 0.85)) > 1e-9 * abs(result.objective):
         # The first steps would flatten the rest.
         ax.set_ylim(result.objective - reach, result.objective + reach)
     ax.set(title="Convergence", xlabel="seconds", ylabel="objective")
     ax.locator_params(axis="x", nbins=5)
-    ax.legend(fontsize="small")
+    handles = [handle for each in (other, ax) if each for handle in each.get_legend_handles_labels()[0]]
+    ax.legend(handles=handles, fontsize="small")
     return ax
+
+
+def _beyond_bound(result: Result) -> Mask:
+    """Which values in the history are better than the proven bound, as no value of the true objective can be."""
+    values = result.history["value"]
+    if result.bound is None:
+        return np.zeros(len(values), bool)
+    return WORDING[result.sense].sign * (result.bound - values) > 1e-9 * abs(result.bound)
+
+
+def _is_of_another_function(result: Result) -> bool:
+    """Whether the method saw a smoothed objective, or a noisy one from which it proved nothing."""
+    if np.isfinite(result.history["bound"]).any():
+        return False
+    is_smoothed = result.smoothed is not None and not np.isclose(result.smoothed, result.objective, 1e-9, 0)
+    return is_smoothed or bool(_beyond_bound(result).any())
+
+
+def _draw_own_function(ax: "Axes", result: Result) -> "Axes":
+    seconds, values, gaps = (result.history[name] for name in ("seconds", "value", "gap"))
+    other, known = ax.twinx(), np.isfinite(values)
+    seconds, values, ends = seconds[known], values[known], (values - WORDING[result.sense].sign * gaps)[known]
+    other.plot(seconds, values, color=ERM, linewidth=0.8, label="the method's own estimate (right)")
+    other.fill_between(seconds, values, ends, color=ERM, alpha=0.25, linewidth=0, label="its gap estimate")
+    other.set_ylabel("smoothed or sampled objective")
+    # The first steps would flatten the rest.
+    late = np.r_[values[len(values) // 10 :], ends[len(values) // 10 :]]
+    late = late[np.isfinite(late)]
+    if len(late) and np.ptp(late):
+        other.set_ylim(late.min() - np.ptp(late) / 10, late.max() + np.ptp(late) / 2)
+    # Keep the proven figures in front.
+    ax.set_zorder(other.get_zorder() + 1)
+    ax.patch.set_visible(False)
+    return other
 
 
 def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = None) -> "Axes":

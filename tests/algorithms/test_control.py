@@ -113,7 +113,8 @@ def test_the_same_exception_reaches_the_caller(method, engine, source):
 
         return wrapped
 
-    feasible = fw.sets.Callback(failing("lmo", SIMPLEX.minimize), 40)
+    lmo = staticmethod(failing("lmo", SIMPLEX.minimize))
+    feasible = type("Failing", (fw.sets.Simplex,), {"vertex": lmo})(40)
     with pytest.raises(LookupError) as caught:
         fw.minimize(
             VALUE,

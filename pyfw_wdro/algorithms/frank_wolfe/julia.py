@@ -93,4 +93,4 @@ class JuliaStochasticLoop(JuliaLoop):
 
     def _evaluate(self) -> None:
         session = self._session
-        session.gradient[:] = self._steps.gradient(self.x, session._lmo_direction, session.vertex)
+        session.gradient[:] = self._steps.gradient(self.x, session.lmo_direction, session.vertex)

@@ -14,8 +14,9 @@ from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.options import ENGINES, Options
 from pyfw_wdro.algorithms.run import Run
 from pyfw_wdro.algorithms.start import StartingPoint, central_mixture
+from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.result import ActiveSet
+from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.schedules import Decay, ExplicitStep, LineSearch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet
 
@@ -106,6 +107,14 @@ class StochasticFrankWolfe(FrankWolfe):
             return replace(self._with_limit(model, options), step=step)
         limited = self._with_limit(model, replace(options, momentum=None))
         return replace(limited, step=step, momentum=options.momentum or self.momentum)
+
+    def run(self, model: Model, state: SolveState) -> Status:
+        status = super().run(model, state)
+        if not math.isnan(gap := state.history.latest_gap):
+            state.notes.append(
+                f"The method's last gap, {gap:.3g}, is an estimate from its own gradients, and no bound."
+            )
+        return status
 
     def _default_iterations(self, model: Model, options: Options) -> int:
         return self.max_iterations

@@ -108,7 +108,7 @@ class _Epochs(Run):
     def _epoch_has_ended(self, value: float, gap: float) -> bool:
         is_long = self.iteration >= self._began + self._method.epoch_iterations
         # The true gap is a little larger than that of the subsample, so an epoch aims below the tolerance.
-        return gap <= self._target or self.converged(value, 2 * gap) or is_long or self.kinks > 2
+        return gap <= self._target or self.converged(value, 4 * gap) or is_long or self.kinks > 2
 
     def _keep_time_for_scoring(self) -> None:
         """Under a time limit, end early enough to read all the scenarios once more, if that leaves half of the time."""

@@ -14,6 +14,7 @@ from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.schedules import GrowingBatch
 
 _KEPT = 2**21  # numbers kept between multipliers; beyond that the draws are made again from their seed
+_FEWEST_EFFECTIVE = 5  # draws; with fewer, the largest weight decides the estimate
 
 Draws = tuple[Array, Array, Array]  # values (k, s), costs (k, s), gradients (k, s, n)
 Group = tuple[int, Array | None, Iterable[Draws]]  # k scenarios: k, their weights, and their draws in blocks
@@ -41,6 +42,15 @@ class PlainOracle(SampledOracle):
                 f"radius² = {budget:.4g}, so its sampled dual falls without end in λ. Use sigma ≤ "
                 f"{self.dual.sigma * (budget / noise) ** 0.5:.4g}, or the exact or tilted estimator."
             )
+
+    def sampling_notes(self, effective_samples: Array) -> list[str]:
+        late = effective_samples[len(effective_samples) // 2 :]
+        if not len(late) or not np.median(late) < min(_FEWEST_EFFECTIVE, self.samples / 2):
+            return []
+        return [
+            f"The plain estimator's weights collapsed onto {np.median(late):.2g} of its {self.samples} draws, so its "
+            "gradients and its multiplier λ are biased. Raise epsilon or samples, or use estimator='tilted'."
+        ]
 
     def _responder(self, z: Array, rows: RowIndices, once: bool) -> tuple[Respond, float]:
         dual, seed = self.dual, int(self.generator.integers(2**63))
