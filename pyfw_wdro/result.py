@@ -210,8 +210,8 @@ class Progress:
     value
         The method's objective at `point`. It is a gain under ``sense="max"``.
     gap
-        The method's absolute gap, in the units of `value`. It is NaN under a method that has none, and an estimate under
-        one that samples.
+        The method's absolute gap, in the units of `value`. It is NaN under a method that has none, and an
+        estimate under one that samples.
     point
         The iterate, in the shape of the feasible set.
 
