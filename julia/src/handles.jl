@@ -21,11 +21,15 @@ function hold_array(address::Int, integer::Bool, shape::Int...)
     return hold(transposed(borrow(integer ? Int : Float64, address, reverse(shape)...)))
 end
 
+"The name under which a file's module keeps the value of its last expression."
+const LAST_VALUE = Symbol("#last value")
+
 "Run a user's file in a module of its own."
 function load_file(path::String)
     home = Module(Symbol(basename(path)))
     Core.eval(home, :(include(path) = Base.include($home, path)))
-    Base.include(home, path)
+    value = Base.include(home, path)
+    Core.eval(home, :(const $LAST_VALUE = $(QuoteNode(value))))
     return home
 end
 

@@ -57,11 +57,29 @@ ask(lmo, direction) = compute_extreme_point(lmo, direction)
 ask(lmo::Function, direction) = lmo(direction)
 ask(lmo::FrankWolfe.FantopeLMO, direction::Matrix) = compute_extreme_point(lmo, direction + direction')
 
+function ask(lmo::FrankWolfe.NuclearNormBallLMO, direction::Matrix)
+    # Arpack refuses a single row or column. Its nuclear norm is its Euclidean norm.
+    minimum(size(direction)) == 1 && return direction * (-lmo.radius / norm(direction))
+    return compute_extreme_point(lmo, direction)
+end
+
 function hold_tree(nodes::Int, tails::Int, heads::Int, edges::Int)
     return hold(SpanningTreeLMO(nodes, borrow(Int, tails, edges) .+ 1, borrow(Int, heads, edges) .+ 1))
 end
 
-hold_shaped(handle::Int, shape::Int...) = hold(ShapedLMO(HELD[handle], zeros(shape)))
+hold_shaped(handle::Int, shape::Int...) = hold(ShapedLMO(as_lmo(HELD[handle]), zeros(shape)))
+
+as_lmo(@nospecialize(given)) = given
+
+"The module of a user's file stands for the value of its last expression."
+function as_lmo(home::Module)
+    value = isdefined(home, LAST_VALUE) ? getglobal(home, LAST_VALUE) : nothing
+    value isa Union{LinearMinimizationOracle,Function} && value !== compute_extreme_point && return value
+    error(
+        "$(nameof(home)) does not end with an LMO or a function. End it with one, such as `MyLMO(3)`, " *
+        "or give lmo the name of its constructor and file=",
+    )
+end
 
 "Call the constructor `name`, from FrankWolfe.jl or from `file`. The name is looked up, never parsed."
 function hold_named(name::String, file::String, p::Float64, @nospecialize(handles::Int...))

@@ -65,7 +65,8 @@ def include(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     object
-        The module, as a juliacall object. What the file defines can be passed to `lmo`.
+        The module, as a juliacall object. What the file defines can be passed to `lmo`. So can the module itself,
+        which then stands for the value of the file's last expression.
 
     Examples
     --------

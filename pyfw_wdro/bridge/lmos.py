@@ -14,7 +14,7 @@ from pyfw_wdro.bridge.calls import Handle, call, existing_file, hold, is_julia
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.sets import audit, trees
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
-from pyfw_wdro.sets.protocols import MayBeHeuristic
+from pyfw_wdro.sets.protocols import CartesianProduct, MayBeHeuristic, Restriction
 
 _MATRIX = (
     "BirkhoffPolytopeLMO",
@@ -39,7 +39,6 @@ _VECTOR = (
     "ZeroOneHypercubeLMO",
 )
 _WRAPPING = (
-    "MathOptLMO",
     "MultiCacheLMO",
     "SingleLastCachedLMO",
     "SubspaceLMO",
@@ -65,6 +64,15 @@ class JuliaSet(FeasibleSet):
         direction, found = np.ascontiguousarray(direction), np.empty(self.dimension)
         call("minimize", self.handle.number, direction.ctypes.data, found.ctypes.data, len(found))
         return found
+
+
+def has_julia_lmo(feasible: FeasibleSet) -> bool:
+    """Whether the set is a Julia set, or holds one as a factor or under constraints."""
+    if isinstance(feasible, CartesianProduct):
+        return any(map(has_julia_lmo, feasible.parts))
+    if isinstance(feasible, Restriction):
+        return has_julia_lmo(feasible.base)
+    return isinstance(feasible, JuliaSet)
 
 
 class SpanningTrees(JuliaSet, trees.SpanningTrees):
@@ -103,8 +111,8 @@ def lmo(
     Parameters
     ----------
     source
-        A name in `BUILT_IN`, a name that `file` defines, or a Julia object: an LMO, or a function from a direction
-        to a vertex.
+        A name in `BUILT_IN`, a name that `file` defines, or a Julia object: an LMO, a function from a direction
+        to a vertex, or the result of `include` for a file whose last expression is one of those.
     arguments
         The arguments of the named constructor: numbers, text, arrays, Julia objects or other Julia sets.
     dimension
@@ -151,6 +159,11 @@ def lmo(
 def _check_built_in(name: str, arguments: list[Any], shape: tuple[int, ...]) -> None:
     if name == "ProductLMO":
         raise InputError("Join sets with sets.Product(a, b), which takes Julia and Python parts.")
+    if name == "MathOptLMO":
+        raise InputError(
+            "MathOptLMO needs a solver in Julia, and none is installed with the bridge. Describe the set with "
+            "sets.Polytope, which HiGHS solves."
+        )
     check_choice("FrankWolfe.jl LMO", name, BUILT_IN)
     if name in _MATRIX and (len(shape) != 2 or ("Nuclear" not in name and shape[0] != shape[1])):
         raise InputError(f"{name} is a set of matrices; pass dimension=(rows, columns) to fit it.")
