@@ -81,7 +81,7 @@ def examine(executable: str | None, project: Path | None, managed: bool) -> Inst
         missing.append("Julia at PYTHON_JULIACALL_EXE")
     elif not executable and "FrankWolfe" in versions:
         missing.append(
-            "the place of Julia (Julia or this environment has moved, or juliapkg's state has changed)"
+            "a record of where Julia is (Julia has moved, or juliapkg or one of its users has changed)"
         )
     elif not executable:
         missing.append("Julia")
@@ -129,6 +129,10 @@ def import_juliapkg() -> Any:
 
 def record(executable: str, project: Path) -> None:
     """Keep where juliapkg put Julia and the project, for `find`."""
+    executable = os.path.abspath(executable)
+    if _recorded() == (executable, project):
+        # The environment may be read-only by now.
+        return
     _home().mkdir(parents=True, exist_ok=True)
     with replacing(_home() / _RECORD) as scratch:
         # The path is relative so that a copy of the environment uses its own copy of the project.
@@ -140,6 +144,10 @@ def setting(name: str, owner: str = "juliacall") -> str | None:
     """One of the options of juliacall or juliapkg, from `python -X` or the environment."""
     given = sys._xoptions.get(f"{owner}-{name.replace('_', '-')}")
     return str(given) if given else os.environ.get(f"PYTHON_{owner}_{name}".upper())
+
+
+def is_offline() -> bool:
+    return setting("offline", "juliapkg") == "yes"
 
 
 def package_folder() -> Path:

@@ -9,7 +9,7 @@ import warnings
 from importlib.abc import MetaPathFinder
 from pathlib import Path
 
-from pyfw_wdro.bridge.installation import read_manifest, setting
+from pyfw_wdro.bridge.installation import read_manifest
 from pyfw_wdro.bridge.processes import JuliaProcess
 from pyfw_wdro.bridge.requirements import Declaration, as_arguments, declarations
 from pyfw_wdro.errors import BridgeError
@@ -51,7 +51,7 @@ class _InstallOnImport(MetaPathFinder):
         if fullname not in self._owners:
             return
         try:
-            self._julia.add_packages(as_arguments(declarations()), setting("offline", "juliapkg") == "yes")
+            self._julia.add_packages(as_arguments(declarations()))
         except BridgeError as error:
             warnings.warn(
                 f"The Julia packages of {fullname} could not be added ({error}). Run `pyfw-wdro julia install`.",

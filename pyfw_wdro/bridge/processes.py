@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
-from pyfw_wdro.bridge.installation import setting
+from pyfw_wdro.bridge.installation import Installation, is_offline, setting
 from pyfw_wdro.errors import BridgeError
 from pyfw_wdro.threads import repeating
 
@@ -48,6 +48,12 @@ class JuliaProcess:
     project: Path
     package: Path
 
+    @classmethod
+    def of(cls, found: Installation, package: Path) -> "JuliaProcess":
+        assert found.executable
+        assert found.project
+        return cls(found.executable, found.project, package)
+
     def inspect(self) -> Inspection:
         """Takes a fraction of a second, and loads no package."""
         script = SCRIPTS / "stale_packages.jl"
@@ -70,9 +76,9 @@ class JuliaProcess:
             finally:
                 _show(f" {perf_counter() - began:.0f} s\n")
 
-    def add_packages(self, words: Sequence[str], offline: bool) -> None:
+    def add_packages(self, words: Sequence[str]) -> None:
         """Pkg prints its own progress. `words` come from `requirements.as_arguments`."""
-        added = {"JULIA_PKG_PRECOMPILE_AUTO": "0"} | ({"JULIA_PKG_OFFLINE": "true"} if offline else {})
+        added = {"JULIA_PKG_PRECOMPILE_AUTO": "0"} | ({"JULIA_PKG_OFFLINE": "true"} if is_offline() else {})
         self._run(["--", SCRIPTS / "add_packages.jl", *words], added, quiet=False)
 
     def _run(

@@ -150,7 +150,7 @@ def _load(precompile: bool) -> None:
         start_julia = None
     else:
         found = find()
-        julia = JuliaProcess(str(found.executable), Path(str(found.project)), folder)
+        julia = JuliaProcess.of(found, folder)
         inspection = julia.inspect()
         openssl.check(Path(inspection.binaries, "julia"))
         _stale = inspection.stale

@@ -17,6 +17,7 @@ def install() -> None:
     print("1/2 Finding Julia and its packages", flush=True)
     installer.install()
     print("2/2 Precompiling and loading the bridge", flush=True)
+    installer.precompile()
     runtime.start()
     print(f"Ready: {_USE}")
 

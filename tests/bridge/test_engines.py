@@ -52,6 +52,6 @@ def test_a_stochastic_iteration_is_one_call_into_python():
     assert len(calls) == 40
 
 
-def test_auto_takes_julia_where_it_is_installed():
+def test_auto_takes_julia_once_it_is_running():
     assert fw.bridge.available()
     assert fw.minimize(lambda x: x @ x, lambda x: 2 * x, fw.sets.Simplex(3)).engine == "julia"

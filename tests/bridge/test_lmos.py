@@ -46,6 +46,10 @@ CASES = [
     *(("LpNormBallLMO", (2,), {"p": p}, lambda x, p=p: [cp.norm(x, p) <= 2]) for p in (1, 1.5, 2, np.inf)),
     ("NuclearNormBallLMO", (2.0,), {"dimension": (3, 5)}, lambda x: [cp.normNuc(x) <= 2]),
     ("NuclearNormBallLMO", (2,), {"dimension": (30, 2)}, lambda x: [cp.normNuc(x) <= 2]),
+    *(
+        ("NuclearNormBallLMO", (2.0,), {"dimension": shape}, lambda x: [cp.normNuc(x) <= 2])
+        for shape in ((1, 5), (5, 1), (1, 1), (2, 2))
+    ),
     ("OrderWeightNormBallLMO", ([4, 3, 2, 1], 2.0), {}, lambda x: [cp.dotsort(cp.abs(x), [4, 3, 2, 1]) <= 2]),
     ("ProbabilitySimplexLMO", (2,), {}, lambda x: [x >= 0, cp.sum(x) == 2]),
     ("SpectraplexLMO", (2.0, N), {"dimension": (N, N)}, lambda x: [x == x.T, x >> 0, cp.trace(x) == 2]),
@@ -96,8 +100,8 @@ def test_the_names_are_all_the_lmos_that_frankwolfe_defines():
         kinds = (getglobal(FrankWolfe, name) for name in names(FrankWolfe; all=true) if isdefined(FrankWolfe, name))
         join(nameof(T) for T in kinds if T isa Type && T <: FrankWolfe.LinearMinimizationOracle && !isabstracttype(T))
     """)
-    # sets.Product stands for the one; the other is a wrapper whose answers lie in no set.
-    left_out = {"ProductLMO", "BlockSelectionLMO"}
+    # sets.Product and sets.Polytope stand for the first two. The last is a wrapper whose answers lie in no set.
+    left_out = {"ProductLMO", "MathOptLMO", "BlockSelectionLMO"}
     assert {name + "LMO" for name in defined.split("LMO")[:-1]} == {*fw.bridge.BUILT_IN, *left_out}
 
 
@@ -122,6 +126,27 @@ def test_paths_and_names_reach_julia_as_values(tmp_path):
     assert lmo("Choose", 1, file=path, dimension=3).minimize([3, 1, 2]).tolist() == [0, 1, 0]
     with pytest.raises(fw.errors.BridgeError, match=r"does not define exit\(3\)"):
         lmo("exit(3)", file=path, dimension=3).minimize([3, 1, 2])
+
+
+@pytest.mark.julia
+def test_an_included_file_stands_for_its_last_expression(tmp_path):
+    file, definitions = tmp_path / "mine.jl", (ROOT / "examples" / "choose.jl").read_text()
+    for ending, expected in (("Choose(2)", [0, 1, 1]), ("corner(direction) = direction .< 0", [0, 1, 0])):
+        file.write_text(f"{definitions}\n{ending}\n")
+        assert lmo(fw.bridge.include(file), dimension=3).minimize([3, -1, 2]).tolist() == expected
+    file.write_text(definitions)
+    module = fw.bridge.include(file)
+    assert lmo(module.Choose(1), dimension=3).minimize([3, 1, 2]).tolist() == [0, 1, 0]
+    with pytest.raises(fw.errors.BridgeError, match=r"mine\.jl does not end with an LMO"):
+        lmo(module, dimension=3).minimize([3, 1, 2])
+
+
+@pytest.mark.julia
+def test_a_subspace_lmo_takes_julia_functions(tmp_path):
+    (tmp_path / "maps.jl").write_text("deflate(x, lmo) = x[1:2]\ninflate(x, lmo) = [x; 0]")
+    maps, simplex = fw.bridge.include(tmp_path / "maps.jl"), lmo("ProbabilitySimplexLMO", 1.0, dimension=3)
+    shadow = lmo("SubspaceLMO", simplex, maps.deflate, maps.inflate, dimension=2)
+    assert [shadow.minimize(way).tolist() for way in ([1, -1], [1, 1])] == [[0, 1], [0, 0]]
 
 
 @pytest.mark.julia
@@ -166,6 +191,7 @@ def test_finished_runs_leave_nothing_behind_in_julia():
         (lambda: lmo("KSparseLMO", 3, 1.0, dimension=(3, 3)), "vectors"),
         (lambda: lmo("BoxLMO", [0, 0], [1, 1], dimension=3), "shape"),
         (lambda: lmo("ProductLMO", dimension=5), "sets.Product"),
+        (lambda: lmo("MathOptLMO", dimension=5), "sets.Polytope"),
         (lambda: lmo("Mine", file="absent.jl", dimension=5), "no Julia file"),
         (lambda: lmo(np.argmin, dimension=5), "Julia object"),
     ],

@@ -9,8 +9,10 @@ import sys
 import textwrap
 import time
 import tomllib
+from contextlib import suppress
 from importlib.util import find_spec
 
+import psutil
 import pytest
 from support import ROOT, run_python
 
@@ -83,6 +85,136 @@ def test_without_julia_auto_is_embedded_and_julia_is_one_error_with_the_remedy(t
     assert "pyfw-wdro julia install" in output
     assert output.split()[-1] == "False"
     assert not list(tmp_path.iterdir())
+
+
+def test_default_solves_and_their_workers_never_look_for_julia(tmp_path):
+    code = """
+        import joblib
+        def look(*_):
+            raise AssertionError("looked for Julia")
+        def work():
+            fw.bridge.runtime.find = look
+            costs = np.random.default_rng(0).random((20, 3))
+            chosen = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(3, 2), costs, fw.Wasserstein("auto"))
+            noisy = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), costs, fw.Wasserstein(1, epsilon=0.1))
+            results = [fw.solve(chosen), fw.solve(noisy, estimator="plain", max_iterations=20), solve("auto", 10)]
+            assert results[1].method == "momentum"
+            return {result.engine for result in results} | {"juliacall", "juliapkg"} & set(sys.modules)
+        if __name__ == "__main__":
+            print(work(), *joblib.Parallel(2)([joblib.delayed(work)()]))
+    """
+    (tmp_path / "default.py").write_text(script(code))
+    assert run_python(tmp_path / "default.py").split() == ["{'embedded'}"] * 2
+
+
+@julia
+def test_auto_plans_julia_for_what_points_to_it():
+    code = """
+        trees = fw.bridge.SpanningTrees([(0, 1), (1, 2), (0, 2)])
+        def planned(feasible, **options):
+            costs = np.random.default_rng(0).random((6, feasible.dimension))
+            problem = fw.Problem(fw.losses.Linear(), feasible, costs, fw.Wasserstein(1))
+            rows = (line.split() for line in fw.explain(problem, **options).splitlines())
+            print(next(row[1] for row in rows if row[:1] == ["engine"]))
+        simplex = fw.sets.Simplex(3)
+        planned(simplex)
+        planned(simplex, method="plain")
+        for method in ("stochastic", "momentum", "away"):
+            planned(simplex, method=method)
+        planned(simplex, step=fw.schedules.Adaptive(), method="plain")
+        planned(trees)
+        capped = fw.sets.Constrained(trees, [fw.constraints.Linear([1, 1, 0], upper=1)])
+        planned(fw.sets.Product(simplex, capped), method="plain")
+        print("juliacall" in sys.modules)
+    """
+    assert run_python(script(code)).split() == ["embedded:"] * 2 + ["julia:"] * 6 + ["False"]
+
+
+@pytest.fixture
+def reinstalled(tmp_path):
+    """Code that moves our Julia package to where it has not been precompiled, and a depot to keep the result apart."""
+    folder = shutil.copytree(installation.package_folder(), tmp_path / "julia")
+    # Without its rehearsals the package precompiles in seconds.
+    (folder / "src" / "workload.jl").write_text("")
+    depots = os.environ.get("JULIA_DEPOT_PATH") or os.path.expanduser("~/.julia") + os.pathsep
+    variables = {"JULIA_DEPOT_PATH": os.pathsep.join([str(tmp_path / "depot"), depots])}
+    return folder, f"fw.bridge.runtime.package_folder = lambda: {str(folder)!r}\n", variables
+
+
+@julia
+@pytest.mark.parametrize("first", ["", "import juliacall"], ids=["alone", "already-running"])
+def test_only_a_solve_that_asks_for_julia_precompiles_and_it_says_so(reinstalled, first):
+    _, move, variables = reinstalled
+    code = """
+        sys.stderr = sys.stdout
+        square = lambda x: x @ x, lambda x: 2 * x, fw.sets.Simplex(3)
+        for options in ({}, {"method": "momentum"}, {"method": "stochastic"}, {"engine": "julia"}, {}):
+            print(fw.minimize(*square, max_iterations=5, **options).engine)
+    """
+    output = run_python(script(move + textwrap.dedent(code), first), variables)
+    assert [line for line in output.splitlines() if line in ("julia", "embedded")] == [
+        *["embedded"] * 3,
+        *["julia"] * 2,
+    ]
+    assert output.count("PyfwWdro.jl has to be precompiled first. Run `pyfw-wdro julia install`") == 1
+    assert output.index("Precompiling PyfwWdro.jl (1 of 1)") > output.rindex("embedded\n")
+
+
+@julia
+@posix
+def test_ctrl_c_ends_precompiling_and_leaves_no_process_behind(reinstalled):
+    folder, move, variables = reinstalled
+    marker = folder / "pid"
+    (folder / "src" / "workload.jl").write_text(
+        'write(joinpath(@__DIR__, "..", "pid"), string(getpid())); sleep(600)'
+    )
+    code = """
+        try:
+            solve("julia", 10)
+        except KeyboardInterrupt:
+            print("interrupted", "juliacall" in sys.modules)
+    """
+    command = [sys.executable, "-c", script(move + textwrap.dedent(code))]
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            while not (marker.exists() and marker.read_text()) and child.poll() is None:
+                time.sleep(0.1)
+            compiler = psutil.Process(int(marker.read_text()))
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[0] == "interrupted False\n"
+        finally:
+            child.kill()
+    with suppress(psutil.NoSuchProcess):
+        assert compiler.status() == psutil.STATUS_ZOMBIE
+
+
+@julia
+@posix
+def test_ctrl_c_while_julia_loads_is_raised_and_julia_works_afterwards(plain_answer):
+    code = """
+        import os, signal
+        def interrupt(event, arguments):
+            if event == "ctypes.dlsym" and arguments[1] == "jl_eval_string":
+                os.kill(os.getpid(), signal.SIGINT)
+        sys.addaudithook(interrupt)
+        try:
+            solve()
+        except KeyboardInterrupt:
+            print(solve().objective)
+    """
+    assert float(run_python(script(code))) == pytest.approx(plain_answer)
+
+
+@julia
+def test_endless_recursion_is_an_error_where_julia_handles_signals(tmp_path):
+    (tmp_path / "endless.jl").write_text("endless(direction) = endless(direction) .+ 1")
+    code = f"""
+        try:
+            fw.bridge.lmo(fw.bridge.include({str(tmp_path / "endless.jl")!r}), dimension=2).minimize([1, 2])
+        except fw.errors.BridgeError as error:
+            print(error)
+    """
+    assert "StackOverflowError" in run_python(script(code), {"PYTHON_JULIACALL_HANDLE_SIGNALS": "yes"})
 
 
 @julia
@@ -178,7 +310,7 @@ def test_spawned_workers_give_the_plain_answer(tmp_path, plain_answer):
             import multiprocessing
             solve()
             with multiprocessing.get_context("spawn").Pool(2) as pool:
-                for result in pool.map(solve, ["auto", "julia"]):
+                for result in pool.map(solve, ["julia", "julia"]):
                     assert result.engine == "julia"
                     print(result.objective)
     """
@@ -191,9 +323,10 @@ def test_spawned_workers_give_the_plain_answer(tmp_path, plain_answer):
 def test_another_library_imported_first_gives_the_plain_answer(first, plain_answer):
     if find_spec(first) is None:
         pytest.skip(f"{first} is not installed")
-    assert float(run_python(script("print(solve().objective)", f"import {first}"))) == pytest.approx(
-        plain_answer
-    )
+    code = 'print(solve("auto", 10).engine, solve().objective)'
+    engine, objective = run_python(script(code, f"import {first}")).split()
+    assert engine == ("julia" if first == "juliacall" else "embedded")
+    assert float(objective) == pytest.approx(plain_answer)
 
 
 @julia

@@ -21,7 +21,8 @@ end
 
 "Whether the manifest is for this Julia, and has each package at an allowed version."
 function satisfied(allowed)
-    manifest = Base.project_file_manifest_path(Base.active_project())
+    project = Base.active_project()
+    manifest = isfile(project) ? Base.project_file_manifest_path(project) : nothing
     manifest === nothing && return false
     resolved_for = VersionNumber(get(Pkg.TOML.parsefile(manifest), "julia_version", "0"))
     (resolved_for.major, resolved_for.minor) == (VERSION.major, VERSION.minor) || return false
