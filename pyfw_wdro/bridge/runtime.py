@@ -123,7 +123,10 @@ def _hazard() -> str | None:
 
 
 def _failure_complaint() -> str | None:
-    return f"Julia did not load: {_failure}\n{REMEDY}" if _failure else None
+    if _failure is None:
+        return None
+    # A conflict over OpenSSL names its own remedy.
+    return f"Julia did not load: {_failure}" + ("" if openssl.REMEDY in str(_failure) else f"\n{REMEDY}")
 
 
 def _files_complaint() -> str | None:

@@ -212,6 +212,17 @@ def test_damaged_files_are_named_and_replaced(installed):
 
 
 @julia
+def test_a_project_from_a_machine_with_another_julia_is_resolved_again(installed):
+    executable = installation.find().executable
+    present = installation.julia_version(executable)
+    installed.edit("Manifest.toml", f'julia_version = "{present}"', 'julia_version = "1.9.4"')
+    assert "installed for Julia 1.9.4" in installed.command("status", status=1)
+    installed.edit("pyfw_wdro.json", executable, str(installed.folder / "gone"))
+    assert "Julia has moved" in installed.command("status", status=1)
+    assert "Ready" in installed.command("install")
+
+
+@julia
 def test_a_new_juliacall_gets_one_message_and_install_follows_it(installed):
     present = version("juliacall")
     installed.edit("Manifest.toml", f'version = "{present}"', 'version = "0.9.1"')

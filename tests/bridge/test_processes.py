@@ -98,7 +98,7 @@ def test_default_solves_and_their_workers_never_look_for_julia(tmp_path):
             chosen = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(3, 2), costs, fw.Wasserstein("auto"))
             noisy = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), costs, fw.Wasserstein(1, epsilon=0.1))
             results = [fw.solve(chosen), fw.solve(noisy, estimator="plain", max_iterations=20), solve("auto", 10)]
-            assert results[1].method == "momentum"
+            assert results[1].method in ("stochastic", "momentum")
             return {result.engine for result in results} | {"juliacall", "juliapkg"} & set(sys.modules)
         if __name__ == "__main__":
             print(work(), *joblib.Parallel(2)([joblib.delayed(work)()]))

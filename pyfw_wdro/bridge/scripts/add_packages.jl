@@ -1,5 +1,5 @@
 # Make the active project hold the packages in ARGS, which are `field=value` words from juliapkg.json files.
-# What the project already holds keeps its version where it can. In offline mode, Pkg chooses among the versions in the depots.
+# What the project already holds keeps its version where it can. Offline, Pkg chooses among those in the depots.
 
 import Pkg
 
@@ -52,11 +52,12 @@ function specification(fields, versions)
 end
 
 function add_packages(words)
+    fields, allowed = declared(words)
     # Pkg downloads Julia's own registry where there is none, even in offline mode.
     if get(ENV, "JULIA_PKG_OFFLINE", "") == "true" && isempty(Pkg.Registry.reachable_registries())
+        satisfied(allowed) && all(info -> isdir(info.source), values(Pkg.dependencies())) && return
         error("Julia is in offline mode, and no depot in JULIA_DEPOT_PATH holds a registry")
     end
-    fields, allowed = declared(words)
     satisfied(allowed) && return Pkg.instantiate()
     drop_outdated_compat(allowed)
     for (install, is_developed) in ((Pkg.develop, true), (Pkg.add, false))
