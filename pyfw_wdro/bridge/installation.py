@@ -100,7 +100,7 @@ def examine(executable: str | None, project: Path | None, managed: bool) -> Inst
 def resolved_by_juliapkg() -> tuple[str, Path] | None:
     """juliapkg's Julia and project, if it has nothing left to resolve. Raises `BridgeError` if it cannot tell."""
     juliapkg = import_juliapkg()
-    if not _home().is_dir():
+    if not juliapkg_folder().is_dir():
         # Even a dry run would create the folder.
         return None
     try:
@@ -111,7 +111,7 @@ def resolved_by_juliapkg() -> tuple[str, Path] | None:
         return None
     except Exception as error:
         raise BridgeError(
-            f"juliapkg cannot read its meta.json under {_home()} ({error!r}). Run `pyfw-wdro julia install`."
+            f"juliapkg cannot read its meta.json under {juliapkg_folder()} ({error!r}). Run `pyfw-wdro julia install`."
         ) from error
     return None
 
@@ -133,10 +133,10 @@ def record(executable: str, project: Path) -> None:
     if _recorded() == (executable, project):
         # The environment may be read-only by now.
         return
-    _home().mkdir(parents=True, exist_ok=True)
-    with replacing(_home() / _RECORD) as scratch:
+    juliapkg_folder().mkdir(parents=True, exist_ok=True)
+    with replacing(juliapkg_folder() / _RECORD) as scratch:
         # The path is relative so that a copy of the environment uses its own copy of the project.
-        places = {"executable": executable, "project": os.path.relpath(project, _home())}
+        places = {"executable": executable, "project": os.path.relpath(project, juliapkg_folder())}
         scratch.write_text(json.dumps(places), encoding="utf-8")
 
 
@@ -156,6 +156,15 @@ def package_folder() -> Path:
     return package / "julia" if (package / "julia" / "Project.toml").is_file() else package.parent / "julia"
 
 
+def juliapkg_folder() -> Path:
+    """The folder that juliapkg's documentation gives for the project. Our record is kept there."""
+    if project := setting("project", "juliapkg"):
+        return Path(project)
+    if prefix := sys.prefix if sys.prefix != sys.base_prefix else os.environ.get("CONDA_PREFIX"):
+        return Path(prefix, "julia_env")
+    return _user_depots()[0] / "environments" / "pyjuliapkg"
+
+
 def julia_version(executable: str) -> str:
     try:
         answer = subprocess.run([executable, "--version"], capture_output=True, text=True, timeout=20)
@@ -173,22 +182,13 @@ def read_manifest(project: Path) -> dict[str, Any]:
         return {}
 
 
-def _home() -> Path:
-    """The folder that juliapkg's documentation gives for the project. Our record is kept there."""
-    if project := setting("project", "juliapkg"):
-        return Path(project)
-    if prefix := sys.prefix if sys.prefix != sys.base_prefix else os.environ.get("CONDA_PREFIX"):
-        return Path(prefix, "julia_env")
-    return _user_depots()[0] / "environments" / "pyjuliapkg"
-
-
 def _recorded() -> tuple[str | None, Path]:
     try:
-        places = json.loads((_home() / _RECORD).read_text(encoding="utf-8"))
-        project = Path(os.path.abspath(_home() / places["project"]))
+        places = json.loads((juliapkg_folder() / _RECORD).read_text(encoding="utf-8"))
+        project = Path(os.path.abspath(juliapkg_folder() / places["project"]))
         return setting("exe", "juliapkg") or places["executable"], project
     except (OSError, ValueError, KeyError, TypeError):
-        return None, _home()
+        return None, juliapkg_folder()
 
 
 def _wrong_packages(versions: dict[str, str]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyfw_wdro.bridge.installation import juliapkg_folder
 from pyfw_wdro.errors import BridgeError
 
 _OURS = ("pyfw_wdro", "juliacall", "juliapkg")
@@ -15,7 +16,7 @@ _FILE = "juliapkg.json"
 
 @dataclass(frozen=True)
 class Declaration:
-    """One `juliapkg.json`. `owner` is the Python package that holds it, or None if it lies on `sys.path` itself."""
+    """One `juliapkg.json`. `owner` is the Python package that holds it, or None if there is none."""
 
     file: Path
     owner: str | None
@@ -36,15 +37,15 @@ class Declaration:
 def declarations() -> list[Declaration]:
     """Where juliapkg's documentation says that it looks. As for an import, the first copy of a package counts."""
     owned = {"pyfw_wdro": Path(__file__).resolve().parents[1] / _FILE}
-    loose = set()
+    # This is the file that `juliapkg.add` writes.
+    loose = {juliapkg_folder() / "pyjuliapkg" / _FILE}
     for folder in (Path(entry).absolute() for entry in sys.path):
-        if os.path.isfile(folder / _FILE):
-            loose.add(folder / _FILE)
+        loose.add(folder / _FILE)
         for file in folder.glob(f"*/{_FILE}"):
             owned.setdefault(file.parent.name, file)
-    return [Declaration(file, owner) for owner, file in owned.items()] + [
-        Declaration(file, None) for file in sorted(loose - set(owned.values()))
-    ]
+    found = [Declaration(file, owner) for owner, file in owned.items()]
+    found += [Declaration(file, None) for file in sorted(loose - set(owned.values())) if os.path.isfile(file)]
+    return found
 
 
 def as_arguments(declared: list[Declaration]) -> list[str]:

@@ -126,7 +126,10 @@ def _failure_complaint() -> str | None:
     if _failure is None:
         return None
     # A conflict over OpenSSL names its own remedy.
-    return f"Julia did not load: {_failure}" + ("" if openssl.REMEDY in str(_failure) else f"\n{REMEDY}")
+    remedy = (
+        "" if openssl.REMEDY in str(_failure) else f"\n{REMEDY} A repair takes effect once Python restarts."
+    )
+    return f"Julia did not load: {_failure}{remedy}"
 
 
 def _files_complaint() -> str | None:

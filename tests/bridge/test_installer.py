@@ -190,6 +190,14 @@ def test_a_package_that_was_added_later_imports_after_we_have_started_julia(inst
 
 
 @julia
+def test_a_missing_package_that_no_import_will_add_is_warned_of(installed):
+    installed.run("-c", "import juliapkg; juliapkg.add('Answer', '3d1c7a52-6b0e-4f0a-9c55-0f2b7a8e4d11')")
+    done = installed.python('print(solve(engine="julia"))')
+    assert done.stdout == "julia\n"
+    assert done.stderr.count("Missing: Answer.jl") == 1
+
+
+@julia
 def test_a_julia_that_cannot_load_is_passed_over_or_else_the_remedy_is_named(fresh):
     unloadable, working = fresh.unloadable_julia(), installation.find().executable
     for named in ({}, {"PYTHON_JULIAPKG_EXE": str(unloadable)}):
@@ -218,6 +226,7 @@ def test_a_project_from_a_machine_with_another_julia_is_resolved_again(installed
     installed.edit("Manifest.toml", f'julia_version = "{present}"', 'julia_version = "1.9.4"')
     assert "installed for Julia 1.9.4" in installed.command("status", status=1)
     installed.edit("pyfw_wdro.json", executable, str(installed.folder / "gone"))
+    shutil.rmtree(installed.folder / "project" / "pyjuliapkg")
     assert "Julia has moved" in installed.command("status", status=1)
     assert "Ready" in installed.command("install")
 
