@@ -69,7 +69,8 @@ def solve(
     problem
         What to solve.
     engine
-        "julia" (FrankWolfe.jl), "embedded", or "auto", which takes Julia where it is installed and safe to call.
+        "julia" (FrankWolfe.jl), "embedded", or "auto". That takes Julia for its own LMOs and methods, for a
+        stochastic method that you name, and where Julia is already running.
     method
         "auto", or one of those in `docs/reference.md`, such as "corrective", "momentum" or "bundle".
     estimator

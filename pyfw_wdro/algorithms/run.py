@@ -110,6 +110,9 @@ class Run:
         self.outdated = (
             False  # the smoothing parameter has changed since the method last evaluated the function
         )
+        self.average: Array | None = (
+            None  # of the iterates of a stochastic method, in which the later count more
+        )
         self.kinks = 0  # line searches that ended on a jump of the slope
         self._best_value, self._best_gap, self._progressed = math.inf, math.inf, 0
 

@@ -29,7 +29,9 @@ _search = _option_in("Search")
 _file = _option_in("Reading files")
 _output = _option_in("Output")
 
-EngineOption = Annotated[str, _search(help="julia, embedded, or auto (Julia where it is installed).")]
+EngineOption = Annotated[
+    str, _search(help="julia, embedded, or auto (Julia only where the method calls for it).")
+]
 Seed = Annotated[int, _search(min=0, help="Fixes every random choice.")]
 TimeLimit = Annotated[float | None, _search(help="Seconds; the best decision so far is returned.")]
 Json = Annotated[bool, _output("--json", help="Print one JSON object.")]

@@ -66,7 +66,7 @@ class _StandIn(Engine):
         return self
 
 
-def choose_engine(method: Method, options: Options, feasible: FeasibleSet | None = None) -> Engine:
+def choose_engine(method: Method, options: Options, feasible: FeasibleSet) -> Engine:
     """Starts nothing. Refuses an engine that lacks the method or the step rule."""
     not_embedded, not_in_julia = lacking("embedded", method, options), lacking("julia", method, options)
     if not_in_julia:
@@ -97,10 +97,8 @@ def lacking(engine: str, method: Method | None, options: Options) -> str | None:
     return None
 
 
-def _preference_for_julia(
-    method: Method, options: Options, feasible: FeasibleSet | None
-) -> _PreferredJulia | None:
-    if feasible is not None and has_julia_lmo(feasible):
+def _preference_for_julia(method: Method, options: Options, feasible: FeasibleSet) -> _PreferredJulia | None:
+    if has_julia_lmo(feasible):
         return _PreferredJulia(reason="the set's LMO is in Julia", precompiles=True)
     if options.method != "auto" and method.takes_noise:
         return _PreferredJulia(reason="a stochastic method was named", warns=True)

@@ -19,6 +19,7 @@ from pyfw_wdro.algorithms.frank_wolfe.methods import (
     StochasticFrankWolfe,
 )
 from pyfw_wdro.algorithms.frank_wolfe.variance_reduced import VarianceReducedFrankWolfe
+from pyfw_wdro.algorithms.heuristics.averaging import AveragedIterates
 from pyfw_wdro.algorithms.heuristics.convex_parts import ConvexParts
 from pyfw_wdro.algorithms.heuristics.exchange import ExchangeDescent
 from pyfw_wdro.algorithms.heuristics.flips import FlipDescent
@@ -72,9 +73,10 @@ def _relax_and_search(model: Model, method: Method, options: Options) -> Steps:
 def _sample_first(model: Model, method: Method, options: Options) -> Steps:
     """A stochastic method is for data too large to read at once, so it goes first unless a MIP may hold it up."""
     first = _first_decision(model, options)
+    sampling: Steps = [[method], [Rounding()], [AveragedIterates()]]
     if model.structure.mean_costs is not None or lmo_is_mip(model.feasible):
-        return [first, [method], [Rounding()], *_search(model, method, options)]
-    return [[method], [Rounding()], first, *_search(model, method, options)]
+        return [first, *sampling, *_search(model, method, options)]
+    return [*sampling, first, *_search(model, method, options)]
 
 
 def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
@@ -125,7 +127,7 @@ ENTRIES: list[tuple[Method, Recipe]] = [
     (LagrangianDecomposition(), _alone),
     (BlockwiseFrankWolfe(), _relax_and_search),
     (CuttingPlanes(), _branch_and_cut),
-    (VarianceReducedFrankWolfe(), _sample_first),
+    (VarianceReducedFrankWolfe(), _relax_and_search),
     (CorrectiveFrankWolfe(), _relax_and_search),
     (
         StochasticFrankWolfe(
@@ -159,7 +161,9 @@ def plan(model: Model, options: Options, warm: bool = False) -> Plan:
             passed_over.append((method, reason))
             continue
         method = method.configured(model, options, warm)
-        return Plan(model, options, method, choose_engine(method, options), recipe, tuple(passed_over))
+        return Plan(
+            model, options, method, choose_engine(method, options, model.feasible), recipe, tuple(passed_over)
+        )
     raise UnsupportedError(passed_over[0][1])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conic import some_loss
-from distributed import Client, LocalCluster, Worker, wait
+from distributed import Client, LocalCluster, Worker, get_worker, wait
 from support import SITES, correlated
 
 import pyfw_wdro as fw
@@ -353,3 +353,47 @@ def test_a_killed_worker_loses_no_fold(client, tmp_path):
         spread = fw.solve(problem, engine="embedded")
     assert (tmp_path / "killed").exists()
     assert (spread.held_out.losses == serial.held_out.losses).all()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("loss", [smooth(), fw.losses.Linear()], ids=["custom", "linear"])
+def test_a_mini_batch_of_shards_reads_its_share_of_each_part_without_bias(client, loss, weighted):
+    rows = np.random.default_rng(0).standard_normal((600, 4)) + np.repeat([0, 3, -2], 200)[:, None]
+    weights, z = np.linspace(0.1, 2, 600) if weighted else None, np.array([0.5, 0.1, -0.2, 0.3])
+    problem = fw.Problem(loss, BALL, fw.Shards(rows, parts=3), weights=weights)
+    oracle, whole = problem.oracle(batch_size=90, seed=0), problem.oracle()(z)
+    values = [oracle(z).value for _ in range(12)]
+    assert 0 < np.std(values) < 0.15
+    assert np.mean(values) == pytest.approx(whole.value, abs=3 * np.std(values) / 12**0.5)
+
+
+def test_the_workers_keep_their_maximisers_between_calls(client):
+    rows, ball = np.random.default_rng(0).standard_normal((4000, 4)), fw.Wasserstein(0.2)
+
+    def count(batch):
+        worker = get_worker()
+        worker.rows_read = getattr(worker, "rows_read", 0) + len(batch)
+
+    def rows_read():
+        return sum(client.run(lambda dask_worker: vars(dask_worker).pop("rows_read", 0)).values())
+
+    loss = smooth()
+    counted = fw.losses.Custom(
+        loss.value, loss.grad_z, lambda z, batch: (count(batch), -z / (1 + np.exp(batch @ z))[:, None])[1]
+    )
+    sharded, local = (
+        fw.Problem(*each, ball).oracle() for each in ((counted, BALL, fw.Shards(rows)), (loss, BALL, rows))
+    )
+    sharded([1, 0.5, -0.2, 0.3])
+    first, z = rows_read(), [1.001, 0.5, -0.2, 0.3]
+    assert sharded(z).grad_z == pytest.approx(local(z).grad_z, abs=1e-7)
+    assert rows_read() < 2.2 * len(rows) < first
+
+
+def test_many_sharded_scenarios_are_subsampled_where_they_lie(client):
+    rows = np.random.default_rng(0).standard_normal((9000, 4)) + 0.2
+    sharded, local = (
+        fw.solve(fw.Problem(smooth(), BALL, each), engine="embedded") for each in (fw.Shards(rows), rows)
+    )
+    assert sharded.method == "variance_reduced"
+    assert sharded.objective == pytest.approx(local.objective, rel=2e-6)

@@ -79,9 +79,10 @@ class CorrectiveFrankWolfe(ActiveSetFrankWolfe):
 
     def _iterate(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Iterate:
         assert start
+        search = SecantSearch(run, self.flatness)
         if self.engine == "julia":
-            return super()._iterate(run, model, feasible, start)
-        return CorrectiveLoop(run, feasible, start, SecantSearch(run, self.flatness))
+            return JuliaActiveSetLoop(run, feasible, start, "corrective", self.step, search)
+        return CorrectiveLoop(run, feasible, start, search)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,8 @@ _WINDOW = 20  # iterations in a row whose gap estimates must meet the tolerance;
 class StochasticSteps:
     """The gap estimate at `x` is `⟨d, x − v⟩`, for the latest direction `d` that the LMO answered with `v`.
 
-    The LMO chose `v` for the noise in `d` too, so noise tends to raise the estimate. It is still no bound.
+    Without momentum that is the Frank-Wolfe gap of a mini-batch. With it, `d` averages the recent gradients, and the
+    estimate usually lies between the distance from the optimal value and the Frank-Wolfe gap. It is never a bound.
     """
 
     def __init__(
@@ -41,6 +42,10 @@ class StochasticSteps:
         self._gaps.append(gap)
         self._largest = max(self._largest, gap)
         self._value = self._value if math.isnan(value) else value
+        # Iteration t gets a weight in proportion to about t².
+        run.average = (
+            x.copy() if run.average is None else run.average + 3 / (run.iteration + 3) * (x - run.average)
+        )
         run.step(x, value, gap)
         if len(self._gaps) == _WINDOW and self._is_small(gap) and self._is_small(max(self._gaps)):
             raise Stop(Status.CONVERGED)

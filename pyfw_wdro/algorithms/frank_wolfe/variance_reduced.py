@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.algorithms.frank_wolfe.methods import CorrectiveFrankWolfe
+from pyfw_wdro.algorithms.incumbent import Candidate
 from pyfw_wdro.algorithms.model import Model, Subgradient
-from pyfw_wdro.algorithms.run import Run
+from pyfw_wdro.algorithms.run import Outcome, Run
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.base import FeasibleSet
 
 
@@ -57,6 +59,17 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
     def first_size(self, model: Model) -> int:
         return max(self.fewest, self.per_variable * model.feasible.dimension)
 
+    def resume(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Outcome:
+        assert isinstance(run, _Epochs)
+        outcome = super().resume(run, model, feasible, start)
+        # FrankWolfe.jl ends its loop at a gap of exactly 0, although that was only the gap of one epoch.
+        while outcome.status == Status.STALLED and run.has_new_epoch and outcome.active_set:
+            run.has_new_epoch = False
+            outcome = super().resume(run, model, feasible, outcome.active_set)
+        if run.better_anchor is not None and outcome.status != Status.CONVERGED:
+            return Outcome(run.better_anchor, None, outcome.status)
+        return outcome
+
     def _kind_of_run(self, model: Model, state: SolveState) -> Callable[..., Run]:
         return partial(_Epochs, self, model, state)
 
@@ -72,11 +85,19 @@ class _Epochs(Run):
         self._method, self._model, self._state = method, model, state
         self._subsamples = model.surrogate.subsamples
         self._resample(method.first_size(model))
-        self._target, self._began, self._anchor_gap = math.nan, 0, math.inf
-        self._time_at_start, self._seconds = (
-            self.clock.remaining,
-            0.0,
-        )  # the latter, of one call on the subsample
+        self.has_new_epoch = False  # the latest iteration ended one
+        # The gap at which this epoch ends, which is NaN until its first gap is known, and its first iteration.
+        self._target, self._began = math.nan, 0
+        self._anchor_gap = math.inf
+        # The least value on all the scenarios so far, with its point; and the latest such value.
+        self._best_anchor, self._latest_value = Candidate(np.zeros(0), math.inf), math.inf
+        self._time_at_start = self.clock.remaining
+        self._seconds = 0.0  # of one call on the subsample
+
+    @property
+    def better_anchor(self) -> Array | None:
+        """An earlier point that beats the latest one to be checked. A subsample that misses rare rows leads astray."""
+        return self._best_anchor.point if self._best_anchor.estimate < self._latest_value else None
 
     def evaluate(self, x: Array) -> tuple[float, Array]:
         if self._on_subsample is None:
@@ -89,21 +110,26 @@ class _Epochs(Run):
     def frank_wolfe_step(
         self, feasible: FeasibleSet, x: Array, value: float, gradient: Array, gap: float, vertex: Array | None
     ) -> None:
+        self.has_new_epoch = False
         if self._on_subsample is None:
+            self._latest_value = value
             super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
             return
-        if math.isnan(self._target):
-            self._target, self._began = gap / self._method.epoch_gain, self.iteration
-        if self._epoch_has_ended(value, gap):
-            self.outdated, self.kinks, self._target = True, 0, math.nan
-            self._keep_time_for_scoring()
-            if self._size >= self._method.anchored_share * self._subsamples.count or not gap:
-                self._anchor(feasible, x)
-                return
-            self._resample(self._size * self._method.growth)
         if self.visit and vertex is not None:
             self.visit(vertex)
-        self.step(x, value, gap)
+        if math.isnan(self._target):
+            self._target, self._began = gap / self._method.epoch_gain, self.iteration
+        if not self._epoch_has_ended(value, gap):
+            self.step(x, value, gap)
+            return
+        self.outdated, self.kinks, self._target = True, 0, math.nan
+        self._keep_time_for_scoring()
+        if self._size >= self._method.anchored_share * self._subsamples.count:
+            self._anchor(feasible, x)
+        else:
+            self.step(x, value, gap)
+            self._resample(self._size * self._method.growth)
+        self.has_new_epoch = True
 
     def _epoch_has_ended(self, value: float, gap: float) -> bool:
         is_long = self.iteration >= self._began + self._method.epoch_iterations
@@ -121,6 +147,9 @@ class _Epochs(Run):
         value, gradient = super().evaluate(x)
         vertex = feasible.vertex(gradient)
         gap = float(gradient @ (x - vertex))
+        self._latest_value = value
+        if value < self._best_anchor.estimate:
+            self._best_anchor = Candidate(x.copy(), value)
         if self._model.exact and not self._model.discrete:
             self._state.best.offer(x.copy(), value)
         super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
