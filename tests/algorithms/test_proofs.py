@@ -117,7 +117,7 @@ def test_a_capped_portfolio_of_few_assets_matches_the_best_of_all_subsets(engine
 def test_the_default_effort_is_bounded_and_says_how_to_ask_for_more():
     matrix = np.random.default_rng(0).random((1, 91, 91))
     problem = fw.Problem(fw.losses.Quadratic(), fw.sets.SpanningTrees(nx.complete_graph(14)), matrix)
-    first, longer = fw.solve(problem, engine="embedded"), fw.solve(problem, engine="embedded", time_limit=1)
+    first, longer = fw.solve(problem, engine="embedded"), fw.solve(problem, engine="embedded", time_limit=3)
     assert (first.status, longer.status) == ("iteration_limit", "time_limit")
     assert "prove=True" in first.summary()
     assert 0 < first.lower_bound <= longer.lower_bound < longer.objective

@@ -370,17 +370,16 @@ def test_a_mini_batch_of_shards_reads_its_share_of_each_part_without_bias(client
 def test_the_workers_keep_their_maximisers_between_calls(client):
     rows, ball = np.random.default_rng(0).standard_normal((4000, 4)), fw.Wasserstein(0.2)
 
-    def count(batch):
+    def grad_xi(z, batch):
         worker = get_worker()
         worker.rows_read = getattr(worker, "rows_read", 0) + len(batch)
+        return -z / (1 + np.exp(batch @ z))[:, None]
 
     def rows_read():
         return sum(client.run(lambda dask_worker: vars(dask_worker).pop("rows_read", 0)).values())
 
     loss = smooth()
-    counted = fw.losses.Custom(
-        loss.value, loss.grad_z, lambda z, batch: (count(batch), -z / (1 + np.exp(batch @ z))[:, None])[1]
-    )
+    counted = fw.losses.Custom(loss.value, loss.grad_z, grad_xi)
     sharded, local = (
         fw.Problem(*each, ball).oracle() for each in ((counted, BALL, fw.Shards(rows)), (loss, BALL, rows))
     )

@@ -61,11 +61,10 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
 
     def resume(self, run: Run, model: Model, feasible: FeasibleSet, start: ActiveSet | None) -> Outcome:
         assert isinstance(run, _Epochs)
-        outcome = super().resume(run, model, feasible, start)
+        epochs, outcome = 0, super().resume(run, model, feasible, start)
         # FrankWolfe.jl ends its loop at a gap of exactly 0, although that was only the gap of one epoch.
-        while outcome.status == Status.STALLED and run.has_new_epoch and outcome.active_set:
-            run.has_new_epoch = False
-            outcome = super().resume(run, model, feasible, outcome.active_set)
+        while outcome.status == Status.STALLED and run.epochs > epochs and outcome.active_set:
+            epochs, outcome = run.epochs, super().resume(run, model, feasible, outcome.active_set)
         if run.better_anchor is not None and outcome.status != Status.CONVERGED:
             return Outcome(run.better_anchor, None, outcome.status)
         return outcome
@@ -85,7 +84,7 @@ class _Epochs(Run):
         self._method, self._model, self._state = method, model, state
         self._subsamples = model.surrogate.subsamples
         self._resample(method.first_size(model))
-        self.has_new_epoch = False  # the latest iteration ended one
+        self.epochs = 0  # that have ended
         # The gap at which this epoch ends, which is NaN until its first gap is known, and its first iteration.
         self._target, self._began = math.nan, 0
         self._anchor_gap = math.inf
@@ -110,7 +109,6 @@ class _Epochs(Run):
     def frank_wolfe_step(
         self, feasible: FeasibleSet, x: Array, value: float, gradient: Array, gap: float, vertex: Array | None
     ) -> None:
-        self.has_new_epoch = False
         if self._on_subsample is None:
             self._latest_value = value
             super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
@@ -129,7 +127,7 @@ class _Epochs(Run):
         else:
             self.step(x, value, gap)
             self._resample(self._size * self._method.growth)
-        self.has_new_epoch = True
+        self.epochs += 1
 
     def _epoch_has_ended(self, value: float, gap: float) -> bool:
         is_long = self.iteration >= self._began + self._method.epoch_iterations
@@ -163,11 +161,8 @@ class _Epochs(Run):
 
     def _resample(self, size: int) -> None:
         """From half of the scenarios up, the run goes on with all of them."""
-        self._size, self._offset, self._correction = (
-            size,
-            0.0,
-            np.zeros(self._model.surrogate.domain.dimension),
-        )
+        self._size = size
+        self._offset, self._correction = 0.0, np.zeros(self._model.surrogate.domain.dimension)
         self._on_subsample: Subgradient | None = None
         if 2 * size < self._subsamples.count:
             self._on_subsample = self._subsamples.objective(size, self._state.generator)
