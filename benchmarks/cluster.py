@@ -59,8 +59,13 @@ if __name__ == "__main__":
     )
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**settings) as cluster, Client(cluster):
-        solved(fw.Shards(rows[:10]), None)
-        for name, part, ambiguity, steps in (("ERM", rows, None, 1), ("Wasserstein", rows[:600], ball, 0)):
+        for few in (rows[:100], fw.Shards(rows[:100])):  # loads the kernels in each process
+            solved(few, ball, max_iterations=1)
+        for name, part, ambiguity, steps in (
+            ("ERM", rows, None, 1),
+            ("Wasserstein", rows[:600], ball, 1),
+            ("Wasserstein", rows[:4000], ball, 1),
+        ):
             against(
                 f"{name}, {len(part):,} rows, sharded",
                 lambda: solved(part, ambiguity, max_iterations=steps),
