@@ -59,14 +59,12 @@ class VisitedVertices(Algorithm):
         return None if model.discrete else "the set is convex"
 
     def run(self, model: Model, state: SolveState) -> None:
-        feasible, relaxed, is_relaxed = model.feasible, state.relaxed, lmo_is_relaxed(model.feasible)
+        relaxed = state.relaxed
         for vertex in islice(state.vertices, None if model.exact else self.most_estimated):
             if state.bound >= state.best.cutoff(0.0):
                 return
             state.clock.check()
-            state.offer(
-                _with_convex_parts(model, feasible.nearest(vertex) if is_relaxed else vertex, relaxed)
-            )
+            state.offer(decision_from(model, vertex, relaxed))
 
 
 class FirstVertex(Algorithm):
@@ -83,6 +81,12 @@ class FirstVertex(Algorithm):
     def run(self, model: Model, state: SolveState) -> None:
         if state.start is None:
             state.offer(solution_towards(model.feasible, np.ones(model.feasible.dimension)))
+
+
+def decision_from(model: Model, vertex: Array, point: Array) -> Array:
+    """The feasible solution that an answer of the LMO stands for. A product takes its convex parts from `point`."""
+    feasible = model.feasible
+    return _with_convex_parts(model, feasible.nearest(vertex) if lmo_is_relaxed(feasible) else vertex, point)
 
 
 def _repaired(feasible: FeasibleSet, point: Array) -> Array:
