@@ -50,7 +50,7 @@ def quadratic(feasible, generator):
 
 def mean_cvar(feasible, generator):
     loss = fw.losses.MeanCVaR(fw.losses.Linear(), 0.9)
-    return loss, correlated_costs(feasible, generator), fw.Wasserstein(1)
+    return loss, correlated_costs(feasible, generator), fw.Wasserstein(2)
 
 
 def max_affine(feasible, generator):
@@ -70,7 +70,7 @@ def custom(feasible, generator):
         lambda z, batch: 2 * (batch @ z.ravel())[:, None] * z.ravel(),
         convex=True,
     )
-    return loss, costs, fw.Wasserstein(2)
+    return loss, costs, fw.Wasserstein(4)
 
 
 WIDE = [trees(12), trees(20), fw.sets.Assignments(8), fw.sets.Assignments(14)]
@@ -105,7 +105,7 @@ def measure(build, feasible, seed, methods):
     loss, scenarios, ambiguity = build(feasible, np.random.default_rng(seed))
     proved = fw.solve(fw.Problem(loss, feasible, scenarios, ambiguity), prove=True, **COMMON)
     # The objective of a Custom loss is an estimate, so its status is never "optimal", but its bound holds.
-    assert proved.gap < 1e-4, proved.summary()
+    assert proved.objective - proved.lower_bound < 1e-4 * proved.objective, proved.summary()
     figures = np.zeros((len(methods), 2, 3))
     for index, options in enumerate(methods):
         with patch.object(LmoSearch, "unsupported", return_value="it is switched off"):

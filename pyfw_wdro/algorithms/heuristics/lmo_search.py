@@ -12,6 +12,7 @@ from pyfw_wdro.algorithms.incumbent import VertexPool
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import factors_of, lmo_is_mip, lmo_is_relaxed, needs_nonnegative_costs
 
 # The noise is a multiple of each cost's spread. It starts small, since a large set needs little, and then adapts.
@@ -48,7 +49,7 @@ class LmoSearch(Algorithm):
         return "the gradient may be noisy" if model.subgradient is None else None
 
     def run(self, model: Model, state: SolveState) -> None:
-        if state.proved or not state.can_improve:
+        if state.proved or not state.can_improve or state.status == Status.INTERRUPTED:
             return
         effort = state.options.effort
         calls = math.ceil(effort * (self.mip_calls if lmo_is_mip(model.feasible) else self.calls))
@@ -125,6 +126,7 @@ class _Walk:
 
     def _tangent(self, point: Array) -> Tangent:
         assert self._model.subgradient
+        self._state.clock.check()
         self.scores += 1
         value, gradient = self._model.subgradient(point)
         # An oracle or a user's function may write its next gradient into the same array.
