@@ -52,16 +52,17 @@ class SecantCosts:
     def spread(self, gradient: Array) -> Array:
         """How far each cost may be off; shape (n,), and positive.
 
-        That is how much it changes in a move, plus the median of all, so that a constant cost is perturbed too.
+        That is how much it changes in a move, plus a typical such change, so that a constant cost is perturbed too.
         A linear objective changes none, and takes a share of the costs themselves.
         """
         own = self._changes / self._moves if self._changes.any() else 0.1 * np.abs(gradient)
         widths = self._upper - self._lower
-        widths[widths == 0] = _typical(widths)
-        return own + _typical(own * widths) / widths
+        # Only coordinates that have moved count as typical, since most of the others may have forbidding costs.
+        typical = _typical(own * widths) or _typical(own) or 1.0
+        return own + typical / np.where(widths > 0, widths, _typical(widths) or 1.0)
 
 
 def _typical(sizes: Array) -> float:
-    """The median of those that are not 0, or 1 if all are."""
+    """The median of those that are not 0, or 0 if all are."""
     positive = sizes[sizes > 0]
-    return float(np.partition(positive, len(positive) // 2)[len(positive) // 2]) if len(positive) else 1.0
+    return float(np.partition(positive, len(positive) // 2)[len(positive) // 2]) if len(positive) else 0.0
