@@ -80,7 +80,7 @@ LOSSES = [
     ("Linear", linear, WIDE, PUBLISHED),
     ("Quadratic", quadratic, NARROW, PUBLISHED | {"max_iterations": 300}),
     ("MeanCVaR", mean_cvar, WIDE, MOMENTUM),
-    ("MaxAffine", max_affine, WIDE, PUBLISHED),
+    ("MaxAffine", max_affine, NARROW, PUBLISHED),
     ("Custom", custom, NARROW, PUBLISHED),
 ]
 

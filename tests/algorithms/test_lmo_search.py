@@ -99,6 +99,14 @@ def test_whole_numbers_in_very_different_units_and_a_forbidding_cost_do_not_misl
     assert fw.solve(problem, **QUICK).decision == pytest.approx(best)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_forbidding_pair_costs_do_not_mislead_it(seed):
+    matrix = pair_costs(36, seed)
+    matrix[np.random.default_rng(seed).random(36) < 0.3] *= 1e9
+    result = fw.solve(fw.Problem(fw.losses.Quadratic(), Listed(MATCHINGS).as_set(), matrix[None]), **QUICK)
+    assert result.objective == pytest.approx(np.vecdot(MATCHINGS @ matrix, MATCHINGS).min())
+
+
 def test_noise_gets_more_out_of_a_heuristic_under_a_linear_objective(without_search):
     def greedy(direction):
         matched, left = np.zeros((6, 6)), direction.reshape(6, 6)
@@ -236,7 +244,7 @@ def test_a_julia_lmo_gets_the_search(engine):
     assert result.objective == pytest.approx(robust_costs(MATCHINGS, costs).min())
 
 
-def test_secant_costs_price_each_jump_of_a_separable_quadratic():
+def test_secant_costs_price_each_jump_of_a_separable_quadratic_despite_an_outlier():
     centres, curvatures, ends = np.array([1.0, -2, 30]), np.array([2.0, -1, 5]), np.array([1.0, 4, 100])
 
     def tangent(point):
@@ -244,8 +252,9 @@ def test_secant_costs_price_each_jump_of_a_separable_quadratic():
 
     low, costs = tangent(np.zeros(3)), SecantCosts(np.zeros(3))
     assert np.array_equal(costs.at(low.point, low.gradient), low.gradient)
-    for _ in range(1000):
-        costs.learn(low, tangent(ends))
+    outlier = Tangent(ends, 1e9, np.full(3, 1e9))
+    for high in (tangent(ends), outlier, tangent(ends)):
+        costs.learn_curvature(low, high)
     jumps = [tangent(jump).value - low.value for jump in np.diag(ends)]
     for start in (low, tangent(ends)):
-        assert costs.at(start.point, start.gradient) * ends == pytest.approx(jumps, rel=1e-3)
+        assert costs.at(start.point, start.gradient) * ends == pytest.approx(jumps)

@@ -75,7 +75,7 @@ class _Walk:
         self._best = self._current = self._tangent(state.best.decision)
         self._relaxed = self._tangent(state.relaxed) if state.relaxation else self._best
         self._costs = SecantCosts(self._best.point)
-        self._costs.learn(self._best, self._relaxed)
+        self._costs.learn_spread(self._best, self._relaxed)
         self._seen = VertexPool(model.feasible.dimension)
         self._seen.add(self._best.point)
         self._noise, self._failures = _FIRST_NOISE, 0
@@ -102,7 +102,8 @@ class _Walk:
             return False
         self._seen.add(decision)
         found = self._tangent(decision)
-        self._costs.learn(origin, found)
+        self._costs.learn_curvature(origin, found)
+        self._costs.learn_spread(origin, found)
         if restarts or found.value < origin.value:
             self._current, self._failures = found, 0
         if found.value < self._best.value and self._state.offer(decision):
