@@ -3,7 +3,7 @@
     python benchmarks/lmo_search.py [--seeds 3] [--only PATTERN]
 
 Each row compares solves without and with the local search, on spanning trees and assignments. The optimum comes from
-the library's own sets under `prove=True`. The search was tuned on the first two losses, with other seeds.
+the library's own sets under `prove=True`. The search was tuned on other instances of the first two losses.
 """
 
 import argparse

@@ -54,8 +54,8 @@ class LmoSearch(Algorithm):
         effort = state.options.effort
         calls = math.ceil(effort * (self.mip_calls if lmo_is_mip(model.feasible) else self.calls))
         scores = effort * max(self.least_scores, self.work / model.evaluation_cost)
-        patience = min(self.patience, self.patience_per_coordinate * model.feasible.dimension)
-        patience = max(_TRIES, effort * patience * (1 if model.convex else self.nonconvex))
+        for_size = min(self.patience, self.patience_per_coordinate * model.feasible.dimension)
+        patience = max(_TRIES, effort * for_size * (1 if model.convex else self.nonconvex))
         walk, stale = _Walk(model, state), 0
         for _ in range(calls):
             state.clock.check()
