@@ -23,6 +23,7 @@ from pyfw_wdro.algorithms.heuristics.averaging import AveragedIterates
 from pyfw_wdro.algorithms.heuristics.convex_parts import ConvexParts
 from pyfw_wdro.algorithms.heuristics.exchange import ExchangeDescent
 from pyfw_wdro.algorithms.heuristics.flips import FlipDescent
+from pyfw_wdro.algorithms.heuristics.lmo_search import LmoSearch
 from pyfw_wdro.algorithms.heuristics.mean_costs import MeanCostAnswer
 from pyfw_wdro.algorithms.heuristics.rounding import FirstVertex, Rounding, VisitedVertices
 from pyfw_wdro.algorithms.heuristics.tabu import TabuSearch
@@ -101,23 +102,28 @@ def _first_decision(model: Model, options: Options) -> list[Algorithm]:
 def _search(model: Model, method: Method, options: Options) -> Steps:
     """What follows the relaxation."""
     inner = CorrectiveFrankWolfe(engine=method.engine)
+    trees = _trees(model, inner, options)
+    # The search through the LMO takes longer than a quick proof, so a tree starts it only once it turns out slow.
+    has_tree = _first_supported(model, trees) is not None
+    # Under a convex objective, rounding is good enough for an inner solve to tell radii apart.
+    searches_lmo = not has_tree and not (options.is_inner and model.convex)
     return [
         [FrankWolfeCertificate()],
         [VisitedVertices(), FirstVertex()],
-        LOCAL_SEARCHES,
+        [*LOCAL_SEARCHES, LmoSearch()] if searches_lmo else LOCAL_SEARCHES,
         [ConvexParts(inner)],
-        _proofs(model, inner, options),
+        [*trees, NoProof()] if options.prove else trees,
     ]
 
 
-def _proofs(model: Model, inner: CorrectiveFrankWolfe, options: Options) -> list[Algorithm]:
+def _trees(model: Model, inner: CorrectiveFrankWolfe, options: Options) -> list[Algorithm]:
     # An estimated objective cannot be proved, so where local search finds the decision, a tree is not worth its time.
     needless = not model.exact and not model.uses_benders_cuts and has_neighbourhood(model.feasible)
     if options.prove is False or (needless and not options.prove):
         return []
     bounds = [GilmoreLawlerBound(), LinearProgramBound(), FrankWolfeBound(inner)]
-    trees: list[Algorithm] = [BranchAndBound(bound) for bound in bounds]
-    return [*trees, NoProof()] if options.prove else trees
+    late_search = None if _first_supported(model, LOCAL_SEARCHES) else LmoSearch()
+    return [BranchAndBound(bound, late_search=late_search) for bound in bounds]
 
 
 LOCAL_SEARCHES: list[Algorithm] = [TabuSearch(), ExchangeDescent(), FlipDescent()]

@@ -44,6 +44,8 @@ class BranchAndBound(Algorithm):
     bound: NodeBound
     # For a tree that no relaxation went before: improves the first decision that it finds.
     local_search: Algorithm | None = None
+    # Runs once, if the default effort does not finish the tree.
+    late_search: Algorithm | None = None
 
     def describe(self) -> str:
         return f"branch and bound, with {self.bound.title} at each node"
@@ -84,9 +86,10 @@ class BranchAndBound(Algorithm):
         clock, options = state.clock, state.options
         if self.local_search and not tree.run(clock, 0.0):  # that runs until there is a first decision
             self.local_search.run(model, state)
-        return tree.run(
-            clock, math.inf if options.lifts_effort(clock.remaining) else options.effort * default_effort
-        )
+        effort = options.effort * default_effort
+        if self.late_search and not tree.run(clock, effort):
+            self.late_search.run(model, state)
+        return tree.run(clock, math.inf if options.lifts_effort(clock.remaining) else effort)
 
 
 class NoProof(Algorithm):
