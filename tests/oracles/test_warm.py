@@ -119,6 +119,15 @@ def test_a_loss_with_a_full_hessian_agrees_with_the_cold_search_under_any_metric
         assert found.multiplier == pytest.approx(expected.multiplier, rel=1e-4)
 
 
+def test_scenarios_that_tie_between_two_modes_spend_exactly_the_budget():
+    rows = np.random.default_rng(0).integers(-2, 3, (150, 3)).astype(float)
+    oracle = oracle_for(of_margin("hinge"), rows)
+    for z in np.random.default_rng(1).integers(1, 4, (20, 3)) / 2:
+        found = oracle(z)
+        assert found.grad_multiplier == pytest.approx(0, abs=1e-12)
+        assert found.value == pytest.approx(cold(oracle)(z).value, rel=1e-10)
+
+
 def test_the_final_value_does_not_depend_on_earlier_calls():
     used = oracle_for(of_margin("logistic"))
     for z in path(4):

@@ -1,5 +1,6 @@
 """The maximisers and the multiplier converge together: each sweep refits the models, which give the multiplier."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -79,7 +80,11 @@ class Alternation:
         answers = [each for each in self.finish(modelled.mixture, start_slopes) if each]
         if len(answers) < len(self.weights):
             return None
-        return replace(pooled(answers, self.weights), u=modelled.u, sides=modelled.sides)
+        response = pooled(answers, self.weights)
+        # A part that has changed workers may hold other models than those that the multiplier came from.
+        if not math.isclose(response.cost, modelled.cost, rel_tol=1e-11):
+            raise _NotConvergedError
+        return replace(response, u=modelled.u, sides=modelled.sides)
 
     def _response(self, models: list[Models], u: float) -> Response:
         """That of the models alone. Its gain lacks a constant, and it has no gradient."""

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
 from pyfw_wdro.oracles.wasserstein import move_kernels as kernels
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.oracles.wasserstein.modes import other_mode_heights
 from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response
-from pyfw_wdro.oracles.wasserstein.sweeps import STALE, LocalModes, Sweeps, Totals
+from pyfw_wdro.oracles.wasserstein.sweeps import STALE, LocalModes, Sweeps, Totals, Trials
 from pyfw_wdro.scenarios.base import Scenarios
 
 # On each move, relative to its length and the radius. The error in the value is about the square of this. Rounding
@@ -33,7 +33,14 @@ class Models(NamedTuple):
 
     def expected(self, u: float) -> tuple[float, float]:
         """The expected loss, up to a constant, and the expected cost of the best moves."""
-        return kernels.expected(*self, u)
+        if not len(self.contested):
+            return kernels.expected(self.table, self.weights, u)
+        wins = kernels.rivals_win(self.table, self.rivals, self.contested, u)
+        weights, rival_weights = self.weights.copy(), self.weights[self.contested] * wins
+        weights[self.contested] -= rival_weights
+        loss, cost = kernels.expected(self.table, weights, u)
+        rival_loss, rival_cost = kernels.expected(self.rivals, rival_weights, u)
+        return loss + rival_loss, cost + rival_cost
 
     def are_settled(self, u: float, radius: float) -> bool:
         return not any(kernels.unsettled(each, u, radius, _TOLERANCE).any() for each in self[:2])
@@ -52,13 +59,14 @@ class Maximisers:
         """Take one step with each maximiser that has not settled at `u`. At a new decision, take every gradient."""
         first, sweeps = self._first, Sweeps(part, inner)
         if self.z is None or not np.array_equal(self.z, inner.z):
+            self.z = None  # in case the sweep is cut short
             self._set_rivals(self._rivals.rows[:0], self._rivals.slopes[:0], u)
             sweeps.step(first, first.rows, self._lengths, u, same_loss=False)
             self.z = inner.z
         else:
             for modes in (first, self._rivals):
                 columns = np.flatnonzero(kernels.unsettled(modes.table, u, inner.radius, _TOLERANCE))
-                lengths = kernels.maxima(modes.table, u)[0]
+                lengths = kernels.best_lengths(modes.table, u)
                 if len(self._rivals.rows):
                     contested = columns[np.isin(modes.rows[columns], self._rivals.rows, kind="table")]
                     modes.table[kernels.VALUE, contested] = sweeps.values(modes, contested, lengths)
@@ -81,42 +89,52 @@ class Maximisers:
         first, rivals, sweeps, u = self._first, self._rivals, Sweeps(part, inner), mixture[0][1]
         (shares, self._lengths), (rival_shares, rival_lengths) = self._mixed(mixture)
         weights, rival_weights = shares * part.weights, rival_shares * part.weights[rivals.rows]
-        no_trials, has_rivals = np.zeros((0, inner.metric.rank)), len(rivals.rows) > 0
+        has_rivals = len(rivals.rows) > 0
         if start_slopes is None:
-            columns = np.flatnonzero(weights)
-            totals = sweeps.totals(first, columns, self._lengths, weights, no_trials)
+            totals = [sweeps.totals(first, np.flatnonzero(weights), self._lengths, weights)]
+            totals += [sweeps.totals(rivals, np.flatnonzero(rival_weights), rival_lengths, rival_weights)]
         else:
-            columns, trials = first.rows, start_slopes / (2 * u)
-            totals = sweeps.totals(first, columns, self._lengths, None if expects_rivals else weights, trials)
-            rows, starts = self._other_modes(totals, trials, u)
-            self._set_rivals(rows, start_slopes[starts], u)
-            if has_rivals or len(rows):
+            totals = self._look_for_rivals(sweeps, None if expects_rivals else weights, start_slopes, u)
+            if has_rivals or len(self._rivals.rows):
                 return None
             if expects_rivals:
                 return self.finish(part, inner, mixture, None)
-        gain, gradient, lowest = weights[columns] @ totals.values, totals.gradient, totals.lowest
-        cost = weights @ self._lengths**2 + rival_weights @ rival_lengths**2
-        if rival_weights.any():
-            columns = np.flatnonzero(rival_weights)
-            totals = sweeps.totals(rivals, columns, rival_lengths, rival_weights, no_trials)
-            gain += rival_weights[columns] @ totals.values
-            gradient, lowest = gradient + totals.gradient, min(lowest, totals.lowest)
-        return Response(u, float(gain), float(cost), gradient, math.nan, lowest, several_modes=has_rivals)
+        gain, gradient = (
+            math.fsum(each.gain for each in totals),
+            np.sum([each.gradient for each in totals], axis=0),
+        )
+        cost = float(weights @ self._lengths**2 + rival_weights @ rival_lengths**2)
+        lowest = min(each.lowest for each in totals)
+        return Response(u, gain, cost, gradient, math.nan, lowest, several_modes=has_rivals)
 
-    def _other_modes(self, totals: Totals, trials: Array, u: float) -> tuple[Indices, Indices]:
-        """The scenarios in which one of the `trials` leads towards another mode, and the most promising for each."""
-        norms, lengths = self._first.table[kernels.NORM], self._lengths
-        penalties, own = u * np.vecdot(trials, trials)[:, None], u * lengths**2
+    def _look_for_rivals(
+        self, sweeps: Sweeps, weights: Array | None, start_slopes: Array, u: float
+    ) -> list[Totals]:
+        """Try the best move for each slope in each scenario. Where one leads towards another mode, start a rival."""
+        first, moves = self._first, start_slopes / (2 * u)
+        totals, contested, starts = [], [], []
+        for span in blocks(len(first.rows), len(moves), 8 * BLOCK):
+            total, trials = sweeps.totals_with_trials(first, first.rows[span], self._lengths, weights, moves)
+            heights = self._heights(span, trials, moves, u)
+            rows = np.flatnonzero(heights.max(axis=0) > -np.inf)
+            totals.append(total)
+            contested.append(span.start + rows)
+            starts.append(heights[:, rows].argmax(axis=0))
+        self._set_rivals(np.concatenate(contested), start_slopes[np.concatenate(starts)], u)
+        return totals
+
+    def _heights(self, span: slice, trials: Trials, moves: Array, u: float) -> Array:
+        """`other_mode_heights` for each of the trial `moves` and each scenario in `span`; shape (P, k)."""
+        table, lengths = self._first.table[:, span], self._lengths[span]
+        norms, penalties, own = table[kernels.NORM], u * np.vecdot(moves, moves)[:, None], u * lengths**2
         # A loss that curves upwards along its gradient makes `h` drop more slowly, without any other mode.
-        curvatures = self._first.table[kernels.CURVATURE].clip(0, kernels.MOST_CURVATURE * 2 * u)
+        curvatures = table[kernels.CURVATURE].clip(0, kernels.MOST_CURVATURE * 2 * u)
         with np.errstate(all="ignore"):
-            along = totals.overlaps * np.where(norms > 0, 1 / norms, 0.0)
+            along = trials.overlaps * np.where(norms > 0, 1 / norms, 0.0)
             expected = penalties + own - 2 * u * lengths * along - curvatures / 2 * (along - lengths) ** 2
-            heights = other_mode_heights(
-                totals.trial_values - penalties, totals.values - own, expected, penalties, 0.0
+            return other_mode_heights(
+                trials.values - penalties, trials.own_values - own, expected, penalties, 0.0
             )
-        rows = np.flatnonzero(heights.max(axis=0) > -np.inf)
-        return rows, heights[:, rows].argmax(axis=0)
 
     def _set_rivals(self, rows: Indices, slopes: Array, u: float) -> None:
         self._first.table[kernels.VALUE, self._rivals.rows] = 0.0
@@ -133,9 +151,10 @@ class Maximisers:
         shares, squares = np.zeros((2, len(self._first.rows)))
         rival_shares, rival_squares = np.zeros((2, len(contested)))
         for share, u in mixture:
-            lengths, losses = kernels.maxima(self._first.table, u)
-            rival_lengths, rival_losses = kernels.maxima(self._rivals.table, u)
-            won = rival_losses - u * rival_lengths**2 > losses[contested] - u * lengths[contested] ** 2
+            lengths, rival_lengths = (
+                kernels.best_lengths(each.table, u) for each in (self._first, self._rivals)
+            )
+            won = kernels.rivals_win(self._first.table, self._rivals.table, contested, u)
             taken = np.full(len(lengths), share)
             taken[contested[won]] = 0.0
             shares += taken

@@ -35,30 +35,33 @@ def _maximum(table: Array, column: int, u: float) -> tuple[float, float]:
 
 
 @compiled
-def maxima(table: Array, u: float) -> tuple[Array, Array]:
-    """For each model, the length of its best move at the multiplier `u`, and its loss there."""
-    lengths, losses = np.empty(table.shape[1]), np.empty(table.shape[1])
+def best_lengths(table: Array, u: float) -> Array:
+    """For each model, the length of its best move at the multiplier `u`."""
+    lengths = np.empty(table.shape[1])
     for column in range(table.shape[1]):
-        lengths[column], losses[column] = _maximum(table, column, u)
-    return lengths, losses
+        lengths[column] = _maximum(table, column, u)[0]
+    return lengths
 
 
 @compiled
-def expected(
-    table: Array, rivals: Array, contested: Indices, weights: Array, u: float
-) -> tuple[float, float]:
-    """The expected loss and cost of the best moves. Each scenario in `contested` may take its rival's instead."""
+def rivals_win(table: Array, rivals: Array, contested: Indices, u: float) -> Mask:
+    """For each scenario in `contested`, whether its rival's best move beats that of its first mode."""
+    wins = np.empty(len(contested), np.bool_)
+    for rival, column in enumerate(contested):
+        length, loss = _maximum(table, column, u)
+        rival_length, rival_loss = _maximum(rivals, rival, u)
+        wins[rival] = rival_loss - u * rival_length**2 > loss - u * length**2
+    return wins
+
+
+@compiled
+def expected(table: Array, weights: Array, u: float) -> tuple[float, float]:
+    """The weighted sums of the loss and of the cost after the best moves."""
     loss = cost = 0.0
     for column in range(table.shape[1]):
         length, value = _maximum(table, column, u)
         loss += weights[column] * value
         cost += weights[column] * length**2
-    for rival, column in enumerate(contested):
-        length, value = _maximum(table, column, u)
-        other_length, other_value = _maximum(rivals, rival, u)
-        if other_value - u * other_length**2 > value - u * length**2:
-            loss += weights[column] * (other_value - value)
-            cost += weights[column] * (other_length**2 - length**2)
     return loss, cost
 
 

@@ -1,7 +1,7 @@
 """Passes of the loss over moved scenarios, a block at a time, for `maximisers`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -16,9 +16,8 @@ from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
 from pyfw_wdro.scenarios.base import Scenarios
 
 T = TypeVar("T")
-_BLOCK = (
-    2 * BLOCK
-)  # numbers; each block takes some thirty calls in Python, whose time a smaller one would not hide
+# Numbers in a block. Each block takes some thirty calls in Python, whose time a smaller one would not hide.
+_BLOCK = 2 * BLOCK
 STALE = 2.0  # a contraction above 1 makes a maximiser unsettled, however short its step is
 
 
@@ -39,13 +38,19 @@ class LocalModes:
 
 
 class Totals(NamedTuple):
-    """What one pass finds after the moves of k modes, and after P trial moves of the same scenarios."""
+    """Weighted sums over some modes, after their moves."""
 
-    values: Array  # (k,): the loss
-    gradient: Array  # (n,): the weighted sum of the gradients in z
+    gain: float
+    gradient: Array  # (n,): in z
     lowest: float  # as in `Response`
-    trial_values: Array  # (P, k); not always finite
-    overlaps: Array  # (P, k): the inner product of each trial move with each mode's slope
+
+
+class Trials(NamedTuple):
+    """What P trial moves of k scenarios show."""
+
+    own_values: Array  # (k,): the loss after each scenario's own move
+    values: Array  # (P, k): the loss after each trial move; not always finite
+    overlaps: Array  # (P, k): the inner product of each trial move with the slope of each scenario's mode
 
 
 class Sweeps:
@@ -84,40 +89,56 @@ class Sweeps:
 
         return np.concatenate([np.zeros(0), *self._each_block(of_block, columns)])
 
-    def totals(
-        self, modes: LocalModes, columns: Indices, lengths: Array, weights: Array | None, trials: Array
-    ) -> Totals:
-        """`trials` (P, rank) are whitened moves. Without `weights`, no gradient is taken."""
-        loss, z = self._borrowing.loss, self._inner.z
-        shifts = self._inner.metric.colour(trials) if len(trials) else trials
-
+    def totals(self, modes: LocalModes, columns: Indices, lengths: Array, weights: Array) -> Totals:
         def of_block(block: Indices) -> Totals:
-            points, (trial_values, overlaps) = (
-                self._points(modes, block),
-                np.empty((2, len(trials), len(block))),
-            )
-            moved, gradient, lowest = self._moved(modes, block, lengths, points), np.zeros(len(z)), math.inf
-            if weights is not None:
-                lowest = moved[0].min()
-                lowest = lowest if lowest < 0 else moved.min()
-                gradient = loss.weighted_gradient(z, moved.copy(), weights[block])
-            values = self._borrowing.values(moved).copy()
-            with np.errstate(all="ignore"):
-                for place, shift in enumerate(shifts):
-                    trial_values[place] = loss.values(z, kernels.shifted(points, shift))
-                    overlaps[place] = modes.slopes[_consecutive(block)] @ trials[place]
-            return Totals(values, gradient, lowest, trial_values, overlaps)
+            return self._evaluated(self._moved(modes, block, lengths), weights[block])[0]
 
-        nothing = Totals(np.zeros(0), np.zeros(len(z)), math.inf, *np.zeros((2, len(trials), 0)))
-        answers = self._each_block(of_block, columns, max(loss.width, len(z)))
-        values, gradients, lowest, trial_values, overlaps = zip(nothing, *answers, strict=True)
-        gradient = finite(loss, "grad_z", np.sum(gradients, axis=0))
+        return self._summed(self._each_block(of_block, columns, len(self._inner.z)))
+
+    def totals_with_trials(
+        self, modes: LocalModes, columns: Indices, lengths: Array, weights: Array | None, moves: Array
+    ) -> tuple[Totals, Trials]:
+        """One pass for both, while each block is in the cache. `moves` are (P, rank). No `weights` skips the totals."""
+        loss, z, shifts = self._borrowing.loss, self._inner.z, self._inner.metric.colour(moves)
+
+        def of_block(block: Indices) -> tuple[Totals, Trials]:
+            points, slopes = self._points(modes, block), modes.slopes[_consecutive(block)]
+            moved = self._moved(modes, block, lengths, points)
+            totals, own_values = self._evaluated(moved, None if weights is None else weights[block])
+            values, overlaps = np.empty((2, len(moves), len(block)))
+            with np.errstate(all="ignore"):
+                for place, (move, shift) in enumerate(zip(moves, shifts, strict=True)):
+                    values[place], overlaps[place] = (
+                        loss.values(z, kernels.shifted(points, shift)),
+                        slopes @ move,
+                    )
+            return totals, Trials(own_values, values, overlaps)
+
+        totals, trials = zip(*self._each_block(of_block, columns, len(z)), strict=True)
+        return self._summed(totals), Trials(*map(np.hstack, zip(*trials, strict=True)))
+
+    def _evaluated(self, moved: Array, weights: Array | None) -> tuple[Totals, Array]:
+        """The totals of one block of moved points, and the loss at each."""
+        if weights is None:
+            return self._summed([]), self._borrowing.values(moved).copy()
+        # Most data has a negative number in its first row, which saves a pass.
+        lowest = moved[0].min()
+        lowest = lowest if lowest < 0 else moved.min()
+        gradient = self._borrowing.loss.weighted_gradient(self._inner.z, moved.copy(), weights)
+        values = self._borrowing.values(moved).copy()
+        return Totals(float(weights @ values), gradient, lowest), values
+
+    def _summed(self, totals: Sequence[Totals]) -> Totals:
+        gradient = sum((each.gradient for each in totals), np.zeros(len(self._inner.z)))
+        lowest = min((each.lowest for each in totals), default=math.inf)
         return Totals(
-            np.concatenate(values), gradient, min(lowest), np.hstack(trial_values), np.hstack(overlaps)
+            math.fsum(each.gain for each in totals), finite(self._inner.loss, "grad_z", gradient), lowest
         )
 
     def _each_block(self, function: Callable[[Indices], T], columns: Indices, width: int = 0) -> list[T]:
-        pieces = [columns[block] for block in blocks(len(columns), width or self._inner.loss.width, _BLOCK)]
+        pieces = [
+            columns[block] for block in blocks(len(columns), max(width, self._inner.loss.width), _BLOCK)
+        ]
         return self._part.map(function, pieces)
 
     def _points(self, modes: LocalModes, block: Indices) -> Array:
