@@ -168,6 +168,17 @@ def by_method(method, engine="embedded"):
     return make
 
 
+def many_scenarios_of_a_kinked_loss():
+    loss = losses.Custom(
+        lambda z, x: np.maximum(0, 1 - x @ z),
+        lambda z, x: -1.0 * (x @ z < 1)[:, None] * x,
+        lambda z, x: -1.0 * (x @ z < 1)[:, None] * z,
+        convex=True,
+    )
+    rows = rng().normal(0.1, 1, (400_000, 50))
+    return fw.Problem(loss, sets.Ball(50, 5, norm=1), rows, fw.Wasserstein(0.2, metric="identity")), FOR_EVER
+
+
 IN_OUR_CODE = [
     mip_as_lmo,
     mip_branch_and_bound,
@@ -185,6 +196,7 @@ IN_OUR_CODE = [
     facilities_with_capacities,
     unit_commitment,
     sampled_oracle,
+    many_scenarios_of_a_kinked_loss,
     quasi_newton,
     choice_of_the_radius,
 ]

@@ -84,6 +84,13 @@ def test_each_call_along_a_path_equals_brute_force_as_modes_come_and_go(name):
         assert found == pytest.approx(cold(oracle)(z).value, rel=1e-9)
 
 
+def test_a_far_mode_that_vanishes_at_a_larger_multiplier_is_not_lost():
+    rows, z = 13 + ROWS[:8], np.array([0.5, 0.3, 0.2])
+    oracle = oracle_for(of_margin("logistic"), rows)
+    assert oracle(z).value == pytest.approx(cold(oracle)(z).value, rel=1e-7)
+    assert oracle(z).value > 100 * np.logaddexp(0, -rows @ z).mean()
+
+
 def test_where_the_models_fail_the_safeguarded_ascent_takes_over():
     oracle = oracle_for(of_margin("a concave kink"))
     for z in path(3):

@@ -55,7 +55,7 @@ CASES = {
     "softmax": case(
         "SingleIndex", fw.losses.Logistic(3), ball(label_cost=0.8), THREE_CLASSES, np.r_[Z, Z[::-1], -Z]
     ),
-    "tilted": case("Tilted", logistic(), ball(MATRIX)),
+    "tilted": case("Warm", logistic(), ball(MATRIX)),
     "tilted-differences": case("Tilted", logistic(slopes=False), ball(support=TIGHT)),
     "tilted-tail": case("Tilted", fw.losses.MeanCVaR(logistic(), 0.7), ball()),
     "kl": case("Reweighted", logistic(), fw.KullbackLeibler(0.2)),

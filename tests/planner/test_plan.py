@@ -68,7 +68,8 @@ def test_the_explanation_says_why_each_earlier_method_was_passed_over():
     passed = [
         text for label, text in rows_of(fw.Problem(LINEAR, TREES, COSTS, BALL)) if label == "passed over"
     ]
-    assert [text.split(":")[0] for text in passed] == ["lbfgs", "lagrangian", "blockwise", "bundle"]
+    earlier = ["lbfgs", "lagrangian", "blockwise", "bundle", "variance_reduced"]
+    assert [text.split(":")[0] for text in passed] == earlier
     assert all(len(text.split(": ", 1)[1]) > 20 for text in passed)
 
 

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.errors import NonFiniteError, UnboundedError
+from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.oracles.wasserstein.maximisers import Models
 from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, best_response, pooled
 
 _MOST_SWEEPS = 40  # in one stage; the later ones read only the few scenarios that have not settled
-_MOST_SEARCHES = 4  # for second modes
+_MOST_SEARCHES = 6  # for second modes
 _SAME_MULTIPLIER = 0.05  # that search is repeated if the multiplier has since changed by a larger share
 _FARTHEST = (
     1e6  # the iteration has diverged if the moves reach this many radii, or the multiplier falls this much
@@ -27,7 +27,7 @@ class _NotConvergedError(Exception):
 
 @dataclass(frozen=True)
 class Alternation:
-    """Its answers are None where the iteration fails, as it may on a concave kink or where the loss overflows."""
+    """Its answers are None where the iteration fails, as it may on a concave kink."""
 
     advance: Callable[[float], list[Models]]  # `Maximisers.advance` on each part
     finish: Callable[[Mixture, Array | None], list[Response | None]]  # `Maximisers.finish` on each part
@@ -36,7 +36,7 @@ class Alternation:
     start_slopes: Array  # (P, rank)
 
     def at_multiplier(self, u: float) -> Response | None:
-        with suppress(_NotConvergedError, NonFiniteError):
+        with suppress(_NotConvergedError):
             models = self._settled(u, self._response)[0]
             response = self._finished(self._response(models, u), self.start_slopes)
             if response is None:
@@ -48,32 +48,45 @@ class Alternation:
 
     def at_best_multiplier(self, u: float, several_modes: bool) -> Response | None:
         """`u` is a guess. A loss that had `several_modes` keeps it until those are found, since they move it far."""
-        with suppress(_NotConvergedError, NonFiniteError, UnboundedError):
-            modelled = self._settled(u, self._response if several_modes else self._best_response)[1]
-            for _ in range(_MOST_SEARCHES):
-                u, response = modelled.u, self._finished(modelled, self.start_slopes)
-                if response and not several_modes:
+        with suppress(_NotConvergedError, UnboundedError):
+            if not several_modes:
+                modelled = self._settled(u, self._best_response)[1]
+                if response := self._finished(modelled, self.start_slopes):
                     return response
+                u = modelled.u
+            for search in range(_MOST_SEARCHES):
+                if search or several_modes:
+                    self.finish(self._settled(u, self._response)[1].mixture, self.start_slopes)
                 # The first models of new modes are crude, so the multiplier waits until they have settled.
-                models, several_modes = self._settled(u, self._response)[0], False
+                models = self._settled(u, self._response)[0]
                 modelled = self._settled(u, self._best_response, models)[1]
-                if abs(modelled.u - u) <= _SAME_MULTIPLIER * u:
+                if _is_near(modelled.u, u):
                     return self._finished(modelled, None)
+                u = modelled.u
         return None
 
     def _settled(
-        self, u: float, choose: Callable[[list[Models], float], Response], models: list[Models] | None = None
+        self,
+        u: float,
+        choose: Callable[[list[Models], float], Response],
+        searched: list[Models] | None = None,
     ) -> tuple[list[Models], Response]:
-        """Sweep, and `choose` the next multiplier, until no maximiser moves. `models` saves the first sweep."""
+        """Sweep, and `choose` the next multiplier, until no maximiser moves.
+
+        `searched` are the models after a search for second modes at `u`. The sweeps then end as soon as the multiplier
+        is no longer near that, since elsewhere a second mode may vanish, and would not come back.
+        """
+        start, models = u, searched or self.advance(u)
         for _ in range(_MOST_SWEEPS):
-            models = models or self.advance(u)
             modelled = choose(models, u)
             if not modelled.cost < (_FARTHEST * self.radius) ** 2 or modelled.u < u / _FARTHEST:
                 break
             u = modelled.u
-            if all(each.are_settled(u, self.radius) for each in models):
+            if (searched and not _is_near(u, start)) or all(
+                each.are_settled(u, self.radius) for each in models
+            ):
                 return models, modelled
-            models = None
+            models = self.advance(u)
         raise _NotConvergedError
 
     def _finished(self, modelled: Response, start_slopes: Array | None) -> Response | None:
@@ -93,3 +106,7 @@ class Alternation:
 
     def _best_response(self, models: list[Models], guess: float) -> Response:
         return best_response(partial(self._response, models), self.radius**2, 0.0, guess)
+
+
+def _is_near(u: float, searched: float) -> bool:
+    return abs(u - searched) <= _SAME_MULTIPLIER * searched

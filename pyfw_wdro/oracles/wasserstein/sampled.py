@@ -17,7 +17,6 @@ from pyfw_wdro.transport.ball import TransportBall
 
 Respond = Callable[[float], Response]
 _SAME_POINT = 1e-13  # a relative distance that only rounding explains, as between an iterate and its mixture
-_LARGEST_CORRECTION = 100.0
 
 
 class SampledOracle(Oracle):
@@ -39,7 +38,6 @@ class SampledOracle(Oracle):
         self.entropic = self.noisy = dual.epsilon > 0
         self.takes_batches &= not self.loss.tail
         self._shared_u: float | None = None  # carried from one mini-batch to the next
-        self._correction = 1.0  # the latest best multiplier over the guess at it
         # The last two decisions with their responses, since a search alternates between its incumbent and a candidate.
         self._latest: list[tuple[Array, Response]] = []
 
@@ -115,15 +113,7 @@ class SampledOracle(Oracle):
         # At order 1 a move may be so long that its value keeps fewer digits. A loss that solves a linear program
         # for each scenario settles for as few, to save calls.
         tolerance = 1e-11 if self.ball.order == 2 and not program_cost(self.loss) else 1e-7
-        response = best_response(
-            respond, self.dual.budget, self.dual.floor, self._correction * guess, tolerance
-        )
-        self._note_multiplier(response.u, guess)
-        return response
-
-    def _note_multiplier(self, u: float, guess: float) -> None:
-        """The next guess is likely to be off by the same factor, unless this one said nothing at all."""
-        self._correction = u / guess if 1 / _LARGEST_CORRECTION < u / guess < _LARGEST_CORRECTION else 1.0
+        return best_response(respond, self.dual.budget, self.dual.floor, guess, tolerance)
 
     def _inner(self, z: Array) -> InnerProblem:
         return InnerProblem(self.loss, self.ball, z)

@@ -44,6 +44,7 @@ class WarmOracle(TiltedOracle):
         self._searched: Array | None = None  # the gradients at a few scenarios, at the latest full search
         self._quick_calls, self._several_modes = 0, False
         self._failures = self._pause = 0
+        self._correction = 1.0  # the latest best multiplier, over that of an affine loss with the same slopes
         self._split = PilotSplit(self.dual.budget)
 
     def value(self, z: Array) -> float:
@@ -68,7 +69,7 @@ class WarmOracle(TiltedOracle):
             self._pause -= 1
         elif response := self._quick_or_full(growth, search):
             self._failures = 0
-            self._note_multiplier(response.u, affine)
+            self._correction = response.u / affine if growth.slope_norm else 1.0
             is_rough = self._quick_calls > 0 or (is_split and pilot_tolerance > _FINAL_PILOT_TOLERANCE)
             return replace(response, is_final=not is_rough)
         else:
