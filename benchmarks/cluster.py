@@ -63,11 +63,11 @@ if __name__ == "__main__":
             solved(few, ball, max_iterations=1)
         for name, part, ambiguity, steps in (
             ("ERM", rows, None, 1),
-            ("Wasserstein", rows[:600], ball, 1),
-            ("Wasserstein", rows[:4000], ball, 1),
+            ("Wasserstein", rows[:600], ball, 0),
+            ("Wasserstein", rows[:4000], ball, 0),
         ):
             against(
                 f"{name}, {len(part):,} rows, sharded",
-                lambda: solved(part, ambiguity, max_iterations=steps),
-                lambda: solved(fw.Shards(part), ambiguity, max_iterations=steps),
+                lambda: solved(part, ambiguity, method="corrective", max_iterations=steps),
+                lambda: solved(fw.Shards(part), ambiguity, method="corrective", max_iterations=steps),
             )

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
+from functools import cache
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -15,8 +16,21 @@ T = TypeVar("T")
 def on_every_core(function: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
     """`function` of each item, in their order. Each call sees the caller's clock; an error cancels those not begun."""
     context = copy_context()
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with without_native_threads(), ThreadPoolExecutor(os.cpu_count()) as threads:
         return list(threads.map(lambda item: context.copy().run(function, item), items))
+
+
+def without_native_threads() -> AbstractContextManager[object]:
+    """BLAS's own threads would fight ours for the cores. They also spin for a while after each of their jobs."""
+    return _native_pools().limit(limits=1)
+
+
+@cache
+def _native_pools() -> Any:
+    """Finding them takes milliseconds."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -150,11 +150,8 @@ class Scenarios:
         return np.sort(np.concatenate(drawn)).view(MiniBatch)
 
     def subsample(self, size: int, generator: np.random.Generator) -> "Scenarios":
-        """About `size` random rows, as scenarios of their own. Local ones are read into memory."""
-        drawn = self.draw(size, generator)
-        if drawn is None:
-            return self
-        rows, repeats = np.unique(np.asarray(drawn), return_counts=True)
+        """About `size` random rows, the same however they are sharded. Local ones are read into memory."""
+        rows, repeats = np.unique(self._draw_from(slice(0, self.count), size, generator), return_counts=True)
         return Scenarios(self.source[rows], self.loss, repeats.astype(float))
 
     def spaced(self, most: int, rows: RowIndices = None) -> tuple[Array, Array | None]:

@@ -1,6 +1,7 @@
 """The growth check: probes the loss far from the data, for its rate of growth and for the slopes of other modes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,8 +18,13 @@ _SMOOTH_STARTS = 8  # slopes kept of such a loss
 @dataclass(frozen=True)
 class GrowthCheck:
     slope_norm: float  # the root mean square norm of the gradient in the whitened move
-    start_slopes: Array  # (P, rank): slopes that other modes might have, the most different first
-    slopes: Array  # (k, rank): those at the scenarios that were read
+    slopes: Array  # (k, rank): those gradients, at the scenarios that were read
+    probed: Array  # (m, rank): the same, and those far from the data
+
+    @cached_property
+    def start_slopes(self) -> Array:
+        """Slopes that other modes might have, the most different first; shape (P, rank)."""
+        return _spread_out(self.probed)
 
 
 def check_growth(inner: InnerProblem, points: Array, weights: Array | None = None) -> GrowthCheck:
@@ -54,7 +60,7 @@ def check_growth(inner: InnerProblem, points: Array, weights: Array | None = Non
         mean_square = np.average(np.vecdot(slopes, slopes), weights=weights)
     else:
         mean_square = np.vecdot(distant, distant).mean()
-    return GrowthCheck(float(np.sqrt(mean_square)), _spread_out(np.concatenate([slopes, distant])), slopes)
+    return GrowthCheck(float(np.sqrt(mean_square)), slopes, np.concatenate([slopes, distant]))
 
 
 def merged(parts: list[GrowthCheck], weights: Array) -> GrowthCheck:
@@ -62,8 +68,8 @@ def merged(parts: list[GrowthCheck], weights: Array) -> GrowthCheck:
     if len(parts) == 1:
         return parts[0]
     slope_norm = float(np.sqrt(weights @ [part.slope_norm**2 for part in parts]))
-    start_slopes = _spread_out(np.concatenate([part.start_slopes for part in parts]))
-    return GrowthCheck(slope_norm, start_slopes, np.concatenate([part.slopes for part in parts]))
+    probed = np.concatenate([part.probed for part in parts])
+    return GrowthCheck(slope_norm, np.concatenate([part.slopes for part in parts]), probed)
 
 
 def _refuse_fast_growth(inner: InnerProblem, values: Array) -> None:

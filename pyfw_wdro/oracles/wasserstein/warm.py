@@ -5,6 +5,7 @@ iteration. Where that does not converge, the safeguarded ascent of `TiltedOracle
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.losses.protocols import is_thread_safe
 from pyfw_wdro.oracles.base import GROWING
 from pyfw_wdro.oracles.wasserstein.alternation import Alternation
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck
@@ -21,6 +23,7 @@ from pyfw_wdro.oracles.wasserstein.pilot import PilotSplit
 from pyfw_wdro.oracles.wasserstein.sampled import Respond, is_same_point
 from pyfw_wdro.oracles.wasserstein.tilted import CHECKED, TiltedOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.threads import without_native_threads
 
 # A part keeps its maximisers between calls if they are at most this many numbers (128 MiB). A larger one is solved
 # afresh at each multiplier, in segments of `_SEGMENT` numbers.
@@ -59,6 +62,10 @@ class WarmOracle(TiltedOracle):
         return self._search_all(z, _PILOT_TOLERANCE) if rows is None else super()._search(z, rows)
 
     def _search_all(self, z: Array, pilot_tolerance: float) -> Response:
+        with without_native_threads() if is_thread_safe(self.loss) else nullcontext():
+            return self._search_or_fall_back(z, pilot_tolerance)
+
+    def _search_or_fall_back(self, z: Array, pilot_tolerance: float) -> Response:
         growth = self._growth(z, None)
         affine = self._affine_multiplier(growth)
         search = partial(self._iterate_jointly, z, self._correction * affine)
