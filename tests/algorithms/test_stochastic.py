@@ -70,6 +70,19 @@ def test_a_run_that_is_stopped_after_a_subsample_led_it_astray_returns_its_best_
     assert problem.oracle().value(stopped.relaxed) < history["value"][worst] / 2
 
 
+def test_a_loss_with_kinks_on_many_scenarios_is_still_proved():
+    rows, z = rows_of("plain"), cp.Variable(SIZE)
+    hinge = fw.losses.Custom(
+        lambda z, batch: np.maximum(0, 1 - batch @ z),
+        lambda z, batch: -1.0 * (batch @ z < 1)[:, None] * batch,
+        convex=True,
+    )
+    result = fw.solve(fw.Problem(hinge, BALL, rows), engine="embedded")
+    expected = cp.Problem(cp.Minimize(cp.mean(cp.pos(1 - rows @ z))), [cp.norm1(z) <= 2]).solve(cp.CLARABEL)
+    assert (result.method, result.status) == ("variance_reduced", "optimal")
+    assert result.objective == pytest.approx(expected, rel=2e-6)
+
+
 def test_a_subsample_follows_the_weights():
     rows, weights = rows_of("plain"), np.random.default_rng(1).lognormal(0, 2, COUNT)
     result = fw.solve(problem_of(rows, weights=weights), engine="embedded")

@@ -37,6 +37,7 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
     anchored_share: float = 1 / 64
     epoch_gain: float = 30.0  # an epoch ends when it has divided the gap by this
     epoch_iterations: int = 100  # or after this many iterations
+    kinks: int = 2  # or once more line searches than this have ended on a kink; more scenarios even those out
     least_gain: float = (
         2.0  # the subsample grows if the true gap has not fallen by this factor since the last anchor
     )
@@ -117,22 +118,24 @@ class _Epochs(Run):
             self.visit(vertex)
         if math.isnan(self._target):
             self._target, self._began = gap / self._method.epoch_gain, self.iteration
-        if not self._epoch_has_ended(value, gap):
+        # The true gap is a little larger than that of the subsample, so an epoch aims below the tolerance.
+        is_done = gap <= self._target or self.converged(value, 4 * gap)
+        is_stuck = (
+            self.iteration >= self._began + self._method.epoch_iterations or self.kinks > self._method.kinks
+        )
+        if not is_done and not is_stuck:
             self.step(x, value, gap)
             return
-        self.outdated, self.kinks, self._target = True, 0, math.nan
+        self.outdated, self._target = True, math.nan
+        # Until the subsample is all the scenarios, a lack of progress makes it grow, and does not end the run.
+        self.hand_over(self.limits.patience)
         self._keep_time_for_scoring()
         if self._size >= self._method.anchored_share * self._subsamples.count:
-            self._anchor(feasible, x)
+            self._anchor(feasible, x, grows=not is_done)
         else:
             self.step(x, value, gap)
             self._resample(self._size * self._method.growth)
         self.epochs += 1
-
-    def _epoch_has_ended(self, value: float, gap: float) -> bool:
-        is_long = self.iteration >= self._began + self._method.epoch_iterations
-        # The true gap is a little larger than that of the subsample, so an epoch aims below the tolerance.
-        return gap <= self._target or self.converged(value, 4 * gap) or is_long or self.kinks > 2
 
     def _keep_time_for_scoring(self) -> None:
         """Under a time limit, end early enough to read all the scenarios once more, if that leaves half of the time."""
@@ -140,7 +143,7 @@ class _Epochs(Run):
         if not self._model.discrete and seconds < self._time_at_start / 2 < math.inf:
             self.clock.reserve(seconds)
 
-    def _anchor(self, feasible: FeasibleSet, x: Array) -> None:
+    def _anchor(self, feasible: FeasibleSet, x: Array, grows: bool) -> None:
         """Read all the scenarios at `x`, report the true gap, and fit the control variate there."""
         value, gradient = super().evaluate(x)
         vertex = feasible.vertex(gradient)
@@ -151,7 +154,7 @@ class _Epochs(Run):
         if self._model.exact and not self._model.discrete:
             self._state.best.offer(x.copy(), value)
         super().frank_wolfe_step(feasible, x, value, gradient, gap, vertex)
-        if gap > self._anchor_gap / self._method.least_gain:
+        if grows or gap > self._anchor_gap / self._method.least_gain:
             self._resample(self._size * self._method.growth)
         self._anchor_gap, self._target, self._began = gap, gap / self._method.epoch_gain, self.iteration
         if self._on_subsample is not None:
