@@ -127,7 +127,7 @@ def own_memory():
 
 def time_solves(rows):
     runs = [(engine, "auto") for engine in ENGINES]
-    if len(rows) < 1e6:
+    if len(rows) < 1e5:
         runs += [("embedded", "corrective"), ("embedded", "momentum")]
     for name, functions in LOSSES.items():
         problem, best = problem_of(functions, rows), None

@@ -203,3 +203,4 @@ class Outcome:
     point: Array
     active_set: ActiveSet | None
     status: Status
+    estimate: float = math.nan  # of the true objective at `point`, from a method that has a good one

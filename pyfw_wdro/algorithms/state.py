@@ -189,7 +189,13 @@ class SolveState:
 
     def _estimated(self, held: Candidate) -> Candidate:
         """`held`, with the best stand-in for its objective that there is still time for."""
-        estimates = self._model.estimates
+        estimates, relaxation = self._model.estimates, self.relaxation
+        if (
+            relaxation
+            and not math.isnan(relaxation.estimate)
+            and np.allclose(held.point, self.relaxed, 1e-9, 0)
+        ):
+            estimates, held = [], Candidate(held.point, relaxation.estimate)
         for tried, (estimate, words) in enumerate(estimates, start=1):
             self.clock.overtime(1 + (LAST_CHANCE - 1) * tried / len(estimates))
             with self.stoppable():

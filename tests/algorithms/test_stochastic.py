@@ -7,6 +7,7 @@ import pytest
 from support import logistic
 
 import pyfw_wdro as fw
+from pyfw_wdro.clock import Stop
 
 COUNT, SIZE = 9000, 6
 BALL = fw.sets.Ball(SIZE, 2, norm=1)
@@ -81,6 +82,24 @@ def test_a_loss_with_kinks_on_many_scenarios_is_still_proved():
     expected = cp.Problem(cp.Minimize(cp.mean(cp.pos(1 - rows @ z))), [cp.norm1(z) <= 2]).solve(cp.CLARABEL)
     assert (result.method, result.status) == ("variance_reduced", "optimal")
     assert result.objective == pytest.approx(expected, rel=2e-6)
+
+
+def test_without_time_for_a_last_pass_the_objective_is_the_estimate_from_the_subsample():
+    stops = []
+
+    def stop_from_then_on(batch):
+        if stops:
+            raise Stop(fw.Status.TIME_LIMIT)
+
+    rows = rows_of("plain")
+    result = fw.solve(
+        problem_of(rows, loss=squared(stop_from_then_on)),
+        engine="embedded",
+        callback=lambda progress: stops.append(progress) if progress.iteration == 12 else None,
+    )
+    assert (result.status, result.objective_is_exact) == ("time_limit", False)
+    assert "the method's own last estimate" in result.summary()
+    assert result.objective == pytest.approx(problem_of(rows).oracle().value(result.decision), rel=0.01)
 
 
 def test_a_subsample_follows_the_weights():

@@ -7,7 +7,7 @@ anchor changes only the linear term, so the method's model of the curvature carr
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -35,7 +35,7 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
     growth: int = 4  # the factor by which a subsample grows
     # Anchors begin once the subsample is this share of the data, where an epoch costs about as much as an anchor.
     anchored_share: float = 1 / 64
-    epoch_gain: float = 30.0  # an epoch ends when it has divided the gap by this
+    epoch_gain: float = 100.0  # an epoch ends when it has divided the gap by this
     epoch_iterations: int = 100  # or after this many iterations
     kinks: int = 2  # or once more line searches than this have ended on a kink; more scenarios even those out
     least_gain: float = (
@@ -66,9 +66,9 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
         # FrankWolfe.jl ends its loop at a gap of exactly 0, although that was only the gap of one epoch.
         while outcome.status == Status.STALLED and run.epochs > epochs and outcome.active_set:
             epochs, outcome = run.epochs, super().resume(run, model, feasible, outcome.active_set)
-        if run.better_anchor is not None and outcome.status != Status.CONVERGED:
-            return Outcome(run.better_anchor, None, outcome.status)
-        return outcome
+        if (anchor := run.better_anchor) and outcome.status != Status.CONVERGED:
+            return Outcome(anchor.point, None, outcome.status, anchor.estimate)
+        return replace(outcome, estimate=run.estimate)
 
     def _kind_of_run(self, model: Model, state: SolveState) -> Callable[..., Run]:
         return partial(_Epochs, self, model, state)
@@ -95,9 +95,14 @@ class _Epochs(Run):
         self._seconds = 0.0  # of one call on the subsample
 
     @property
-    def better_anchor(self) -> Array | None:
+    def better_anchor(self) -> Candidate | None:
         """An earlier point that beats the latest one to be checked. A subsample that misses rare rows leads astray."""
-        return self._best_anchor.point if self._best_anchor.estimate < self._latest_value else None
+        return self._best_anchor if self._best_anchor.estimate < self._latest_value else None
+
+    @property
+    def estimate(self) -> float:
+        """The objective at the latest iteration, as far as the subsample and the anchor tell."""
+        return self._state.history.latest_value
 
     def evaluate(self, x: Array) -> tuple[float, Array]:
         if self._on_subsample is None:
