@@ -97,11 +97,12 @@ def moved(
 
 @compiled
 def shifted(points: Array, shift: Array) -> Array:
-    """`points + shift`, several times faster than NumPy on short rows."""
-    result = np.empty(points.shape)
+    """The first point as it is, and then `points + shift`. NumPy takes several times as long on short rows."""
+    result = np.empty((1 + len(points), len(shift)))
+    result[0] = points[0]
     for row in range(len(points)):
         for entry in range(len(shift)):
-            result[row, entry] = points[row, entry] + shift[entry]
+            result[1 + row, entry] = points[row, entry] + shift[entry]
     return result
 
 

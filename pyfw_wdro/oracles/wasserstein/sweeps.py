@@ -99,7 +99,7 @@ class Sweeps:
         self, modes: LocalModes, columns: Indices, lengths: Array, weights: Array | None, moves: Array
     ) -> tuple[Totals, Trials]:
         """One pass for both, while each block is in the cache. `moves` are (P, rank). No `weights` skips the totals."""
-        loss, z, shifts = self._borrowing.loss, self._inner.z, self._inner.metric.colour(moves)
+        shifts = self._inner.metric.colour(moves)
 
         def of_block(block: Indices) -> tuple[Totals, Trials]:
             points, slopes = self._points(modes, block), modes.slopes[_consecutive(block)]
@@ -108,13 +108,12 @@ class Sweeps:
             values, overlaps = np.empty((2, len(moves), len(block)))
             with np.errstate(all="ignore"):
                 for place, (move, shift) in enumerate(zip(moves, shifts, strict=True)):
-                    values[place], overlaps[place] = (
-                        loss.values(z, kernels.shifted(points, shift)),
-                        slopes @ move,
-                    )
+                    # The loss may overflow after a trial move, but not at the scenario that goes first.
+                    values[place] = self._borrowing.values(kernels.shifted(points, shift), trusted=1)[1:]
+                    overlaps[place] = slopes @ move
             return totals, Trials(own_values, values, overlaps)
 
-        totals, trials = zip(*self._each_block(of_block, columns, len(z)), strict=True)
+        totals, trials = zip(*self._each_block(of_block, columns, len(self._inner.z)), strict=True)
         return self._summed(totals), Trials(*map(np.hstack, zip(*trials, strict=True)))
 
     def _evaluated(self, moved: Array, weights: Array | None) -> tuple[Totals, Array]:
