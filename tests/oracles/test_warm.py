@@ -91,6 +91,12 @@ def test_a_far_mode_that_vanishes_at_a_larger_multiplier_is_not_lost():
     assert oracle(z).value > 100 * np.logaddexp(0, -rows @ z).mean()
 
 
+def test_a_loss_that_levels_off_keeps_the_modes_beyond_its_step():
+    rows, z = np.array([[-1.6], [-3.1], [7.8], [1.6], [-7.8]]) / 3.5, np.array([3.5])
+    oracle = oracle_for(of_margin("bounded"), rows, 1.0)
+    assert oracle(z).value >= cold(oracle)(z).value - 1e-9
+
+
 def test_where_the_models_fail_the_safeguarded_ascent_takes_over():
     oracle = oracle_for(of_margin("a concave kink"))
     for z in path(3):

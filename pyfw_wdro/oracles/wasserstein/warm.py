@@ -4,6 +4,7 @@ This file decides what is kept between calls, and how thoroughly each call looks
 iteration. Where that does not converge, the safeguarded ascent of `TiltedOracle` takes over.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -34,6 +35,9 @@ _PILOT_TOLERANCE, _FINAL_PILOT_TOLERANCE = 1e-4, 1e-7
 # A quick search tries only the two most different slopes. A full one follows after this many calls, or once the
 # gradients at the scenarios have changed by this share.
 _QUICK_STARTS, _QUICK_CALLS, _QUICK_CHANGE = 2, 25, 0.3
+# A multiplier below this share of an affine loss's means that the loss levels off. The starts for other modes then
+# overshoot, so the cold search takes over, which also tries them at each larger multiplier on its way down.
+_SATURATED = 0.75
 _LONGEST_PAUSE = 32  # calls for which the iteration is not tried, after it has failed again and again
 
 
@@ -126,18 +130,21 @@ class WarmOracle(TiltedOracle):
 
     def _iterate_jointly(self, z: Array, u: float, start_slopes: Array, full: bool) -> Response | None:
         """A `full` search starts at the scenarios, and any other at the latest maximisers."""
-        data, z, restart = self.data, z.copy(), full
+        data, z, least = self.data, z.copy(), 0.0
+        if full:
+            at_scenarios = data.each(self._advance, z, u, True)
+            slope = math.sqrt(data.part_weights @ [each.mean_squared_slope() for each in at_scenarios])
+            least = _SATURATED * self.ball.best_multiplier(slope)
 
         def advance(u: float) -> list[Models]:
-            nonlocal restart
-            models, restart = data.each(self._advance, z, u, restart), False
-            return models
+            return data.each(self._advance, z, u, False)
 
         def finish(mixture: Mixture, slopes: Array | None) -> list[Response | None]:
             return data.each(self._finish, z, mixture, slopes, self._several_modes)
 
         sweeps = Alternation(advance, finish, data.part_weights, self.ball.radius, start_slopes)
-        return sweeps.at_best_multiplier(u, self._several_modes)
+        response = sweeps.at_best_multiplier(u, self._several_modes)
+        return response if response and response.u >= least else None
 
     def _advance(self, part: Scenarios, z: Array, u: float, restart: bool) -> Models:
         # A part that has moved to another worker starts again, as a first call does.
