@@ -187,7 +187,9 @@ def test_metadata_routing_weighs_both_the_fits_and_the_scores_of_a_search(kind):
     X, y = table(kind)
     with sklearn.config_context(enable_metadata_routing=True):
         model = kind().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        search = GridSearchCV(make_pipeline(model), {f"{kind.__name__.lower()}__radius": [0.1]}, cv=KFold(2))
+        # In scikit-learn 1.6, a pipeline must itself ask for the weights of its score.
+        pipeline = make_pipeline(model).set_score_request(sample_weight=True)
+        search = GridSearchCV(pipeline, {f"{kind.__name__.lower()}__radius": [0.1]}, cv=KFold(2))
         search.fit(X, y, sample_weight=SKEWED)
     fit = kind().fit(X[30:], y[30:], sample_weight=SKEWED[30:])
     expected = fit.score(X[:30], y[:30], sample_weight=SKEWED[:30])
