@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, as_numbers, check_count
+from pyfw_wdro.arrays import Array, Indices, as_numbers, check_count
 from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses.base import FlatLoss, SmoothedLosses
 from pyfw_wdro.losses.guards import guard, with_shape
@@ -120,9 +120,10 @@ def _checked_product(loss: PiecewiseLoss, product: object, z: Array, moments: Ar
 
 
 class AffineLoss(PiecewiseLoss):
-    """`⟨φ(z), ξ⟩ + offset·z`: a single piece, whose worst case has a closed form. `φ` is called the features."""
+    """`⟨φ(z), ξ⟩ + offset·z + constant`: one piece, whose worst case has a closed form. `φ` is called the features."""
 
     offset: Array | None = None
+    constant = 0.0
 
     @abstractmethod
     def features(self, z: Array) -> Array:
@@ -140,7 +141,7 @@ class AffineLoss(PiecewiseLoss):
 
     def constant_term(self, z: Array) -> float:
         """The part of the loss that does not depend on the scenario."""
-        return 0.0 if self.offset is None else float(self.offset @ z)
+        return self.constant + (0.0 if self.offset is None else float(self.offset @ z))
 
     def pieces(self, z: Array) -> tuple[Array, Array]:
         return self.features(z)[None, None], np.full((1, 1), self.constant_term(z))
@@ -167,6 +168,12 @@ class AffineLoss(PiecewiseLoss):
 
 class LinearCosts(AffineLoss, OnePerCoordinate):
     """An affine loss whose features are the decision itself: `ξᵀz`."""
+
+
+class SelectedCosts(AffineLoss):
+    """An affine loss whose features are some coordinates of the decision. The others have certain costs."""
+
+    columns: Indices  # (width,): the coordinate that each number of a scenario is the cost of
 
 
 class PairCosts(AffineLoss):

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
+from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts, SelectedCosts
 from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss, SmoothedLosses
 from pyfw_wdro.losses.protocols import (
     HasGradXi,
@@ -29,6 +29,7 @@ from pyfw_wdro.losses.protocols import (
 
 _SIGN_FREE = (
     LinearCosts,
+    SelectedCosts,
     PairCosts,
     OnePerCoordinate,
     NonnegativeScenarios,
@@ -50,7 +51,7 @@ class Negated(Loss):
         gain = self.loss.flatten(decision, scenario)
         if isinstance(gain, Negatable):
             return gain.negated().flatten(decision, scenario).with_tail(gain.tail)
-        return negation_of(gain, convex=isinstance(gain, LinearCosts)).with_tail(gain.tail)
+        return negation_of(gain, convex=isinstance(gain, LinearCosts | SelectedCosts)).with_tail(gain.tail)
 
 
 def negation_of(gain: FlatLoss, *, convex: bool) -> FlatLoss:
@@ -100,13 +101,16 @@ def _blank(*bases: type) -> object:
 
 
 class _AffineNegation(_Negation, AffineLoss):
-    """`⟨φ(z), −ξ⟩ − offset·z`. The points are the negated scenarios, so the features keep their structure."""
+    """`⟨φ(z), −ξ⟩ − offset·z − constant`. The points are the negated scenarios, so the features stay as they are."""
 
     _gain: AffineLoss
 
     def __init__(self, gain: AffineLoss, convex: bool) -> None:
         super().__init__(gain, convex)
         self.offset = None if gain.offset is None else -gain.offset
+        self.constant = -gain.constant
+        if isinstance(gain, SelectedCosts):
+            self.columns = gain.columns
 
     def fold(self, batch: Array) -> Array:
         return -self._gain.fold(batch)

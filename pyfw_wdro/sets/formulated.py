@@ -1,6 +1,7 @@
 """Sets whose LMO is a linear or integer program."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -30,8 +31,8 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
 
     lmo_uses_cuts = False
 
-    def _adopt(self, formulation: Formulation) -> Minimizer:
-        """Read off whether the set is convex or 0/1, refuse it if its LP relaxation is empty, and return that."""
+    def _classify(self, formulation: Formulation) -> None:
+        """Read off whether the set is convex or 0/1."""
         own = slice(self.dimension)
         self.lmo_is_mip = bool(formulation.integer.any())
         self.convex = not self.lmo_is_mip
@@ -42,6 +43,9 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
         )
         if (formulation.lower > formulation.upper).any():
             raise EmptySetError("The set is empty: a lower bound is above its upper bound.")
+
+    def _checked_relaxation(self, formulation: Formulation) -> Minimizer:
+        """The LMO of the LP relaxation. Raises `EmptySetError` if that is empty."""
         relaxation = Minimizer(formulation.relaxed())
         relaxation(np.zeros(self.dimension))
         return relaxation
@@ -61,7 +65,39 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
         return Minimizer(formulation)
 
 
-class Polytope(FormulatedSet):
+class Polyhedron(FormulatedSet):
+    """The points of a formulation that has no auxiliary variables and no lazy rows. It may be empty or unbounded.
+
+    Nothing is solved until the LMO is called, which raises `UnboundedError` for a direction that has no minimum.
+    """
+
+    def __init__(self, formulation: Formulation, names: Sequence[str] | None = None) -> None:
+        whole, lower, upper = formulation.integer, formulation.lower, formulation.upper
+        lower, upper = np.where(whole, np.ceil(lower), lower), np.where(whole, np.floor(upper), upper)
+        self.shape, self._names = (len(lower),), names
+        self._formulation = replace(formulation, lower=lower, upper=upper)
+        self._classify(self._formulation)
+
+    @property
+    def labels(self) -> Sequence[Hashable] | None:
+        return self._names
+
+    def label(self, index: int) -> str:
+        return f"variable {self._names[index]}" if self._names else super().label(index)
+
+    def checked(self, point: Array) -> Array | None:
+        return self._formulation.checked(point)
+
+    def rounded(self, point: Array) -> Array | None:
+        integer = self._formulation.integer
+        rounded = (np.where(integer, rounding(point), point) for rounding in (np.rint, np.floor, np.ceil))
+        return next((found for found in map(self.checked, rounded) if found is not None), None)
+
+    def formulation(self) -> Formulation:
+        return self._formulation
+
+
+class Polytope(Polyhedron):
     """The decisions with `A_ub·z ≤ b_ub`, `A_eq·z = b_eq` and `lower ≤ z ≤ upper`, some of them perhaps whole numbers.
 
     Its LMO is a linear or integer program, which HiGHS solves. The set must be neither empty nor unbounded.
@@ -109,28 +145,16 @@ class Polytope(FormulatedSet):
             raise InputError(
                 f"The matrices and bounds must agree on one number of variables; found {sorted(sizes)}."
             )
-        self.shape = (sizes.pop(),)
-        low, high, whole = (np.zeros(self.shape) + column for column in columns)
-        low, high = np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
-        self._formulation = Formulation(low, high, whole != 0, [row.rows(self.shape) for row in rows])
-        relaxation = self._adopt(self._formulation)
+        shape = (sizes.pop(),)
+        low, high, whole = (np.zeros(shape) + column for column in columns)
+        super().__init__(Formulation(low, high, whole != 0, [row.rows(shape) for row in rows]))
+        relaxation = self._checked_relaxation(self._formulation)
         # Each of these programs raises an error if it is unbounded. The first pushes every variable that has one
         # bound away from it. A variable without bounds takes two programs of its own.
         relaxation(np.isfinite(high).astype(float) - np.isfinite(low).astype(float))
         for free in np.flatnonzero(np.isinf(low) & np.isinf(high)):
             for sign in (1.0, -1.0):
                 relaxation(sign * np.eye(1, self.dimension, int(free))[0])
-
-    def checked(self, point: Array) -> Array | None:
-        return self._formulation.checked(point)
-
-    def rounded(self, point: Array) -> Array | None:
-        integer = self._formulation.integer
-        rounded = (np.where(integer, rounding(point), point) for rounding in (np.rint, np.floor, np.ceil))
-        return next((found for found in map(self.checked, rounded) if found is not None), None)
-
-    def formulation(self) -> Formulation:
-        return self._formulation
 
 
 class Knapsack(Polytope):
@@ -189,7 +213,9 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
         self.lmo_uses_cuts = lmo_uses_cuts(base) or any(
             isinstance(each, CurvedConstraint) for each in constraints
         )
-        self._adopt(self.formulation())
+        formulation = self.formulation()
+        self._classify(formulation)
+        self._checked_relaxation(formulation)
 
     def formulation(self) -> Formulation:
         formulation = formulation_of(self.base)
