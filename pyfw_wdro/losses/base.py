@@ -203,7 +203,7 @@ class FlatLoss(Loss):
     def smoothed(self, z: Array, points: Array, smoothing: float) -> SmoothedLosses:
         """The values and their vector-Jacobian product. A loss with known kinks smooths them by `smoothing`."""
         return SmoothedLosses(
-            self.values(z, points), 0.0, lambda weights: self._weighted_gradient(z, points, weights)
+            self.values(z, points), 0.0, lambda weights: self._sum_grad_z_in_blocks(z, points, weights)
         )
 
     def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
@@ -214,7 +214,7 @@ class FlatLoss(Loss):
         """What a message calls the number at the index `entry` of a scenario."""
         return f"entry {entry[0] if len(entry) == 1 else entry}"
 
-    def _weighted_gradient(self, z: Array, points: Array, weights: Array) -> Array:
+    def _sum_grad_z_in_blocks(self, z: Array, points: Array, weights: Array) -> Array:
         used, total = np.flatnonzero(weights), np.zeros(len(z))
         for part in blocks(len(used), max(self.width, len(z)), 4 * BLOCK):
             total += weights[used[part]] @ self.grad_z(z, points[used[part]])

@@ -38,9 +38,8 @@ class VarianceReducedFrankWolfe(CorrectiveFrankWolfe):
     epoch_gain: float = 100.0  # an epoch ends when it has divided the gap by this
     epoch_iterations: int = 100  # or after this many iterations
     kinks: int = 2  # or once more line searches than this have ended on a kink; more scenarios even those out
-    least_gain: float = (
-        2.0  # the subsample grows if the true gap has not fallen by this factor since the last anchor
-    )
+    # The subsample grows if the true gap has not fallen by this factor since the last anchor.
+    least_gain: float = 2.0
     scoring_passes: float = 5.0  # what the final value may cost, in warm calls on all the scenarios
 
     def unsupported(self, model: Model) -> str | None:

@@ -16,9 +16,8 @@ from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, best_res
 _MOST_SWEEPS = 40  # in one stage; the later ones read only the few scenarios that have not settled
 _MOST_SEARCHES = 6  # for second modes
 _SAME_MULTIPLIER = 0.05  # that search is repeated if the multiplier has since changed by a larger share
-_FARTHEST = (
-    1e6  # the iteration has diverged if the moves reach this many radii, or the multiplier falls this much
-)
+# The iteration has diverged if the moves reach this many radii, or the multiplier falls this much.
+_FARTHEST = 1e6
 
 
 class _NotConvergedError(Exception):
