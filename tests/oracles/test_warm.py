@@ -10,7 +10,7 @@ from scipy.special import expit
 from support import METRICS, correlated, some_metric
 
 import pyfw_wdro as fw
-from pyfw_wdro.oracles.wasserstein import warm
+from pyfw_wdro.oracles.wasserstein import segments, warm
 from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 
 MARGINS = {
@@ -168,7 +168,7 @@ def test_rows_that_are_too_many_to_keep_give_the_same_answer(monkeypatch, name, 
     weights = np.linspace(1, 3, len(rows))
     expected = oracle_for(of_margin(name), rows, weights=weights)(z)
     monkeypatch.setattr(warm, "_MOST_KEPT", 0)
-    monkeypatch.setattr(warm, "_SEGMENT", 23 * 100)
+    monkeypatch.setattr(segments, "_SEGMENT", 23 * 100)
     oracle = oracle_for(of_margin(name), rows, weights=weights)
     assert expected.value - 1e-4 <= oracle(z).value <= expected.value + 1e-12
     assert oracle.value(z) == pytest.approx(expected.value, abs=1e-7)
@@ -176,7 +176,7 @@ def test_rows_that_are_too_many_to_keep_give_the_same_answer(monkeypatch, name, 
 
 def test_rows_that_are_too_many_to_keep_take_no_memory_of_their_size(monkeypatch):
     monkeypatch.setattr(warm, "_MOST_KEPT", 0)
-    monkeypatch.setattr(warm, "_SEGMENT", 2**15)
+    monkeypatch.setattr(segments, "_SEGMENT", 2**15)
     rows = np.random.default_rng(0).standard_normal((30_000, 40))
     oracle = oracle_for(of_margin("logistic"), rows)
     oracle(np.full(40, 0.1))

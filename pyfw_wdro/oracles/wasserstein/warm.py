@@ -13,24 +13,24 @@ from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses.protocols import is_thread_safe
 from pyfw_wdro.oracles.base import GROWING
 from pyfw_wdro.oracles.wasserstein.alternation import Alternation
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck
 from pyfw_wdro.oracles.wasserstein.maximisers import Maximisers, Models
-from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, pooled
+from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response
 from pyfw_wdro.oracles.wasserstein.pilot import PilotSplit
 from pyfw_wdro.oracles.wasserstein.sampled import Respond, is_same_point
+from pyfw_wdro.oracles.wasserstein.segments import Share, pool_segments, read_segments
 from pyfw_wdro.oracles.wasserstein.tilted import CHECKED, TiltedOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.threads import without_native_threads
 
 # A part keeps its maximisers between calls if they are at most this many numbers (128 MiB). A larger one is solved
-# afresh at each multiplier, in segments of `_SEGMENT` numbers.
-_MOST_KEPT, _SEGMENT = 2**24, 2**20
+# afresh at each multiplier, in `segments`.
+_MOST_KEPT = 2**24
 _NUMBERS_BESIDE_SLOPE = 20  # that a scenario needs, for its model and for temporary arrays
-_PILOT_EVERY = 16  # segments; see `pilot`
 _PILOT_TOLERANCE, _FINAL_PILOT_TOLERANCE = 1e-4, 1e-7
 # A quick search tries only the two most different slopes. A full one follows after this many calls, or once the
 # gradients at the scenarios have changed by this share.
@@ -167,18 +167,10 @@ class WarmOracle(TiltedOracle):
         start_slopes: Array,
         u: float,
         pilot: bool | None,
-    ) -> tuple[float, Response]:
+    ) -> Share:
         """The probability and the response of the pilot's segments, of the others, or for None of all."""
         by_part = self.data.each(self._segments_of_part, z, rows, u, pilot, start_slopes, growth.start_slopes)
-        masses = np.array(
-            [
-                weight * mass
-                for weight, part in zip(self.data.part_weights, by_part, strict=True)
-                for mass, _ in part
-            ]
-        )
-        responses = [response for part in by_part for _, response in part]
-        return float(masses.sum()), pooled(responses, masses / masses.sum())
+        return pool_segments(by_part, self.data.part_weights)
 
     def _segments_of_part(
         self,
@@ -189,18 +181,12 @@ class WarmOracle(TiltedOracle):
         pilot: bool | None,
         start_slopes: Array,
         all_slopes: Array,
-    ) -> list[tuple[float, Response]]:
-        batch, answers = part.batch(rows), []
-        for place, piece in enumerate(
-            blocks(batch.count, self.metric.rank + _NUMBERS_BESIDE_SLOPE, _SEGMENT)
-        ):
-            if pilot in (None, place % _PILOT_EVERY == 0):
-                segment = batch.on(piece)
-                response = self._at_multiplier(segment, z, u, start_slopes)
-                answers.append(
-                    (batch.probability(piece), response or self._respond(segment, z, None, u, all_slopes, 0))
-                )
-        return answers
+    ) -> list[Share]:
+        def respond(segment: Scenarios) -> Response:
+            response = self._at_multiplier(segment, z, u, start_slopes)
+            return response or self._respond(segment, z, None, u, all_slopes, 0)
+
+        return read_segments(part.batch(rows), self.metric.rank + _NUMBERS_BESIDE_SLOPE, pilot, respond)
 
     def _at_multiplier(self, part: Scenarios, z: Array, u: float, start_slopes: Array) -> Response | None:
         maximisers, inner = Maximisers(part.count, self.metric.rank), self._inner(z)
