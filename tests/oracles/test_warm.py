@@ -26,11 +26,16 @@ MARGINS = {
     "bounded": (np.tanh, lambda t: 1 - np.tanh(t) ** 2),
     "a concave kink": (lambda t: np.minimum(t, 1), lambda t: 1.0 * (t < 1)),
 }
+LEVELLING = {
+    "tanh": MARGINS["bounded"],
+    "sigmoid": (lambda t: expit(2 * t), lambda t: 2 * expit(2 * t) * expit(-2 * t)),
+    "ramp": (lambda t: np.clip(t, -1, 1), lambda t: 1.0 * (np.abs(t) < 1)),
+}
 ROWS = np.random.default_rng(3).standard_normal((150, 3))
 
 
 def of_margin(name, see=lambda batch: None, **options):
-    value, slope = MARGINS[name]
+    value, slope = (MARGINS | LEVELLING)[name]
 
     def watched(function):
         def call(z, batch):
@@ -221,3 +226,69 @@ def test_only_a_loss_that_is_declared_thread_safe_runs_on_other_threads(support,
         answers.append(oracle(np.full(50, 0.1)).grad_z)
         assert (threads != {threading.get_ident()}) == thread_safe
     assert np.array_equal(*answers)
+
+
+def on_a_step(name, seed, count=40):
+    """Rows, a long decision, and brute force for some of the rows: the worst case at radius 0.6, and its multiplier."""
+    generator = np.random.default_rng(seed)
+    rows, z = generator.standard_normal((count, 2)), generator.standard_normal(2)
+    z *= 5 / np.linalg.norm(z)
+    if name == "ramp":
+        rows = rows[np.abs(rows @ z) > 1]  # no scenario shows a slope
+
+    def brute_force(chosen=slice(None)):
+        margins = rows[chosen] @ z
+        targets = np.r_[np.linspace(-8, 8, 3201), margins]
+        heights, costs = LEVELLING[name][0](targets), (targets - margins[:, None]) ** 2 / (z @ z)
+        best = minimize_scalar(
+            lambda u: u * 0.6**2 + (heights - u * costs).max(axis=1).mean(),
+            bounds=(1e-4, 50),
+            options={"xatol": 1e-7},
+        )
+        return best.fun, best.x
+
+    return rows, z, brute_force
+
+
+@pytest.mark.parametrize("name", LEVELLING)
+@pytest.mark.parametrize("route", ["kept", "cold", "fixed multiplier", "mini-batch", "segments"])
+def test_a_loss_that_levels_off_equals_brute_force_on_every_route(monkeypatch, name, route):
+    if route == "segments":
+        monkeypatch.setattr(warm, "_MOST_KEPT", 0)
+        monkeypatch.setattr(segments, "_SEGMENT", 22 * 20)
+    for seed in range(2):
+        rows, z, brute_force = on_a_step(name, seed)
+        oracle, batch = oracle_for(of_margin(name), rows, 0.6), np.arange(0, len(rows), 2)
+        expected, multiplier = brute_force(batch) if route == "mini-batch" else brute_force()
+        if route == "fixed multiplier":
+            found = oracle.evaluate(z, multiplier=multiplier).value
+        elif route == "mini-batch":
+            found = oracle.evaluate(z, batch).value
+        else:
+            found = (cold(oracle) if route == "cold" else oracle).value(z)
+        assert found == pytest.approx(expected, abs=2e-5)
+
+
+def test_a_loss_that_levels_off_equals_brute_force_at_the_multiplier_that_batches_share():
+    rows, z, brute_force = on_a_step("tanh", 0)
+    oracle, batch = oracle_for(of_margin("tanh"), rows, 0.6), np.arange(0, len(rows), 2)
+    for iteration in range(2):
+        assert oracle.track(z, batch, iteration).value == pytest.approx(brute_force(batch)[0], abs=2e-5)
+
+
+@pytest.mark.parametrize(
+    "name", ["logistic", "pseudo-Huber", "squared", "hinge", "flat at the data", "a far mode"]
+)
+@pytest.mark.parametrize("scale", [1e-8, 1, 1e4])
+def test_a_convex_loss_never_counts_as_levelling_off(name, scale):
+    oracle = oracle_for(of_margin(name))
+    assert oracle._growth(scale * np.array([0.9, -0.6, 0.3]), None).saturation.multiplier == 0
+
+
+def test_a_loss_that_levels_off_beyond_the_reach_of_the_moves_stays_warm():
+    rows, seen = np.random.default_rng(0).standard_normal((3000, 20)), []
+    oracle = oracle_for(of_margin("bounded", lambda batch: seen.append(len(batch))), rows, 0.2)
+    for z in path(3, 20):
+        seen.clear()
+        oracle(z)
+    assert sum(seen) <= 10 * len(rows)

@@ -1,18 +1,21 @@
 """The growth check: probes the loss far from the data, for its rate of growth and for the slopes of other modes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import UnboundedError
+from pyfw_wdro.losses.protocols import program_cost
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
+from pyfw_wdro.oracles.wasserstein.saturation import Saturation, find_saturation, widest
 
 _RAYS = 8  # each is followed both ways
 _DOUBLINGS: Array = np.logspace(0, 49, 50, base=2)
 _MOST_PIECES = 32  # a loss with more distinct slopes than this is taken to be smooth
 _SMOOTH_STARTS = 8  # slopes kept of such a loss
+_LEVEL_DIRECTIONS = 4  # along which a loss that levels off gets further starts
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,26 @@ class GrowthCheck:
     slope_norm: float  # the root mean square norm of the gradient in the whitened move
     slopes: Array  # (k, rank): those gradients, at the scenarios that were read
     probed: Array  # (m, rank): the same, and those far from the data
+    saturation: Saturation = field(default_factory=Saturation)
 
     @cached_property
     def start_slopes(self) -> Array:
         """Slopes that other modes might have, the most different first; shape (P, rank)."""
         return _spread_out(self.probed)
+
+    def start_slopes_at(self, u: float) -> Array:
+        """`start_slopes`, and further ones if those overshoot at the multiplier `u`."""
+        if not self.saturation.matters_at(u):
+            return self.start_slopes
+        return np.concatenate([self.start_slopes, self.saturation.start_slopes(self._directions, u)])
+
+    @cached_property
+    def _directions(self) -> Array:
+        """The most different directions of `start_slopes`, as unit vectors."""
+        norms = np.linalg.norm(self.start_slopes, axis=1)
+        # The direction of a slope that has all but vanished may be rounding error.
+        kept = norms > 1e-6 * norms.max()
+        return _spread_out(self.start_slopes[kept] / norms[kept, None])[:_LEVEL_DIRECTIONS]
 
 
 def check_growth(inner: InnerProblem, points: Array, weights: Array | None = None) -> GrowthCheck:
@@ -54,13 +72,22 @@ def check_growth(inner: InnerProblem, points: Array, weights: Array | None = Non
             if np.isfinite(values).all():
                 break
         _refuse_fast_growth(inner, values)
+        highest_ray = np.nan_to_num(values[:, -1]).argmax()
         distant = inner.grad_xi(along(rays, _DOUBLINGS[[3, 7]]), trusted=1)[1:]
     distant = distant[np.isfinite(distant).all(axis=1)]
+    saturation = Saturation()
+    # Order 1 has starts of several lengths already, a support would make any loss look level, and the value of a
+    # linear program is too costly to take at many more starts.
+    if inner.ball.gaussian and not program_cost(inner.loss):
+        farthest = origins[highest_ray] + _DOUBLINGS[-1] * rays[highest_ray]
+        with np.errstate(all="ignore"):
+            saturation, on_step = find_saturation(inner, points, slopes, farthest)
+        distant = np.concatenate([distant, on_step])
     if slopes.any() or not len(distant):
         mean_square = np.average(np.vecdot(slopes, slopes), weights=weights)
     else:
         mean_square = np.vecdot(distant, distant).mean()
-    return GrowthCheck(float(np.sqrt(mean_square)), slopes, np.concatenate([slopes, distant]))
+    return GrowthCheck(float(np.sqrt(mean_square)), slopes, np.concatenate([slopes, distant]), saturation)
 
 
 def merged(parts: list[GrowthCheck], weights: Array) -> GrowthCheck:
@@ -69,7 +96,8 @@ def merged(parts: list[GrowthCheck], weights: Array) -> GrowthCheck:
         return parts[0]
     slope_norm = float(np.sqrt(weights @ [part.slope_norm**2 for part in parts]))
     probed = np.concatenate([part.probed for part in parts])
-    return GrowthCheck(slope_norm, np.concatenate([part.slopes for part in parts]), probed)
+    saturation = widest([part.saturation for part in parts])
+    return GrowthCheck(slope_norm, np.concatenate([part.slopes for part in parts]), probed, saturation)
 
 
 def _refuse_fast_growth(inner: InnerProblem, values: Array) -> None:

@@ -42,9 +42,6 @@ class Models(NamedTuple):
         rival_loss, rival_cost = kernels.expected(self.rivals, rival_weights, u)
         return loss + rival_loss, cost + rival_cost
 
-    def mean_squared_slope(self) -> float:
-        return float(self.weights @ self.table[kernels.NORM] ** 2)
-
     def are_settled(self, u: float, radius: float) -> bool:
         return not any(kernels.unsettled(each, u, radius, _TOLERANCE).any() for each in self[:2])
 

@@ -40,27 +40,26 @@ class TiltedOracle(SampledOracle):
     default_samples = 8
     default_batch = SLOWLY_GROWING
 
-    def moved(self, z: Array, u: float, start_slopes: Array | None = None) -> Outcomes:
+    def moved(self, z: Array, u: float, growth: GrowthCheck | None = None) -> Outcomes:
         """Each scenario after its best move at the multiplier `u`."""
-        if start_slopes is None:
-            start_slopes = self._growth(z, None).start_slopes
+        start_slopes = (growth or self._growth(z, None)).start_slopes_at(u)
         chunks = chain(*self.data.each(self._outcomes, z, u, start_slopes))
         return Outcomes(*(np.concatenate(each) for each in zip(*chunks, strict=True)))
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
         nominal, inner, tail = self._nominal_distribution(), self._inner(z), self.loss.tail
-        start_slopes = self._growth(z, None).start_slopes
+        growth = self._growth(z, None)
         parts = []
         for share, u in self._best(z, None).mixture:
             branches = [(nominal.weights, 1.0)]
             if tail:
-                in_tail = self._with_tail(z, u, start_slopes, tail)[1]
+                in_tail = self._with_tail(z, u, growth, tail)[1]
                 masses = (1 - in_tail) * nominal.weights, in_tail * nominal.weights
                 branches = list(zip(masses, tail.factors, strict=True))
             for weights, factor in branches:
                 shifts = nominal.shifts
                 if factor:
-                    chunks = _best_moves(self.data, inner, u / factor, start_slopes)
+                    chunks = _best_moves(self.data, inner, u / factor, growth.start_slopes_at(u / factor))
                     shifts = np.concatenate([moved - points for points, _, moved in chunks])
                 parts.append((share, DiscreteDistribution(nominal.origins, weights, shifts)))
         return DiscreteDistribution.mixed(parts)
@@ -75,8 +74,9 @@ class TiltedOracle(SampledOracle):
 
         def respond(u: float) -> Response:
             if self.loss.tail:
-                return self._with_tail(z, u, growth.start_slopes, self.loss.tail)[0]
-            return pooled(data.each(self._respond, z, rows, u, growth.start_slopes, seed), data.part_weights)
+                return self._with_tail(z, u, growth, self.loss.tail)[0]
+            start_slopes = growth.start_slopes_at(u)
+            return pooled(data.each(self._respond, z, rows, u, start_slopes, seed), data.part_weights)
 
         return respond
 
@@ -116,17 +116,17 @@ class TiltedOracle(SampledOracle):
         gain = value + dual.constant(u) - (u - dual.floor) * (dual.budget - cost)
         return Response(u, gain, cost, means[3:], effective, min(lowest), any(escaped))
 
-    def _with_tail(self, z: Array, u: float, start_slopes: Array, tail: Tail) -> tuple[Response, Array]:
+    def _with_tail(self, z: Array, u: float, growth: GrowthCheck, tail: Tail) -> tuple[Response, Array]:
         """The response for a mean-CVaR objective, and each scenario's share in the tail.
 
         A scenario whose loss counts `factor` times moves as it would at the multiplier `u/factor`.
         """
         data, (body_factor, tail_factor) = self.data, tail.factors
         if body_factor:
-            body = self.moved(z, u / body_factor, start_slopes)
+            body = self.moved(z, u / body_factor, growth)
         else:
             body = Outcomes(np.zeros(data.count), np.zeros((data.count, len(z))), np.zeros(data.count))
-        top = self.moved(z, u / tail_factor, start_slopes)
+        top = self.moved(z, u / tail_factor, growth)
         gains = tail_factor * top.values - body_factor * body.values - u * (top.costs - body.costs)
         in_tail, _ = tail_shares(gains, tail.level, data.relative_weights)
         gain, cost, gradient = 0.0, 0.0, np.zeros(len(z))

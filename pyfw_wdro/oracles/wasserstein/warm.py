@@ -1,10 +1,10 @@
 """The tilted estimator at order 2, without a support, a tail or smoothing: it starts each call from the last.
 
 This file decides what is kept between calls, and how thoroughly each call looks for other modes. `alternation` has the
-iteration. Where that does not converge, the safeguarded ascent of `TiltedOracle` takes over.
+iteration. Where that does not converge, or the loss levels off (see `saturation`), the safeguarded ascent of
+`TiltedOracle` takes over.
 """
 
-import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -35,9 +35,6 @@ _PILOT_TOLERANCE, _FINAL_PILOT_TOLERANCE = 1e-4, 1e-7
 # A quick search tries only the two most different slopes. A full one follows after this many calls, or once the
 # gradients at the scenarios have changed by this share.
 _QUICK_STARTS, _QUICK_CALLS, _QUICK_CHANGE = 2, 25, 0.3
-# A multiplier below this share of an affine loss's means that the loss levels off. The starts for other modes then
-# overshoot, so the cold search takes over, which also tries them at each larger multiplier on its way down.
-_SATURATED = 0.75
 _LONGEST_PAUSE = 32  # calls for which the iteration is not tried, after it has failed again and again
 
 
@@ -72,7 +69,7 @@ class WarmOracle(TiltedOracle):
     def _search_or_fall_back(self, z: Array, pilot_tolerance: float) -> Response:
         growth = self._growth(z, None)
         affine = self._affine_multiplier(growth)
-        search = partial(self._iterate_jointly, z, self._correction * affine)
+        search = partial(self._iterate_jointly, z, self._correction * affine, growth)
         is_split = self.data.counts.max() * (self.metric.rank + _NUMBERS_BESIDE_SLOPE) > _MOST_KEPT
         if is_split:
             search = partial(self._split_budget, z, self._correction * affine, growth, pilot_tolerance)
@@ -128,23 +125,23 @@ class WarmOracle(TiltedOracle):
         change = np.linalg.norm(growth.slopes - self._searched)
         return self.data.count > CHECKED and bool(change < _QUICK_CHANGE * np.linalg.norm(self._searched))
 
-    def _iterate_jointly(self, z: Array, u: float, start_slopes: Array, full: bool) -> Response | None:
+    def _iterate_jointly(
+        self, z: Array, u: float, growth: GrowthCheck, start_slopes: Array, full: bool
+    ) -> Response | None:
         """A `full` search starts at the scenarios, and any other at the latest maximisers."""
-        data, z, least = self.data, z.copy(), 0.0
-        if full:
-            at_scenarios = data.each(self._advance, z, u, True)
-            slope = math.sqrt(data.part_weights @ [each.mean_squared_slope() for each in at_scenarios])
-            least = _SATURATED * self.ball.best_multiplier(slope)
+        data, z, restart = self.data, z.copy(), full
 
         def advance(u: float) -> list[Models]:
-            return data.each(self._advance, z, u, False)
+            nonlocal restart
+            models, restart = data.each(self._advance, z, u, restart), False
+            return models
 
         def finish(mixture: Mixture, slopes: Array | None) -> list[Response | None]:
             return data.each(self._finish, z, mixture, slopes, self._several_modes)
 
         sweeps = Alternation(advance, finish, data.part_weights, self.ball.radius, start_slopes)
         response = sweeps.at_best_multiplier(u, self._several_modes)
-        return response if response and response.u >= least else None
+        return None if response is None or growth.saturation.matters_at(response.u) else response
 
     def _advance(self, part: Scenarios, z: Array, u: float, restart: bool) -> Models:
         # A part that has moved to another worker starts again, as a first call does.
@@ -169,7 +166,10 @@ class WarmOracle(TiltedOracle):
         pilot: bool | None,
     ) -> Share:
         """The probability and the response of the pilot's segments, of the others, or for None of all."""
-        by_part = self.data.each(self._segments_of_part, z, rows, u, pilot, start_slopes, growth.start_slopes)
+        warm_slopes = None if growth.saturation.matters_at(u) else start_slopes
+        by_part = self.data.each(
+            self._segments_of_part, z, rows, u, pilot, warm_slopes, growth.start_slopes_at(u)
+        )
         return pool_segments(by_part, self.data.part_weights)
 
     def _segments_of_part(
@@ -179,12 +179,14 @@ class WarmOracle(TiltedOracle):
         rows: RowIndices,
         u: float,
         pilot: bool | None,
-        start_slopes: Array,
-        all_slopes: Array,
+        warm_slopes: Array | None,
+        cold_slopes: Array,
     ) -> list[Share]:
+        """Without `warm_slopes`, every segment takes the safeguarded ascent."""
+
         def respond(segment: Scenarios) -> Response:
-            response = self._at_multiplier(segment, z, u, start_slopes)
-            return response or self._respond(segment, z, None, u, all_slopes, 0)
+            response = None if warm_slopes is None else self._at_multiplier(segment, z, u, warm_slopes)
+            return response or self._respond(segment, z, None, u, cold_slopes, 0)
 
         return read_segments(part.batch(rows), self.metric.rank + _NUMBERS_BESIDE_SLOPE, pilot, respond)
 
