@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pyfw_wdro.arrays import Array
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.smoothing import top_weights
 
@@ -96,10 +98,20 @@ class BendersSubproblems:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """Only the coordinates `columns` of the decision are uncertain. The objective also holds `certain·z + constant`."""
+
+    columns: Indices
+    certain: Array  # (n,)
+    constant: float
+
+
+@dataclass(frozen=True)
 class Reformulation:
     """`linear·z`, plus each term that is given.
 
     With `lifted`, the terms also span its auxiliary variables, and the objective is their minimum over those.
+    With `selection`, `z` stands throughout for the selected coordinates of the decision.
     """
 
     linear: Array
@@ -107,11 +119,25 @@ class Reformulation:
     norm: NormTerm | None
     lifted: Formulation | None = None
     benders: BendersSubproblems | None = None
+    selection: Selection | None = None
+
+    @property
+    def is_linear(self) -> bool:
+        return not (self.cvar or self.norm or self.lifted)
+
+    @property
+    def constant(self) -> float:
+        return self.selection.constant if self.selection else 0.0
+
+    def columns(self, size: int) -> Indices:
+        """The coordinates that the terms read, of a decision that has `size` in all."""
+        return self.selection.columns if self.selection else np.arange(size)
 
     @property
     def euclidean_norm(self) -> NormTerm | None:
-        """A 2-norm of `z` itself, which branch and bound can tighten on a 0/1 set."""
-        return self.norm if self.norm and self.norm.order == 2 and not self.lifted else None
+        """A 2-norm of the whole decision, which branch and bound can tighten on a 0/1 set."""
+        of_the_decision = not self.lifted and not self.selection
+        return self.norm if self.norm and self.norm.order == 2 and of_the_decision else None
 
     def without_norm(self, z: Array, smoothing: float) -> tuple[float, Array, float]:
         """The smoothed value of the terms other than `euclidean_norm`, its gradient, and the smoothing error."""

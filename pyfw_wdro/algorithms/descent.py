@@ -18,6 +18,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.unbounded import UnboundedDirection
 
 _RELAXATION_TOLERANCE = (
     1e-3  # on a nonsmooth function before branch and bound, which has no use for more digits
@@ -88,6 +89,11 @@ class Descent(Method):
             status = Status.STALLED  # FrankWolfe.jl gave up before any rule of ours was met
         except Stop as stop:
             status = stop.status
+        except UnboundedDirection:
+            # The objective may still be bounded, which cutting planes can find out if it is convex.
+            if not run.objective.convex or model.surrogate.noise:
+                raise
+            status, run.unbounded = Status.STALLED, True
         if iterate is not None:
             return _outcome(iterate, status)
         if start is None:

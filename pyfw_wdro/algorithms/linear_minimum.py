@@ -6,8 +6,10 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.highs.minimizer import Minimizer
+from pyfw_wdro.linear.certificate import UnboundedProgram
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.protocols import formulation_of, lmo_is_mip, lmo_is_relaxed
+from pyfw_wdro.sets.unbounded import UnboundedDirection
 
 
 def linear_minimum(
@@ -25,4 +27,7 @@ def linear_minimum(
             return float(direction @ vertex) - feasible.suboptimality(direction) - rounding
         keep(feasible.nearest(vertex))
     formulation = formulation_of(feasible)
-    return -np.inf if formulation is None else Minimizer(formulation).search(direction, nodes, keep)
+    try:
+        return -np.inf if formulation is None else Minimizer(formulation).search(direction, nodes, keep)
+    except UnboundedProgram as unbounded:
+        raise UnboundedDirection.along(feasible, direction, unbounded.ray) from None

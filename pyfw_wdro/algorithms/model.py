@@ -69,8 +69,9 @@ class Structure:
     reformulation: Reformulation | None = None  # for cutting planes and branch and bound
     mean_risk: MeanRisk | None = None  # for tabu search
     preconditioner: Preconditioner | None = None  # for L-BFGS
-    # The costs of a linear loss on average. The objective is nowhere below `mean_costs·z`.
+    # The costs of a linear loss on average. The objective is nowhere below `mean_costs·z + constant`.
     mean_costs: Array | None = None
+    constant: float = 0.0
     mean_gradient: Callable[[Array], Array] | None = None  # of the mean loss, where that may be linear too
     # From a feasible solution to pair costs that are nowhere above the objective, and equal it there.
     pair_costs: Callable[[Array], Array] | None = None
@@ -117,6 +118,12 @@ class Model:
     def discrete(self) -> bool:
         """Whether the relaxation's answer must still be turned into a feasible solution."""
         return not self.is_continuous(self.feasible)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the objective itself is linear, and not only the loss."""
+        reformulation = self.structure.reformulation
+        return reformulation is not None and reformulation.is_linear
 
     @property
     def uses_benders_cuts(self) -> bool:

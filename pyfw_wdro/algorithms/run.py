@@ -113,6 +113,7 @@ class Run:
         self.average: Array | None = (
             None  # of the iterates of a stochastic method, in which the later count more
         )
+        self.unbounded = False  # the LMO had no minimum at some gradient
         self.kinks = 0  # line searches that ended on a jump of the slope
         self._best_value, self._best_gap, self._progressed = math.inf, math.inf, 0
 

@@ -8,7 +8,8 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.result import ActiveSet
 from pyfw_wdro.sets import audit
 from pyfw_wdro.sets.base import FeasibleSet
-from pyfw_wdro.sets.protocols import needs_nonnegative_costs, solution_towards
+from pyfw_wdro.sets.protocols import needs_nonnegative_costs, solution_towards, vertex_or_any
+from pyfw_wdro.sets.unbounded import UnboundedDirection
 
 _PROJECTION_STEPS = 20
 _DOMINATED = 1e-3  # a start pays a forbidding cost if one step can shed all but this share of its value
@@ -22,7 +23,7 @@ class StartingPoint:
 
     def admit(self, run: Run, feasible: FeasibleSet) -> Array:
         """Find a first vertex and return it. Refuses a warm start that lies outside the hull."""
-        vertex = feasible.vertex(first_direction(run, feasible))
+        vertex = vertex_or_any(feasible, first_direction(run, feasible))
         self.mixture = self.warm or ActiveSet.at(vertex)
         if run.visit:
             run.visit(vertex)
@@ -64,7 +65,7 @@ def first_direction(run: Run, feasible: FeasibleSet) -> Array:
 def _gap(run: Run, feasible: FeasibleSet, point: Array) -> tuple[float, float, Array]:
     """The value and the Frank-Wolfe gap at `point`, and the vertex that gives the gap."""
     value, gradient = run.evaluate(point)
-    vertex = feasible.vertex(gradient)
+    vertex = vertex_or_any(feasible, gradient)
     return value, max(0.0, float(gradient @ (point - vertex))), vertex
 
 
@@ -97,7 +98,10 @@ def _check_inside(feasible: FeasibleSet, point: Array, solution: Array) -> None:
 def _check_direction(feasible: FeasibleSet, point: Array, costs: Array) -> tuple[Array, Array]:
     """Refuse a `point` that beats the LMO at `costs`. Returns the costs as the LMO took them, and its answer."""
     costs = np.maximum(costs, 0) if needs_nonnegative_costs(feasible) else costs
-    vertex = feasible.vertex(costs)
+    try:
+        vertex = feasible.vertex(costs)
+    except UnboundedDirection:  # no point beats an LMO that has no minimum
+        return costs, point
     margin = 1e-7 * np.abs(costs) @ (np.abs(vertex) + np.abs(point)) + feasible.suboptimality(costs)
     if costs @ (vertex - point) > margin:
         raise InputError("start lies outside the feasible set and its convex hull.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pyfw_wdro.ambiguity.benders import by_scenario
 from pyfw_wdro.ambiguity.protocols import Nominal, Reformulable, Subsampled
 from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of
-from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PiecewiseLoss
+from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, PiecewiseLoss
 from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.base import NO_DUAL, Oracle, OracleOptions
 from pyfw_wdro.oracles.empirical import EmpiricalOracle
@@ -48,7 +48,7 @@ class Empirical(Nominal, Reformulable, Subsampled):
         return mean_risk_of(self.scenarios, None)
 
     def is_polyhedral(self) -> bool:
-        return isinstance(self.scenarios.loss, LinearCosts) and self.scenarios.loss.tail is not None
+        return isinstance(self.scenarios.loss, CoordinateCosts) and self.scenarios.loss.tail is not None
 
     def notes(self) -> list[str]:
         return list(self.remarks)

@@ -14,7 +14,14 @@ from pyfw_wdro.ambiguity.radius import Radius, RadiusRule
 from pyfw_wdro.ambiguity.sizing import nominal_workspace
 from pyfw_wdro.arrays import Array, check_number
 from pyfw_wdro.errors import InputError, UnsupportedError
-from pyfw_wdro.losses.affine import AffineLoss, HasFeatureCuts, LinearCosts, PairCosts, PiecewiseLoss
+from pyfw_wdro.losses.affine import (
+    AffineLoss,
+    CoordinateCosts,
+    HasFeatureCuts,
+    LinearCosts,
+    PairCosts,
+    PiecewiseLoss,
+)
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import Increasing
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
@@ -152,7 +159,7 @@ class FittedMoments(Reformulable):
 
     def reformulation(self, oracle: Oracle) -> Reformulation | None:
         loss = self.scenarios.loss
-        if not isinstance(loss, LinearCosts | HasFeatureCuts):
+        if not isinstance(loss, CoordinateCosts | HasFeatureCuts):
             return None
         costs, weight = self._affine_terms()
         if isinstance(loss, HasFeatureCuts):

@@ -5,7 +5,7 @@ import numpy as np
 from pyfw_wdro.ambiguity.benders import by_feature
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation, Rows
-from pyfw_wdro.losses.affine import HasFeatureCuts, LinearCosts, PairCosts
+from pyfw_wdro.losses.affine import CoordinateCosts, HasFeatureCuts, LinearCosts, PairCosts
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import Increasing
 from pyfw_wdro.reformulation import CVaRTerm, MeanRisk, Reformulation
@@ -18,9 +18,9 @@ from pyfw_wdro.transport.ball import TransportBall
 def affine_reformulation(
     data: Scenarios, feasible: FeasibleSet, ball: TransportBall | None
 ) -> Reformulation | None:
-    """For a loss whose features are the decision itself, or convex and piecewise linear in it."""
+    """For a loss whose features are coordinates of the decision, or convex and piecewise linear in it."""
     loss, support = data.loss, ball.support if ball else None
-    if not isinstance(loss, LinearCosts | HasFeatureCuts):
+    if not isinstance(loss, CoordinateCosts | HasFeatureCuts):
         return None
     # A tail or a support puts single scenarios into the linear program, and shards keep theirs.
     if not data.local and (loss.tail or support):
@@ -31,7 +31,7 @@ def affine_reformulation(
         over_features = _over_points(
             data, np.minimum(data.all_points + ball.radius * ball.scales, support[1])
         )
-    elif isinstance(loss, LinearCosts) and ball.order == ball.norm == 1:
+    elif isinstance(loss, CoordinateCosts) and ball.order == ball.norm == 1:
         return _with_support(data, feasible, ball)
     else:
         return None
@@ -44,7 +44,7 @@ def raises_each_number(loss: FlatLoss, feasible: FeasibleSet, ball: TransportBal
     """Whether the worst case of an affine loss is the same for all decisions: each number as high as it can go."""
     if not ball.order == ball.norm == np.inf:
         return False
-    return isinstance(loss, Increasing) or (isinstance(loss, LinearCosts) and is_nonnegative(feasible))
+    return isinstance(loss, Increasing) or (isinstance(loss, CoordinateCosts) and is_nonnegative(feasible))
 
 
 def mean_risk_of(data: Scenarios, ball: TransportBall | None) -> MeanRisk | None:

@@ -9,12 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, InputError, SolverError
 from pyfw_wdro.highs import mip
 from pyfw_wdro.highs.model import HighsModel
+from pyfw_wdro.highs.trust import column_units, is_well_scaled
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.formulation import EMPTY, IMPRECISE, Formulation, Rows, fractional
 from pyfw_wdro.linear.presolve import tightened
+from pyfw_wdro.result import Status
 
 _ROUNDS = 20_000  # of lazy cuts on one linear program
 # The nodes that we branch on ourselves where HiGHS's bound cannot be trusted. After these, the gap is left open.
@@ -118,11 +121,11 @@ class _CertifiedSearch:
         if self._can_prune(bound) or not (self._formulation.integer & (box[0] < box[1])).any():
             return bound, []
         node = self._node(box)
-        if first and not mip.is_well_scaled(node, self._costs):
+        if first and not is_well_scaled(node, self._costs):
             # HiGHS's point is still likely to be good, and it may rule out the columns that spoil the scaling.
             self._search_with_highs(box)
             node = self._node(box)
-        if mip.is_well_scaled(node, self._costs):
+        if is_well_scaled(node, self._costs):
             found = self._search_with_highs(box)
             if found is not None:
                 return max(bound, min(found, self._value)), []
@@ -173,20 +176,25 @@ class _CertifiedSearch:
         """HiGHS's bound on the node, or None if its rounded answer is not feasible."""
         while True:
             node, rows = self._node(box), len(self._program.exact.rows.lower)
-            outcome = mip.search(node, self._costs, self._nodes, self._keep_if_feasible)
+            program, limits = mip.MixedIntegerProgram(node, self._costs), mip.SearchLimits(nodes=self._nodes)
+            outcome = mip.search(program, column_units(node, self._costs), limits, self._keep_if_feasible)
             self._nodes -= outcome.nodes + 1
-            if outcome.point is None:
+            if outcome.out_of_time:
+                for point in outcome.points:
+                    self._keep_if_feasible(point)
+                raise Stop(Status.TIME_LIMIT)
+            if not outcome.points:
                 if outcome.bound == math.inf or self.point is not None:
                     return outcome.bound
                 if outcome.bound == -math.inf:
                     return None
                 self._nodes = 4 * (outcome.nodes + 1)  # it has no point yet, so it gets more nodes
                 continue
-            if self._keep_if_feasible(outcome.point):
+            if self._keep_if_feasible(outcome.points[-1]):
                 return outcome.bound
             if self._formulation.integer.sum() < len(self._costs):
                 lower, upper = (
-                    np.where(self._formulation.integer, np.rint(outcome.point), end) for end in box
+                    np.where(self._formulation.integer, np.rint(outcome.points[-1]), end) for end in box
                 )
                 # Other values of the continuous columns may suit these integers.
                 with suppress(EmptySetError):

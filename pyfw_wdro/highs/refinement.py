@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from pyfw_wdro.arrays import EPSILON, Array
-from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
+from pyfw_wdro.errors import EmptySetError, SolverError
 from pyfw_wdro.highs import run as highs
-from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
+from pyfw_wdro.linear.certificate import LinearProgram, Solution, UnboundedProgram, certified, proves_empty
 from pyfw_wdro.linear.formulation import EMPTY, FEASIBILITY, Rows
+from pyfw_wdro.linear.scaling import equilibrated
 
 ACCURACY = 16 * EPSILON  # a residual below this share of the terms that it sums is rounding
 _ROUNDS = 24
@@ -25,7 +26,7 @@ _CLOSED = 1e-11  # the relative duality gap at which the rounds end
 def refined(program: LinearProgram) -> Solution:
     """The best feasible point and the best bound of all rounds, even if the rounds did not converge.
 
-    Raises `EmptySetError` and `UnboundedError` only with a checked certificate, and else `SolverError`.
+    Raises `EmptySetError` and `UnboundedProgram` only with a checked certificate, and else `SolverError`.
     """
     return _Refinement(program).run().best()
 
@@ -45,7 +46,7 @@ class _Refinement:
         self._program, rows = program, program.rows
         width, count = len(program.costs), len(rows.lower)
         unfixed = rows.without(program.lower == program.upper)
-        self._row_units, self._column_units = _units(unfixed, width)
+        self._row_units, self._column_units = equilibrated(unfixed, np.ones(width, bool))
         each = np.arange(count)
         values = unfixed.value * self._column_units[unfixed.column] / self._row_units[unfixed.row]
         matrix = Rows.sparse(count, [(unfixed.row, unfixed.column, values), (each, width + each, -1)], 0, 0)
@@ -149,26 +150,13 @@ class _Refinement:
             if proves_empty(program, ray):
                 raise EmptySetError(EMPTY)
         elif status == "kUnbounded":
-            if _is_ray(program, highs.primal_ray(self._highs)[:width] * self._column_units):
-                raise UnboundedError("The set is unbounded. Give every variable a finite range.")
+            direction = _checked_ray(program, highs.primal_ray(self._highs)[:width] * self._column_units)
+            if direction is not None:
+                raise UnboundedProgram(direction)
             self._boxed = True
         self._coarser *= 1e3
         self._highs.clearSolver()
         return self._coarser <= 1e15
-
-
-def _units(rows: Rows, width: int) -> tuple[Array, Array]:
-    """Powers of two for each row and each column that bring the entries near 1 (Curtis and Reid, 1972)."""
-    count, logs = len(rows.lower), np.log2(np.abs(rows.value))
-    in_row = np.maximum(np.bincount(rows.row, minlength=count), 1)
-    in_column = np.maximum(np.bincount(rows.column, minlength=width), 1)
-    of_columns = np.zeros(width)
-    for _ in range(6):
-        of_rows = np.bincount(rows.row, logs + of_columns[rows.column], count) / in_row
-        of_columns = np.bincount(rows.column, of_rows[rows.row] - logs, width) / in_column
-    # A few tiny entries must not lift the others of their row out of HiGHS's range.
-    np.maximum.at(of_rows, rows.row, logs + of_columns[rows.column] - 20)
-    return np.exp2(np.rint(of_rows)), np.exp2(np.rint(of_columns))
 
 
 def _added(old: Array, change: Array) -> Array:
@@ -186,12 +174,12 @@ def _typical(costs: Array) -> float:
     return float(np.median(sizes)) if len(sizes) else 1.0
 
 
-def _is_ray(program: LinearProgram, direction: Array) -> bool:
-    """Whether the objective falls without end along `direction`."""
+def _checked_ray(program: LinearProgram, direction: Array) -> Array | None:
+    """`direction`, cleaned of rounding errors, if the objective falls without end along it."""
     rows = program.rows
     open_end = np.isinf(np.where(direction > 0, program.upper, program.lower))
     direction = np.where(open_end, direction, 0.0)
     ends = (np.where(np.isfinite(end), 0.0, end) for end in (rows.lower, rows.upper))
     cone = Rows(rows.row, rows.column, rows.value, *ends)
     within = (cone.excess(direction) <= FEASIBILITY * cone.terms(direction)).all()
-    return bool(within and program.costs @ direction < 0)
+    return direction if within and program.costs @ direction < 0 else None

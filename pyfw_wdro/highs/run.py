@@ -12,12 +12,10 @@ from pyfw_wdro.linear.formulation import Rows
 TOLERANCE = 1e-9  # absolute, on the scaled model that HiGHS is given
 ROW_SPAN = 1e5  # the largest ratio of two coefficients in a row at which HiGHS's tolerances hide neither
 _OPTIONS: dict[str, bool | float | str] = {
-    "output_flag": False,
     "primal_feasibility_tolerance": TOLERANCE,
     "dual_feasibility_tolerance": TOLERANCE,
     "mip_feasibility_tolerance": TOLERANCE,
     "small_matrix_value": 1e-12,
-    "mip_rel_gap": 0.0,
     "mip_abs_gap": TOLERANCE,
     "mip_heuristic_run_feasibility_jump": False,  # it triples the time of a small program
     "presolve": "off",  # it would discard the basis, and the ray that proves a program empty
@@ -33,10 +31,26 @@ _FEWEST_PIVOTS = 300
 
 def new_model(lower: Array, upper: Array) -> Any:
     """A HiGHS model with these columns and no rows."""
-    highs = first_use("highspy").Highs()
+    highs = silent_model()
     for name, value in _OPTIONS.items():
         highs.setOptionValue(name, value)
     highs.addVars(len(lower), lower, upper)
+    return highs
+
+
+def stated_model(lower: Array, upper: Array, rows: Rows) -> Any:
+    """A HiGHS model with its default settings. Each column keeps the order of its entries, as when read from a file."""
+    highs, order, none = silent_model(), np.argsort(rows.column, kind="stable"), np.zeros(0, np.int32)
+    highs.addRows(len(rows.lower), rows.lower, rows.upper, 0, none, none, np.zeros(0))
+    starts = np.searchsorted(rows.column[order], np.arange(len(lower))).astype(np.int32)
+    entries = len(order), starts, rows.row[order].astype(np.int32), rows.value[order]
+    highs.addCols(len(lower), np.zeros(len(lower)), lower, upper, *entries)
+    return highs
+
+
+def silent_model() -> Any:
+    highs = first_use("highspy").Highs()
+    highs.setOptionValue("output_flag", False)
     return highs
 
 
@@ -75,8 +89,10 @@ def run_simplex(highs: Any) -> tuple[str, int]:
     return status, pivots
 
 
-def run_in_background(highs: Any) -> str:
-    """Solve on another thread, and return the status's name. After an exception the model is unusable.
+def run_in_background(highs: Any, seconds: float = math.inf) -> str:
+    """Solve on another thread for at most `seconds`, and return the status's name.
+
+    After an exception the model is unusable.
 
     HiGHS keeps a pool of workers for each calling thread. A new thread gets a new pool, so this also works in a
     forked child, where the workers of the parent's pools no longer exist.
@@ -86,7 +102,7 @@ def run_in_background(highs: Any) -> str:
         highs.run()
         highs.resetGlobalScheduler(False)  # despite its name, it ends this thread's pool alone
 
-    highs.setOptionValue("time_limit", math.inf)
+    highs.setOptionValue("time_limit", seconds)
     in_background(run, cancel=lambda: highs.setOptionValue("time_limit", 0.0))
     return highs.getModelStatus().name
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyfw_wdro.arrays import EPSILON, Array
+from pyfw_wdro.errors import UnboundedError
 from pyfw_wdro.linear.formulation import Rows
 
 # A basic column's reduced cost is 0 only up to rounding, and times an infinite range that would void every bound.
@@ -45,6 +46,14 @@ class Solution:
     bound: float
     duals: Array
     reduced_costs: Array  # moving a column one unit off its bound raises `bound` by at least this much
+
+
+class UnboundedProgram(UnboundedError):
+    """The objective of a linear program falls without end along `ray`, which has an entry for each column."""
+
+    def __init__(self, ray: Array) -> None:
+        super().__init__(ray)
+        self.ray = ray
 
 
 def certified(program: LinearProgram, point: Array, duals: Array) -> Solution:

@@ -14,6 +14,7 @@ from pyfw_wdro.arrays import EPSILON, Array, Indices, Mask
 FEASIBILITY = 1e-9  # a relative error in the coordinates that are not whole; see `Rows.allowance`
 _SOLVER_NOISE = 1e-13  # the least tolerance of a row, as a share of the terms of those coordinates
 EMPTY = "The set is empty: no decision meets all of its constraints."
+NO_WHOLE_NUMBERS = "The set is empty: no whole-numbered decision meets all of its constraints."
 IMPRECISE = "HiGHS found no decision that meets the constraints to full precision."
 
 
@@ -173,6 +174,11 @@ class Formulation:
     def relaxed(self) -> "Formulation":
         """The linear relaxation, without the lazy rows."""
         return replace(self, integer=np.zeros(len(self.lower), bool), separators=())
+
+    def in_units(self, units: Array) -> "Formulation":
+        """The same set without its lazy rows, with each column counted in its entry of `units`."""
+        rows = replace(self.matrix, value=self.matrix.value * units[self.matrix.column])
+        return Formulation(self.lower / units, self.upper / units, self.integer, [rows])
 
     def violated_rows(self, point: Array) -> list[Rows]:
         """The lazy rows that `point` violates."""

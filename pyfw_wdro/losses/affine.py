@@ -174,6 +174,11 @@ class SelectedCosts(AffineLoss):
     """An affine loss whose features are some coordinates of the decision. The others have certain costs."""
 
     columns: Indices  # (width,): the coordinate that each number of a scenario is the cost of
+    offset: Array
+
+
+# The losses for which each number of a scenario is the cost of one coordinate of the decision.
+CoordinateCosts = LinearCosts | SelectedCosts
 
 
 class PairCosts(AffineLoss):

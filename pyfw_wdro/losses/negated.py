@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from pyfw_wdro.arrays import Array, Shape
-from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts, SelectedCosts
+from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, LinearCosts, PairCosts, SelectedCosts
 from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss, SmoothedLosses
 from pyfw_wdro.losses.protocols import (
     HasGradXi,
@@ -51,7 +51,7 @@ class Negated(Loss):
         gain = self.loss.flatten(decision, scenario)
         if isinstance(gain, Negatable):
             return gain.negated().flatten(decision, scenario).with_tail(gain.tail)
-        return negation_of(gain, convex=isinstance(gain, LinearCosts | SelectedCosts)).with_tail(gain.tail)
+        return negation_of(gain, convex=isinstance(gain, CoordinateCosts)).with_tail(gain.tail)
 
 
 def negation_of(gain: FlatLoss, *, convex: bool) -> FlatLoss:

@@ -13,7 +13,6 @@ class ModelCosts(SelectedCosts):
 
     name = "The model's objective"
     convex = True
-    offset: Array
 
     def __init__(self, columns: Indices, offset: Array, constant: float) -> None:
         self.columns, self.offset, self.constant, self.width = columns, offset, constant, len(columns)

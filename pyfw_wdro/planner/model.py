@@ -1,7 +1,7 @@
 """A `Problem` as a `Model`: its ambiguity set supplies the oracles and the reformulation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable, Subsampl
 from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Stop, check_time
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
+from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts, SelectedCosts
 from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms, program_cost
 from pyfw_wdro.oracles.base import Oracle, OracleOptions, weighted_gradient
 from pyfw_wdro.planner.bulk import typical_loss
@@ -20,6 +20,7 @@ from pyfw_wdro.planner.decomposition import decomposition_of
 from pyfw_wdro.planner.preconditioning import preconditioner_of
 from pyfw_wdro.planner.surrogate import OracleSurrogate
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.reformulation import Selection
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
 from pyfw_wdro.scenarios.tails import mean_cvar
@@ -94,6 +95,15 @@ def _subsamples(problem: Problem, oracles: Oracles, options: Options) -> Subsamp
 def _structure(problem: Problem, oracle: Oracle) -> Structure:
     data, loss, feasible, fitted = problem.data, problem.data.loss, problem.domain, problem.fitted
     reformulation = fitted.reformulation(oracle) if isinstance(fitted, Reformulable) else None
+    mass = loss.tail.mass if loss.tail else 1.0
+    mean_costs, constant = None, 0.0
+    if isinstance(loss, LinearCosts):
+        mean_costs = mass * data.mean_of(None)
+    elif isinstance(loss, SelectedCosts):
+        selection = Selection(loss.columns, mass * loss.offset, mass * loss.constant)
+        reformulation = reformulation and replace(reformulation, selection=selection)
+        mean_costs, constant = selection.certain.copy(), selection.constant
+        mean_costs[loss.columns] += mass * data.mean_of(None)
     preconditioner = preconditioner_of(problem) if isinstance(feasible, Unbounded) else None
     smoothing = 0.0
     if oracle.nonsmooth:  # a small share of how much the loss varies
@@ -103,12 +113,12 @@ def _structure(problem: Problem, oracle: Oracle) -> Structure:
     has_outliers = isinstance(loss, Labelled) and not preconditioner
     # The mean loss has no costs of its own if it is a known nonlinear function, or a program for each scenario.
     may_be_linear = not (isinstance(loss, AffineLoss | SolvesPrograms) or needs_nonnegative_costs(feasible))
-    mass = loss.tail.mass if loss.tail else 1.0
     return Structure(
         reformulation=reformulation,
         mean_risk=fitted.mean_risk() if isinstance(fitted, Reformulable) else None,
         preconditioner=preconditioner,
-        mean_costs=mass * data.mean_of(None) if isinstance(loss, LinearCosts) else None,
+        mean_costs=mean_costs,
+        constant=constant,
         mean_gradient=partial(data.average, _mean_gradient) if may_be_linear else None,
         pair_costs=oracle.minorant if isinstance(loss, PairCosts) else None,
         smoothing=smoothing,

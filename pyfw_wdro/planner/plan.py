@@ -31,6 +31,7 @@ from pyfw_wdro.algorithms.lagrangian.method import LagrangianDecomposition
 from pyfw_wdro.algorithms.lbfgs import LBFGS
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.algorithms.outer_approximation.method import OuterApproximation
 from pyfw_wdro.errors import UnsupportedError, check_choice
 from pyfw_wdro.planner.engines import Engine, choose_engine
 from pyfw_wdro.schedules import Decay
@@ -81,12 +82,18 @@ def _sample_first(model: Model, method: Method, options: Options) -> Steps:
 
 
 def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
-    """Where each LMO call would be a MIP or each cut is expensive, the cuts go straight into the tree."""
+    """Where each LMO call would be a MIP or each cut is expensive, the cuts go straight into a tree."""
+    first = _first_decision(model, options)
     expensive = model.discrete and (model.uses_benders_cuts or (lmo_is_mip(model.feasible) and model.exact))
-    if expensive and has_formulation(model.feasible) and options.prove is not False:
-        tree = BranchAndBound(LinearProgramBound(), _first_supported(model, LOCAL_SEARCHES))
-        return [_first_decision(model, options), [tree]]
-    return [_first_decision(model, options), [method], [Rounding()], *_search(model, method, options)]
+    if not expensive or not has_formulation(model.feasible) or options.prove is False:
+        return [first, [method], [Rounding()], *_search(model, method, options)]
+    own_tree = BranchAndBound(LinearProgramBound(), _first_supported(model, LOCAL_SEARCHES))
+    if OuterApproximation().unsupported(model):
+        return [first, [own_tree]]
+    if model.is_linear:
+        # HiGHS then gets the problem itself, so the LMO at the mean scenario would only repeat its search.
+        return [[OuterApproximation(fallback=[*first, own_tree])]]
+    return [first, [OuterApproximation(fallback=[own_tree])]]
 
 
 def _alone(model: Model, method: Method, options: Options) -> Steps:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
-from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
-from pyfw_wdro.highs.minimizer import Minimizer
+from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError, UnsupportedError
+from pyfw_wdro.highs.minimizer import Minimizer, projected
+from pyfw_wdro.linear.certificate import UnboundedProgram
 from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, HasRows, Linear
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, check_set
@@ -22,14 +23,16 @@ from pyfw_wdro.sets.protocols import (
     formulation_of,
     has_neighbourhood,
     lmo_uses_cuts,
+    may_be_unbounded,
     rounded_without_mip,
 )
+from pyfw_wdro.sets.unbounded import UnboundedDirection, runaway
 
 
 class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
     """A set whose LMO solves its formulation with HiGHS."""
 
-    lmo_uses_cuts = False
+    lmo_uses_cuts = may_be_unbounded = False
 
     def _classify(self, formulation: Formulation) -> None:
         """Read off whether the set is convex or 0/1."""
@@ -51,7 +54,16 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
         return relaxation
 
     def vertex(self, direction: Array) -> Array:
-        return self._minimizer(direction)
+        try:
+            return self._minimizer(direction)
+        except UnboundedProgram as unbounded:
+            raise UnboundedDirection.along(self, direction, unbounded.ray) from None
+
+    def nearest(self, point: Array) -> Array:
+        formulation = self.formulation()
+        return (
+            projected(formulation, point) if self.may_be_unbounded and formulation else super().nearest(point)
+        )
 
     def suboptimality(self, direction: Array) -> float:
         while (gap := self._minimizer.suboptimality(direction)) is None:
@@ -77,6 +89,7 @@ class Polyhedron(FormulatedSet):
         self.shape, self._names = (len(lower),), names
         self._formulation = replace(formulation, lower=lower, upper=upper)
         self._classify(self._formulation)
+        self.may_be_unbounded = not np.isfinite([lower, upper]).all()
 
     @property
     def labels(self) -> Sequence[Hashable] | None:
@@ -148,9 +161,21 @@ class Polytope(Polyhedron):
         shape = (sizes.pop(),)
         low, high, whole = (np.zeros(shape) + column for column in columns)
         super().__init__(Formulation(low, high, whole != 0, [row.rows(shape) for row in rows]))
-        relaxation = self._checked_relaxation(self._formulation)
-        # Each of these programs raises an error if it is unbounded. The first pushes every variable that has one
-        # bound away from it. A variable without bounds takes two programs of its own.
+        try:
+            self._check_bounded(self._checked_relaxation(self._formulation))
+        except UnboundedProgram as unbounded:
+            cause = runaway(self, -unbounded.ray, unbounded.ray)
+            raise UnboundedError(
+                f"The set is unbounded. Give every variable a finite range: {cause}."
+            ) from None
+        self.may_be_unbounded = False
+
+    def _check_bounded(self, relaxation: Minimizer) -> None:
+        """Each of these programs raises an error if it is unbounded.
+
+        The first pushes every variable that has one bound away from it. A variable without bounds takes two programs.
+        """
+        low, high = self._formulation.lower, self._formulation.upper
         relaxation(np.isfinite(high).astype(float) - np.isfinite(low).astype(float))
         for free in np.flatnonzero(np.isinf(low) & np.isinf(high)):
             for sign in (1.0, -1.0):
@@ -209,7 +234,7 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
                 "Build them into the LMO, or use sets.Polytope."
             )
         self.base, self.constraints = base, constraints
-        self.shape = base.shape
+        self.shape, self.may_be_unbounded = base.shape, may_be_unbounded(base)
         self.lmo_uses_cuts = lmo_uses_cuts(base) or any(
             isinstance(each, CurvedConstraint) for each in constraints
         )

@@ -14,6 +14,7 @@ from pyfw_wdro.arrays import Array, Indices, Sparse
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.sets.base import FeasibleSet
+from pyfw_wdro.sets.unbounded import UnboundedDirection
 
 
 class HasFormulation(ABC):
@@ -44,6 +45,7 @@ class SolverBacked(ABC):
 
     lmo_is_mip: bool
     lmo_uses_cuts: bool  # no finite number of rows describes the set, so each call separates cuts
+    may_be_unbounded: bool  # then the LMO raises `UnboundedDirection` for a direction that has no minimum
 
     @abstractmethod
     def rounded(self, point: Array) -> Array | None:
@@ -231,6 +233,10 @@ def lmo_uses_cuts(feasible: FeasibleSet) -> bool:
     return any(isinstance(part, SolverBacked) and part.lmo_uses_cuts for part in factors_of(feasible))
 
 
+def may_be_unbounded(feasible: FeasibleSet) -> bool:
+    return any(isinstance(part, SolverBacked) and part.may_be_unbounded for part in factors_of(feasible))
+
+
 def lmo_is_relaxed(feasible: FeasibleSet) -> bool:
     return any(isinstance(part, RelaxedLMO) for part in factors_of(feasible))
 
@@ -261,7 +267,15 @@ def solution_towards(feasible: FeasibleSet, direction: Array) -> Array:
     """A feasible solution that depends on `direction`, on any set, even one whose LMO would refuse it."""
     if isinstance(feasible, Unbounded):
         return feasible.nearest(direction)
-    return feasible.vertex(np.abs(direction) if needs_nonnegative_costs(feasible) else direction)
+    return vertex_or_any(feasible, np.abs(direction) if needs_nonnegative_costs(feasible) else direction)
+
+
+def vertex_or_any(feasible: FeasibleSet, direction: Array) -> Array:
+    """The LMO's answer, or any feasible solution if the set is unbounded in that direction."""
+    try:
+        return feasible.vertex(direction)
+    except UnboundedDirection:
+        return feasible.vertex(np.zeros(len(direction)))
 
 
 def rounded_without_mip(feasible: FeasibleSet, point: Array) -> Array | None:

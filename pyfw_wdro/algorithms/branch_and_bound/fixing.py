@@ -32,8 +32,8 @@ def _best_minorant(model: Model, state: SolveState) -> Minorant | None:
     """For probing, the smoothed gradient less its smoothing error is tighter than a subgradient from a kink."""
     objective = state.run.objective
     if not (isinstance(model.feasible, HasProbes) and state.relaxation and objective.convex):
-        mean_costs = model.structure.mean_costs
-        return state.minorant or (None if mean_costs is None else Minorant(0.0, mean_costs))
+        mean_costs, constant = model.structure.mean_costs, model.structure.constant
+        return state.minorant or (None if mean_costs is None else Minorant(constant, mean_costs))
     value, gradient = objective.evaluate(state.relaxed)
     error = objective.smoother.latest_error if objective.smoother else 0.0
     return Minorant.touching(state.relaxed, value - error, gradient)

@@ -15,6 +15,11 @@ from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import formulation_of
 
+DEFAULT_EFFORT_NOTE = (
+    "The search for a proof stopped at its default effort. Pass time_limit, or prove=True to finish it "
+    "(--time-limit or --prove on the command line)."
+)
+
 
 class NodeBound(ABC):
     """A way to bound the nodes of the tree."""
@@ -75,10 +80,7 @@ class BranchAndBound(Algorithm):
             state.raise_bound(tree.bound, "branch and bound")
         if finished:
             return Status.CONVERGED
-        state.notes.append(
-            "The search for a proof stopped at its default effort. Pass time_limit, or prove=True to finish it "
-            "(--time-limit or --prove on the command line)."
-        )
+        state.notes.append(DEFAULT_EFFORT_NOTE)
         return Status.ITERATION_LIMIT
 
     def _search(self, model: Model, state: SolveState, tree: Tree, default_effort: float) -> bool:

@@ -13,7 +13,7 @@ from pyfw_wdro.algorithms.incumbent import Incumbent
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import EmptySetError, SolverError
-from pyfw_wdro.linear.formulation import IMPRECISE
+from pyfw_wdro.linear.formulation import IMPRECISE, NO_WHOLE_NUMBERS
 from pyfw_wdro.reformulation import Interval, NormTerm
 
 _TINY_FRACTION = 1e-5
@@ -108,7 +108,7 @@ class Tree:
         if self._best.value == math.inf and self._closed < math.inf:
             raise SolverError(IMPRECISE)
         if self._best.value == math.inf:
-            raise EmptySetError("The set is empty: no whole-numbered decision meets all of its constraints.")
+            raise EmptySetError(NO_WHOLE_NUMBERS)
         return True
 
     def history(self, seconds: float) -> dict[str, Array]:

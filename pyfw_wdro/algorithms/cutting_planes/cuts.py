@@ -9,7 +9,7 @@ from pyfw_wdro.arrays import ROUNDING, Array, Indices, Mask
 from pyfw_wdro.highs.model import TRUSTED_ERROR, HighsModel
 from pyfw_wdro.highs.run import TOLERANCE
 from pyfw_wdro.linear.formulation import Rows, fractional
-from pyfw_wdro.reformulation import BendersSubproblems, CVaRTerm, NormTerm
+from pyfw_wdro.reformulation import BendersSubproblems, CVaRTerm
 
 # In-out stabilisation of Benders cuts. Both are shares of the way from the centre to the master's point.
 _CENTRE_STEP = 0.3  # that the centre moves
@@ -167,20 +167,3 @@ class BendersCuts:
     def _rows(self, point: Array) -> Rows:
         self._program.work += self._subproblems.cost
         return _cuts(*self._subproblems.cuts(point), point, self._inputs, self._own)
-
-
-def add_polyhedral_norm(
-    program: HighsModel, norm: NormTerm, unit: float, columns: Indices, signed: bool
-) -> None:
-    """Add the whole epigraph of a 1-norm or an ∞-norm. `signed` says that the decision may be negative."""
-    scales, each = np.sqrt(norm.diagonal), np.arange(len(norm.diagonal))
-    largest = scales.max()
-    lengths = program.add_columns(
-        norm.weight * largest / unit, np.zeros(len(each) if norm.order == 1 else 1), np.inf
-    )
-    for sign in (1, -1) if signed else (1,):
-        program.add_rows(
-            Rows.sparse(
-                len(each), [(each, columns, sign * scales / largest), (each, lengths, -1)], -np.inf, 0
-            )
-        )

@@ -9,18 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyfw_wdro.algorithms.cutting_planes.cuts import (
-    BendersCuts,
-    CVaREpigraph,
-    SubgradientCuts,
-    Term,
-    add_polyhedral_norm,
-)
+from pyfw_wdro.algorithms.cutting_planes.cuts import BendersCuts, CVaREpigraph, SubgradientCuts, Term
+from pyfw_wdro.algorithms.cutting_planes.linear_part import add_linear_part, add_polyhedral_norm
+from pyfw_wdro.algorithms.cutting_planes.norm_cuts import NormCuts
+from pyfw_wdro.algorithms.cutting_planes.rays import point_beyond_minimum
 from pyfw_wdro.algorithms.model import Subgradient
-from pyfw_wdro.arrays import Array, Indices, rounding_error
+from pyfw_wdro.algorithms.state import Minorant
+from pyfw_wdro.arrays import ROUNDING, Array, Indices, rounding_error
+from pyfw_wdro.errors import SolverError
 from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.highs.run import TOLERANCE
-from pyfw_wdro.linear.certificate import Solution
+from pyfw_wdro.linear.certificate import Solution, UnboundedProgram
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.reformulation import Reformulation
 from pyfw_wdro.sets.base import FeasibleSet
@@ -29,6 +28,7 @@ OUTWARDS = 0.15  # the share of the way from the best point to the master's at w
 # A slope of over this many times the terms at the start is a forbidding cost, and sets no unit.
 _STEEPEST = 1e3
 _NUDGE = 1e-12
+_RAYS, _RAYS_PER_COORDINATE = 200, 50  # that may be cut off before one solution
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,14 @@ class MasterProblem:
         else:
             slopes = np.abs(subgradient(start)[1]) * self.program.live(np.arange(size))
             self.unit = float(min(slopes.max(), _STEEPEST * (slopes @ np.abs(start)) or np.inf)) or 1.0
-        self.offset = 0.0
+        self.offset = 0.0  # that the owner adds to the objective
+        self._constant, self._start = reformulation.constant if reformulation else 0.0, start
         # Each vertex's column in the master, and its entries.
         self._vertices: list[tuple[int, Indices, Array]] = []
         if self._generates_columns:
             self._add_vertex(start)
         self.terms: list[Term] = []
+        self._norm_cuts: NormCuts | None = None
         self._columns = np.arange(size)  # on which the terms act
         if reformulation is None:
             self.terms.append(SubgradientCuts(self.program, subgradient, self.unit, start, self._columns))
@@ -85,14 +87,10 @@ class MasterProblem:
             self._add_terms(reformulation, start)
 
     def _add_terms(self, reformulation: Reformulation, start: Array) -> None:
-        program, unit, columns, size = self.program, self.unit, self._columns, len(start)
-        if lifted := reformulation.lifted:
-            columns = self._columns = np.r_[
-                columns, program.add_columns(0.0, lifted.lower[size:], lifted.upper[size:])
-            ]
-            for rows in lifted.rows:
-                program.add_rows(rows.on(columns))
-        program.set_costs(columns, reformulation.linear / unit)
+        program, unit, size = self.program, self.unit, len(start)
+        columns = self._columns = add_linear_part(program, reformulation, size, unit)
+        selected = columns[columns < size]
+        guess, start = self._tail_guess(start)[selected], start[selected]
         if reformulation.benders:
             benders = BendersCuts(
                 program,
@@ -103,25 +101,23 @@ class MasterProblem:
                 self.formulation.integer,
             )
             self.terms.append(benders)
-            start = benders.start
-        start = np.pad(start, (0, len(columns) - len(start)))
+            guess = start = benders.start
+        guess, start = (np.pad(each, (0, len(columns) - len(each))) for each in (guess, start))
         if reformulation.cvar:
-            self.terms.append(
-                CVaREpigraph(program, reformulation.cvar, unit, self._tail_guess(start), columns)
-            )
-        if reformulation.norm and reformulation.norm.order != 2:
-            add_polyhedral_norm(
-                program, reformulation.norm, unit, columns, self.formulation.lower[:size].min() < 0
-            )
-        elif reformulation.norm:
-            self.terms.append(SubgradientCuts(program, reformulation.norm.euclidean, unit, start, columns))
+            self.terms.append(CVaREpigraph(program, reformulation.cvar, unit, guess, columns))
+        norm = reformulation.norm
+        if norm and norm.order != 2:
+            add_polyhedral_norm(program, norm, unit, columns, self.formulation)
+        elif norm:
+            self._norm_cuts = NormCuts(program, norm, unit, start, columns)
+            self.terms.append(self._norm_cuts)
 
     def _tail_guess(self, start: Array) -> Array:
         """The point whose worst scenarios get the first rows. On a convex set the minimiser is seldom a vertex."""
         size, lower, upper = self._feasible.dimension, self.formulation.lower, self.formulation.upper
         if not self._feasible.convex or not np.isfinite([lower[:size], upper[:size]]).all():
             return start
-        return np.r_[(lower[:size] + upper[:size]) / 2 + start[:size], start[size:]]
+        return (lower[:size] + upper[:size]) / 2 + start
 
     def step(self, centre: Array | None = None, cutoff: float = np.inf, precise: bool = False) -> MasterStep:
         """Solve the master, then add the cuts and the column that it lacks.
@@ -129,7 +125,8 @@ class MasterProblem:
         `centre` is the best point, for stabilisation. Raises `EmptySetError` where no point is below `cutoff`.
         """
         program, formulation, size = self.program, self.formulation, self._feasible.dimension
-        solution = program.solve((cutoff - self.offset) / self.unit, precise)
+        offset = self.offset + self._constant
+        solution = self._solve((cutoff - offset) / self.unit, precise)
         program.forget_rows(idle=20 + (size if centre is not None else 0))
         point = solution.point[: len(formulation.lower)].clip(formulation.lower, formulation.upper) + 0.0
         bound = estimate = solution.bound
@@ -148,13 +145,40 @@ class MasterProblem:
         useful = [rows for rows in broken if program.violations(rows, solution.point).any()]
         for rows in useful:
             program.add_rows(rows)
-        z = np.r_[point[:size], solution.point[self._columns[size:]]]
-        query = z if centre is None or len(z) > size else centre + OUTWARDS * (z - centre)
+        z = np.r_[point, solution.point[len(point) :]][self._columns]
+        query = z
+        if centre is not None and self._columns.max() < size:
+            query = centre[self._columns] + OUTWARDS * (z - centre[self._columns])
         model_error += sum(term.cut(z, solution.point, query) for term in self.terms)
-        bound, estimate = (each * self.unit + self.offset for each in (bound, estimate))
+        bound, estimate = (
+            each * self.unit + offset - ROUNDING * abs(self._constant) for each in (bound, estimate)
+        )
         return MasterStep(
             bound, estimate, point, not broken, model_error * self.unit, not (useful or model_error), solution
         )
+
+    def _solve(self, cutoff: float, precise: bool) -> Solution:
+        """Solve the program, once enough cuts have bounded it."""
+        for _ in range(_RAYS + _RAYS_PER_COORDINATE * len(self._columns)):
+            try:
+                return self.program.solve(cutoff, precise)
+            except UnboundedProgram as unbounded:
+                self._cut_off(unbounded.ray)
+        raise SolverError(
+            "The objective is too flat to tell whether it is bounded. Give every variable a finite range."
+        )
+
+    def _cut_off(self, ray: Array) -> None:
+        """Add rows under which the master's objective no longer falls along `ray`."""
+        program, size = self.program, self._feasible.dimension
+        far = point_beyond_minimum(self._feasible, self._subgradient, self._start, ray[:size])
+        if self._norm_cuts and self._norm_cuts.cut_ray(ray):
+            return
+        cut = Minorant.touching(far, *self._subgradient(far))
+        # The master's objective, as a row, must lie above that cut.
+        row = program.exact.costs.copy()
+        row[:size] -= cut.slope / self.unit
+        program.add_rows(Rows.dense(row[None], (cut.offset - self._constant) / self.unit, np.inf))
 
     def feasible_point(self, step: MasterStep) -> Array | None:
         """The master's decision, unless it is feasible only to HiGHS's tolerances."""

@@ -1,7 +1,7 @@
 """The cutting-plane method as a step of a solve: on its own, or after Frank-Wolfe has stalled."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,7 +16,14 @@ from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import SolverError
 from pyfw_wdro.result import ActiveSet, Status, relative_gap
 from pyfw_wdro.sets.base import FeasibleSet
-from pyfw_wdro.sets.protocols import Unbounded, formulation_of, has_formulation, lmo_is_mip, lmo_uses_cuts
+from pyfw_wdro.sets.protocols import (
+    Unbounded,
+    formulation_of,
+    has_formulation,
+    lmo_is_mip,
+    lmo_uses_cuts,
+    may_be_unbounded,
+)
 
 _EXTRA_STEPS = 200  # towards a proof, once the gap is negligible beside how much the function varies
 
@@ -65,12 +72,19 @@ class CutsAfterStall(Algorithm):
         return "cutting planes, if Frank-Wolfe stalls before it has a proof"
 
     def unsupported(self, model: Model) -> str | None:
-        return "the set is discrete" if model.discrete else self.method.unsupported(model)
+        if model.discrete and not may_be_unbounded(model.feasible):
+            return "the set is discrete"
+        return self.method.unsupported(model)
 
     def run(self, model: Model, state: SolveState) -> Status | None:
-        if not self._is_needed(model, state):
+        if state.run.unbounded:
+            state.notes.append(
+                "The set is unbounded where Frank-Wolfe led, and the bundle method went on from there."
+            )
+        elif not model.discrete and self._is_needed(model, state):
+            state.notes.append("Frank-Wolfe stalled on a kink, and the bundle method went on from there.")
+        else:
             return None
-        state.notes.append("Frank-Wolfe stalled on a kink, and the bundle method went on from there.")
         run, start = state.run, ActiveSet.at(state.relaxed)
         run.hand_over(self.method.patience)
         return self.method.relax(model, state, lambda: self.method.resume(run, model, model.feasible, start))
@@ -95,10 +109,10 @@ class _CuttingPlaneLoop:
     def descend(self) -> None:
         run, feasible = self._run, self._feasible
         assert self._model.subgradient
-        subgradient, formulation = (
-            self._model.subgradient,
-            formulation_of(feasible) if feasible.convex else None,
-        )
+        subgradient, formulation = self._model.subgradient, None
+        # The vertices of an unbounded set do not span its hull, so its linear relaxation stands for that.
+        if (feasible.convex or may_be_unbounded(feasible)) and (formulation := formulation_of(feasible)):
+            formulation = replace(formulation, integer=np.zeros(len(formulation.lower), bool))
         master = MasterProblem(
             feasible, formulation, subgradient, self._model.structure.reformulation, self.x
         )

@@ -6,6 +6,7 @@ from pyfw_wdro.algorithms.run import frank_wolfe_bound
 from pyfw_wdro.algorithms.state import CUT_SHORT, Minorant, SolveState
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import Unbounded
+from pyfw_wdro.sets.unbounded import UnboundedDirection
 
 
 class FrankWolfeCertificate(Algorithm):
@@ -26,7 +27,11 @@ class FrankWolfeCertificate(Algorithm):
             state.score_mean_cost_answer()
         relaxed, status = state.relaxed, None
         value, gradient = model.subgradient(relaxed)
-        vertex = model.feasible.vertex(gradient)
+        try:
+            vertex = model.feasible.vertex(gradient)
+        except UnboundedDirection:  # the gap is infinite
+            state.score_mean_cost_answer()
+            return None
         state.frank_wolfe_gap = gap = max(0.0, float(gradient @ (relaxed - vertex)))
         if model.convex:
             bound = frank_wolfe_bound(model.feasible, relaxed, value, gradient, gap, vertex)

@@ -10,10 +10,11 @@ from pyfw_wdro.algorithms.base import Algorithm
 from pyfw_wdro.algorithms.linear_minimum import linear_minimum
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.state import CUT_SHORT, Minorant, SolveState
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import ROUNDING, Array
 from pyfw_wdro.clock import Clock, Stop
 from pyfw_wdro.errors import SolverError
 from pyfw_wdro.sets.protocols import Unbounded
+from pyfw_wdro.sets.unbounded import UnboundedDirection
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,11 @@ class MeanCostAnswer(Algorithm):
         clock = state.clock
         nodes = math.inf if state.options.lifts_effort(clock.remaining) else self.nodes
         try:
-            with Clock(max(clock.remaining / 2, self.least_seconds)).run(), suppress(SolverError):
+            # The risk may bound an objective whose mean has no minimum.
+            with (
+                Clock(max(clock.remaining / 2, self.least_seconds)).run(),
+                suppress(SolverError, UnboundedDirection),
+            ):
                 self._call_lmo(model, state, nodes)
         except Stop:
             state.notes.append("The LMO at the mean scenario did not finish within half of the time limit.")
@@ -55,9 +60,10 @@ class MeanCostAnswer(Algorithm):
             state.mean_cost_answer = answer
 
         if structure.mean_costs is not None:
-            state.minorant = state.minorant or Minorant(0.0, structure.mean_costs)
+            state.minorant = state.minorant or Minorant(structure.constant, structure.mean_costs)
+            least = linear_minimum(feasible, structure.mean_costs, nodes, keep)
             state.raise_bound(
-                linear_minimum(feasible, structure.mean_costs, nodes, keep), "the mean scenario"
+                least + structure.constant - ROUNDING * abs(structure.constant), "the mean scenario"
             )
         elif structure.mean_gradient:
             linear_minimum(feasible, np.ones(feasible.dimension), 0, keep)

@@ -18,7 +18,7 @@ from pyfw_wdro.ambiguity.wasserstein.oracles import Request, choose_oracle
 from pyfw_wdro.ambiguity.wasserstein.scales import default_sigma, lipschitz_estimate
 from pyfw_wdro.ambiguity.wasserstein.support import clipped_to_support, without_slack_support
 from pyfw_wdro.arrays import Array, Indices
-from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts
+from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, PairCosts
 from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.infinity.ascent import worst_points
@@ -95,7 +95,7 @@ class FittedWasserstein(Reformulable, MovesScenarios, Subsampled):
 
     def is_polyhedral(self) -> bool:
         ball = self.binding_ball
-        if not isinstance(self.scenarios.loss, LinearCosts):
+        if not isinstance(self.scenarios.loss, CoordinateCosts):
             return False
         if ball.support is None:
             return ball.norm != 2
