@@ -132,6 +132,8 @@ class _Refinement:
             return self._recover(status)
         found, program, width = self._highs.getSolution(), self._program, len(self._point)
         step = np.array(found.col_value)[:width]
+        if self._boxed and np.abs(step).max() >= _LARGEST:
+            self._refuse_ray(step)
         point = _added(self._point, step * step_unit * self._column_units).clip(program.lower, program.upper)
         point = np.where(step == lower[:width], program.lower, point)
         self._point = np.where(step == upper[:width], program.upper, point)
@@ -150,13 +152,18 @@ class _Refinement:
             if proves_empty(program, ray):
                 raise EmptySetError(EMPTY)
         elif status == "kUnbounded":
-            direction = _checked_ray(program, highs.primal_ray(self._highs)[:width] * self._column_units)
-            if direction is not None:
-                raise UnboundedProgram(direction)
+            self._refuse_ray(highs.primal_ray(self._highs)[:width])
             self._boxed = True
         self._coarser *= 1e3
         self._highs.clearSolver()
         return self._coarser <= 1e15
+
+    def _refuse_ray(self, step: Array) -> None:
+        """Raise if the objective falls without end along `step`, as it is or once its smallest entries are dropped."""
+        for noise in (0.0, 1e-12, 1e-7):
+            cleaned = np.where(np.abs(step) > noise * np.abs(step).max(), step, 0.0)
+            if (ray := _checked_ray(self._program, cleaned * self._column_units)) is not None:
+                raise UnboundedProgram(ray)
 
 
 def _added(old: Array, change: Array) -> Array:

@@ -32,7 +32,7 @@ def steps_of(problem, **options):
         (fw.Problem(LINEAR, TREES, COSTS, BALL), {}, "corrective", "with the Frank-Wolfe gap at each node"),
         (fw.Problem(LINEAR, TREES, COSTS, BALL), {"prove": False}, "corrective", "tabu search"),
         (fw.Problem(TAIL, PATHS, COSTS, BALL), {}, "corrective", "a linear program of cutting planes"),
-        (fw.Problem(LINEAR, KNAPSACK, -COSTS, BALL), {}, "bundle", "a linear program of cutting planes"),
+        (fw.Problem(LINEAR, KNAPSACK, -COSTS, BALL), {}, "bundle", "an outer approximation"),
         (fw.Problem(TAIL, fw.sets.Simplex(6), COSTS), {}, "bundle", "Frank-Wolfe gap at the relaxed point"),
         (
             fw.Problem(fw.losses.Quadratic(), TREES, COSTS[:18].reshape(3, 6, 6)),

@@ -45,7 +45,7 @@ class OuterApproximation(Algorithm):
     fallback: Sequence[Algorithm] = ()
 
     def describe(self) -> str:
-        return "HiGHS's branch and cut, on an outer approximation of the objective"
+        return "HiGHS's branch and bound, on an outer approximation of the objective"
 
     def unsupported(self, model: Model) -> str | None:
         feasible, reformulation = model.feasible, model.structure.reformulation

@@ -25,9 +25,8 @@ _BISECTIONS = 70  # enough to come from the end of the growth check's rays to a 
 
 @dataclass(frozen=True)
 class Saturation:
-    multiplier: float = (
-        0.0  # below this, the usual starts overshoot; 0 for a loss that is convex in the scenario
-    )
+    # Below this multiplier the usual starts overshoot. It is 0 for a loss that is convex in the scenario.
+    multiplier: float = 0.0
     rise: float = 0.0  # from the lowest loss at a scenario to where the loss is level
 
     def matters_at(self, u: float) -> bool:
@@ -59,7 +58,7 @@ def find_saturation(
     with a high loss, towards which to look for a step if the loss is flat at all of those.
     """
     steepest = np.vecdot(slopes, slopes).argmax()
-    first, nothing = _ascent(inner, points[steepest], slopes[steepest]), (Saturation(), slopes[:0])
+    first, nothing = _ascent(inner, points[steepest], slopes[steepest], trusted=1), (Saturation(), slopes[:0])
     if first.rises and not first.multiplier:
         return nothing
     # Every scenario may lie on a level stretch, so the loss is followed again from halfway up its step.
@@ -69,7 +68,7 @@ def find_saturation(
     slope = inner.grad_xi(middle[None], trusted=0).copy()
     if not np.isfinite(slope).all():
         slope = np.zeros_like(slope)
-    level = [each for each in (first, _ascent(inner, middle, slope[0])) if each.multiplier]
+    level = [each for each in (first, _ascent(inner, middle, slope[0], trusted=0)) if each.multiplier]
     if not level:
         return nothing
     rise = max(_value(inner, each.top) for each in level) - bottom
@@ -81,12 +80,13 @@ def widest(parts: list[Saturation]) -> Saturation:
     return Saturation(max(part.multiplier for part in parts), max(part.rise for part in parts))
 
 
-def _ascent(inner: InnerProblem, point: Array, slope: Array) -> _Ascent:
+def _ascent(inner: InnerProblem, point: Array, slope: Array, trusted: int) -> _Ascent:
+    """`trusted` is 1 if `point` is a scenario, at which the loss must be finite, and otherwise 0."""
     norm, distances = np.linalg.norm(slope), inner.radius * _DISTANCES
     if not norm:
         return _Ascent(False, 0.0, point)
     ray = inner.move(point[None], np.outer(np.r_[0.0, distances], slope / norm)[None])
-    values = inner.values(ray, trusted=0)
+    values = inner.values(ray, trusted=trusted)
     gains, errors = values[1:] - values[0], _ROUNDING * (np.abs(values[1:]) + abs(values[0]))
     # The mean slope of a convex loss never falls along a ray.
     highest = np.maximum.accumulate((gains - errors) / distances)
