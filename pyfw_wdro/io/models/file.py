@@ -1,0 +1,126 @@
+"""MPS and LP files. Each is checked and put in plain form, and HiGHS then reads it."""
+
+import gzip
+import zlib
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.highs.reading import parse
+from pyfw_wdro.io.models.lp import check_lp
+from pyfw_wdro.io.models.mps import check_mps
+from pyfw_wdro.io.models.plain import PlainFile
+from pyfw_wdro.io.text import MOST_BYTES
+from pyfw_wdro.linear.formulation import Formulation, Rows
+from pyfw_wdro.memory import check_memory
+from pyfw_wdro.models.linear.statement import Statement
+
+_FORMATS = {".mps": check_mps, ".lp": check_lp}
+_GZIP_MAGIC = b"\x1f\x8b"
+_DOUBLES_PER_BYTE = 4  # the memory that reading takes, for each byte of text
+
+# The fixed variables that writers add to carry a constant or to fill an empty row: Pyomo's, PuLP's and Gurobi's.
+_PLACEHOLDERS = ("ONE_VAR_CONSTANT", "__dummy", "Constant")
+# The rows that fix the first two.
+_PLACEHOLDER_ROWS = {"c_e_ONE_VAR_CONSTANT": "ONE_VAR_CONSTANT", "_dummy": "__dummy"}
+
+
+def read_file(path: Path) -> Statement:
+    unzipped = Path(path.stem) if path.suffix.lower() == ".gz" else path
+    suffix = unzipped.suffix.lower()
+    if suffix not in _FORMATS:
+        raise InputError(
+            f"The name of a model file ends in .mps, .lp, .mps.gz or .lp.gz, and {path} does not."
+        )
+    text = _text(path)
+    try:
+        plain = _FORMATS[suffix](text)
+    except InputError as error:
+        raise type(error)(f"{path}, {error}") from None
+    if "\ufffd" in text:
+        for name in (*plain.variables, *plain.rows):
+            if "\ufffd" in name:
+                raise InputError(f"The name {name!r} in {path} is not UTF-8 text. Save the file as UTF-8.")
+    return _without_placeholders(_statement(plain, suffix, plain.name or unzipped.stem))
+
+
+def _text(path: Path) -> str:
+    """The file's text, with Unix line ends. Bytes that are not UTF-8 are replaced, since a comment may hold any."""
+    too_large = InputError(f"{path} holds more than 1 GiB of text, the limit for a model.")
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise too_large
+        with path.open("rb") as file:
+            # A browser may unzip a download and keep its name.
+            opener = gzip.open if file.read(2) == _GZIP_MAGIC else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
+            text = stream.read(MOST_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if len(text) > MOST_BYTES:
+        raise too_large
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * len(text), "Use a machine with more memory.")
+    return text
+
+
+def _statement(plain: PlainFile, suffix: str, name: str) -> Statement:
+    parsed = parse("\n".join([*plain.lines, ""]), suffix)
+    formulation, rows = parsed.formulation, parsed.formulation.matrix
+    if plain.tiny:
+        entries = [(rows.row, rows.column, rows.value), tuple(zip(*plain.tiny, strict=True))]
+        rows = Rows.sparse(len(rows.lower), entries, rows.lower, rows.upper)
+    lower, upper = formulation.lower, formulation.upper
+    lower[plain.binary] = np.maximum(lower[plain.binary], 0)
+    upper[plain.binary] = np.minimum(upper[plain.binary], 1)
+    return Statement(
+        name=name,
+        formulation=Formulation(lower, upper, formulation.integer, [rows]),
+        costs=parsed.costs,
+        constant=parsed.constant,
+        sense=plain.sense,
+        variables=tuple(plain.variables),
+        rows=tuple(plain.rows),
+    )
+
+
+def _without_placeholders(statement: Statement) -> Statement:
+    """Put each placeholder's value in its place, and drop the row that fixed it."""
+    formulation, rows = statement.formulation, statement.formulation.matrix
+    columns = {name: index for index, name in enumerate(statement.variables) if name in _PLACEHOLDERS}
+    values = {
+        column: formulation.lower[column]
+        for column in columns.values()
+        if formulation.lower[column] == formulation.upper[column]
+    }
+    kept_rows = np.ones(len(statement.rows), bool)
+    for row, name in enumerate(statement.rows):
+        if (column := columns.get(_PLACEHOLDER_ROWS.get(name, ""))) is not None:
+            entries = rows.row == row
+            fixes = rows.column[entries].tolist() == [column] and rows.value[entries] == 1
+            if fixes and rows.lower[row] == rows.upper[row] == values.get(column, rows.lower[row]):
+                values[column], kept_rows[row] = rows.lower[row], False
+    if not values:
+        return statement
+
+    point, kept = np.zeros(len(statement.variables)), np.ones(len(statement.variables), bool)
+    point[list(values)], kept[list(values)] = list(values.values()), False
+    shift = rows.activity(point)
+    rows = replace(rows, lower=rows.lower - shift, upper=rows.upper - shift)
+    rows = rows.without(~kept).on(np.cumsum(kept) - 1).subset(np.flatnonzero(kept_rows))
+    return replace(
+        statement,
+        formulation=Formulation(
+            formulation.lower[kept], formulation.upper[kept], formulation.integer[kept], [rows]
+        ),
+        costs=statement.costs[kept],
+        constant=statement.constant + statement.costs @ point,
+        variables=tuple(compress(statement.variables, kept)),
+        rows=tuple(compress(statement.rows, kept_rows)),
+    )

@@ -1,0 +1,36 @@
+"""A model file after its checks, in the plain form that HiGHS reads without loss."""
+
+import math
+from dataclasses import dataclass, field
+
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.result import Sense
+
+# HiGHS refuses a bound that is infinite on the wrong side without naming it. `checked` names a huge one.
+_HUGE = 1e300
+
+
+@dataclass
+class PlainFile:
+    """The lines for HiGHS, in which variable j is `v{j}` and row i is `r{i}`, and what HiGHS would not keep."""
+
+    lines: list[str] = field(default_factory=list)
+    name: str = ""
+    sense: Sense = "min"
+    variables: dict[str, int] = field(default_factory=dict)  # the column of each name, in order
+    rows: list[str] = field(default_factory=list)
+    tiny: list[tuple[int, int, float]] = field(default_factory=list)  # row, column and coefficient
+    binary: list[int] = field(default_factory=list)  # columns whose bounds are to be cut to [0, 1]
+
+
+def number(word: str, infinite: bool = False) -> float:
+    """The number that `word` spells, with Fortran's exponent D allowed. Only a bound may be `infinite`."""
+    try:
+        value = float(word.lower().replace("d", "e"))
+    except ValueError:
+        value = math.nan
+    if math.isfinite(value):
+        return value
+    if infinite and math.isinf(value):
+        return math.copysign(_HUGE, value)
+    raise InputError(f"{word!r} is not a finite number.")
