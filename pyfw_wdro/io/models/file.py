@@ -20,6 +20,7 @@ from pyfw_wdro.models.linear.statement import Statement
 
 _FORMATS = {".mps": check_mps, ".lp": check_lp}
 _GZIP_MAGIC = b"\x1f\x8b"
+_CHUNK = 2**22  # characters; the size of a gzipped file is known only as it is read
 _DOUBLES_PER_BYTE = 4  # the memory that reading takes, for each byte of text
 
 # The fixed variables that writers add to carry a constant or to fill an empty row: Pyomo's, PuLP's and Gurobi's.
@@ -49,24 +50,26 @@ def read_file(path: Path) -> Statement:
 
 def _text(path: Path) -> str:
     """The file's text, with Unix line ends. Bytes that are not UTF-8 are replaced, since a comment may hold any."""
-    too_large = InputError(f"{path} holds more than 1 GiB of text, the limit for a model.")
+    chunks: list[str] = []
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise too_large
         with path.open("rb") as file:
             # A browser may unzip a download and keep its name.
             opener = gzip.open if file.read(2) == _GZIP_MAGIC else open
+        size = path.stat().st_size
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
-            text = stream.read(MOST_BYTES + 1)
+            while size <= MOST_BYTES and (chunk := stream.read(_CHUNK)):
+                size = max(size, len(chunks) * _CHUNK + len(chunk))
+                check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * size, "Use a machine with more memory.")
+                chunks.append(chunk)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-    if len(text) > MOST_BYTES:
-        raise too_large
+    if size > MOST_BYTES:
+        raise InputError(f"{path} holds more than 1 GiB of text, the limit for a model.")
+    text = "".join(chunks)
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
         raise InputError(f"{path} is empty.")
-    check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * len(text), "Use a machine with more memory.")
     return text
 
 

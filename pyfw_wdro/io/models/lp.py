@@ -36,6 +36,7 @@ _HEADER = rf"(?im)^[ \t]*+(?:{_SECTION})(?!\S)(?![ \t]*+(?:[:<>=]|free[ \t]*$))"
 _LABEL = r"\s*+([^\s:<>=][^\s:]*+)[ \t]*+:"
 _UNSIGNED = r"(?>[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?+"
 _SPACE = re.compile(r"\s*+")
+_SIGN = re.compile(r"[ \t]*+[+-]")
 _RELATION = r"<=|=<|>=|=>|[<>=]"
 _MIRRORED = {"<=": ">=", ">=": "<=", "=": "="}
 
@@ -124,18 +125,22 @@ class _Checker:
 
     def _headers(self) -> Iterator[re.Match[str]]:
         """The keywords that open sections. A variable may have such a name, and begin a line."""
-        last = len(self.text.rstrip())
+        last, margin = len(self.text.rstrip()), 0
 
         @cache
         def names_variable(word: str) -> bool:
-            word = re.escape(word)
-            return bool(re.search(rf"[-+:=0-9][ \t]*{word}(?!{_LETTER})|(?<!\S){word}[ \t]*[<>=]", self.text))
+            word = rf"{re.escape(word)}(?!{_LETTER}|\[)"
+            after_operator = rf"(?:[-+:=]|(?<!{_LETTER}){_UNSIGNED})[ \t]*+{word}"
+            return bool(re.search(rf"{after_operator}|(?<!\S){word}[ \t]*+[-+<>=]", self.text))
 
         for index, header in enumerate(re.finditer(_HEADER, self.text)):
-            word, section = header[0].strip(), header.lastgroup
-            if index == 0 or (section == "end" and header.end() == last) or not names_variable(word):
+            word = header[0].lstrip()
+            indent = len(header[0]) - len(word)
+            if index == 0:
+                margin = indent
+            if index == 0 or (header.lastgroup == "end" and header.end() == last) or not names_variable(word):
                 yield header
-            elif header[0] == word and not self.text[header.end() : header.end() + 1].strip("\n"):
+            elif indent <= margin and not _SIGN.match(self.text, header.end()):
                 self.position = header.start()
                 raise InputError(
                     f"{word!r} may be a variable or open a section. Rename the variable, or save the model as MPS."
