@@ -123,7 +123,7 @@ def _without_placeholders(statement: Statement) -> Statement:
             formulation.lower[kept], formulation.upper[kept], formulation.integer[kept], [rows]
         ),
         costs=statement.costs[kept],
-        constant=statement.constant + statement.costs @ point,
+        constant=statement.constant + float(statement.costs @ point),
         variables=tuple(compress(statement.variables, kept)),
         rows=tuple(compress(statement.rows, kept_rows)),
     )

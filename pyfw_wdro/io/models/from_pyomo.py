@@ -88,8 +88,9 @@ def _evaluating(where: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, TypeError, ArithmeticError, PyomoException) as error:
-        raise InputError(f"{where} cannot be evaluated. {' '.join(str(error).split())}") from None
+    except (ValueError, TypeError, AttributeError, ArithmeticError, PyomoException) as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{where} cannot be evaluated. {cause}") from None
 
 
 class _Expander:
@@ -116,15 +117,21 @@ class _Expander:
             rest = self._fix.walk_expression(parts[0].nonlinear_expr)
             parts.append(generate_standard_repn(rest, quadratic=False))
             if (term := parts[1].nonlinear_expr) is not None:
-                while isinstance(term, SumExpression):
-                    term = next(each for each in term.args if pyo.polynomial_degree(each) not in (0, 1))
-                raise not_linear(where, term)
+                raise not_linear(where, _first_nonlinear(term))
         terms = [
             (self._originals.get(id(variable), variable), float(coefficient))
             for part in parts
             for variable, coefficient in zip(part.linear_vars, part.linear_coefs, strict=True)
         ]
         return terms, sum(float(part.constant) for part in parts)
+
+
+def _first_nonlinear(expression: Any) -> Any:
+    if isinstance(expression, SumExpression):
+        for term in expression.args:
+            if pyo.polynomial_degree(term) not in (0, 1):
+                return _first_nonlinear(term)
+    return expression
 
 
 def _domain(variable: Any) -> Domain:
@@ -135,10 +142,8 @@ def _domain(variable: Any) -> Domain:
         return value, value, variable.is_integer() and value.is_integer()
     if not (variable.is_continuous() or variable.is_integer()):
         raise not_supported(f"The variable {variable.name!r} has the domain {shortened(variable.domain)}")
-    try:
+    with _evaluating(f"A bound of {variable.name!r}"):
         return *variable.bounds, variable.is_integer()
-    except ValueError as error:
-        raise InputError(f"The bounds of {variable.name!r} cannot be evaluated. {error}") from None
 
 
 def _assign(variables: list[Any], decision: Array) -> None:

@@ -17,7 +17,8 @@ _KEYWORDS = {
     "objective": r"(?:min|max)(?:imi[sz]e|imum)?",
     "rows": r"subject[ \t]+to:?|such[ \t]+that|st\.?|s\.t\.?|lazy[ \t]+constraints(?:[ \t]+-?[0-9](?=[ \t]*$))?",
     "cuts": r"user[ \t]+cuts",
-    "general_constraints": r"general[ \t]+constr\w*|genconstrs?|pwl(?:obj)?|scenario",
+    "general_constraints": r"general[ \t]+constr\w*|genconstrs?|pwl(?:obj)?",
+    "scenarios": r"scenario",
     "bounds": r"bounds?",
     "integer": r"generals?|gen|integers?",
     "binary": r"binary|binaries|bin",
@@ -27,6 +28,7 @@ _KEYWORDS = {
 }
 _REFUSED = {
     "general_constraints": "a general or piecewise-linear constraint",
+    "scenarios": "a section of scenarios",
     "semi": "a semi-continuous variable",
     "sos": "a special ordered set (SOS)",
 }
@@ -35,6 +37,7 @@ _SECTION = "|".join(f"(?P<{section}>{words})" for section, words in _KEYWORDS.it
 _HEADER = rf"(?im)^[ \t]*+(?:{_SECTION})(?!\S)(?![ \t]*+(?:[:<>=]|free[ \t]*$))"
 _LABEL = r"\s*+([^\s:<>=][^\s:]*+)[ \t]*+:"
 _UNSIGNED = r"(?>[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?+"
+_MISSPELT = re.compile(r"(?i)(?:bin|gen|int|bou|sem)[a-z-]*$")  # resembles the keyword of a section
 _SPACE = re.compile(r"\s*+")
 _SIGN = re.compile(r"[ \t]*+[+-]")
 _RELATION = r"<=|=<|>=|=>|[<>=]"
@@ -43,23 +46,30 @@ _MIRRORED = {"<=": ">=", ">=": "<=", "=": "="}
 # A name ends at an operator, or at a sign that a word processor has put for one. It may have indices in brackets.
 _LETTER = r"[^\s+\-*^<>=:\[\]−–≤≥]"
 _NAME = rf"(?![0-9.,;]){_LETTER}(?:{_LETTER}|\[[^\s\[\]]*+\])*+"
-# Gurobi separates everything by spaces, and writes names such as `a-b` and `2z` as they are.
+# Gurobi separates everything by spaces, and so can write and read names such as `a-b` and `2z`.
 _GUROBI = "LP format - for model browsing"
 _GUROBI_NAME = rf"(?!{_UNSIGNED}(?!\S))[^\s+\-*^<>=:\[\]][^\s:]*+"
+
+# The opening comments of Gurobi, SCIP and PuLP. The last two also write such names, and cannot read them.
+_SPACED = (_GUROBI, "SCIP STATISTICS", "\\* ")
 
 
 class _Grammar:
     """The patterns for a file's terms and bounds. Each skips the space before it."""
 
     def __init__(self, name: str, spaced: bool) -> None:
-        """Where terms are `spaced`, `2z` is not 2 times `z`."""
-        unsigned = _UNSIGNED + (r"(?!\S)" if spaced else "")
+        """Where terms are `spaced`, none of `2z`, `a-b` and `-a` is taken apart: each may be a name."""
+        unsigned, sign = _UNSIGNED, "[+-]"
+        if spaced:
+            unsigned, sign, name = rf"{unsigned}(?!\S)", r"[+-](?=[\s0-9.])", rf"{name}(?!\S)"
         limit = rf"(?:[+-]\s*)?(?:{unsigned}|(?i:inf(?:inity)?)(?!{_LETTER}))"
         self.name = re.compile(rf"\s*+({name})")
         self.label = re.compile(_LABEL)
         self.quadratic = re.compile(r"[\s+-]*+\[[\s+]*+([^*^]*+[*^]\s*+\S*)")
         self.product = re.compile(rf"\s*+(\^\s*+\S+|\*\s*+{name})")
-        self.term = re.compile(rf"\s*+((?:[+-]\s*+)*+)({unsigned})?+\s*+({name})?+")
+        self.term = re.compile(
+            rf"\s*+((?:{sign}\s*+)*+)(?:({unsigned})(?:\s*+\*(?=\s*+{name}))?+)?+\s*+({name})?+"
+        )
         # A row ends with its line, or at the label of the next row.
         self.limit = re.compile(rf"\s*+({_RELATION})\s*+({limit})(?=[^\S\n]*+$|\s{_LABEL})", re.MULTILINE)
         self.bound = re.compile(
@@ -88,9 +98,9 @@ class _Checker:
 
     def __init__(self, text: str) -> None:
         opening = text.lstrip()[:1000]
-        gurobi = _GUROBI in opening
-        # PuLP opens with \*, and also writes a name that begins with a digit as it is.
-        self.grammar = _grammar(_GUROBI_NAME if gurobi else _NAME, gurobi or opening.startswith("\\*"))
+        name = _GUROBI_NAME if _GUROBI in opening else _NAME
+        self.spaced = any(comment in opening for comment in _SPACED)
+        self.grammar = _grammar(name, self.spaced)
         self.text = re.sub(r"\\.*", "", text)
         self.position, self.end = 0, len(self.text)
         self.plain = PlainFile()
@@ -230,6 +240,8 @@ class _Checker:
         name = self._take(self.grammar.name)
         if not name:
             raise self._expected("the name of a variable")
+        if name[1] not in self.plain.variables and _MISSPELT.match(name[1]):
+            raise InputError(f"{name[1]!r} is neither a section nor a variable of the model.")
         column = self._column(name[1])
         self.written["general"].append(f"v{column}")
         if binary:
@@ -262,4 +274,9 @@ class _Checker:
         return shortened(self.text[self.position : self.position + 1000].partition("\n")[0])
 
     def _expected(self, what: str) -> InputError:
-        return InputError(f"Expected {what}, not {self._rest_of_line()!r}.")
+        hint = (
+            " In a file from PuLP, SCIP or Gurobi, spaces separate the terms and their parts."
+            if self.spaced
+            else ""
+        )
+        return InputError(f"Expected {what}, not {self._rest_of_line()!r}.{hint}")

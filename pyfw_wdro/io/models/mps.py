@@ -5,7 +5,7 @@ Left to itself, HiGHS reads `1,5` as 1, skips an unknown row, stops at a column 
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.highs.reading import DROPPED
@@ -81,7 +81,7 @@ class _Checker:
         self.quadratic_row = ""
 
     def run(self, lines: list[str], split: Callable[[str], list[str]]) -> PlainFile:
-        read = self._outside
+        read: Callable[[list[str]], None] = self._outside
         line_number = 1
         try:
             for index, line in enumerate(lines):
@@ -109,7 +109,7 @@ class _Checker:
             return self.section in ("", *_PREAMBLE) or (len(fields) <= 2 and self.section != "RHS")
         if word == "CSECTION":
             return not line[0].isspace()
-        return len(fields) == 1 or (len(fields) == 2 and word in (*_ROWS, *_QUADRATIC))
+        return len(fields) == 1 or (len(fields) == 2 and word in (*_ROWS, *_QUADRATIC, "SCENARIOS"))
 
     def _open(self, section: str, arguments: list[str]) -> Callable[[list[str]], None]:
         """Start a section, and return the method that reads its lines."""
@@ -188,38 +188,41 @@ class _Checker:
             self.plain.rows.append(name)
             self.written["ROWS"].append(f" {kind} r{self.rows[name]}")
 
-    def _pairs(self, fields: list[str]) -> Iterator[tuple[str, int, str]]:
-        """The name, number and value of each row in `fields`."""
-        for name, value in zip(fields[::2], fields[1::2], strict=True):
-            if name not in self.rows:
-                raise InputError(f"The row {name!r} is not declared in ROWS.")
-            yield name, self.rows[name], value
+    def _row_number(self, name: str) -> int:
+        if name not in self.rows:
+            raise InputError(f"The row {name!r} is not declared in ROWS.")
+        return self.rows[name]
 
     def _entries(self, fields: list[str]) -> None:
         if "'MARKER'" in fields:
-            return self._marker(fields)
+            self._marker(fields)
+            return
         if len(fields) not in (3, 5):
             raise self._malformed(fields, "a variable and one or two pairs of a row and a number")
-        variables, written = self.plain.variables, self.written["COLUMNS"]
         if fields[0] != self.column:
-            if fields[0] in variables:
-                raise InputError(
-                    f"The variable {fields[0]!r} appears again. Its lines must follow one another."
-                )
-            self.column, self.entered = fields[0], set()
-            variables[self.column] = len(variables)
-            # This declares the variable, even if all of its entries are left out.
-            written.append(f" v{len(variables) - 1} r{_OBJECTIVE} 0")
-        column = len(variables) - 1
-        for name, row, word in self._pairs(fields[1:]):
-            if name in self.entered:
-                raise InputError(f"The variable {self.column!r} has a second coefficient in row {name!r}.")
-            self.entered.add(name)
-            value = number(word)
-            if row >= 0 and abs(value) <= DROPPED:
-                self.plain.tiny.append((row, column, value))
-            elif row != _LEFT_OUT:
-                written.append(f" v{column} r{row} {value}")
+            self._new_variable(fields[0])
+        self._entry(fields[1], fields[2])
+        if len(fields) == 5:
+            self._entry(fields[3], fields[4])
+
+    def _new_variable(self, name: str) -> None:
+        variables = self.plain.variables
+        if name in variables:
+            raise InputError(f"The variable {name!r} appears again. Its lines must follow one another.")
+        self.column, self.entered = name, set()
+        variables[name] = len(variables)
+        # This declares the variable, even if all of its entries are left out.
+        self.written["COLUMNS"].append(f" v{variables[name]} r{_OBJECTIVE} 0")
+
+    def _entry(self, name: str, word: str) -> None:
+        if name in self.entered:
+            raise InputError(f"The variable {self.column!r} has a second coefficient in row {name!r}.")
+        self.entered.add(name)
+        row, column, value = self._row_number(name), self.plain.variables[self.column], number(word)
+        if row >= 0 and abs(value) <= DROPPED:
+            self.plain.tiny.append((row, column, value))
+        elif row != _LEFT_OUT:
+            self.written["COLUMNS"].append(f" v{column} r{row} {word}")
 
     def _marker(self, fields: list[str]) -> None:
         if fields[-1].startswith("'SOS"):
@@ -236,7 +239,8 @@ class _Checker:
             raise self._malformed(fields, "a set's name and one or two pairs of a row and a number")
         if len(fields) % 2:
             self._check_set(fields.pop(0))
-        for name, row, word in self._pairs(fields):
+        for name, word in zip(fields[::2], fields[1::2], strict=True):
+            row = self._row_number(name)
             self._check_first("range" if self.section == "RANGES" else "right-hand side", name)
             value = number(word, infinite=row != _OBJECTIVE)
             if row >= 0 or (row == _OBJECTIVE and self.section == "RHS"):

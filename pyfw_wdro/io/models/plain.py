@@ -24,10 +24,13 @@ class PlainFile:
 
 
 def number(word: str, infinite: bool = False) -> float:
-    """The number that `word` spells, with Fortran's exponent D allowed. Only a bound may be `infinite`."""
+    """The number that `word` spells, as HiGHS reads it. Only a bound may be `infinite`."""
     try:
-        value = float(word.lower().replace("d", "e"))
+        # Fortran writes an exponent with D.
+        value = float(word.replace("D", "e").replace("d", "e"))
     except ValueError:
+        value = math.nan
+    if "_" in word or not word.isascii():
         value = math.nan
     if math.isfinite(value):
         return value

@@ -85,5 +85,5 @@ def _interval(lower: float | None, upper: float | None) -> tuple[float, float]:
 
 
 def _columns_of(pairs: list[Any], dtype: type) -> tuple[Any, Any]:
-    first, second = np.array(pairs, dtype).reshape(-1, 2).T.copy()
-    return first, second
+    table: Any = np.array(pairs, dtype).reshape(-1, 2)
+    return table[:, 0].copy(), table[:, 1].copy()
