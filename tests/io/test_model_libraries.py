@@ -206,6 +206,14 @@ class TestPulp:
         assert pulp.value(problem.objective) == pytest.approx(19)
         assert problem.valid(1e-9)
 
+    def test_a_variable_in_no_row_is_kept_and_reading_registers_none(self, pulp, problem):
+        problem.addVariable(pulp.LpVariable("spare", 1, 2))
+        objective = problem.objective
+        problem.setObjective(pulp.LpVariable("trial"))
+        assert {"spare", "trial"} <= set(read(problem).variables)
+        problem.setObjective(objective)
+        assert "trial" not in [variable.name for variable in problem.variables()]
+
     def test_a_problem_without_an_objective_stays_without_one(self, problem):
         problem.objective = None
         assert not read(problem).costs.any()

@@ -22,17 +22,20 @@ _DUMMY = "__dummy"  # the variable, fixed at 0, with which PuLP fills an empty e
 def read(problem: Any) -> Statement:
     if not isinstance(problem, pulp.LpProblem):
         raise InputError(f"A PuLP model is an LpProblem, not {type(problem).__name__}.")
-    for members in (*problem.sos1.values(), *problem.sos2.values()):
-        raise not_supported(f"The model has a special ordered set (SOS) of {next(iter(members), 'nothing')}")
-    objective = pulp.LpAffineExpression(problem.objective)
+    if _has_sos(problem):
+        raise not_supported("The model has a special ordered set (SOS)")
+    objective = {} if problem.objective is None else problem.objective
     constraints = list(_constraints(problem))
 
-    # `problem.variables()` would reorder the problem's own list, and keeps the variables of a replaced objective.
-    expressions = [objective, *(constraint for _, constraint in constraints)]
-    used = {id(variable): variable for expression in expressions for variable, _ in expression.items()}
-    dummies = [variable for variable in used.values() if variable.name == _DUMMY]
-    variables = (variable for variable in used.values() if variable.name != _DUMMY)
-    collector = Collector(sorted(variables, key=lambda variable: variable.name))
+    # `problem.variables()` would register the objective's variables with the problem, for good.
+    found = [
+        *getattr(problem, "_variables", ()),
+        *(variable for variable, _ in objective.items()),
+        *(variable for _, constraint in constraints for variable, _ in constraint.items()),
+    ]
+    dummies = [variable for variable in found if variable.name == _DUMMY]
+    variables = (variable for variable in found if variable.name != _DUMMY)
+    collector = Collector(sorted(variables, key=lambda variable: variable.name), key=hash)
     for name, constraint in constraints:
         lower = None if constraint.sense == pulp.LpConstraintLE else 0.0
         upper = None if constraint.sense == pulp.LpConstraintGE else 0.0
@@ -40,11 +43,16 @@ def read(problem: Any) -> Statement:
     return collector.statement(
         name=problem.name,
         objective=_terms(objective),
-        constant=objective.constant,
+        constant=getattr(objective, "constant", 0.0),
         sense="max" if problem.sense == pulp.LpMaximize else "min",
         domain=_domain,
         assign=partial(_assign, dummies),
     )
+
+
+def _has_sos(problem: Any) -> bool:
+    # PuLP 4 has a method in place of the two dictionaries.
+    return problem.has_sos() if hasattr(problem, "has_sos") else bool(problem.sos1 or problem.sos2)
 
 
 def _constraints(problem: Any) -> Iterator[tuple[str, Any]]:
@@ -65,7 +73,7 @@ def _terms(expression: Any) -> Terms:
 
 
 def _domain(variable: Any) -> Domain:
-    if variable.cat not in (pulp.LpContinuous, pulp.LpInteger):
+    if variable.cat != pulp.LpInteger and str(variable.cat).lower() != "continuous":
         raise InputError(
             f"The variable {variable.name!r} has the category {variable.cat!r}, which PuLP takes for continuous. "
             "Use 'Continuous', 'Integer' or 'Binary'."

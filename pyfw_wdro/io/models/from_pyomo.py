@@ -38,7 +38,7 @@ def read(model: Any) -> Statement:
         raise UnsupportedError(f"The model has several active objectives: {names}. Deactivate all but one.")
 
     expander = _Expander(model.model())
-    collector = Collector(model.component_data_objects(pyo.Var, active=True))
+    collector = Collector(model.component_data_objects(pyo.Var, active=True), key=id)
     for constraint in model.component_data_objects(pyo.Constraint, active=True):
         name = constraint.name
         with _evaluating(f"Constraint {name!r}"):

@@ -130,6 +130,8 @@ class _Checker:
                 self._objective()
             elif header.lastgroup == "objective":
                 raise UnsupportedError(_SEVERAL_OBJECTIVES)
+            elif header.lastgroup == "end":
+                self.end = len(self.text)
             while self._more():
                 self._statement(str(header.lastgroup))
 

@@ -105,11 +105,10 @@ class _Checker:
     def _is_header(self, line: str, fields: list[str]) -> bool:
         """Whether a line that begins with a section's name opens that section. A variable may have such a name."""
         word = fields[0].upper()
-        if word in _PREAMBLE:
-            return self.section in ("", *_PREAMBLE) or (len(fields) <= 2 and self.section != "RHS")
-        if word == "CSECTION":
-            return not line[0].isspace()
-        return len(fields) == 1 or (len(fields) == 2 and word in (*_ROWS, *_QUADRATIC, "SCENARIOS"))
+        if len(fields) == 1 or (word in _PREAMBLE and self.section in ("", *_PREAMBLE)):
+            return True
+        # Some headers carry a name. Lines of data are indented or, in a few free files, have three fields or more.
+        return not line[0].isspace() and (len(fields) == 2 or word == "CSECTION")
 
     def _open(self, section: str, arguments: list[str]) -> Callable[[list[str]], None]:
         """Start a section, and return the method that reads its lines."""

@@ -17,9 +17,10 @@ Domain = tuple[float | None, float | None, bool]  # the bounds, or None for none
 
 
 class Collector:
-    """The variables and rows so far. Variables are told apart by identity, since their `==` builds a constraint."""
+    """The variables and rows so far. Variables are told apart by `key`, since their `==` builds a constraint."""
 
-    def __init__(self, variables: Iterable[Any]) -> None:
+    def __init__(self, variables: Iterable[Any], key: Callable[[Any], int]) -> None:
+        self._key = key
         self.variables: list[Any] = []
         self._columns: dict[int, int] = {}
         self._row_names: list[str] = []
@@ -74,7 +75,7 @@ class Collector:
         )
 
     def _column(self, variable: Any) -> int:
-        column = self._columns.setdefault(id(variable), len(self.variables))
+        column = self._columns.setdefault(self._key(variable), len(self.variables))
         if column == len(self.variables):
             self.variables.append(variable)
         return column
