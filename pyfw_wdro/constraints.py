@@ -1,7 +1,7 @@
 """Constraints for `Problem`. The chance constraint is defined here, since it holds a `Problem` of its own."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.given_weights import checked_weights, effective_count
 from pyfw_wdro.scenarios.reading import arranged
+from pyfw_wdro.scenarios.table import as_frame
 from pyfw_wdro.sets import Box
 
 __all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
@@ -73,6 +74,8 @@ class Chance(CurvedConstraint):
         check_share("alpha", self.alpha, "0.05")
         if not isinstance(self.g, Loss):
             raise InputError(f"Chance takes a loss, such as losses.Custom(…), not {self.g!r}.")
+        if isinstance(self.scenarios, Mapping):
+            vars(self)["scenarios"] = as_frame(self.scenarios)
         check_ambiguity(self.ambiguity)
         if self.ambiguity is not None:
             if not self.alpha and self.ambiguity.size:
@@ -97,7 +100,7 @@ class Chance(CurvedConstraint):
 
     def notes(self, decision: Array) -> list[str]:
         notes, problem = [], self._problem(decision.shape)
-        if self._is_calibrated:
+        if self.is_calibrated:
             notes.append(
                 f"A chance constraint's radius, {problem.radius:g}, was calibrated on its {problem.data.count:,} "
                 f"scenarios. Its confidence of {CONFIDENCE:.0%} is an estimate, for independent scenarios that "
@@ -124,15 +127,24 @@ class Chance(CurvedConstraint):
         """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
         weights = None
         if self._is_weighted:  # counting the rows of a Dask frame takes a pass over them
-            weights = np.asarray(self._checked_weights(len(self.scenarios)))[rows]
+            weights = np.asarray(self.checked_weights(len(self.scenarios)))[rows]
         effective = len(scenarios) if weights is None else effective_count(weights)
         alpha, ambiguity = self.alpha, None if self.ambiguity is None else self.ambiguity.on(rows)
-        if self._is_calibrated and effective < fewest_rows(self.alpha):
+        if self.is_calibrated and effective < fewest_rows(self.alpha):
             alpha, ambiguity = 0.0, None
         own = None if self.weights is None else weights
         return replace(self, scenarios=scenarios, alpha=alpha, ambiguity=ambiguity, weights=own).weighted(
             weights
         )
+
+    def restated(self, g: Loss, scenarios: Any) -> Self:
+        """The constraint on another `g` and other columns of the same rows, with the same settings and weights."""
+        return replace(self, g=g, scenarios=scenarios).weighted(self._problem_weights)
+
+    def checked_weights(self, count: int) -> Array | None:
+        """The weights of its `count` scenarios: its own, or else those of its problem. None if they are equal."""
+        given = self._problem_weights if self.weights is None else self.weights
+        return checked_weights("The chance constraint's weights", given, self.scenarios, count)
 
     def radius(self, decision: ArrayLike) -> float:
         """The radius that is enforced: the one given, or the calibrated one.
@@ -199,11 +211,12 @@ class Chance(CurvedConstraint):
         0.25
         """
         broken = self._problem(np.shape(decision)).losses(decision, scenarios) > 0
-        weights = self._checked_weights(len(broken)) if scenarios is None else None
+        weights = self.checked_weights(len(broken)) if scenarios is None else None
         return float(np.average(broken, weights=weights))
 
     @property
-    def _is_calibrated(self) -> bool:
+    def is_calibrated(self) -> bool:
+        """Whether its radius comes from the scenarios."""
         return self.ambiguity is not None and self.ambiguity.rule is not None
 
     def _oracle(self, shape: Shape) -> Oracle:
@@ -220,17 +233,13 @@ class Chance(CurvedConstraint):
     def _is_weighted(self) -> bool:
         return self.weights is not None or self._problem_weights is not None
 
-    def _checked_weights(self, count: int) -> Array | None:
-        given = self._problem_weights if self.weights is None else self.weights
-        return checked_weights("The chance constraint's weights", given, self.scenarios, count)
-
     def _fit(self, box: Box) -> Problem:
         count = len(arranged(self.scenarios, box)[0])
-        weights = self._checked_weights(count)
+        weights = self.checked_weights(count)
         effective = count if weights is None else effective_count(weights)
-        if self._is_calibrated:
+        if self.is_calibrated:
             self._check_enough(effective)
-        if not self.alpha or (self._is_calibrated and effective < FEWEST_SCENARIOS):
+        if not self.alpha or (self.is_calibrated and effective < FEWEST_SCENARIOS):
             # Every scenario must be met, which is a CVaR over less than one of them. Where they are too few for a
             # metric, the largest is itself a confidence limit on the quantile.
             present = None if weights is None else np.sign(weights)
@@ -243,7 +252,7 @@ class Chance(CurvedConstraint):
             raise UnsupportedError(
                 f"{problem.data.loss.name} is not declared convex in the decision, which a chance constraint needs."
             )
-        if not self._is_calibrated:
+        if not self.is_calibrated:
             return problem
         if not isinstance(problem.fitted, MovesScenarios):
             return problem.at(0)

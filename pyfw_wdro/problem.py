@@ -31,7 +31,7 @@ from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
 from pyfw_wdro.scenarios.normalising import normalised
 from pyfw_wdro.scenarios.reading import arranged, check_values
-from pyfw_wdro.scenarios.rebuilding import on_rows, pieces_of, with_weights
+from pyfw_wdro.scenarios.rebuilding import Incomplete, on_rows, pieces_of, with_weights
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
@@ -48,9 +48,9 @@ class Problem:
     feasible
         The set of decisions, from `pyfw_wdro.sets`.
     scenarios
-        Shape (N, …), with one scenario on each index of the first axis. An array, a pandas frame, a table from
-        `read_table`, `Shards`, a Dask array or DataFrame, or the name of an edge attribute. It is not copied, so do
-        not change it afterwards.
+        Shape (N, …), with one scenario on each index of the first axis. An array, a pandas frame, a mapping from
+        names to columns, a table from `read_table`, `Shards`, a Dask array or DataFrame, or the name of an edge
+        attribute. It is not copied, so do not change it afterwards.
     ambiguity
         The distributions to guard against, such as ``Wasserstein(1.0)``. None is empirical risk minimisation (ERM).
     constraints
@@ -392,6 +392,8 @@ class Problem:
 
     def _constrained(self, weights: Array | None) -> FeasibleSet:
         """`feasible` under the constraints. Those on the problem's own scenarios take its weights."""
+        if isinstance(self.feasible, Incomplete):
+            self.feasible.check_completed_by(self.constraints)
         pieces = [with_weights(piece, self._source, weights) for piece in (self.feasible, *self.constraints)]
         return Constrained(pieces[0], pieces[1:]) if self.constraints else pieces[0]
 

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from pyfw_wdro.cli import demo, facility, julia, path, portfolio, qmst, traffic, tree
+from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, traffic, tree
 from pyfw_wdro.cli.groups import with_groups
 from pyfw_wdro.errors import Error
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    model.model,
     tree.tree,
     path.path,
     portfolio.portfolio,

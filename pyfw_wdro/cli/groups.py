@@ -9,7 +9,7 @@ from typing import Any
 
 from pyfw_wdro.errors import InputError
 
-WRITTEN = ("report", "save", "export", "worst_case", "flows")  # options that name a file to write
+WRITTEN = ("report", "save", "export", "worst_case", "flows", "solution")  # options that name a file to write
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

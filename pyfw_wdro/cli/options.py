@@ -19,15 +19,17 @@ from pyfw_wdro.losses import Linear, Loss, MeanCVaR
 from pyfw_wdro.scenarios.table import Table
 
 
-def _option_in(panel: str) -> Callable[..., Any]:
+def option_in(panel: str) -> Callable[..., Any]:
     """Typer's `Option`, for one panel of `--help`."""
     return lambda *names, **settings: Option(*names, rich_help_panel=panel, **settings)
 
 
-_ball = _option_in("Robustness")
-_search = _option_in("Search")
-_file = _option_in("Reading files")
-_output = _option_in("Output")
+_LINEAR = Linear()
+
+_ball = option_in("Robustness")
+_search = option_in("Search")
+_file = option_in("Reading files")
+_output = option_in("Output")
 
 EngineOption = Annotated[
     str, _search(help="julia, embedded, or auto (Julia only where the method calls for it).")
@@ -140,12 +142,12 @@ class Costs:
         float | None, _ball("--cvar-weight", help="How much they count beside the mean.", show_default="1")
     ] = None
 
-    def loss(self, tail: bool = False) -> Loss:
-        """With `tail`, the CVaR counts even if no option asks for it."""
+    def loss(self, tail: bool = False, inner: Loss = _LINEAR) -> Loss:
+        """`inner` under the risk measure. With `tail`, the CVaR counts even if no option asks for it."""
         if self.cvar is None and self.cvar_weight is None and not tail:
-            return Linear()
+            return inner
         level = MeanCVaR.level if self.cvar is None else self.cvar
-        return MeanCVaR(Linear(), level, 1.0 if self.cvar_weight is None else self.cvar_weight)
+        return MeanCVaR(inner, level, 1.0 if self.cvar_weight is None else self.cvar_weight)
 
     def ambiguity(self, ball: RobustnessOptions, scenarios: Table) -> Wasserstein:
         order = {1.0: 1, 2.0: 2}.get(self.order, self.order)  # typer reads it as a float, because of inf

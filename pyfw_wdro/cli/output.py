@@ -46,21 +46,27 @@ def answer(
     title: str,
     notes: Sequence[str] = (),
     labels: Sequence[str] | None = None,
+    *,
+    finish: Callable[[Result], Result] | None = None,
+    most_lines: int | None = None,
 ) -> Result:
     """Solve `problem`, and print and write what `output` asks for. `test` holds other scenarios, or is None.
 
     The decision is printed and saved before the slower evidence is gathered, so that a stop there loses nothing.
+    `finish` may add to the result before that. The terminal shows at most `most_lines` of the decision.
     """
     if test is not None:
         problem.read(test)  # refuses a bad test file before the solve
     result = solve(problem, held_out=True, **asdict(search))
     result = replace(result, notes=(*result.notes, *notes), labels=tuple(labels) if labels else result.labels)
+    if finish:
+        result = finish(result)
     entries, lines = describe(result.decision)
     scores = None if test is None else statistics(problem.losses(result.decision, test), problem.sense)
     comparison = None
     try:
         if not output.as_json:
-            _print(result, scores, next(iter(entries)), lines)
+            _print(result, scores, next(iter(entries)), lines, most_lines)
         if output.save:
             result.save(output.save)
         if output.export:
@@ -72,7 +78,7 @@ def answer(
             if not output.as_json:
                 print(f"\n{comparison.summary() if output.compare else comparison.verdict}")
         if comparison and output.report:
-            write_report(output.report, problem, comparison, title=title)
+            write_report(output.report, problem, comparison, test=test, title=title)
             if not output.as_json:
                 print(f"Wrote {output.report}")
     finally:
@@ -116,7 +122,9 @@ def _summary(result: Result) -> str:
     return tabulated(rows)
 
 
-def _print(result: Result, scores: Mapping[str, float] | None, heading: str, lines: Sequence[str]) -> None:
+def _print(
+    result: Result, scores: Mapping[str, float] | None, heading: str, lines: Sequence[str], most: int | None
+) -> None:
     print(_summary(result))
     if scores:
         quantile = (
@@ -124,7 +132,9 @@ def _print(result: Result, scores: Mapping[str, float] | None, heading: str, lin
         )
         text = f"mean {{mean:.8g}}, {quantile}, worst {{worst:.8g}} over {{scenarios}} scenario(s)"
         print(tabulated([("test", text.format_map(scores))]))
-    shown = (f"  {line if line.isprintable() else repr(line)}" for line in lines)
+    shown = [f"  {line if line.isprintable() else repr(line)}" for line in lines[:most]]
+    if len(shown) < len(lines):
+        shown.append(f"  and {len(lines) - len(shown):,} more; --export FILE writes them all")
     print(f"{heading:<12} {len(lines)}", *shown, sep="\n", flush=True)
 
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +17,8 @@ from pyfw_wdro.io.dates import dated
 from pyfw_wdro.io.numbers import Exact, decimal_mark, is_missing, is_number, parse
 from pyfw_wdro.io.rows import Cells, Row, sheets_in
 from pyfw_wdro.io.sheets import PARQUET, read_parquet
-from pyfw_wdro.scenarios.names import INDEX, name_key
-from pyfw_wdro.scenarios.table import Table, from_frame
+from pyfw_wdro.scenarios.names import DATE, INDEX
+from pyfw_wdro.scenarios.table import IndexColumn, Table, frame_values, from_frame, holds_dates
 
 _PAGE = re.compile(r"\b(page|continued)\b", re.IGNORECASE)
 _UNIT = re.compile(r"\W*|[(\[].*[)\]]")
@@ -80,9 +82,7 @@ def table_in(path: Path, layout: Layout, known: Collection[str] = ()) -> Table:
     if path.suffix.lower() in PARQUET:
         frame = read_parquet(path)
         try:
-            return dated(
-                from_frame(frame, sum(not INDEX.fullmatch(name_key(name)) or name in known for name in frame))
-            )
+            return dated(_with_index_columns(from_frame(frame, None, known), frame))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     sheets = sheets_in(path)
@@ -115,16 +115,39 @@ def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
     if not kept:
         raise InputError(f"{path} has no column of numbers.")
     decimal = layout.decimal or _decimal(rows, body(), kept)
-    index = min(set(range(width)).difference(kept), default=width)
-    values, labels = [], []
+    values, aside = [], {column: list[str]() for column in sorted(set(range(width)).difference(kept))}
     for row in body():
         values.append(_numbers(path, row, kept, width, names, decimal))
-        labels.append("".join(row.cells[index : index + 1]))
-    return Table(
-        np.array(values),
-        [names[column] for column in kept] if names else None,
-        labels if any(labels) else None,
-    )
+        for column, cells in aside.items():
+            cells.append("".join(row.cells[column : column + 1]))
+    # Dates label the rows if there are any, and else the first column that is no part of a scenario.
+    labels = max(aside.values(), key=lambda cells: bool(DATE.fullmatch(cells[0])), default=[])
+    table = Table(np.array(values), labels=labels if any(labels) else None)
+    if not names:
+        return table
+    indices = [IndexColumn(at, names[at], cells, _parsed(cells, decimal)) for at, cells in aside.items()]
+    return replace(table, names=[names[column] for column in kept], index_columns=indices)
+
+
+def _with_index_columns(table: Table, frame: Any) -> Table:
+    """`table`, with the columns of `frame` that it has left out."""
+    kept = set(table.names or frame.columns)
+    indices = [
+        IndexColumn(place, name, list(column.astype(str)), frame_values(column.to_frame())[:, 0])
+        for place, (name, column) in enumerate(frame.items())
+        if name not in kept
+    ]
+    return replace(table, index_columns=indices)
+
+
+def _parsed(cells: list[str], decimal: str) -> Array:
+    """NaN where a cell is not a number. A column that starts with text is not read further."""
+    if decimal == ".":
+        with suppress(ValueError):
+            return np.array(cells, dtype=float)
+    if not is_number(cells[0]):
+        return np.full(len(cells), np.nan)
+    return np.array([parse(cell, decimal) for cell in cells], dtype=float)
 
 
 def _titles(rows: Cells, header: Row) -> list[Row]:
@@ -234,9 +257,9 @@ def _is_numeric_header(path: Path, row: Row, below: list[Row], known: Collection
 def _is_index(column: int, names: list[str] | None, sample: list[Row], known: Collection[str]) -> bool:
     """Whether `column` holds dates, labels or row numbers, and so is not part of a scenario."""
     name = names[column] if names else None
-    if name is not None and name in known:
-        return False
     cells = [row.cells[column] for row in sample if column < len(row.cells) and row.cells[column]]
+    if name is not None and name in known:
+        return holds_dates(name, cells)
     if name is not None and INDEX.fullmatch(name.lower()) and (name or column == 0 or not cells):
         return True
     missing = all(is_missing(cell) or cell == "NA" for cell in cells)

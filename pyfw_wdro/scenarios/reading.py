@@ -1,7 +1,8 @@
 """Reads scenarios in any form that `Problem` takes, orders their columns, and checks their values."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,22 +12,26 @@ from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses.protocols import NonnegativeScenarios, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
+from pyfw_wdro.scenarios.names import Names, columns_for_edges, columns_like, heading_text, without_counters
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
-from pyfw_wdro.scenarios.table import Table, from_frame, is_frame
+from pyfw_wdro.scenarios.table import Table, as_frame, from_frame, is_frame
 from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import Restriction
 
 
-def as_scenarios(what: str, given: Any, width: int) -> NDArray[Any] | Table | Shards:
-    """`given` as an array, a table or shards. Index columns such as "year" are dropped, if that leaves `width`."""
+def as_scenarios(
+    what: str, given: Any, width: int | None, known: Container[Any] = ()
+) -> NDArray[Any] | Table | Shards:
+    """`given` as an array, a table or shards. Index columns are dropped as in `without_counters`."""
     if is_sharded(given):
         shards = as_shards(given)
-        return shards.columns(without_counters(shards.names, width)) if shards.names else shards
+        return shards.columns(without_counters(shards.names, width, known)) if shards.names else shards
+    if isinstance(given, Mapping):
+        given = as_frame(given)
     if is_frame(given):
-        return from_frame(given, width)
-    return given if isinstance(given, Table) else as_numbers(what, given)
+        return from_frame(given, width, known)
+    return given.restored(known) if isinstance(given, Table) else as_numbers(what, given)
 
 
 def as_rows(what: str, given: Any, width: int) -> NDArray[Any] | Table | Shards:
@@ -49,18 +54,20 @@ class Arranged(NamedTuple):
 def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None = None) -> Arranged:
     """The numbers, with named columns in the order of a graph's edges or of `known`, the problem's own columns."""
     graph = feasible.base if isinstance(feasible, Restriction) else feasible
-    if isinstance(given, str):
-        if not isinstance(graph, GraphSet):
-            raise InputError(f"scenarios is the text {given!r}. To read a file, pass read_table({given!r}).")
+    if isinstance(given, str) and isinstance(graph, GraphSet):
         given = graph.attribute(given)
-    given = as_scenarios("scenarios", given, len(known) if known else feasible.dimension)
+    if isinstance(given, str | PathLike):
+        text = str(given)
+        raise InputError(f"scenarios is the text {text!r}. To read a file, pass read_table({text!r}).")
+    wanted = Names([heading_text(name) for name in known or ()])
+    given = as_scenarios("scenarios", given, len(wanted) or feasible.dimension, wanted)
     names = None
     if isinstance(given, Table | Shards) and given.names:
         order = None
         if isinstance(graph, GraphSet) and len(given.names) == graph.dimension:
             order = columns_for_edges("The scenarios", given.names, graph.edges, graph.edge_names)
         if known and order is None:
-            order = columns_like("The table of scenarios", given.names, known)
+            order = columns_like("The table of scenarios", given.names, known, feasible.labels or ())
         given = given.columns(order)
         names = tuple(given.names or ()) or None
     scenarios = as_numbers("scenarios", given.values) if isinstance(given, Table) else given

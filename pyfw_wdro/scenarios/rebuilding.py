@@ -1,6 +1,6 @@
 """Sets and constraints that were built from a problem's own scenarios, rebuilt from some of its rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -37,6 +37,14 @@ class TakesWeights(BuiltFromScenarios, Protocol):
         """The same set or constraint under the `weights` (N,) of a problem on the same scenarios."""
 
 
+@runtime_checkable
+class Incomplete(Protocol):
+    """A set from which some limits were taken, because constraints replace them."""
+
+    def check_completed_by(self, constraints: Sequence[Constraint]) -> None:
+        """Raise `InputError` unless `constraints` replace them all."""
+
+
 def pieces_of(piece: Any) -> Iterator[Any]:
     """A set or a constraint, and all those that it is made of."""
     yield piece
@@ -69,7 +77,7 @@ def with_weights(piece: Any, own: Any, weights: Array | None) -> Any:
 
 def _replaced(piece: Any, protocol: Any, own: Any, change: Callable[[Any], Any]) -> Any:
     """`piece`, with `change` applied to each part of it that follows `protocol` and was built from `own`."""
-    if isinstance(piece, protocol) and _same_observations(piece.scenarios, own):
+    if isinstance(piece, protocol) and same_observations(piece.scenarios, own):
         return change(piece)
     before = _inner(piece)
     after = [_replaced(inner, protocol, own, change) for inner in before]
@@ -85,7 +93,7 @@ def _inner(piece: Any) -> list[Any]:
     return list(piece.parts) if isinstance(piece, CartesianProduct) else []
 
 
-def _same_observations(given: Any, own: Any) -> bool:
+def same_observations(given: Any, own: Any) -> bool:
     """Whether the rows of `given` are those of `own`: a copy of them, some of their columns, or their negatives.
 
     Sharded rows cannot be compared here, so they count when they come from the same Dask futures.

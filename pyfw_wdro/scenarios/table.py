@@ -1,17 +1,26 @@
-"""Numbers with the user's labels, from a file or a pandas frame."""
+"""Numbers with the user's labels, from a file, a pandas frame or a mapping."""
 
 import sys
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
-from pyfw_wdro.scenarios.names import INDEX, name_key, own_names, without_counters
+from pyfw_wdro.scenarios.names import DATE, heading_text, is_index, own_names, without_counters
 
 _NUMBER = r"[-+]?[\d ]*[.,]?\d+(?:[eE][-+]?\d+)?%?|[\d.,]+[.,]\d{1,3}"
+
+
+class IndexColumn(NamedTuple):
+    """A named column of a file that was taken to count, date or label the rows."""
+
+    place: int  # among all the columns
+    name: str
+    cells: Sequence[str]
+    values: Array  # (N,), with NaN where a cell is not a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +31,7 @@ class Table:
     names: Sequence[Hashable] | None = None
     labels: Sequence[str] | None = None  # of the rows, such as dates
     order: Indices | None = None  # the rows from oldest to newest, if their dates are not in that order
+    index_columns: Sequence[IndexColumn] = field(default=(), repr=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -30,7 +40,8 @@ class Table:
         return len(self.values)
 
     def __neg__(self) -> "Table":
-        return replace(self, values=-self.values)
+        negated = [column._replace(values=-column.values) for column in self.index_columns]
+        return replace(self, values=-self.values, index_columns=negated)
 
     @property
     def oldest_first(self) -> Array:
@@ -42,7 +53,33 @@ class Table:
         if order is None or order == list(range(self.values.shape[1])):
             return self
         names = [self.names[at] for at in order] if self.names else None
-        return replace(self, values=self.values[:, order], names=names)
+        return replace(self, values=self.values[:, order], names=names, index_columns=())
+
+    def restored(self, known: Container[Any]) -> "Table":
+        """The table with its index columns of `known` names back among the values, unless they hold dates."""
+        values, names, others = self.values, list(self.names or ()), list[IndexColumn]()
+        for column in self.index_columns:
+            if column.name not in known or holds_dates(column.name, column.cells):
+                others.append(column)
+                continue
+            if not np.isfinite(column.values).all():
+                row = int(np.isfinite(column.values).argmin())
+                raise NonFiniteError(
+                    f"Scenario {row}, column {column.name!r} holds '{column.cells[row]}', which is not a finite "
+                    "number. Mend it, or drop the row."
+                )
+            values = np.insert(values, column.place - len(others), column.values, axis=1)
+            names.insert(column.place - len(others), column.name)
+        if values is self.values:
+            return self
+        if any(column.cells is self.labels for column in others):
+            return Table(values, names, self.labels, self.order)
+        return Table(values, names, others[0].cells if others else None)
+
+
+def holds_dates(name: Hashable, cells: Sequence[str]) -> bool:
+    """Whether a column has an index's name and dates in its first `cells`. It then is no variable of that name."""
+    return is_index(name) and len(cells) > 0 and all(DATE.fullmatch(cell) for cell in cells[:20])
 
 
 def unsorted(order: Sequence[int] | Indices) -> Indices | None:
@@ -63,8 +100,8 @@ def take_rows(scenarios: Any, rows: slice | Indices) -> Any:
     return as_numbers("scenarios", scenarios)[rows]
 
 
-def number_columns(frame: Any) -> tuple[list[int], Any]:
-    """The places of the columns that hold numbers, and the pandas index that labels the rows."""
+def number_columns(frame: Any, known: Container[Any] = ()) -> tuple[list[int], Any]:
+    """The places of the columns that hold numbers or have `known` names, and the pandas index that labels the rows."""
     pandas = sys.modules["pandas"]
     index, kept = frame.index, []
     numeric = [kind.kind in "fiub" for kind in frame.dtypes]
@@ -78,7 +115,8 @@ def number_columns(frame: Any) -> tuple[list[int], Any]:
         dated = column.dtype.kind == "M" or isinstance(column.dtype, pandas.PeriodDtype)
         # Text that looks like numbers is kept, so that a bad cell in it is reported and not silently dropped.
         like_numbers = column.astype(str).str.fullmatch(_NUMBER).any() or column.isna().all()
-        if not dated and not INDEX.fullmatch(name_key(name)) and like_numbers:
+        is_known = name in known and not holds_dates(name, column.iloc[:20].astype(str).tolist())
+        if not dated and (is_known or (like_numbers and not is_index(name))):
             kept.append(place)
         elif dated or isinstance(index, pandas.RangeIndex):
             index = pandas.Index(column)
@@ -92,11 +130,11 @@ def frame_values(frame: Any) -> Array:
     return frame.to_numpy(float, na_value=np.nan)
 
 
-def from_frame(frame: Any, width: int) -> Table:
-    """Columns of dates or text label the rows. Index columns such as 'year' are dropped, if that leaves `width`."""
+def from_frame(frame: Any, width: int | None, known: Container[Any] = ()) -> Table:
+    """Columns of dates or text label the rows, and index columns are dropped as in `without_counters`."""
     pandas = sys.modules["pandas"]
-    kept, index = number_columns(frame)
-    kept = [kept[at] for at in without_counters(list(frame.columns[kept]), width)]
+    kept, index = number_columns(frame, known)
+    kept = [kept[at] for at in without_counters(list(frame.columns[kept]), width, known)]
     if len(kept) < frame.shape[1]:
         frame = frame.iloc[:, kept]
     values = frame_values(frame)
@@ -111,3 +149,47 @@ def from_frame(frame: Any, width: int) -> Table:
     names = own_names(list(frame.columns))
     labels = None if isinstance(index, pandas.RangeIndex) else list(index.astype(str))
     return Table(values, names, labels, unsorted(index.argsort(kind="stable")) if dated else None)
+
+
+def as_frame(columns: Mapping[Any, Any]) -> Any:
+    """A mapping from headings to columns as a pandas frame. A key may be a modelling library's own variable."""
+    import pandas
+
+    found = [entry for key, value in columns.items() for entry in _columns_of(key, value)]
+    lengths = {len(column): heading for heading, column in found}
+    if len(lengths) > 1:
+        (short, first), (long, second) = sorted(lengths.items())[:2]
+        raise InputError(
+            f"Each column needs a number for each scenario, but {heading_text(first)!r} has {short} and "
+            f"{heading_text(second)!r} has {long}."
+        )
+    frame = pandas.DataFrame({place: column for place, (_, column) in enumerate(found)})
+    frame.columns = pandas.Index([heading for heading, _ in found], dtype=object, tupleize_cols=False)
+    return frame
+
+
+def _columns_of(key: Any, value: Any) -> Iterator[tuple[Hashable, Any]]:
+    """The headings and columns of one entry. An indexed variable has a frame, a mapping or an array (N, …)."""
+    parts = tuple(map(heading_text, key if isinstance(key, tuple) else (key,)))
+    if isinstance(value, Table) and value.names:
+        value = dict(zip(value.names, value.values.T, strict=True))
+    if is_frame(value) or isinstance(value, Mapping):
+        for index, column in value.items():
+            yield from _columns_of((*parts, *(index if isinstance(index, tuple) else (index,))), column)
+        return
+    if np.ndim(value) < 2:
+        yield parts if len(parts) > 1 else parts[0], value if np.ndim(value) else [value]
+        return
+    block = np.asarray(value)
+    if hasattr(key, "index_set"):  # Pyomo, whose indices are the user's own
+        headings: list[Hashable] = [str(each) for each in key.values()]
+    elif getattr(key, "shape", block.shape[1:]) == block.shape[1:]:
+        headings = [(*parts, *map(str, index)) for index in np.ndindex(block.shape[1:])]
+    else:
+        headings = []
+    if len(headings) != block[0].size:
+        raise InputError(
+            f"The entry for {heading_text(parts)!r} has shape {block.shape}; expected one row a scenario, with a "
+            "number for each of its variables."
+        )
+    yield from zip(headings, block.reshape(len(block), -1).T, strict=True)

@@ -1,1 +1,6 @@
 """Linear and mixed-integer models that users bring from a file or a modelling library."""
+
+from pyfw_wdro.models.linear.chance_rows import ChanceRows
+from pyfw_wdro.models.linear.model import LinearModel
+
+__all__ = ["ChanceRows", "LinearModel"]

@@ -1,0 +1,305 @@
+"""Rows of a model as chance constraints."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE
+from pyfw_wdro.arrays import Array, Indices, Shape, as_vector
+from pyfw_wdro.constraints import Chance
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, HasRows
+from pyfw_wdro.linear.formulation import Formulation, Rows
+from pyfw_wdro.losses import Linear
+from pyfw_wdro.models.linear.headings import Meaning, selected
+from pyfw_wdro.models.linear.inequalities import Group, Inequality
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.names import Names
+from pyfw_wdro.scenarios.reading import as_scenarios
+from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.sets import Box
+from pyfw_wdro.sets.formulated import Polyhedron
+
+
+@dataclass(frozen=True, eq=False)
+class UncertainRows:
+    """What a chance constraint on rows keeps of its model and of the header of its table."""
+
+    variables: tuple[str, ...]
+    names: dict[int, str]  # of the rows, by their places in the model
+    inequalities: Sequence[Inequality]
+    groups: Sequence[Group]
+    width: int  # the first columns of the table are the rows' numbers
+    header: Collection[Meaning]  # of the table as it was given
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChanceRows(Constraint):
+    """Rows of a `LinearModel` that must hold with a given probability. `LinearModel.chance` builds it.
+
+    Parameters
+    ----------
+    uncertain
+        The rows, and which of their numbers a scenario replaces.
+    settings
+        A `Chance` that holds the table, `alpha`, the ambiguity set and the weights.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("buy.lp").write_text("Minimize\\n cost: 2 x\\nSubject To\\n demand: x >= 5\\nEnd\\n")
+    >>> chance = fw.read_model("buy.lp").chance({"demand": [4, 5, 6, 9]}, alpha=0.5, ambiguity=None)
+    >>> chance.right_hand_sides, chance.violated([7.5]), chance.violated_by_row([7.5], {"demand": [7, 8]})
+    ({'demand': 7.5}, 0.25, {'demand': 0.5})
+    """
+
+    uncertain: UncertainRows
+    settings: Chance = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<ChanceRows: {self._promise()}>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the rows, in the model's order."""
+        return tuple(self.uncertain.names.values())
+
+    @property
+    def alpha(self) -> float:
+        """The probability with which a row may be broken, or any row of a joint constraint."""
+        return self.settings.alpha
+
+    @property
+    def radii(self) -> dict[str, float]:
+        """For each row, the radius that is enforced: the one given, or the calibrated one."""
+        return {
+            self.uncertain.names[each.row]: chance.radius(np.zeros(len(group.variables)))
+            for group, chance in self._chances
+            for each in group.inequalities
+        }
+
+    @property
+    def right_hand_sides(self) -> dict[str, float]:
+        """For each row that stays linear, the right-hand side that takes the place of the model's."""
+        return {
+            self.uncertain.names[group.inequalities[0].row]: group.inequalities[0].sign * limit + 0.0
+            for group, limit in self._linear_limits
+        }
+
+    def violated(self, decision: ArrayLike, scenarios: Any = None) -> float:
+        """The probability of the scenarios in which `decision` breaks at least one of the rows.
+
+        Parameters
+        ----------
+        decision
+            Shape (variables,).
+        scenarios
+            Other scenarios with the same headings, which count equally. By default the constraint's own count by
+            their weights.
+
+        Returns
+        -------
+        float
+        """
+        return float(self._violations(decision, scenarios)[-1])
+
+    def violated_by_row(self, decision: ArrayLike, scenarios: Any = None) -> dict[str, float]:
+        """`violated` for each row alone, by its name. It takes the same arguments."""
+        return dict(zip(self.names, self._violations(decision, scenarios).tolist(), strict=False))
+
+    def findings(self, decision: ArrayLike, scenarios: Any = None) -> str:
+        """`violated` and the worst of `violated_by_row` in a sentence. It takes the same arguments."""
+        *shares, any_row = self._violations(decision, scenarios)
+        if len(shares) == 1:
+            return f"The decision breaks the row in {any_row:.1%} of the scenarios."
+        if not any_row:
+            return "The decision breaks no row in any scenario."
+        return (
+            f"The decision breaks some row in {any_row:.1%} of the scenarios; most often "
+            f"{self.names[int(np.argmax(shares))]!r}, in {max(shares):.1%}."
+        )
+
+    def has_columns_in(self, scenarios: Any) -> bool:
+        """Whether another table has a column for any of the rows' uncertain numbers."""
+        own = Names([str(name) for name in self._sample.columns or ()])
+        table = as_scenarios("scenarios", scenarios, None, own)
+        return any(name in own for name in getattr(table, "names", None) or ())
+
+    def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
+        """`formulation` with the linear rows, and with a separation routine for each of the others."""
+        self._check_shape(shape)
+        separators = [_Cuts(group, chance) for group, chance in self._chances if not group.is_linear]
+        return formulation.having([self._rows], separators)
+
+    def is_exact(self, shape: Shape) -> bool:
+        """Whether the worst case of every row is exact."""
+        return self._is_exact
+
+    def notes(self, decision: Array) -> list[str]:
+        """What was promised, how often `decision` breaks the rows, and where the radius came from."""
+        promise = self._promise()
+        notes = [f"{promise[0].upper()}{promise[1:]}. {self.findings(decision)}"]
+        if self.settings.is_calibrated:
+            low, high = min(self.radii.values()), max(self.radii.values())
+            radius = f"radius, {low:g}, was" if low == high else f"radii, {low:g} to {high:g}, were"
+            notes.append(
+                f"The chance {radius} calibrated on {self._sample.data.count:,} scenarios. The confidence of {CONFIDENCE:.0%} is an "
+                "estimate, for independent scenarios that are like the future."
+            )
+        if not self._is_exact:
+            notes.append("A chance constraint's worst case comes from a search, so it is not proved to hold.")
+        return notes
+
+    @property
+    def scenarios(self) -> Table | Shards:
+        """The table. Any columns of costs follow those of the rows, so that a fold can tell that they share it."""
+        return self.settings.scenarios
+
+    @property
+    def inherits_weights(self) -> bool:
+        """Whether it has taken the weights of a problem."""
+        return self.settings.inherits_weights
+
+    def weighted(self, weights: Array | None) -> Self:
+        """The same constraint under the `weights` (N,) of a problem on the same scenarios. Its own come first."""
+        return replace(self, settings=self.settings.weighted(weights))
+
+    def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
+        """The same constraint on the `scenarios` of a fold, as in `Chance.rebuilt`."""
+        return replace(self, settings=self.settings.rebuilt(scenarios, rows))
+
+    def _promise(self) -> str:
+        names = self.names
+        rows = f"the row {names[0]!r} must hold"
+        if len(names) > 1:
+            listed = f"rows {names[0]!r} and {names[1]!r}"
+            if len(names) > 2:
+                listed = f"{len(names):,} rows from {names[0]!r} to {names[-1]!r}"
+            rows = f"the {listed} must {'hold together' if len(self.uncertain.groups) == 1 else 'each hold'}"
+        return f"{rows} with probability {100 * (1 - self.alpha):g}%"
+
+    def _check_shape(self, shape: Shape) -> None:
+        if shape != (len(self.uncertain.variables),):
+            raise InputError(
+                f"These chance rows belong to a model of {len(self.uncertain.variables)} variables."
+            )
+
+    def _violations(self, decision: ArrayLike, scenarios: Any) -> Array:
+        """The probability for each row, and then for any row."""
+        z = as_vector("The decision", decision, (len(self.uncertain.variables),))
+        data = self._sample.data if scenarios is None else self._sample.read(scenarios)
+        return data.expectation(_broken, self.uncertain.inequalities, z)
+
+    @cached_property
+    def _sample(self) -> Problem:
+        """The rows' own columns under their weights."""
+        width, names = self.uncertain.width, self.scenarios.names
+        table = selected(self.scenarios, list(range(width)), names and names[:width])
+        return sample_of(table, self.settings.checked_weights(len(table)))
+
+    @cached_property
+    def _chances(self) -> list[tuple[Group, Chance]]:
+        data = self._sample.data
+        means, deviations = data.mean_of(None), data.deviation
+        return [
+            (
+                group,
+                self.settings.restated(
+                    group.loss(means, deviations), selected(self.scenarios, group.entries.tolist(), None)
+                ),
+            )
+            for group in self.uncertain.groups
+        ]
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        return all(chance.is_exact(group.variables.shape) for group, chance in self._chances)
+
+    @cached_property
+    def _linear_limits(self) -> list[tuple[Group, float]]:
+        """The worst CVaR of `sign·(a·z − ξ)` is `sign·a·z` plus its value at 0, so `sign·a·z` has this upper limit."""
+        return [
+            (group, -chance.worst(np.zeros(len(group.variables))))
+            for group, chance in self._chances
+            if group.is_linear
+        ]
+
+    @cached_property
+    def _rows(self) -> Rows:
+        """The linear rows, and each of the others at the mean scenario.
+
+        By Jensen's inequality the latter cut off nothing. They keep the set bounded until the first cuts arrive.
+        """
+        means, limits, blocks = self._sample.data.mean_of(None), dict(self._linear_limits), []
+        for group in self.uncertain.groups:
+            for each in group.inequalities:
+                row = each.at(means[group.entries]).on(group.variables)
+                blocks.append(replace(row, upper=np.array([limits[group]])) if group in limits else row)
+        return Rows.stacked(blocks)
+
+
+class LinearChanceRows(ChanceRows, HasRows):
+    """Each row stands alone, and only its right-hand side is uncertain."""
+
+    def rows(self, shape: Shape) -> Rows:
+        self._check_shape(shape)
+        return self._rows
+
+
+class CurvedChanceRows(ChanceRows, CurvedConstraint):
+    """Some rows need cuts."""
+
+
+class WithoutChanceRows(Polyhedron):
+    """A model's set without the rows that chance constraints replace. It is of no use without those."""
+
+    def __init__(self, formulation: Formulation, names: Sequence[str], chances: Sequence[ChanceRows]) -> None:
+        matrix = formulation.matrix
+        lower, upper = matrix.lower.copy(), matrix.upper.copy()
+        for chance in chances:
+            for each in chance.uncertain.inequalities:
+                (upper if each.sign > 0 else lower)[each.row] = each.sign * np.inf
+        rows = replace(matrix, lower=lower, upper=upper).subset(
+            np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
+        )
+        super().__init__(replace(formulation, rows=[rows]), names)
+        self._replaced = [name for chance in chances for name in chance.names]
+
+    def check_completed_by(self, constraints: Sequence[Constraint]) -> None:
+        given = {name for each in constraints if isinstance(each, ChanceRows) for name in each.names}
+        if lost := [name for name in self._replaced if name not in given]:
+            raise InputError(
+                f"This set lacks the model's row {lost[0]!r}, which a chance constraint has replaced. Pass "
+                "constraints=problem.constraints too, or start again from model.problem()."
+            )
+
+
+def sample_of(table: Table | Shards, weights: Array | None) -> Problem:
+    """A problem that serves only to check a table, to take its moments, and to read others like it."""
+    width = table.values.shape[1] if isinstance(table, Table) else table.shape[1]
+    return Problem(Linear(), Box(-np.ones(width), 1), table, weights=weights)
+
+
+class _Cuts:
+    """The separation routine of one group, on the model's variables."""
+
+    def __init__(self, group: Group, chance: Chance) -> None:
+        self._variables, free = group.variables, np.full(len(group.variables), np.inf)
+        self._alone = chance.impose(Formulation(-free, free, np.zeros(len(free), bool)), free.shape)
+
+    def __call__(self, point: Array) -> Iterator[Rows]:
+        return (cut.on(self._variables) for cut in self._alone.violated_rows(point[self._variables]))
+
+
+def _broken(points: Array, inequalities: Sequence[Inequality], z: Array) -> Array:
+    """Whether each row is broken in each of `points`, and then whether any is; shape (B, rows + 1)."""
+    by_row: dict[int, Any] = {}
+    for each in inequalities:
+        by_row[each.row] = by_row.get(each.row, False) | each.broken(z, points)
+    broken = np.column_stack(list(by_row.values()))
+    return np.column_stack([broken, broken.any(axis=1)]).astype(float)

@@ -1,0 +1,340 @@
+"""A user's own linear model, from which robust problems are made and to which their answers return."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike, NDArray
+
+from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein
+from pyfw_wdro.arrays import Array, as_vector
+from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.files import File, replacing
+from pyfw_wdro.linear.constraints import Constraint
+from pyfw_wdro.losses import Loss, MeanCVaR
+from pyfw_wdro.losses.selected_costs import ModelCosts
+from pyfw_wdro.models.linear.chance_rows import ChanceRows, WithoutChanceRows
+from pyfw_wdro.models.linear.headings import Headings
+from pyfw_wdro.models.linear.statement import Statement
+from pyfw_wdro.models.linear.tables import beside_costs, chance_rows_in, costs_in
+from pyfw_wdro.models.linear.uncertain_rows import StatedRows
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import Result, Sense, label_text
+from pyfw_wdro.scenarios.given_weights import checked_weights
+from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.sets.formulated import Polyhedron
+
+# From a table in any form, and the headings to expect, to its numbers. Files are read in a layer above this one.
+Reader = Callable[[Any, Collection[str]], NDArray[Any] | Table | Shards]
+
+_CALIBRATED = Wasserstein("auto")
+_NAMES_SHOWN = 3
+
+
+class Size(NamedTuple):
+    variables: int
+    integers: int  # among the variables, with the binary ones
+    rows: int
+    nonzeros: int
+
+
+class LinearModel:
+    r"""A linear or mixed-integer model of your own, as `read_model` returns it.
+
+    Parameters
+    ----------
+    statement
+        The model's names, rows and costs.
+    read
+        The function that reads its tables of scenarios.
+
+    Attributes
+    ----------
+    name : str
+    variables, rows : tuple of str
+        Their names. A decision has one number for each of `variables`, in this order.
+    sense : str
+        "min" or "max".
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("buy.lp").write_text("Minimize\n cost: 2 coal + 3 gas\nSubject To\n heat: coal + gas >= 10\nEnd\n")
+    >>> model = fw.read_model("buy.lp")
+    >>> model.variables, model.rows, model.size
+    (('coal', 'gas'), ('heat',), Size(variables=2, integers=0, rows=1, nonzeros=2))
+    >>> result = fw.solve(model.problem({"coal": [1.0, 6.0]}))
+    >>> result.objective, model.solution(result)
+    (30.0, {'coal': 0.0, 'gas': 10.0})
+    """
+
+    def __init__(self, statement: Statement, read: Reader) -> None:
+        self._statement, self._read = statement, read
+        self.name, self.variables, self.rows = statement.name, statement.variables, statement.rows
+        self.sense: Sense = statement.sense
+        self._headings = Headings(self.variables, self.rows)
+
+    def __repr__(self) -> str:
+        size, verb = self.size, "minimise" if self.sense == "min" else "maximise"
+        variables = f"{size.variables:,} variables ({size.integers:,} integer){_listed(self.variables)}"
+        return f"<LinearModel {self.name!r}: {verb} over {variables}; {size.rows:,} rows{_listed(self.rows)}>"
+
+    @property
+    def size(self) -> Size:
+        """The numbers of `variables`, of `integers` among them, of `rows` and of `nonzeros` in the rows."""
+        formulation = self._statement.formulation
+        integers, nonzeros = int(formulation.integer.sum()), len(formulation.matrix.value)
+        return Size(len(self.variables), integers, len(self.rows), nonzeros)
+
+    @property
+    def costs(self) -> dict[str, float]:
+        """Each variable's coefficient in the objective, as the model states it."""
+        return dict(zip(self.variables, self._statement.costs.tolist(), strict=True))
+
+    def row(self, name: Hashable) -> str:
+        r"""A row as it was read, with its variables on the left. Scenarios for its numbers refer to this form.
+
+        Parameters
+        ----------
+        name
+            The row's name, or your own constraint object if that has the name.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("buy.lp").write_text("Minimize\n cost: x + y\nSubject To\n demand: 2 x - y >= 5\nEnd\n")
+        >>> fw.read_model("buy.lp").row("demand")
+        '2 x - y >= 5'
+        """
+        return self._stated_rows.text(self._headings.row(name))
+
+    def problem(
+        self,
+        costs: Any = None,
+        ambiguity: AmbiguitySet | None = None,
+        *,
+        cvar: float | None = None,
+        cvar_weight: float = 1.0,
+        weights: ArrayLike | None = None,
+        constraints: Constraint | Sequence[Constraint] = (),
+    ) -> Problem:
+        r"""The model with uncertain costs. Its decision (variables,) is labelled by their names.
+
+        Parameters
+        ----------
+        costs
+            One row a scenario, with a named column for each variable whose coefficient in the objective is uncertain.
+            The other variables keep the model's. It is the path of a CSV, `.xlsx` or Parquet file, a pandas or Dask
+            frame, a table from `read_table`, `Shards`, or a mapping from names or your own variables to columns. An
+            array (N, variables) needs no names. Without `costs`, the problem is the model as stated.
+        ambiguity
+            Such as `Wasserstein("auto")`. Without one, the mean over the scenarios is optimised. Any `metric` or
+            `support` that is an array follows the columns of `costs` that name variables.
+        cvar
+            A level such as 0.95, which adds the mean of the worst 5% of the objective, as `losses.MeanCVaR` does.
+        cvar_weight
+            How much that counts beside the mean.
+        weights
+            Shape (N,): the probabilities of the scenarios, up to scale, as for `Problem`.
+        constraints
+            From `chance`, which replace the rows that they name, or from `pyfw_wdro.constraints`.
+
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("buy.lp").write_text("Minimize\n cost: 2 coal + 3 gas\nSubject To\n heat: coal + gas >= 10\nEnd\n")
+        >>> _ = Path("prices.csv").write_text("month,coal\n2024-01,1\n2024-02,2\n2024-03,1\n2024-04,6\n")
+        >>> model = fw.read_model("buy.lp")
+        >>> fw.solve(model.problem("prices.csv")).chosen, fw.solve(model.problem("prices.csv", cvar=0.75)).chosen
+        ({'coal': 10.0}, {'gas': 10.0})
+        """
+        statement = self._statement
+        constraints = [constraints] if isinstance(constraints, Constraint) else list(constraints or ())
+        chances = [each for each in constraints if isinstance(each, ChanceRows)]
+        for chance in chances:
+            self._check_own(chance)
+        given = statement.costs[None] if costs is None else self.read(costs)
+        table, columns = costs_in(given, self._headings, chances, _whose(costs, "costs"))
+        offset = statement.costs.astype(float)
+        offset[columns] = 0.0
+        loss: Loss = ModelCosts(columns, offset, statement.constant)
+        if cvar is not None:
+            loss = MeanCVaR(loss, cvar, cvar_weight)
+        elif cvar_weight != 1:
+            raise InputError("cvar_weight needs a level, such as cvar=0.95.")
+        formulation = statement.formulation
+        return Problem(
+            loss,
+            WithoutChanceRows(formulation, self.variables, chances)
+            if chances
+            else Polyhedron(formulation, self.variables),
+            table,
+            ambiguity,
+            [beside_costs(each, table) if isinstance(each, ChanceRows) else each for each in constraints],
+            checked_weights("weights", weights, costs, len(table)),
+            self.sense,
+        )
+
+    def chance(
+        self,
+        scenarios: Any,
+        rows: Any = None,
+        *,
+        alpha: float = 0.05,
+        joint: bool = False,
+        ambiguity: AmbiguitySet | None = _CALIBRATED,
+        weights: ArrayLike | None = None,
+    ) -> ChanceRows:
+        r"""Rows that must hold with probability `1 − alpha`. In `problem(constraints=…)` they replace the model's.
+
+        What is enforced is the CVaR condition of `constraints.Chance`, which implies that probability. A row that
+        stands alone, and whose only uncertain number is its right-hand side, stays one linear row.
+
+        Parameters
+        ----------
+        scenarios
+            A table in any form that `problem` takes, which may be the table of costs itself. A column called "ROW"
+            holds that row's right-hand side, and one called "ROW:VARIABLE" a coefficient. A range has "ROW:lower" and
+            "ROW:upper", and an equation is refused. The numbers replace those that `row` shows.
+        rows
+            The name of a row, or a list of names. By default, all the rows that the table names.
+        alpha
+            The probability with which a row may be broken.
+        joint
+            True asks that all the rows hold together with that probability, and not each by itself.
+        ambiguity
+            As for `constraints.Chance`. By default it is a Wasserstein ball whose radius is calibrated on the
+            scenarios, which takes 45 of them at `alpha=0.05`.
+        weights
+            Shape (N,): the probabilities of the scenarios. By default they are equal, or those of the costs where
+            both come from one table.
+
+        Returns
+        -------
+        ChanceRows
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("buy.lp").write_text("Minimize\n cost: 2 x\nSubject To\n demand: x >= 5\nEnd\n")
+        >>> model = fw.read_model("buy.lp")
+        >>> chance = model.chance({"demand": [4, 5, 6, 9]}, alpha=0.25, ambiguity=None)
+        >>> fw.solve(model.problem(constraints=chance)).chosen
+        {'x': 9.0}
+        """
+        if rows is not None:
+            is_one = isinstance(rows, str) or not isinstance(rows, Collection)
+            rows = [self._headings.row(name) for name in ([rows] if is_one else rows)]
+        table = self.read(scenarios)
+        return chance_rows_in(
+            table,
+            self._headings,
+            self._stated_rows,
+            _whose(scenarios, "The table of chance rows"),
+            rows=rows,
+            alpha=alpha,
+            joint=joint,
+            ambiguity=ambiguity,
+            weights=checked_weights("weights", weights, scenarios, len(table)),
+        )
+
+    def read(self, table: Any) -> NDArray[Any] | Table | Shards:
+        """A file or another table, read with the model's names in mind. It can serve as the `test` of `compare`."""
+        return self._read(table, self._headings)
+
+    def solution(self, result: Result | ArrayLike) -> dict[str, float]:
+        """The value of every variable, by its name. `Result.chosen` has only those that are not 0.
+
+        Parameters
+        ----------
+        result
+            Of a problem from this model, or a decision of shape (variables,).
+
+        Returns
+        -------
+        dict
+        """
+        return dict(zip(self.variables, self._decision(result).tolist(), strict=True))
+
+    def write_back(self, result: Result | ArrayLike) -> None:
+        """Set your own Pyomo, PuLP or cvxpy variables to a decision, as if that library had solved the model.
+
+        Your model's objective then gives the decision's value at the model's own costs.
+
+        Parameters
+        ----------
+        result
+            Of a problem from this model, or a decision of shape (variables,).
+        """
+        if self._statement.assign is None:
+            raise UnsupportedError(
+                "A model from a file has no variables to write to. Use model.solution(result), or "
+                "model.write_solution(path, result)."
+            )
+        self._statement.assign(self._decision(result))
+
+    def write_solution(self, path: File, result: Result | ArrayLike) -> None:
+        r"""Write every variable's name and value on a line, in MIPLIB's format, which HiGHS and SCIP read.
+
+        The first line has the decision's objective at the model's own costs, as a solver would check it.
+
+        Parameters
+        ----------
+        path
+            The file to write, such as "plan.sol". An existing one is replaced only once the new one is whole.
+        result
+            Of a problem from this model, or a decision of shape (variables,).
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("buy.lp").write_text("Minimize\n cost: 2 x\nSubject To\n demand: x >= 5\nEnd\n")
+        >>> model = fw.read_model("buy.lp")
+        >>> model.write_solution("buy.sol", fw.solve(model.problem()))
+        >>> print(Path("buy.sol").read_text())
+        =obj= 10
+        x 5
+        """
+        objective = float(self._statement.costs @ self._decision(result) + self._statement.constant)
+        entries = [("=obj=", objective), *self.solution(result).items()]
+        lines = [f"{label_text(name)} {repr(value + 0.0).removesuffix('.0')}\n" for name, value in entries]
+        with replacing(path) as scratch:
+            scratch.write_text("".join(lines), encoding="utf-8")
+
+    @cached_property
+    def _stated_rows(self) -> StatedRows:
+        return StatedRows(self._statement)
+
+    def _decision(self, result: Result | ArrayLike) -> Array:
+        if not isinstance(result, Result):
+            return as_vector("The decision", result, (len(self.variables),))
+        if result.labels != self.variables:
+            raise InputError(f"This result has other variables than the model {self.name!r}.")
+        return result.decision.copy()
+
+    def _check_own(self, chance: ChanceRows) -> None:
+        uncertain = chance.uncertain
+        same_rows = all(self.rows[place : place + 1] == (name,) for place, name in uncertain.names.items())
+        if uncertain.variables != self.variables or not same_rows:
+            raise InputError(
+                "These chance rows come from another model. Build them with this model's chance()."
+            )
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [*names[:_NAMES_SHOWN], "..."] if len(names) > _NAMES_SHOWN else names
+    return f": {', '.join(map(label_text, shown))}" if names else ""
+
+
+def _whose(given: Any, otherwise: str) -> str:
+    """What a message calls a table."""
+    return str(given) if isinstance(given, str) or hasattr(given, "__fspath__") else otherwise
