@@ -51,14 +51,21 @@ class ChanceOptions:
         if not self.chance and (self.row or self.joint or (self.alpha, self.chance_radius) != (None, None)):
             raise InputError("--row, --alpha, --joint and --chance-radius need --chance FILE.")
 
-    def constraints(self, model: LinearModel) -> list[ChanceRows]:
+    def constraints(self, model: LinearModel, check_signs: bool) -> list[ChanceRows]:
         if not self.chance:
             return []
         alpha = 0.05 if self.alpha is None else self.alpha
         ball = Wasserstein("auto" if self.chance_radius is None else self.chance_radius)
         ambiguity = ball if alpha or self.chance_radius else None
         return [
-            model.chance(self.chance, self.row or None, alpha=alpha, joint=self.joint, ambiguity=ambiguity)
+            model.chance(
+                self.chance,
+                self.row or None,
+                alpha=alpha,
+                joint=self.joint,
+                ambiguity=ambiguity,
+                check_signs=check_signs,
+            )
         ]
 
 
@@ -70,6 +77,9 @@ def model(
     maximize: Annotated[
         bool, Option("--maximize", help="Maximise, where the file does not say so itself.")
     ] = False,
+    check_signs: Annotated[
+        bool, Option(help="Refuse a column that always has the other sign than the model's own number.")
+    ] = True,
     solution: Annotated[
         Path | None,
         options.option_in("Output")(metavar="FILE.sol", help="Write every variable's name and value."),
@@ -91,8 +101,8 @@ def model(
     stated = LinearModel(
         replace(statement, sense="max") if maximize else statement, partial(named_table, files.layout)
     )
-    chances = rows.constraints(stated)
-    problem = stated.problem(costs, constraints=chances)
+    chances = rows.constraints(stated, check_signs)
+    problem = stated.problem(costs, constraints=chances, check_signs=check_signs)
     ambiguity, loss = risk.ambiguity(ball, problem.scenarios), risk.loss(inner=problem.loss)
     if costs or ambiguity.radius or loss is not problem.loss:
         problem = replace(problem, loss=loss, ambiguity=ambiguity)

@@ -113,7 +113,9 @@ def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
         names, width = ["", *names], width + 1  # R leaves the row labels without a heading
     kept = [column for column in range(width) if not _is_index(column, names, sample, known)]
     if not kept:
-        raise InputError(f"{path} has no column of numbers.")
+        counters = [name for name in names or () if name and INDEX.fullmatch(name.lower())]
+        reason = f" One called {counters[-1]!r} is taken to label the rows." if counters else ""
+        raise InputError(f"{path} has no column of numbers.{reason}")
     decimal = layout.decimal or _decimal(rows, body(), kept)
     values, aside = [], {column: list[str]() for column in sorted(set(range(width)).difference(kept))}
     for row in body():

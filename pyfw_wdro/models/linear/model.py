@@ -12,9 +12,9 @@ from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss, MeanCVaR
-from pyfw_wdro.losses.selected_costs import ModelCosts
 from pyfw_wdro.models.linear.chance_rows import ChanceRows, WithoutChanceRows
 from pyfw_wdro.models.linear.headings import Headings
+from pyfw_wdro.models.linear.plausibility import ComparedCosts, check_cost_signs
 from pyfw_wdro.models.linear.statement import Statement
 from pyfw_wdro.models.linear.tables import beside_costs, chance_rows_in, costs_in
 from pyfw_wdro.models.linear.uncertain_rows import StatedRows
@@ -122,6 +122,7 @@ class LinearModel:
         cvar_weight: float = 1.0,
         weights: ArrayLike | None = None,
         constraints: Constraint | Sequence[Constraint] = (),
+        check_signs: bool = True,
     ) -> Problem:
         r"""The model with uncertain costs. Its decision (variables,) is labelled by their names.
 
@@ -143,6 +144,9 @@ class LinearModel:
             Shape (N,): the probabilities of the scenarios, up to scale, as for `Problem`.
         constraints
             From `chance`, which replace the rows that they name, or from `pyfw_wdro.constraints`.
+        check_signs
+            Whether to refuse a named column whose five or more scenarios all differ in sign from the model's own
+            coefficient, as the prices of what a profit pays for would.
 
         Returns
         -------
@@ -163,10 +167,11 @@ class LinearModel:
         for chance in chances:
             self._check_own(chance)
         given = statement.costs[None] if costs is None else self.read(costs)
-        table, columns = costs_in(given, self._headings, chances, _whose(costs, "costs"))
-        offset = statement.costs.astype(float)
-        offset[columns] = 0.0
-        loss: Loss = ModelCosts(columns, offset, statement.constant)
+        whose = _whose(costs, "costs")
+        table, columns = costs_in(given, self._headings, chances, whose)
+        if check_signs and isinstance(given, Table) and isinstance(table, Table):
+            check_cost_signs(statement, columns, table.values, whose)
+        loss: Loss = ComparedCosts(statement, columns)
         if cvar is not None:
             loss = MeanCVaR(loss, cvar, cvar_weight)
         elif cvar_weight != 1:
@@ -193,6 +198,7 @@ class LinearModel:
         joint: bool = False,
         ambiguity: AmbiguitySet | None = _CALIBRATED,
         weights: ArrayLike | None = None,
+        check_signs: bool = True,
     ) -> ChanceRows:
         r"""Rows that must hold with probability `1 − alpha`. In `problem(constraints=…)` they replace the model's.
 
@@ -217,6 +223,8 @@ class LinearModel:
         weights
             Shape (N,): the probabilities of the scenarios. By default they are equal, or those of the costs where
             both come from one table.
+        check_signs
+            As in `problem`. A modelling library may have turned a row around.
 
         Returns
         -------
@@ -245,6 +253,7 @@ class LinearModel:
             joint=joint,
             ambiguity=ambiguity,
             weights=checked_weights("weights", weights, scenarios, len(table)),
+            check_signs=check_signs,
         )
 
     def read(self, table: Any) -> NDArray[Any] | Table | Shards:

@@ -21,6 +21,7 @@ from pyfw_wdro.models.linear.chance_rows import (
 )
 from pyfw_wdro.models.linear.headings import Cost, Headings, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
+from pyfw_wdro.models.linear.plausibility import FEWEST_COMPARED, check_row_signs
 from pyfw_wdro.models.linear.uncertain_rows import StatedRows, inequalities_of
 from pyfw_wdro.scenarios.names import heading_text, is_index
 from pyfw_wdro.scenarios.rebuilding import same_observations
@@ -29,6 +30,7 @@ from pyfw_wdro.scenarios.table import Table
 
 # The worst case of a joint constraint holds a number for each of its rows and each of its uncertain numbers.
 MOST_JOINT_ROWS = 200
+_SHARED_NAME = "Where a variable has the name of a row, the right-hand side is 'ROW:rhs'."
 
 
 def costs_in(
@@ -75,6 +77,7 @@ def chance_rows_in(
     joint: bool,
     ambiguity: AmbiguitySet | None,
     weights: Array | None,
+    check_signs: bool,
 ) -> ChanceRows:
     """The chance constraint on `rows`, or on all the rows that `table` names."""
     check_switch("joint", joint)
@@ -100,7 +103,9 @@ def chance_rows_in(
     places = [*own.values(), *(place for meaning, place in header.items() if isinstance(meaning, Cost))]
     names = [heading_text(table.names[place]) for place in places]
     sample = sample_of(selected(table, places[: len(own)], names[: len(own)]), weights).data
-    inequalities = inequalities_of(stated, list(own), sample.lowest, sample.highest)
+    inequalities = inequalities_of(stated, list(own))
+    if check_signs and sample.count >= FEWEST_COMPARED:
+        check_row_signs(stated, inequalities, sample.lowest, sample.highest)
     uncertain = UncertainRows(
         variables=tuple(headings.variables),
         names={row: stated.names[row] for row in named},
@@ -115,9 +120,6 @@ def chance_rows_in(
     )
     kind = LinearChanceRows if all(group.is_linear for group in uncertain.groups) else CurvedChanceRows
     return kind(uncertain, settings)
-
-
-_SHARED_NAME = "Where a variable has the name of a row, the right-hand side is 'ROW:rhs'."
 
 
 def _groups(inequalities: Sequence[Inequality], joint: bool) -> list[Group]:

@@ -56,10 +56,8 @@ class StatedRows:
         )
 
 
-def inequalities_of(
-    stated: StatedRows, meanings: Sequence[Coefficient | RightHandSide], lowest: Array, highest: Array
-) -> list[Inequality]:
-    """The uncertain sides of rows, where number `i` of a scenario has `meanings[i]` and lies in the given range."""
+def inequalities_of(stated: StatedRows, meanings: Sequence[Coefficient | RightHandSide]) -> list[Inequality]:
+    """The uncertain sides of rows, where number `i` of a scenario has `meanings[i]`."""
     by_row: defaultdict[int, dict[int, Coefficient | RightHandSide]] = defaultdict(dict)
     for entry, meaning in enumerate(meanings):
         by_row[meaning.row][entry] = meaning
@@ -68,9 +66,6 @@ def inequalities_of(
         for side, multiplied in _uncertain_sides(stated, row, by_row[row]):
             variables, coefficients = stated.terms(row)
             limit = stated.limits(row)[side]
-            numbers = dict(zip(variables.tolist(), coefficients.tolist(), strict=True)) | {ONE: limit}
-            for entry, variable in multiplied.items():
-                _check_sign(stated, row, numbers.get(variable, 0.0), lowest[entry], highest[entry])
             certain = ~np.isin(variables, list(multiplied.values()))
             entries = np.array(sorted(multiplied))
             inequality = Inequality(
@@ -113,13 +108,3 @@ def _uncertain_sides(
             raise InputError(f"{whose} has two columns for its right-hand side. Remove one.")
         sides[side][entry] = ONE
     return ((side, multiplied) for side, multiplied in sides.items() if multiplied)
-
-
-def _check_sign(stated: StatedRows, row: int, number: float, lowest: float, highest: float) -> None:
-    """A modelling library may turn a row around. Scenarios in the author's own sign would then reverse its meaning."""
-    if (number > 0 > lowest and highest <= 0) or (number < 0 < highest and lowest >= 0):
-        raise InputError(
-            f"The row {stated.names[row]!r} was read as {stated.text(row)}, but the scenarios for its {number:g} "
-            f"all have the other sign ({lowest:g} to {highest:g}). Give them for the row as it was read, or state "
-            "a typical value in the model."
-        )
