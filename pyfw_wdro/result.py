@@ -415,11 +415,16 @@ class Result:
         """`chosen` as columns (heading, cells), for `export`. Without labels, a coordinate is named by its index."""
         flat = self.decision.reshape(-1)
         used = np.flatnonzero(flat).tolist()
-        places = used if self.decision.ndim == 1 else list(map(tuple, np.argwhere(self.decision).tolist()))
-        return [
-            ("name", [self.labels[at] for at in used] if self.labels else places),
-            ("value", flat[used].tolist()),
-        ]
+        return [("name", self.names_of(used)), ("value", flat[used].tolist())]
+
+    def names_of(self, coordinates: list[int]) -> list[Hashable]:
+        """The label of each of these coordinates of the flattened decision, or else its index."""
+        if self.labels:
+            return [self.labels[at] for at in coordinates]
+        if self.decision.ndim == 1:
+            return list(coordinates)
+        indices = np.unravel_index(np.array(coordinates, int), self.decision.shape)
+        return list(map(tuple, np.transpose(indices).tolist()))
 
     def save(self, path: File) -> None:
         """Write the whole result as versioned JSON, which `load` reads.

@@ -1,5 +1,6 @@
 import re
 import runpy
+import shutil
 
 import pytest
 from support import ROOT, published, run_python
@@ -8,11 +9,13 @@ import pyfw_wdro as fw
 
 NEEDS = {"julia_lmo": pytest.mark.julia}
 DATA = {"seattle_tree": ("scenarios", "seattle_rtt")}
-STUDY = ROOT / "examples" / "published_study.py"
+STUDY, PLAN, LOTS = (
+    ROOT / "examples" / f"{name}.py" for name in ("published_study", "production_plan", "lot_sizing")
+)
 EXAMPLES = [
     pytest.param(path, id=path.stem, marks=NEEDS.get(path.stem, ()))
     for path in sorted(ROOT.glob("examples/*.py"))
-    if path != STUDY
+    if path not in (STUDY, PLAN, LOTS)
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -49,10 +52,33 @@ def test_the_published_study_shows_what_it_says(tmp_path, monkeypatch):
     assert (tmp_path / "published-study.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_robust_production_plan_gives_up_a_little_profit_and_avoids_the_losing_week():
+    names = runpy.run_path(str(PLAN))
+    problem, plan, robust = names["problem"], names["plan"], names["weeks"]
+    usual = problem.losses(fw.solve(problem.at(0)).decision)
+    assert (names["result"].status, plan.valid()) == ("optimal", True)
+    assert usual.min() < 0 < 1000 < robust.min()
+    assert 0.9 * usual.mean() < robust.mean() < usual.mean()
+
+
+def test_the_robust_lots_avoid_the_erratic_month_and_cover_later_demand():
+    names = runpy.run_path(str(LOTS))
+    m, later = names["m"], names["totals"][60:]
+    stated = fw.solve(names["problems"]["as stated"]).chosen
+    assert names["result"].status == "optimal"
+    assert stated["make[3]"] > m.make[3].value == 0
+    assert all((later[t] > m.made[t].value).mean() < 0.05 for t in names["MONTHS"])
+    assert (later[6] > stated["made[6]"]).mean() > 0.4
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_in_the_docs_runs_and_the_links_lead_somewhere(page, monkeypatch):
+def test_the_code_in_the_docs_runs_and_the_links_lead_somewhere(page, monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT)
     text, names = page.read_text(encoding="utf-8"), {}
+    if page.name == "models.md":  # it starts from the reader's own model and file, and writes a report
+        names = {"fw": fw, "plan": runpy.run_path(str(PLAN))["plan"]}
+        monkeypatch.chdir(tmp_path)
+        shutil.copy(ROOT / "examples" / "data" / "prices.csv", tmp_path)
     if "import torch" in text:
         pytest.importorskip("torch")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):

@@ -131,7 +131,7 @@ def model(
     def finish(result: Result) -> Result:
         if solution:
             stated.write_solution(solution, result)
-        notes = [f"In the test file: {chance.findings(result.decision, test)}" for chance in tested]
+        notes = [f"On the test file: {chance.findings(result.decision, test)}" for chance in tested]
         return replace(result, notes=(*result.notes, *notes))
 
     title = f"{file.name} with {costs.name}" if costs else file.name

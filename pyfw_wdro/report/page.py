@@ -15,10 +15,13 @@ import numpy as np
 from pyfw_wdro.api import compare
 from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.files import File, replacing
+from pyfw_wdro.losses.affine import SelectedCosts
+from pyfw_wdro.models.linear import ChanceRows
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.result import WORDING, Result, figure, label_text, set_name
-from pyfw_wdro.validation.comparison import TEST, Comparison
+from pyfw_wdro.sets.protocols import constraints_of
+from pyfw_wdro.validation.comparison import TEST, Comparison, Difference, interval_text
 from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 
 _LISTED = 2000  # entries of the decision
@@ -34,6 +37,8 @@ h2 { font-size: 1.15em; margin: 1.5em 0 .4em; border-bottom: 1px solid #d5dadf; 
 .plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: .8em; }
 .plots img { width: 100%; max-width: 640px; }
 .scroll { overflow-x: auto; }
+@media screen { .scroll { max-height: 52em; overflow-y: auto; } }
+th { position: sticky; top: 0; background: #fff; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: .2em 1.2em .2em 0; border-bottom: 1px solid #eceff2; }
 .better { color: #15703c; font-weight: 600; } .worse { color: #b3261e; font-weight: 600; }
@@ -43,6 +48,13 @@ _READING = (
     "Held-out folds were solved on some rows and scored on others. In a generated shift every input moves in its "
     "harmful direction by its own random amount, which favours steady inputs by design. Intervals come from a paired "
     "bootstrap."
+)
+_CHANCE = (
+    "What is enforced is stricter: that a row holds on average over its worst scenarios, even after they move by the "
+    "radius. So it is usually broken less often than it may be."
+)
+_CHANCE_IN_FOLDS = (
+    " ERM's decision has the same chance rows, so the comparison below is about the objective alone."
 )
 
 
@@ -65,7 +77,7 @@ def write_report(
     result
         Its `Result`, which is first compared with ERM, or the `Comparison` that `compare` has already made.
     test
-        Other scenarios for that comparison, in any form that `Problem` takes.
+        Other scenarios for that comparison and for a model's chance rows, in any form that `Problem` takes.
     title
         The page's heading.
 
@@ -87,8 +99,9 @@ def write_report(
         *_headline(comparison),
         *_about_weights(problem, comparison),
         *_plots(problem, comparison, worst),
+        *_decision(problem, comparison),
+        *_chance_rows(problem, solved, test),
         *_differences(comparison),
-        *_decision(solved),
         *_moves(worst),
         "<h2>The solve</h2>",
         _table((), solved.rows()),
@@ -105,12 +118,11 @@ def _headline(comparison: Comparison) -> Iterator[str]:
         expected = f"{figure(path.costs[path.place])} ± {figure(path.errors[path.place], 2)}"
         figures[f"{escape(path.measure)} to expect, from held-out folds"] = expected
     worst = f"worst case in the {set_name(result)}"
-    figures |= {
-        f"{worst}; not a forecast" if result.radius else "objective": figure(result.objective),
-        f"{words.cost} on the data as given": figure(result.empirical or 0.0),
-        "radius": f"{result.radius:.3g}",
-        "status": result.status.replace("_", " "),
-    }
+    figures[f"{worst}; not a forecast" if result.radius else "objective"] = figure(result.objective)
+    if not comparison.is_certain:
+        figures[f"{words.cost} on the data as given"] = figure(result.empirical or 0.0)
+        figures["radius"] = f"{result.radius:.3g}"
+    figures["status"] = result.status.replace("_", " ")
     cells = "".join(f"<div><b>{text}</b><span>{name}</span></div>" for name, text in figures.items())
     yield f'<div class="figures">{cells}</div>'
     if path and result.radius and words.sign * (path.costs[path.place] - result.objective) > 0:
@@ -136,7 +148,8 @@ def _plots(problem: Problem, comparison: Comparison, worst: WorstCase | None) ->
     words = WORDING[comparison.robust.sense]
     yield '<div class="plots">'
     yield _picture("The decision", partial(plots.decision, problem, comparison))
-    yield _picture(f"Histograms of the {words.losses}", partial(plots.losses, comparison))
+    if not comparison.is_certain or TEST in comparison.losses:
+        yield _picture(f"Histograms of the {words.losses}", partial(plots.losses, comparison))
     if comparison.path:
         yield _picture(f"The {words.cost} against the radius", partial(plots.price, comparison))
     if comparison.shifts:
@@ -148,23 +161,58 @@ def _plots(problem: Problem, comparison: Comparison, worst: WorstCase | None) ->
 
 
 def _differences(comparison: Comparison) -> Iterator[str]:
+    if comparison.is_certain and TEST not in comparison.losses:
+        return
     yield "<h2>Robust against ERM</h2>"
     yield f'<p class="aside">{_READING.format(words=WORDING[comparison.robust.sense])}</p>'
     rows = [
-        (row.data, row.measure, row.erm, row.robust, _interval(row.low, row.high), row.verdict)
+        (row.data, row.measure, row.erm, row.robust, _interval(row), row.verdict)
         for row in comparison.differences
     ]
     headings = ("data", "measure", "ERM", "robust", "95% interval of the change", "robust is")
     yield _table(headings, rows, ends_in_verdict=True)
 
 
-def _decision(result: Result) -> Iterator[str]:
-    (_, names), (_, values) = result.table()
-    entries = sorted(zip(names, values, strict=True), key=lambda entry: -abs(entry[1]))
+def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
+    """The coordinates that are not 0, beside ERM's where those differ."""
+    result = comparison.robust
+    decisions = {"robust": result.decision.reshape(-1), "ERM": comparison.erm.decision.reshape(-1)}
+    if np.array_equal(*decisions.values()):
+        decisions = {"value": decisions["robust"]}
+    sizes = np.abs(list(decisions.values()))
+    used = np.flatnonzero(sizes.any(axis=0))
+    shown = used[np.lexsort(-sizes[::-1, used])[:_LISTED]]
+    if isinstance(problem.data.loss, SelectedCosts):  # a model's variables differ in unit, and have an order
+        shown.sort()
+    rows = zip(
+        result.names_of(shown.tolist()), *(each[shown].tolist() for each in decisions.values()), strict=True
+    )
     yield "<h2>The decision</h2>"
-    yield _table(("name", "value"), entries[:_LISTED])
-    if len(entries) > _LISTED:
-        yield f'<p class="aside">The largest {_LISTED} of {len(entries)}.</p>'
+    if len(used) > _LISTED:
+        yield f'<p class="aside">The largest {_LISTED:,} of the {len(used):,} entries that are not 0.</p>'
+    elif len(used) < result.decision.size:
+        yield f'<p class="aside">Entries that are 0 are left out: {result.decision.size - len(used):,} of them.</p>'
+    yield _table(("name", *decisions), rows)
+
+
+def _chance_rows(problem: Problem, result: Result, test: Any) -> Iterator[str]:
+    for chance in constraints_of(problem.domain):
+        if not isinstance(chance, ChanceRows):
+            continue
+        shares = {"broken in the scenarios": chance.violated_by_row(result.decision)}
+        if test is not None and chance.has_columns_in(test):
+            shares["broken in the test data"] = chance.violated_by_row(result.decision, test)
+        limits, radii = chance.right_hand_sides, chance.radii
+        columns: dict[str, dict[str, Any]] = {"right-hand side to plan for": limits} if limits else {}
+        columns |= {
+            name: {row: f"{share:.1%}" for row, share in each.items()} for name, each in shares.items()
+        }
+        columns["radius"] = radii
+        rows = [(row, *(each.get(row, "") for each in columns.values())) for row in chance.names[:_LISTED]]
+        yield "<h2>Chance rows</h2>"
+        yield f"<p>{escape(chance.promise)} {escape(chance.findings(result.decision))}</p>"
+        yield f'<p class="aside">{_CHANCE}{_CHANCE_IN_FOLDS if problem.data.count > 1 else ""}</p>'
+        yield _table(("row", *columns), rows)
 
 
 def _moves(worst: WorstCase | None) -> Iterator[str]:
@@ -174,8 +222,8 @@ def _moves(worst: WorstCase | None) -> Iterator[str]:
         yield _table(("input", "change of its mean", "move, in deviations", "share of the harm"), rows)
 
 
-def _interval(low: float, high: float) -> str:
-    return "too few scenarios" if math.isnan(low) else f"{low:+.3g} to {high:+.3g}"
+def _interval(row: Difference) -> str:
+    return "too few scenarios" if math.isnan(row.low) else interval_text(row, 3)
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], ends_in_verdict: bool = False) -> str:

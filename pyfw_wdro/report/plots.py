@@ -242,6 +242,8 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
     """
     ax = _axes(ax)
     result, erm = (source.robust, source.erm) if isinstance(source, Comparison) else (source, None)
+    if isinstance(source, Comparison) and source.is_certain:
+        erm = None
     ours = result.decision.reshape(-1)
     other = None if erm is None else erm.decision.reshape(-1)
     ax.set_title("The decision")

@@ -72,9 +72,9 @@ class Table:
             names.insert(column.place - len(others), column.name)
         if values is self.values:
             return self
-        if any(column.cells is self.labels for column in others):
-            return Table(values, names, self.labels, self.order)
-        return Table(values, names, others[0].cells if others else None)
+        if any(column.cells is self.labels and column.name in names for column in self.index_columns):
+            return Table(values, names, others[0].cells if others else None)
+        return Table(values, names, self.labels, self.order)
 
 
 def holds_dates(name: Hashable, cells: Sequence[str]) -> bool:

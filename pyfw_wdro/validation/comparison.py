@@ -83,6 +83,11 @@ class Comparison:
     def __post_init__(self) -> None:
         vars(self)["verdict"] = _verdict(self)
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the objective has one scenario and a radius of 0, so that robustness plays no part in it."""
+        return not self.robust.radius and self.losses[TRAINING].shape[1] == 1
+
     def table(self) -> list[tuple[Hashable, Any]]:
         """`differences` as columns (heading, cells), for `export`."""
         return [
@@ -102,14 +107,13 @@ class Comparison:
         data        measure    ERM    robust  95% interval of the change
         training    mean         1         1  same
         ...
-        Robustness did not help: the robust decision is the same as ERM's.
+        The objective has one scenario and no ambiguity, so there is nothing to compare with ERM.
         """
         lines = [f"{'data':<22}{'measure':<14}{'ERM':>12}{'robust':>12}  {'95% interval of the change':<28}"]
         for row in self.differences:
-            interval = "" if np.isnan(row.low) else f"{row.low:+.4g} to {row.high:+.4g}"
-            lines.append(
-                f"{row.data:<22}{row.measure:<14}{row.erm:>12.6g}{row.robust:>12.6g}  {interval:<28}{row.verdict}"
-            )
+            interval = "" if np.isnan(row.low) else interval_text(row, 4)
+            figures = f" {figure(row.erm, 6):>11} {figure(row.robust, 6):>11}"
+            lines.append(f"{row.data:<22}{row.measure:<14}{figures}  {interval:<27} {row.verdict}")
         return "\n".join([*(line.rstrip() for line in lines), self.verdict])
 
 
@@ -197,6 +201,11 @@ def in_gains(comparison: Comparison) -> Comparison:
     )
 
 
+def interval_text(row: Difference, digits: int) -> str:
+    """The interval of the change, with the sign of each end."""
+    return " to ".join(f"{'-' if end < 0 else '+'}{figure(abs(end), digits)}" for end in (row.low, row.high))
+
+
 def _quantile_label(level: float) -> str:
     return f"quantile {level:g}"
 
@@ -246,6 +255,8 @@ def _word(erm: float, robust: float, low: float, high: float) -> str:
 
 def _verdict(comparison: Comparison) -> str:
     """It goes by the mean and the CVaR of real data that neither solve saw. Generated shifts only add a remark."""
+    if comparison.is_certain:
+        return "The objective has one scenario and no ambiguity, so there is nothing to compare with ERM."
     erm, robust = comparison.erm.decision, comparison.robust.decision
     if np.allclose(erm, robust, rtol=1e-6, atol=1e-6 * np.abs(erm).max()):
         return "Robustness did not help: the robust decision is the same as ERM's."

@@ -3,10 +3,12 @@ import tracemalloc
 from dataclasses import replace
 
 import cvxpy as cp
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from conic import root_of
+from distributed import Client
 from plans import CONSTANT, COSTS, least, minimum, named, past_costs, plan, rows_on
 from support import dense_metric
 
@@ -230,3 +232,17 @@ def test_many_rows_of_a_large_model_take_memory_only_for_their_own_variables(tmp
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * size * rows / 3
+
+
+def test_one_dask_frame_serves_for_costs_and_rows_as_the_same_frame_at_home_does(tmp_path):
+    model = plan(tmp_path)
+    frame = pd.DataFrame({"day": range(COUNT), "time": FIRST, "make_1_1": -2 * SECOND, **TABLE})
+
+    def solved_on(table):
+        chance = model.chance(table, alpha=ALPHA, ambiguity=BALL)
+        problem = model.problem(table, fw.Wasserstein(0.5), constraints=chance)
+        result = fw.solve(problem.on(slice(20)))
+        return [result.objective, chance.violated(result.decision), *problem.losses(result.decision, table)]
+
+    with Client(n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None):
+        assert solved_on(dd.from_pandas(frame, npartitions=2)) == pytest.approx(solved_on(frame), rel=1e-5)

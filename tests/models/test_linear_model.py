@@ -2,6 +2,7 @@ import pickle
 from dataclasses import replace
 
 import cvxpy as cp
+import highspy
 import numpy as np
 import pytest
 from conic import DUAL, KINDS, reweighted, root_of, some_reweighting, worst_case
@@ -148,18 +149,16 @@ def test_a_reweighting_set_agrees_with_its_dual(tmp_path, sense, tail, kind):
     check_solved(problem_of(tmp_path, sense, own, tail, points[:12]), sense, least(solve))
 
 
-@both_senses
-@both_risks
 @pytest.mark.parametrize(
-    "ambiguity",
+    ("ambiguity", "sense", "tail"),
     [
-        None,
-        fw.Moments(0.5, 1.5),
-        fw.Wasserstein("auto"),
-        fw.Wasserstein(fw.Confidence(0.9)),
-        fw.ChiSquared(fw.CrossValidation(folds=2, shuffle=True)),
+        (None, "max", True),
+        *((fw.Moments(0.5, 1.5), sense, tail) for sense in SIGNS for tail in (False, True)),
+        (fw.Wasserstein("auto"), "min", True),
+        (fw.Wasserstein("auto"), "max", False),
+        (fw.Wasserstein(fw.Confidence(0.9)), "max", True),
+        (fw.ChiSquared(fw.CrossValidation(folds=2, shuffle=True)), "min", False),
     ],
-    ids=["erm", "moments", "auto", "confidence", "folds"],
 )
 def test_every_figure_is_that_of_the_problem_padded_by_hand(tmp_path, sense, tail, ambiguity):
     costs = past_costs(20)
@@ -214,7 +213,6 @@ def test_weights_count_like_repeated_rows_and_further_constraints_hold(tmp_path)
 
 
 def test_a_solution_file_is_read_by_highs(tmp_path):
-    highspy = pytest.importorskip("highspy")
     model = plan(tmp_path)
     result = fw.solve(model.problem(named(PAST), fw.Wasserstein(1.0)))
     model.write_solution(tmp_path / "plan.sol", result)

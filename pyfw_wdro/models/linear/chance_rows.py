@@ -62,7 +62,7 @@ class ChanceRows(Constraint):
     settings: Chance = field(repr=False)
 
     def __repr__(self) -> str:
-        return f"<ChanceRows: {self._promise()}>"
+        return f"<ChanceRows: {self.promise}>"
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -73,6 +73,18 @@ class ChanceRows(Constraint):
     def alpha(self) -> float:
         """The probability with which a row may be broken, or any row of a joint constraint."""
         return self.settings.alpha
+
+    @property
+    def promise(self) -> str:
+        """The constraint in a sentence."""
+        names = self.names
+        rows = f"row {names[0]!r} must hold"
+        if len(names) > 1:
+            listed = f"rows {names[0]!r} and {names[1]!r}"
+            if len(names) > 2:
+                listed = f"{len(names):,} rows from {names[0]!r} to {names[-1]!r}"
+            rows = f"{listed} must {'hold together' if len(self.uncertain.groups) == 1 else 'each hold'}"
+        return f"The {rows} with probability {100 * (1 - self.alpha):g}%."
 
     @property
     def radii(self) -> dict[str, float]:
@@ -142,8 +154,7 @@ class ChanceRows(Constraint):
 
     def notes(self, decision: Array) -> list[str]:
         """What was promised, how often `decision` breaks the rows, and where the radius came from."""
-        promise = self._promise()
-        notes = [f"{promise[0].upper()}{promise[1:]}. {self.findings(decision)}"]
+        notes = [f"{self.promise} {self.findings(decision)}"]
         if self.settings.is_calibrated:
             low, high = min(self.radii.values()), max(self.radii.values())
             radius = f"radius, {low:g}, was" if low == high else f"radii, {low:g} to {high:g}, were"
@@ -172,16 +183,6 @@ class ChanceRows(Constraint):
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         """The same constraint on the `scenarios` of a fold, as in `Chance.rebuilt`."""
         return replace(self, settings=self.settings.rebuilt(scenarios, rows))
-
-    def _promise(self) -> str:
-        names = self.names
-        rows = f"the row {names[0]!r} must hold"
-        if len(names) > 1:
-            listed = f"rows {names[0]!r} and {names[1]!r}"
-            if len(names) > 2:
-                listed = f"{len(names):,} rows from {names[0]!r} to {names[-1]!r}"
-            rows = f"the {listed} must {'hold together' if len(self.uncertain.groups) == 1 else 'each hold'}"
-        return f"{rows} with probability {100 * (1 - self.alpha):g}%"
 
     def _check_shape(self, shape: Shape) -> None:
         if shape != (len(self.uncertain.variables),):

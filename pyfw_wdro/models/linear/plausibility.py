@@ -62,6 +62,9 @@ class ComparedCosts(ModelCosts):
         self._names: Sequence[str] = [statement.variables[column] for column in columns]
         super().__init__(columns, offset, statement.constant)
 
+    def __repr__(self) -> str:
+        return f"<the model's objective, with {self.width:,} of its {len(self.offset):,} costs from the scenarios>"
+
     def notes(self, z: Array, chunks: Iterable[Array]) -> list[str]:
         count, lowest, highest = 0, np.full(self.width, np.inf), np.full(self.width, -np.inf)
         for chunk in chunks:

@@ -56,7 +56,7 @@ def costs_in(
         ):
             raise InputError(
                 f"{whose}: column {heading_text(table.names[place])!r} holds {headings.described(meaning)}, which is "
-                "a row. For a chance constraint, also pass the table as constraints=model.chance(table), or with "
+                "not a cost. For a chance constraint, also pass the table as constraints=model.chance(table), or with "
                 "--chance. Otherwise remove the column."
             )
     if not places:

@@ -1,0 +1,102 @@
+"""One model from a file and from each library, with scenarios keyed by the library's own objects."""
+
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pulp
+import pyomo.environ as pyo
+import pytest
+from plans import CONSTANT, COSTS, NAMES, ROWS, UNCERTAIN, UPPER, named, past_costs, plan
+
+import pyfw_wdro as fw
+
+GAINS = -past_costs(20)
+DEMAND = np.random.default_rng(0).normal(7, 1, 20)
+BALL, RISK = fw.Wasserstein(1.0), {"cvar": 0.8, "cvar_weight": 0.5}
+
+
+def rows_of(z):
+    for name, (row, lower, upper) in ROWS.items():
+        activity = sum(number * each for number, each in zip(row, z, strict=True) if number)
+        yield name, activity <= upper if upper < np.inf else activity >= lower
+
+
+def profit_of(z):
+    return -CONSTANT - sum(cost * each for cost, each in zip(COSTS.tolist(), z, strict=True))
+
+
+# Each gives the model, its variables in the order of `NAMES`, and a function that reads the value of one.
+def in_pulp():
+    model = pulp.LpProblem("plan", pulp.LpMaximize)
+    make = pulp.LpVariable.dicts("make", [(1, 1), (1, 2), (2, 1)], 0, 9)
+    z = [*make.values(), pulp.LpVariable("time", 0, 6), pulp.LpVariable("open", cat="Binary")]
+    model += profit_of(z)
+    for name, row in rows_of(z):
+        model += row, name
+    return model, z, pulp.value
+
+
+def in_pyomo():
+    model = pyo.ConcreteModel()
+    model.make = pyo.Var([(1, 1), (1, 2), (2, 1)], bounds=(0, 9))
+    model.time, model.open = pyo.Var(bounds=(0, 6)), pyo.Var(within=pyo.Binary)
+    z = [*model.make.values(), model.time, model.open]
+    model.profit = pyo.Objective(expr=profit_of(z), sense=pyo.maximize)
+    for name, row in rows_of(z):
+        model.add_component(name, pyo.Constraint(expr=row))
+    return model, z, pyo.value
+
+
+def in_cvxpy():
+    make = cp.Variable((3, 3), name="make", bounds=[0, 9])
+    z = [make[1, 1], make[1, 2], make[2, 1], cp.Variable(name="time"), cp.Variable(name="open", boolean=True)]
+    rows = [row for _, row in rows_of(z)]
+    return (
+        cp.Problem(cp.Maximize(profit_of(z)), [*rows, z[3] >= 0, z[3] <= UPPER[3]]),
+        z,
+        lambda each: each.value,
+    )
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("build", [in_pulp, in_pyomo, in_cvxpy])
+def test_each_library_gives_the_robust_value_of_the_file_and_gets_the_answer_back(tmp_path, build):
+    def problem_of(model, costs, row):
+        chance = model.chance({row: DEMAND}, alpha=0.2)
+        return model.problem(costs, BALL, constraints=chance, **RISK)
+
+    expected = fw.solve(problem_of(plan(tmp_path, "max"), named(GAINS), "demand"), prove=True)
+    source, z, value = build()
+    model = fw.read_model(source)
+    pd.DataFrame(named(GAINS)).to_csv(tmp_path / "gains.csv", index=False)
+    by_object = pyo.ComponentMap() if build is in_pyomo else {}
+    by_object.update((z[variable], column) for variable, column in zip(UNCERTAIN, GAINS.T, strict=True))
+    for costs in (tmp_path / "gains.csv", by_object):
+        stored = pickle.dumps(problem_of(model, costs, model.rows[1]))
+        assert not any(library in stored for library in (b"pulp", b"pyomo", b"cvxpy"))
+        result = fw.solve(pickle.loads(stored), prove=True)
+        assert (result.status, result.objective) == ("optimal", pytest.approx(expected.objective, rel=2e-6))
+    model.write_back(result)
+    assert [value(each) for each in z] == pytest.approx(
+        [expected.chosen.get(name, 0) for name in NAMES], abs=0.02
+    )
+
+
+def test_an_indexed_variable_takes_an_array_in_its_own_order_or_a_frame_by_index():
+    source, _, _ = in_pyomo()
+    model, table = fw.read_model(source), GAINS[:, [1, 2, 0]]
+    assert model.problem({source.make: table}).columns == ("make[1,1]", "make[1,2]", "make[2,1]")
+    assert model.problem({source.make: pd.DataFrame({(2, 1): GAINS[:, 0]})}).columns == ("make[2,1]",)
+    with pytest.raises(fw.errors.InputError, match=r"'make' has shape \(20, 2\)"):
+        model.problem({source.make: table[:, :2]})
+
+
+def test_a_cvxpy_matrix_takes_an_array_in_its_own_shape():
+    x = cp.Variable((2, 3), name="x", bounds=[0, 1])
+    model, costs = fw.read_model(cp.Problem(cp.Minimize(cp.sum(x)))), np.array([[[1, -2, 3], [4, 5, -6]]])
+    model.write_back(fw.solve(model.problem({x: costs})))
+    assert x.value.tolist() == [[0, 1, 0], [0, 0, 1]]
+    with pytest.raises(fw.errors.InputError, match=r"has shape \(1, 3, 2\)"):
+        model.problem({x: costs.swapaxes(1, 2)})
