@@ -16,6 +16,7 @@ from pyfw_wdro.api import compare
 from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.losses.affine import SelectedCosts
+from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.models.linear import ChanceRows
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
@@ -38,20 +39,21 @@ h2 { font-size: 1.15em; margin: 1.5em 0 .4em; border-bottom: 1px solid #d5dadf; 
 .plots img { width: 100%; max-width: 640px; }
 .scroll { overflow-x: auto; }
 @media screen { .scroll { max-height: 52em; overflow-y: auto; } }
+td:first-child { white-space: nowrap; }
 th { position: sticky; top: 0; background: #fff; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: .2em 1.2em .2em 0; border-bottom: 1px solid #eceff2; }
 .better { color: #15703c; font-weight: 600; } .worse { color: #b3261e; font-weight: 600; }
 """
 _READING = (
-    "A {words.better} {words.cost} is better. ERM is the decision with the best {words.cost} on the data as given. "
+    "A {words.better} {words.cost} is better. The CVaR is the mean of the worst {tail:g}% of the scenarios. "
     "Held-out folds were solved on some rows and scored on others. In a generated shift every input moves in its "
     "harmful direction by its own random amount, which favours steady inputs by design. Intervals come from a paired "
     "bootstrap."
 )
 _CHANCE = (
     "What is enforced is stricter: that a row holds on average over its worst scenarios, even after they move by the "
-    "radius. So it is usually broken less often than it may be."
+    "radius. So it is usually broken less often than is allowed."
 )
 _CHANCE_IN_FOLDS = (
     " ERM's decision has the same chance rows, so the comparison below is about the objective alone."
@@ -96,22 +98,23 @@ def write_report(
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{_STYLE}</style>',
         f'<h1>{escape(title)}</h1><p class="answer">{escape(comparison.verdict)}</p>',
-        *_headline(comparison),
+        *_headline(comparison, problem.data.loss.tail),
+        *_terms(comparison, problem.data.loss.tail),
         *_about_weights(problem, comparison),
         *_plots(problem, comparison, worst),
         *_decision(problem, comparison),
         *_chance_rows(problem, solved, test),
         *_differences(comparison),
-        *_moves(worst),
+        *_moves(problem, worst),
         "<h2>The solve</h2>",
-        _table((), solved.rows()),
+        _table((), [row for row in solved.rows() if row[0] != "expected" or solved.held_out]),
         "</html>",
     ]
     with replacing(path) as scratch:
         scratch.write_text("\n".join(parts), encoding="utf-8", errors="replace")
 
 
-def _headline(comparison: Comparison) -> Iterator[str]:
+def _headline(comparison: Comparison, tail: Tail | None) -> Iterator[str]:
     result, path = comparison.robust, comparison.path
     words, figures = WORDING[result.sense], {}
     if path:
@@ -120,13 +123,35 @@ def _headline(comparison: Comparison) -> Iterator[str]:
     worst = f"worst case in the {set_name(result)}"
     figures[f"{worst}; not a forecast" if result.radius else "objective"] = figure(result.objective)
     if not comparison.is_certain:
-        figures[f"{words.cost} on the data as given"] = figure(result.empirical or 0.0)
+        figures[f"{'objective' if tail else words.cost} on the data as given"] = figure(result.empirical or 0.0)
         figures["radius"] = f"{result.radius:.3g}"
     figures["status"] = result.status.replace("_", " ")
     cells = "".join(f"<div><b>{text}</b><span>{name}</span></div>" for name, text in figures.items())
     yield f'<div class="figures">{cells}</div>'
     if path and result.radius and words.sign * (path.costs[path.place] - result.objective) > 0:
         yield f"<p>The held-out {words.cost} is {words.worse} than the {worst}, so plan for the former.</p>"
+
+
+def _terms(comparison: Comparison, tail: Tail | None) -> Iterator[str]:
+    """What the words of the verdict and the figures mean."""
+    result, sentences = comparison.robust, []
+    if not comparison.is_certain:
+        sentences.append(
+            "ERM (empirical risk minimisation) is the decision that is best on the data as given. Each change runs "
+            "from ERM's figure to the robust decision's."
+        )
+    if result.radius:
+        sentences.append(
+            f"The robust decision is best in the worst case of the {set_name(result)}: the distributions that lie "
+            "within the radius of the data."
+        )
+    if tail:
+        sentences.append(
+            f"The objective is the mean {WORDING[result.sense].cost} plus {tail.weight:g} × the mean of its worst "
+            f"{100 * (1 - tail.level):g}%, so it is on {tail.mass:g} times the scale of one scenario's."
+        )
+    if sentences:
+        yield f'<p class="aside">{" ".join(sentences)}</p>'
 
 
 def _about_weights(problem: Problem, comparison: Comparison) -> Iterator[str]:
@@ -163,8 +188,9 @@ def _plots(problem: Problem, comparison: Comparison, worst: WorstCase | None) ->
 def _differences(comparison: Comparison) -> Iterator[str]:
     if comparison.is_certain and TEST not in comparison.losses:
         return
+    words = WORDING[comparison.robust.sense]
     yield "<h2>Robust against ERM</h2>"
-    yield f'<p class="aside">{_READING.format(words=WORDING[comparison.robust.sense])}</p>'
+    yield f'<p class="aside">{_READING.format(words=words, tail=100 * (1 - comparison.level))}</p>'
     rows = [
         (row.data, row.measure, row.erm, row.robust, _interval(row), row.verdict)
         for row in comparison.differences
@@ -191,7 +217,7 @@ def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
     if len(used) > _LISTED:
         yield f'<p class="aside">The largest {_LISTED:,} of the {len(used):,} entries that are not 0.</p>'
     elif len(used) < result.decision.size:
-        yield f'<p class="aside">Entries that are 0 are left out: {result.decision.size - len(used):,} of them.</p>'
+        yield f'<p class="aside">The other {result.decision.size - len(used):,} of its {result.decision.size:,} entries are 0.</p>'
     yield _table(("name", *decisions), rows)
 
 
@@ -215,10 +241,12 @@ def _chance_rows(problem: Problem, result: Result, test: Any) -> Iterator[str]:
         yield _table(("row", *columns), rows)
 
 
-def _moves(worst: WorstCase | None) -> Iterator[str]:
+def _moves(problem: Problem, worst: WorstCase | None) -> Iterator[str]:
     if worst and worst.moves:
         rows = [(move.name, move.shift, move.deviations, f"{move.harm:.1%}") for move in worst.moves]
         yield "<h2>The worst case</h2>"
+        if isinstance(problem.data.loss, SelectedCosts):
+            yield '<p class="aside">Each input is the coefficient of that variable in the objective.</p>'
         yield _table(("input", "change of its mean", "move, in deviations", "share of the harm"), rows)
 
 

@@ -27,6 +27,7 @@ ERM, ROBUST, NOTED = "#7d8792", "#1f6fb2", "#d1701c"
 # Two decisions may be the same one, so each style shows through the one before it.
 _STYLES = ((ERM, "stepfilled", "-", 0.4), (ROBUST, "step", "-", 1.0), (NOTED, "step", "--", 1.0))
 _BARS = 20
+_SHORTEST_BAR = 0.02  # as a share of the longest; with any shorter one, the bars carry their values
 _LAST_BIN = 0.995  # the quantile beyond which outliers are gathered in the last bin
 
 
@@ -159,7 +160,7 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     other = _draw_own_function(ax, result) if _is_of_another_function(result) else None
     if other:
         values = values[:0]
-    else:
+    elif len(values):
         # Before the first bound of a subsampling method, a value from the subsample may lie beyond the final bound.
         values = np.where(_beyond_bound(result), np.nan, values)
         ax.plot(seconds, values, ".-", color=ERM, markersize=3, label="Frank-Wolfe or bundle")
@@ -255,11 +256,17 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
     shown = [at for at in np.argsort(-sizes, kind="stable")[:_BARS] if sizes[at] > 1e-9 * sizes.max()]
     places = np.arange(len(shown))
     if other is None:
-        ax.barh(places, ours[shown], 0.8, color=ROBUST, label="robust")
+        groups = [ax.barh(places, ours[shown], 0.8, color=ROBUST, label="robust")]
     else:
-        ax.barh(places - 0.2, ours[shown], 0.4, color=ROBUST, label="robust")
-        ax.barh(places + 0.2, other[shown], 0.4, color=ERM, label="ERM")
+        groups = [
+            ax.barh(places - 0.2, ours[shown], 0.4, color=ROBUST, label="robust"),
+            ax.barh(places + 0.2, other[shown], 0.4, color=ERM, label="ERM"),
+        ]
         ax.legend(fontsize="small")
+    if shown and sizes[shown[-1]] < _SHORTEST_BAR * sizes.max():
+        for bars in groups:
+            ax.bar_label(bars, fmt=lambda value: figure(value, 3), padding=2, fontsize="xx-small")
+        ax.margins(x=0.12)
     _name_bars(ax, [result.labels[at] if result.labels else at for at in shown])
     return ax
 
