@@ -1,10 +1,10 @@
 """The tilted estimator at order 2, without a support, a tail or smoothing: it starts each call from the last.
 
 This file decides what is kept between calls, and how thoroughly each call looks for other modes. `alternation` has the
-iteration. Where that does not converge, the safeguarded ascent of `TiltedOracle` takes over.
+iteration. Where that does not converge, or the loss levels off (see `saturation`), the safeguarded ascent of
+`TiltedOracle` takes over.
 """
 
-import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,31 +13,28 @@ from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, blocks
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses.protocols import is_thread_safe
 from pyfw_wdro.oracles.base import GROWING
 from pyfw_wdro.oracles.wasserstein.alternation import Alternation
 from pyfw_wdro.oracles.wasserstein.growth_check import GrowthCheck
 from pyfw_wdro.oracles.wasserstein.maximisers import Maximisers, Models
-from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response, pooled
+from pyfw_wdro.oracles.wasserstein.multiplier import Mixture, Response
 from pyfw_wdro.oracles.wasserstein.pilot import PilotSplit
 from pyfw_wdro.oracles.wasserstein.sampled import Respond, is_same_point
+from pyfw_wdro.oracles.wasserstein.segments import Share, pool_segments, read_segments
 from pyfw_wdro.oracles.wasserstein.tilted import CHECKED, TiltedOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.threads import without_native_threads
 
 # A part keeps its maximisers between calls if they are at most this many numbers (128 MiB). A larger one is solved
-# afresh at each multiplier, in segments of `_SEGMENT` numbers.
-_MOST_KEPT, _SEGMENT = 2**24, 2**20
+# afresh at each multiplier, in `segments`.
+_MOST_KEPT = 2**24
 _NUMBERS_BESIDE_SLOPE = 20  # that a scenario needs, for its model and for temporary arrays
-_PILOT_EVERY = 16  # segments; see `pilot`
 _PILOT_TOLERANCE, _FINAL_PILOT_TOLERANCE = 1e-4, 1e-7
 # A quick search tries only the two most different slopes. A full one follows after this many calls, or once the
 # gradients at the scenarios have changed by this share.
 _QUICK_STARTS, _QUICK_CALLS, _QUICK_CHANGE = 2, 25, 0.3
-# A multiplier below this share of an affine loss's means that the loss levels off. The starts for other modes then
-# overshoot, so the cold search takes over, which also tries them at each larger multiplier on its way down.
-_SATURATED = 0.75
 _LONGEST_PAUSE = 32  # calls for which the iteration is not tried, after it has failed again and again
 
 
@@ -72,7 +69,7 @@ class WarmOracle(TiltedOracle):
     def _search_or_fall_back(self, z: Array, pilot_tolerance: float) -> Response:
         growth = self._growth(z, None)
         affine = self._affine_multiplier(growth)
-        search = partial(self._iterate_jointly, z, self._correction * affine)
+        search = partial(self._iterate_jointly, z, self._correction * affine, growth)
         is_split = self.data.counts.max() * (self.metric.rank + _NUMBERS_BESIDE_SLOPE) > _MOST_KEPT
         if is_split:
             search = partial(self._split_budget, z, self._correction * affine, growth, pilot_tolerance)
@@ -128,23 +125,23 @@ class WarmOracle(TiltedOracle):
         change = np.linalg.norm(growth.slopes - self._searched)
         return self.data.count > CHECKED and bool(change < _QUICK_CHANGE * np.linalg.norm(self._searched))
 
-    def _iterate_jointly(self, z: Array, u: float, start_slopes: Array, full: bool) -> Response | None:
+    def _iterate_jointly(
+        self, z: Array, u: float, growth: GrowthCheck, start_slopes: Array, full: bool
+    ) -> Response | None:
         """A `full` search starts at the scenarios, and any other at the latest maximisers."""
-        data, z, least = self.data, z.copy(), 0.0
-        if full:
-            at_scenarios = data.each(self._advance, z, u, True)
-            slope = math.sqrt(data.part_weights @ [each.mean_squared_slope() for each in at_scenarios])
-            least = _SATURATED * self.ball.best_multiplier(slope)
+        data, z, restart = self.data, z.copy(), full
 
         def advance(u: float) -> list[Models]:
-            return data.each(self._advance, z, u, False)
+            nonlocal restart
+            models, restart = data.each(self._advance, z, u, restart), False
+            return models
 
         def finish(mixture: Mixture, slopes: Array | None) -> list[Response | None]:
             return data.each(self._finish, z, mixture, slopes, self._several_modes)
 
         sweeps = Alternation(advance, finish, data.part_weights, self.ball.radius, start_slopes)
         response = sweeps.at_best_multiplier(u, self._several_modes)
-        return response if response and response.u >= least else None
+        return None if response is None or growth.saturation.matters_at(response.u) else response
 
     def _advance(self, part: Scenarios, z: Array, u: float, restart: bool) -> Models:
         # A part that has moved to another worker starts again, as a first call does.
@@ -167,18 +164,13 @@ class WarmOracle(TiltedOracle):
         start_slopes: Array,
         u: float,
         pilot: bool | None,
-    ) -> tuple[float, Response]:
+    ) -> Share:
         """The probability and the response of the pilot's segments, of the others, or for None of all."""
-        by_part = self.data.each(self._segments_of_part, z, rows, u, pilot, start_slopes, growth.start_slopes)
-        masses = np.array(
-            [
-                weight * mass
-                for weight, part in zip(self.data.part_weights, by_part, strict=True)
-                for mass, _ in part
-            ]
+        warm_slopes = None if growth.saturation.matters_at(u) else start_slopes
+        by_part = self.data.each(
+            self._segments_of_part, z, rows, u, pilot, warm_slopes, growth.start_slopes_at(u)
         )
-        responses = [response for part in by_part for _, response in part]
-        return float(masses.sum()), pooled(responses, masses / masses.sum())
+        return pool_segments(by_part, self.data.part_weights)
 
     def _segments_of_part(
         self,
@@ -187,20 +179,16 @@ class WarmOracle(TiltedOracle):
         rows: RowIndices,
         u: float,
         pilot: bool | None,
-        start_slopes: Array,
-        all_slopes: Array,
-    ) -> list[tuple[float, Response]]:
-        batch, answers = part.batch(rows), []
-        for place, piece in enumerate(
-            blocks(batch.count, self.metric.rank + _NUMBERS_BESIDE_SLOPE, _SEGMENT)
-        ):
-            if pilot in (None, place % _PILOT_EVERY == 0):
-                segment = batch.on(piece)
-                response = self._at_multiplier(segment, z, u, start_slopes)
-                answers.append(
-                    (batch.probability(piece), response or self._respond(segment, z, None, u, all_slopes, 0))
-                )
-        return answers
+        warm_slopes: Array | None,
+        cold_slopes: Array,
+    ) -> list[Share]:
+        """Without `warm_slopes`, every segment takes the safeguarded ascent."""
+
+        def respond(segment: Scenarios) -> Response:
+            response = None if warm_slopes is None else self._at_multiplier(segment, z, u, warm_slopes)
+            return response or self._respond(segment, z, None, u, cold_slopes, 0)
+
+        return read_segments(part.batch(rows), self.metric.rank + _NUMBERS_BESIDE_SLOPE, pilot, respond)
 
     def _at_multiplier(self, part: Scenarios, z: Array, u: float, start_slopes: Array) -> Response | None:
         maximisers, inner = Maximisers(part.count, self.metric.rank), self._inner(z)
