@@ -107,8 +107,10 @@ def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
     sample = list(islice(body(), 20))
     if not sample:
         raise InputError(f"{path} has a header but no scenario.")
-    width = len(header.cells) if header else max(len(row.cells) for row in sample)
-    names = header.cells if header else None
+    names, width = header.cells if header else None, max(len(row.cells) for row in sample)
+    if names:
+        names = _rejoined(names) if rows.separator == "," and len(names) > width else names
+        width = len(names)
     if names and all(len(row.cells) == width + 1 and not is_number(row.cells[0]) for row in sample):
         names, width = ["", *names], width + 1  # R leaves the row labels without a heading
     kept = [column for column in range(width) if not _is_index(column, names, sample, known)]
@@ -222,11 +224,31 @@ def _find_start(rows: Cells, has_header: bool | None, known: Collection[str]) ->
     ):
         named -= 1
     above = top[named] if first else None
-    if above and 2 * sum(map(bool, above.cells)) > sum(map(bool, row.cells)):
+    if above and _is_header(above, row, known):
         return (above if has_header is not False else None), first
     if has_header is None:
         has_header = _is_numeric_header(rows.path, row, top[first + 1 :], known)
     return (row, first + 1) if has_header else (None, first)
+
+
+def _is_header(above: Row, first: Row, known: Collection[str]) -> bool:
+    """Whether the row `above` the first scenario names its columns, and is not a title."""
+    # pandas leaves the heading of its index empty, which beside one column is half of the header.
+    after_index = not above.cells[0] and len(above.cells) == len(first.cells)
+    is_full = 2 * sum(map(bool, above.cells)) > sum(map(bool, first.cells))
+    return is_full or after_index or any(cell in known for cell in above.cells)
+
+
+def _rejoined(headings: list[str]) -> list[str]:
+    """A header in which a name such as x[1,2] lacked its quotes, with the commas inside brackets put back."""
+    joined, depth = list[str](), 0
+    for heading in headings:
+        if depth > 0:
+            joined[-1] += f",{heading}"
+        else:
+            joined.append(heading)
+        depth += sum(map(heading.count, "[(")) - sum(map(heading.count, "])"))
+    return headings if depth else joined
 
 
 def _is_subheading(row: Row) -> bool:

@@ -123,7 +123,9 @@ def _headline(comparison: Comparison, tail: Tail | None) -> Iterator[str]:
     worst = f"worst case in the {set_name(result)}"
     figures[f"{worst}; not a forecast" if result.radius else "objective"] = figure(result.objective)
     if not comparison.is_certain:
-        figures[f"{'objective' if tail else words.cost} on the data as given"] = figure(result.empirical or 0.0)
+        figures[f"{'objective' if tail else words.cost} on the data as given"] = figure(
+            result.empirical or 0.0
+        )
         figures["radius"] = f"{result.radius:.3g}"
     figures["status"] = result.status.replace("_", " ")
     cells = "".join(f"<div><b>{text}</b><span>{name}</span></div>" for name, text in figures.items())

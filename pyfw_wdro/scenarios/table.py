@@ -177,8 +177,8 @@ def _columns_of(key: Any, value: Any) -> Iterator[tuple[Hashable, Any]]:
         for index, column in value.items():
             yield from _columns_of((*parts, *(index if isinstance(index, tuple) else (index,))), column)
         return
-    if np.ndim(value) < 2:
-        yield parts if len(parts) > 1 else parts[0], value if np.ndim(value) else [value]
+    if (dimensions := np.asarray(value, dtype=object if isinstance(value, list) else None).ndim) < 2:
+        yield parts if len(parts) > 1 else parts[0], value if dimensions else [value]
         return
     block = np.asarray(value)
     if hasattr(key, "index_set"):  # Pyomo, whose indices are the user's own

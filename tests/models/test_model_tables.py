@@ -154,3 +154,29 @@ def test_a_history_of_the_other_sign_is_refused_and_one_far_from_the_model_is_re
     [note] = fw.solve(model.problem({"b": paid}, check_signs=False)).notes
     assert "coefficient of 'b', 100, is far from its scenarios (-7 to -1.5)" in note
     assert not fw.solve(model.problem({"b": 105 + paid})).notes
+
+
+@pytest.mark.parametrize("form", ["frame", "csv"])
+def test_a_table_with_the_variables_in_its_rows_is_told_to_turn(tmp_path, form):
+    with pytest.raises(InputError, match="has the variable 'a' in a row.*transpose or pivot"):
+        model_of("a", "b").problem(in_form(form, {"product": ["a", "b"], "price": [1.5, 2]}, tmp_path))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [",a\n0,1.5\n1,2\n", "a\n1.5\n2\n", "x[1,2],a\n9,1.5\n8,2\n", "Prices;\n\nWeek;A \n1;1,50 €\n2;2,00 €\n"],
+    ids=["pandas index", "one column", "unquoted commas", "spreadsheet"],
+)
+def test_a_file_as_people_write_it_gives_the_same_costs(tmp_path, text):
+    (tmp_path / "costs.csv").write_text(text, encoding="utf-8")
+    assert costs_of(model_of("x[1,2]", "a").problem(tmp_path / "costs.csv"))["a"] == [1.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a\n1,5\n2,5\n", "2 cells where 1 are expected"), ("a,,b\n1,7,2\n3,8,4\n", "without a heading")],
+)
+def test_numbers_that_have_no_heading_are_refused(tmp_path, text, message):
+    (tmp_path / "costs.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        model_of("a", "b").problem(tmp_path / "costs.csv")

@@ -124,6 +124,8 @@ class Headings:
     def _check_is_counter(self, table: Table | Shards, place: int, whose: str) -> None:
         """Refuse a column that names nothing in the model, unless its heading or its numbers show a counter."""
         heading = (table.names or ())[place]
+        if heading == "":
+            raise InputError(f"{whose} has a column of numbers without a heading. Name it, or remove it.")
         if is_index(heading):
             return
         text, start = heading_text(heading), f"{whose}: column {heading_text(heading)!r}"
@@ -135,11 +137,24 @@ class Headings:
                 raise InputError(
                     f"{start} names a variable, but the model has no row {row!r}.{_hint(self.rows, row, 'rows')}"
                 )
+        if label := self._variable_in_rows(table):
+            raise InputError(
+                f"{whose} has the variable {label!r} in a row. It needs one scenario a row and one column a "
+                "variable, so transpose or pivot it."
+            )
         names = Names([*self.variables, *self.rows])
         if not place and names.nearest(text) is None and _counts_rows(table):
             return
         hint = _hint(names, text, "variables")
         raise InputError(f"{start} names no variable or row of the model.{hint} Rename it, or remove it.")
+
+    def _variable_in_rows(self, table: Table | Shards) -> str | None:
+        if not isinstance(table, Table):
+            return None
+        firsts = [
+            cells[0] for cells in (table.labels, *(each.cells for each in table.index_columns)) if cells
+        ]
+        return next((cell for cell in firsts if cell in self.variables and not cell.isdigit()), None)
 
 
 def selected(table: Table | Shards, places: list[int], names: Sequence[Hashable] | None) -> Table | Shards:
