@@ -99,7 +99,7 @@ class Chance(CurvedConstraint):
         return self._oracle(shape).exact
 
     def notes(self, decision: Array) -> list[str]:
-        notes, problem = [], self._problem(decision.shape)
+        notes, problem = [], self.tail_problem(decision.shape)
         if self.is_calibrated:
             notes.append(
                 f"A chance constraint's radius, {problem.radius:g}, was calibrated on its {problem.data.count:,} "
@@ -146,6 +146,12 @@ class Chance(CurvedConstraint):
         given = self._problem_weights if self.weights is None else self.weights
         return checked_weights("The chance constraint's weights", given, self.scenarios, count)
 
+    def tail_problem(self, shape: Shape) -> Problem:
+        """The problem whose objective is the worst CVaR of `g` on decisions of `shape`, at the enforced radius."""
+        if shape not in self._fitted:
+            self._fitted[shape] = self._fit(Box(-np.ones(shape), 1))
+        return self._fitted[shape]
+
     def radius(self, decision: ArrayLike) -> float:
         """The radius that is enforced: the one given, or the calibrated one.
 
@@ -165,7 +171,7 @@ class Chance(CurvedConstraint):
         >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], ambiguity=fw.ChiSquared(0.1)).radius([0.0])
         0.1
         """
-        return self._problem(np.shape(decision)).radius
+        return self.tail_problem(np.shape(decision)).radius
 
     def worst(self, decision: ArrayLike) -> float:
         """The worst CVaR of `g`. The constraint admits the decisions at which it is at most 0.
@@ -210,7 +216,7 @@ class Chance(CurvedConstraint):
         >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], ambiguity=None, weights=[3, 1]).violated([1.0])
         0.25
         """
-        broken = self._problem(np.shape(decision)).losses(decision, scenarios) > 0
+        broken = self.tail_problem(np.shape(decision)).losses(decision, scenarios) > 0
         weights = self.checked_weights(len(broken)) if scenarios is None else None
         return float(np.average(broken, weights=weights))
 
@@ -221,13 +227,7 @@ class Chance(CurvedConstraint):
 
     def _oracle(self, shape: Shape) -> Oracle:
         """A new one each time, since an oracle starts each search from its last answer."""
-        return self._problem(shape).fitted.oracle(OracleOptions(seed=0))
-
-    def _problem(self, shape: Shape) -> Problem:
-        """The problem whose objective is the worst CVaR of `g`, at the radius that is enforced."""
-        if shape not in self._fitted:
-            self._fitted[shape] = self._fit(Box(-np.ones(shape), 1))
-        return self._fitted[shape]
+        return self.tail_problem(shape).fitted.oracle(OracleOptions(seed=0))
 
     @property
     def _is_weighted(self) -> bool:

@@ -110,6 +110,35 @@ def test_joint_rows_agree_with_the_cone_program_and_fail_together_at_most_alpha(
     assert broken.mean() <= ALPHA
 
 
+@pytest.mark.parametrize("order", [1, 2, np.inf])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_joint_right_hand_sides_need_no_cuts_and_give_the_set_that_cuts_give(tmp_path, order, weighted):
+    model, table = plan(tmp_path), {"demand": DEMAND, "hours": HOURS + 3, "steel": STEEL}
+    options = {"alpha": 0.15, "joint": True, "weights": FIRST**3 if weighted else None}
+    # A support that never binds leaves the set as it is, and rules the linear form out.
+    balls = [fw.Wasserstein(RADIUS, order=order, support=support) for support in (None, (-1e3, 1e3))]
+    linear, by_cuts = (model.chance(table, ambiguity=ball, **options) for ball in balls)
+    formulations = [model.problem(constraints=each).domain.formulation() for each in (linear, by_cuts)]
+    assert [len(each.separators) for each in formulations] == [0, 1]
+    assert solved(model, linear) == pytest.approx(solved(model, by_cuts), rel=1e-5)
+
+
+def test_a_joint_right_hand_side_that_never_varies_simply_holds(tmp_path):
+    model = plan(tmp_path)
+    ours = model.chance(
+        {"demand": DEMAND, "steel": np.full(COUNT, 15.0)}, alpha=ALPHA, joint=True, ambiguity=BALL
+    )
+    needed = top_mean(DEMAND) + RADIUS * DEMAND.std(ddof=1) / ALPHA
+    expected = optimum(["demand", "steel"], lambda z: [z[0] + z[1] >= needed, [1, 2, 3] @ z[:3] <= 15])
+    assert solved(model, ours) == pytest.approx(expected, rel=1e-6)
+    admits = ours.check_for((5,))
+    assert [admits(np.array([first, 0, 0, 0, 0])) for first in (needed - 1e-4, needed, 15.1)] == [
+        False,
+        True,
+        False,
+    ]
+
+
 def test_the_scenario_approach_meets_every_scenario_of_joint_rows_with_coefficients(tmp_path):
     model = plan(tmp_path)
     ours = model.chance(TABLE, ["hours", "demand"], alpha=0, joint=True, ambiguity=None)
@@ -218,20 +247,20 @@ def test_an_unrelated_table_is_kept_whole_in_a_fold(tmp_path):
 
 
 def test_many_rows_of_a_large_model_take_memory_only_for_their_own_variables(tmp_path):
-    size, rows = 20_000, 201
+    size, rows = 20_000, 1001
     lines = [f" r{row}: x{2 * row} + x{2 * row + 1} >= 1" for row in range(rows)]
     objective = "\n + ".join(f"x{column}" for column in range(size))
     (tmp_path / "wide.lp").write_text("\n".join(["min", f" obj: {objective}", "st", *lines, "end", ""]))
     model = fw.read_model(tmp_path / "wide.lp")
     table = {f"r{row}:x{2 * row}": FIRST for row in range(rows)}
-    with pytest.raises(UnsupportedError, match="at most 200 rows"):
+    with pytest.raises(UnsupportedError, match="at most 1,000 rows"):
         model.chance(table, joint=True)
-    chance = model.chance(table, ambiguity=BALL)
+    chance = model.chance(dict(list(table.items())[:100]), ambiguity=BALL)
     tracemalloc.start()
     model.problem(constraints=chance)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * size * rows / 3
+    assert peak < 8 * size * 100 / 3
 
 
 def test_one_dask_frame_serves_for_costs_and_rows_as_the_same_frame_at_home_does(tmp_path):

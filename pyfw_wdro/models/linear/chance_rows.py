@@ -1,6 +1,6 @@
 """Rows of a model as chance constraints."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +17,7 @@ from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses import Linear
 from pyfw_wdro.models.linear.headings import Meaning, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
+from pyfw_wdro.models.linear.joint_limits import JointLimits, adds_a_constant_margin
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.names import Names
 from pyfw_wdro.scenarios.reading import as_scenarios
@@ -143,10 +144,20 @@ class ChanceRows(Constraint):
         return any(name in own for name in getattr(table, "names", None) or ())
 
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
-        """`formulation` with the linear rows, and with a separation routine for each of the others."""
+        """`formulation` with the linear rows, and with a separation routine for each group that needs cuts."""
         self._check_shape(shape)
-        separators = [_Cuts(group, chance) for group, chance in self._chances if not group.is_linear]
-        return formulation.having([self._rows], separators)
+        for limits in self._joint_limits:
+            formulation = limits.impose(formulation)
+        return formulation.having([self._rows], self._new_separators())
+
+    def check_for(self, shape: Shape) -> Callable[[Array], bool]:
+        """A test of whether a decision meets this constraint."""
+        separators = self._new_separators()
+        return lambda z: (
+            self._rows.hold_at(z)
+            and all(limits.hold_at(z) for limits in self._joint_limits)
+            and not any(list(separate(z)) for separate in separators)
+        )
 
     def is_exact(self, shape: Shape) -> bool:
         """Whether the worst case of every row is exact."""
@@ -183,6 +194,9 @@ class ChanceRows(Constraint):
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         """The same constraint on the `scenarios` of a fold, as in `Chance.rebuilt`."""
         return replace(self, settings=self.settings.rebuilt(scenarios, rows))
+
+    def _new_separators(self) -> list["_Cuts"]:
+        return [_Cuts(group, chance) for group, chance in self._chances if _needs_cuts(group, self.settings)]
 
     def _check_shape(self, shape: Shape) -> None:
         if shape != (len(self.uncertain.variables),):
@@ -227,7 +241,15 @@ class ChanceRows(Constraint):
         return [
             (group, -chance.worst(np.zeros(len(group.variables))))
             for group, chance in self._chances
-            if group.is_linear
+            if group.is_one_row
+        ]
+
+    @cached_property
+    def _joint_limits(self) -> list[JointLimits]:
+        return [
+            JointLimits(group, chance.tail_problem(group.variables.shape))
+            for group, chance in self._chances
+            if not (group.is_one_row or _needs_cuts(group, self.settings))
         ]
 
     @cached_property
@@ -278,6 +300,20 @@ class WithoutChanceRows(Polyhedron):
                 f"This set lacks the model's row {lost[0]!r}, which a chance constraint has replaced. Pass "
                 "constraints=problem.constraints too, or start again from model.problem()."
             )
+
+
+def chance_rows(uncertain: UncertainRows, settings: Chance) -> ChanceRows:
+    """The constraint, as the class that tells the planner how hard it is."""
+    if all(group.is_one_row for group in uncertain.groups):
+        return LinearChanceRows(uncertain, settings)
+    is_curved = any(_needs_cuts(group, settings) for group in uncertain.groups)
+    return (CurvedChanceRows if is_curved else ChanceRows)(uncertain, settings)
+
+
+def _needs_cuts(group: Group, settings: Chance) -> bool:
+    """Whether the group is neither one linear row nor `JointLimits`."""
+    is_plain = isinstance(settings.scenarios, Table) and adds_a_constant_margin(settings.ambiguity)
+    return not (group.is_one_row or (group.has_certain_coefficients and is_plain))
 
 
 def sample_of(table: Table | Shards, weights: Array | None) -> Problem:

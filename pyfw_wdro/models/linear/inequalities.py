@@ -90,9 +90,13 @@ class Group:
         return cls(own, variables, entries)
 
     @property
-    def is_linear(self) -> bool:
+    def has_certain_coefficients(self) -> bool:
+        return all(each.has_certain_coefficients for each in self.inequalities)
+
+    @property
+    def is_one_row(self) -> bool:
         """Whether only one right-hand side is uncertain. Any risk measure of `g` is then `a·z` plus a constant."""
-        return len(self.inequalities) == 1 and self.inequalities[0].has_certain_coefficients
+        return len(self.inequalities) == 1 and self.has_certain_coefficients
 
     def loss(self, means: Array, deviations: Array) -> PiecewiseLoss:
         """`g`, or the largest of several, each in units of its `spread`. The arguments describe whole scenarios."""

@@ -14,9 +14,8 @@ from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.losses import Linear
 from pyfw_wdro.models.linear.chance_rows import (
     ChanceRows,
-    CurvedChanceRows,
-    LinearChanceRows,
     UncertainRows,
+    chance_rows,
     sample_of,
 )
 from pyfw_wdro.models.linear.headings import Cost, Headings, selected
@@ -29,7 +28,7 @@ from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
 
 # The worst case of a joint constraint holds a number for each of its rows and each of its uncertain numbers.
-MOST_JOINT_ROWS = 200
+MOST_JOINT_ROWS = 1000
 _SHARED_NAME = "Where a variable has the name of a row, the right-hand side is 'ROW:rhs'."
 
 
@@ -97,7 +96,7 @@ def chance_rows_in(
         raise InputError(f"{whose} has no column that names a row. {advice} {_SHARED_NAME}")
     if joint and len(named) > MOST_JOINT_ROWS:
         raise UnsupportedError(
-            f"A joint chance constraint takes at most {MOST_JOINT_ROWS} rows, not {len(named):,}. Rows that each "
+            f"A joint chance constraint takes at most {MOST_JOINT_ROWS:,} rows, not {len(named):,}. Rows that each "
             "hold at alpha divided by their number also hold together."
         )
     places = [*own.values(), *(place for meaning, place in header.items() if isinstance(meaning, Cost))]
@@ -118,8 +117,7 @@ def chance_rows_in(
     settings = Chance(
         Linear(), selected(table, places, names), alpha=alpha, ambiguity=ambiguity, weights=weights
     )
-    kind = LinearChanceRows if all(group.is_linear for group in uncertain.groups) else CurvedChanceRows
-    return kind(uncertain, settings)
+    return chance_rows(uncertain, settings)
 
 
 def _groups(inequalities: Sequence[Inequality], joint: bool) -> list[Group]:
