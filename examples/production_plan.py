@@ -10,7 +10,7 @@ import pyfw_wdro as fw
 PRODUCTS = {
     "chairs": (22, 2, 1, 60),
     "tables": (58, 5, 4, 30),
-    "desks": (80, 6, 5, 40),
+    "desks": (77, 6, 5, 40),
     "shelves": (31, 2, 3, 40),
 }
 plan = pulp.LpProblem("workshop", pulp.LpMaximize)

@@ -264,7 +264,7 @@ class Chance(CurvedConstraint):
             raise InputError(
                 f"A chance constraint at alpha={self.alpha:g} needs {needed} scenarios to calibrate its radius, "
                 f"and {has} {effective_count:g}. Add scenarios, raise alpha, or give a radius: "
-                "ambiguity=Wasserstein(0.2)."
+                "ambiguity=Wasserstein(0.2), or --chance-radius 0.2."
             )
 
 

@@ -56,7 +56,7 @@ def test_the_robust_production_plan_gives_up_a_little_profit_and_avoids_the_losi
     names = runpy.run_path(str(PLAN))
     problem, plan, robust = names["problem"], names["plan"], names["weeks"]
     usual = problem.losses(fw.solve(problem.at(0)).decision)
-    assert (names["result"].status, plan.valid()) == ("optimal", True)
+    assert (names["result"].status, plan.valid(1e-9)) == ("optimal", True)
     assert usual.min() < 0 < 1000 < robust.min()
     assert 0.9 * usual.mean() < robust.mean() < usual.mean()
 

@@ -14,10 +14,9 @@ from pyfw_wdro.io.models import read_statement
 from pyfw_wdro.io.numbers import is_number
 from pyfw_wdro.io.table import Layout, table_in
 from pyfw_wdro.models.linear import LinearModel
-from pyfw_wdro.scenarios.names import heading_text
 from pyfw_wdro.scenarios.reading import as_scenarios
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
-from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.scenarios.table import Table
 
 
 def read_model(source: Any) -> LinearModel:
@@ -40,10 +39,10 @@ def read_model(source: Any) -> LinearModel:
     >>> _ = Path("buy.lp").write_text("Minimize\n cost: 2 coal + 3 gas\nSubject To\n heat: coal + gas >= 10\nEnd\n")
     >>> model = fw.read_model("buy.lp")
     >>> coal = [1.0, 3.0, 2.0, 5.0, 1.0]
-    >>> fw.solve(model.problem({"coal": coal})).chosen
-    {'coal': 10.0}
-    >>> fw.solve(model.problem({"coal": coal}, fw.Wasserstein(1.0))).chosen
-    {'gas': 10.0}
+    >>> fw.solve(model.problem({"coal": coal})).decision.round(3)
+    array([10.,  0.])
+    >>> fw.solve(model.problem({"coal": coal}, fw.Wasserstein(1.0))).decision.round(3)
+    array([ 0., 10.])
     """
     return LinearModel(read_statement(source), partial(named_table, Layout()))
 
@@ -52,18 +51,14 @@ def named_table(layout: Layout, given: Any, known: Collection[str]) -> NDArray[A
     """A table in any form that a model takes. No column with a `known` heading is taken for an index or a scenario."""
     if isinstance(given, str | PathLike):
         return _in_file(Path(given), layout, known)
-    if hasattr(given, "to_frame") and not is_sharded(
+    if hasattr(type(given), "to_pandas"):  # of Arrow or Polars; as an array it would lose its names
+        given = given.to_pandas()
+    if hasattr(type(given), "to_frame") and not is_sharded(
         given
     ):  # a Series is one variable's column, or else one scenario
         given = given.to_frame() if given.name in known else given.to_frame().T
-    elif hasattr(given, "to_pandas"):  # a table of Arrow or Polars, which as an array would lose its names
-        given = given.to_pandas()
     table = as_scenarios("costs", given, None, known)
-    if not isinstance(table, Table):
-        return table
-    if not table.names and table.values.ndim == 2:
-        table = _numbered(table, known) if is_frame(given) else _under_first_row(table, known)
-    return dated(table)
+    return dated(table) if isinstance(table, Table) else table
 
 
 def _in_file(path: Path, layout: Layout, known: Collection[str]) -> Table:
@@ -74,17 +69,3 @@ def _in_file(path: Path, layout: Layout, known: Collection[str]) -> Table:
     if table.names and all(is_number(str(name)) and name not in known for name in table.names):
         return table_in(path, replace(layout, header=False), known)
     return table
-
-
-def _numbered(table: Table, known: Collection[str]) -> Table:
-    """The columns 0, 1, … of a frame are names if the model has them."""
-    names = [str(place) for place in range(table.values.shape[1])]
-    return replace(table, names=names) if all(name in known for name in names) else table
-
-
-def _under_first_row(table: Table, known: Collection[str]) -> Table:
-    """`read_table` takes a header of numbers for a scenario, since it does not know the model."""
-    names = [heading_text(float(number)) for number in table.values[0]] if len(table) > 1 else []
-    if not names or len(set(names)) < len(names) or not all(name in known for name in names):
-        return table
-    return Table(table.values[1:], names, table.labels and table.labels[1:])

@@ -150,7 +150,7 @@ def _terms(comparison: Comparison, tail: Tail | None) -> Iterator[str]:
     if tail:
         sentences.append(
             f"The objective is the mean {WORDING[result.sense].cost} plus {tail.weight:g} × the mean of its worst "
-            f"{100 * (1 - tail.level):g}%, so it is on {tail.mass:g} times the scale of one scenario's."
+            f"{100 * (1 - tail.level):g}%, so it is about {tail.mass:g} times as large as in one scenario."
         )
     if sentences:
         yield f'<p class="aside">{" ".join(sentences)}</p>'
@@ -205,7 +205,7 @@ def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
     """The coordinates that are not 0, beside ERM's where those differ."""
     result = comparison.robust
     decisions = {"robust": result.decision.reshape(-1), "ERM": comparison.erm.decision.reshape(-1)}
-    if np.array_equal(*decisions.values()):
+    if np.array_equal(decisions["robust"], decisions["ERM"]):
         decisions = {"value": decisions["robust"]}
     sizes = np.abs(list(decisions.values()))
     used = np.flatnonzero(sizes.any(axis=0))
@@ -219,7 +219,8 @@ def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
     if len(used) > _LISTED:
         yield f'<p class="aside">The largest {_LISTED:,} of the {len(used):,} entries that are not 0.</p>'
     elif len(used) < result.decision.size:
-        yield f'<p class="aside">The other {result.decision.size - len(used):,} of its {result.decision.size:,} entries are 0.</p>'
+        zeros = f"{result.decision.size - len(used):,} of its {result.decision.size:,} entries"
+        yield f'<p class="aside">{zeros} are 0, and are left out.</p>'
     yield _table(("name", *decisions), rows)
 
 

@@ -27,6 +27,7 @@ ERM, ROBUST, NOTED = "#7d8792", "#1f6fb2", "#d1701c"
 # Two decisions may be the same one, so each style shows through the one before it.
 _STYLES = ((ERM, "stepfilled", "-", 0.4), (ROBUST, "step", "-", 1.0), (NOTED, "step", "--", 1.0))
 _BARS = 20
+_NARROWEST = 1e-3  # the least reach of an axis, as a share of its value, so that it does not magnify rounding
 _SHORTEST_BAR = 0.02  # as a share of the longest; with any shorter one, the bars carry their values
 _LAST_BIN = 0.995  # the quantile beyond which outliers are gathered in the last bin
 
@@ -178,6 +179,8 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     if len(distances) > 10 and (reach := 1.5 * np.quantile(distances, 0.85)) > 1e-9 * abs(result.objective):
         # The first steps would flatten the rest.
         ax.set_ylim(result.objective - reach, result.objective + reach)
+    elif distances.max(initial=0.0) < (least := _NARROWEST * abs(result.objective)):
+        ax.set_ylim(result.objective - least, result.objective + least)
     ax.set(title="Convergence", xlabel="seconds", ylabel="objective")
     ax.locator_params(axis="x", nbins=5)
     handles = [handle for each in (other, ax) if each for handle in each.get_legend_handles_labels()[0]]
@@ -265,7 +268,7 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
         ax.legend(fontsize="small")
     if shown and sizes[shown[-1]] < _SHORTEST_BAR * sizes.max():
         for bars in groups:
-            ax.bar_label(bars, fmt=lambda value: figure(value, 3), padding=2, fontsize="xx-small")
+            ax.bar_label(bars, fmt=lambda value: figure(value, 3), padding=2, fontsize="x-small")
         ax.margins(x=0.12)
     _name_bars(ax, [result.labels[at] if result.labels else at for at in shown])
     return ax

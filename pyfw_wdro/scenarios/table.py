@@ -56,8 +56,14 @@ class Table:
         return replace(self, values=self.values[:, order], names=names, index_columns=())
 
     def restored(self, known: Container[Any]) -> "Table":
-        """The table with its index columns of `known` names back among the values, unless they hold dates."""
-        values, names, others = self.values, list(self.names or ()), list[IndexColumn]()
+        """The table as a reader would give it that knew these names.
+
+        Index columns of such names are back among the values, unless they hold dates. A first row of numbers that are
+        all such names is the header.
+        """
+        if not self.names:
+            return self._under_first_row(known)
+        values, names, others = self.values, list(self.names), list[IndexColumn]()
         for column in self.index_columns:
             if column.name not in known or holds_dates(column.name, column.cells):
                 others.append(column)
@@ -75,6 +81,14 @@ class Table:
         if any(column.cells is self.labels and column.name in names for column in self.index_columns):
             return Table(values, names, others[0].cells if others else None)
         return Table(values, names, self.labels, self.order)
+
+    def _under_first_row(self, known: Container[Any]) -> "Table":
+        if self.values.ndim != 2 or len(self) < 2 or not all(float(each) in known for each in self.values[0]):
+            return self
+        names = [heading_text(float(each)) for each in self.values[0]]
+        if len(set(names)) < len(names):
+            return self
+        return Table(self.values[1:], names, self.labels and self.labels[1:])
 
 
 def holds_dates(name: Hashable, cells: Sequence[str]) -> bool:
@@ -146,9 +160,16 @@ def from_frame(frame: Any, width: int | None, known: Container[Any] = ()) -> Tab
             f"Row {index[row]}, column {frame.columns[column]!r} {found}. Mend it, or drop the row."
         )
     dated = isinstance(index, pandas.DatetimeIndex | pandas.PeriodIndex) and not index.hasnans
-    names = own_names(list(frame.columns))
+    names = _names(list(frame.columns), known)
     labels = None if isinstance(index, pandas.RangeIndex) else list(index.astype(str))
     return Table(values, names, labels, unsorted(index.argsort(kind="stable")) if dated else None)
+
+
+def _names(headings: list[Any], known: Container[Any]) -> Sequence[Hashable] | None:
+    """The places 0, 1, … that pandas gives to columns without a name are names too, if they are all `known`."""
+    # A modelling library's variable is replaced by its name, since its `==` builds a constraint.
+    headings = [str(each) if hasattr(each, "name") and each in known else each for each in headings]
+    return headings if all(each in known for each in headings) else own_names(headings)
 
 
 def as_frame(columns: Mapping[Any, Any]) -> Any:

@@ -203,6 +203,8 @@ def in_gains(comparison: Comparison) -> Comparison:
 
 def interval_text(row: Difference, digits: int) -> str:
     """The interval of the change, with the sign of each end."""
+    if row.verdict == "same":  # it holds only rounding errors
+        return "no change"
     return " to ".join(f"{'-' if end < 0 else '+'}{figure(abs(end), digits)}" for end in (row.low, row.high))
 
 
@@ -291,5 +293,7 @@ def _verdict_on(where: str, mean: Difference, tail: Difference) -> str:
 
 
 def _phrase(row: Difference) -> str:
+    if row.verdict == "same":
+        return f"the {row.measure} stayed at {figure(row.erm)}"
     doubt = " (within chance)" if row.verdict == "unclear" else ""
     return f"the {row.measure} went from {figure(row.erm)} to {figure(row.robust)}{doubt}"

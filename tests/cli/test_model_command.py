@@ -45,7 +45,7 @@ def test_without_costs_it_proves_the_optimum_and_writes_every_variable(run, tmp_
     assert written == {"=obj=": pytest.approx(expected)} | dict.fromkeys(NAMES, 0) | answer["nonzero"]
 
 
-@pytest.mark.parametrize("name", ["p0033", "flugpl", "egout"])
+@pytest.mark.parametrize("name", ["egout", "khb05250"])
 def test_a_published_model_reaches_its_optimum(run, name):
     with published("miplib3", "reference.csv").open() as file:
         [optimum] = [float(row["value"]) for row in csv.DictReader(file) if row["instance"] == name]
@@ -71,9 +71,11 @@ def test_noise_makes_every_cost_uncertain(run, model):
 
 
 def test_the_report_names_the_variables_and_the_chance_rows(run, tmp_path):
-    run("plan.lp gains.xlsx --radius 3 --report page.html")
+    nonzero = json.loads(run("plan.lp gains.xlsx --radius 3 --report page.html --json"))["nonzero"]
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert page.index("<td>make(1,1)</td>") < page.index("<td>open</td>")
+    places = [page.index(f"<td>{name}</td><td>{value:.6g}</td>") for name, value in nonzero.items()]
+    assert len(places) > 1
+    assert places == sorted(places)
     PAST[["demand"]].to_csv("demand.csv")
     printed = run("plan.lp --chance demand.csv --alpha 0 --test demand.csv --report page.html")
     assert "On the test file: The decision breaks the row in 0.0% of the scenarios." in printed

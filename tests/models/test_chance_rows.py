@@ -202,7 +202,7 @@ def test_a_table_that_does_not_fit_its_row_is_refused_with_the_remedy(tmp_path, 
 
 def test_no_column_is_dropped_without_a_word(tmp_path):
     model = plan(tmp_path)
-    with pytest.raises(InputError, match="right-hand side of 'demand'.*model.chance"):
+    with pytest.raises(InputError, match=r"right-hand side of 'demand'.*model.chance"):
         model.problem({"time": FIRST, "demand": DEMAND})
     with pytest.raises(InputError, match="call the column 'hours:time'"):
         model.problem({"time": SECOND}, constraints=model.chance({"time": FIRST, "hours": HOURS}))
@@ -275,3 +275,9 @@ def test_one_dask_frame_serves_for_costs_and_rows_as_the_same_frame_at_home_does
 
     with Client(n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None):
         assert solved_on(dd.from_pandas(frame, npartitions=2)) == pytest.approx(solved_on(frame), rel=1e-5)
+
+
+def test_rows_that_ask_too_much_are_named_as_the_likely_cause(tmp_path):
+    model = plan(tmp_path)
+    with pytest.raises(fw.errors.EmptySetError, match="The chance rows may ask too much"):
+        model.problem(constraints=model.chance({"demand": 3 * DEMAND}, alpha=ALPHA))

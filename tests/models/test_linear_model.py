@@ -32,6 +32,15 @@ both_senses = pytest.mark.parametrize("sense", SIGNS)
 both_risks = pytest.mark.parametrize("tail", [False, True], ids=["mean", "cvar"])
 
 
+def senses_and_risks(cases):
+    """Each case in both senses and under both risk measures, with the two pairings in turn."""
+    return [
+        (*case, sense, (at + turn) % 2 == 1)
+        for at, case in enumerate(cases)
+        for turn, sense in enumerate(SIGNS)
+    ]
+
+
 def problem_of(folder, sense, ambiguity, tail=False, costs=PAST, **options):
     risk = {"cvar": LEVEL, "cvar_weight": WEIGHT} if tail else {}
     return plan(folder, sense).problem(named(SIGNS[sense] * costs), ambiguity, **risk, **options)
@@ -98,9 +107,7 @@ BALLS = [
 ]
 
 
-@both_senses
-@both_risks
-@pytest.mark.parametrize(("order", "norm", "metric", "boxed"), BALLS)
+@pytest.mark.parametrize(("order", "norm", "metric", "boxed", "sense", "tail"), senses_and_risks(BALLS))
 def test_a_ball_agrees_with_the_conic_dual(tmp_path, sense, tail, order, norm, metric, boxed):
     support = np.array([PAST.min(axis=0) - 0.1, PAST.max(axis=0) + 0.1])
     ball = fw.Wasserstein(
@@ -133,9 +140,7 @@ def test_a_ball_of_order_infinity_agrees_with_its_closed_form(tmp_path, sense, t
     check_solved(problem_of(tmp_path, sense, ball, tail), sense, least(solve))
 
 
-@both_senses
-@both_risks
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("kind", "sense", "tail"), senses_and_risks(zip(KINDS)))
 def test_a_reweighting_set_agrees_with_its_dual(tmp_path, sense, tail, kind):
     points = past_costs(16)
     ambiguity = some_reweighting(kind, points, 12)

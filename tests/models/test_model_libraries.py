@@ -100,3 +100,23 @@ def test_a_cvxpy_matrix_takes_an_array_in_its_own_shape():
     assert x.value.tolist() == [[0, 1, 0], [0, 0, 1]]
     with pytest.raises(fw.errors.InputError, match=r"has shape \(1, 3, 2\)"):
         model.problem({x: costs.swapaxes(1, 2)})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_rows_are_chosen_by_the_users_own_constraints():
+    in_objects, problem = in_pyomo()[0], in_pulp()[0]
+    in_objects.caps = pyo.Constraint([1, 2], rule=lambda model, at: model.make[1, at] <= 8)
+    table = {"demand": DEMAND, "hours": DEMAND + 7}
+    assert fw.read_model(problem).chance(table, problem.constraints["hours"]).names == ("hours",)
+    model, table = fw.read_model(in_objects), table | {"caps[1]": DEMAND, "caps[2]": DEMAND}
+    assert model.chance(table, in_objects.caps[2]).names == ("caps[2]",)
+    assert model.chance(table, [in_objects.demand, in_objects.caps]).names == ("demand", "caps[1]", "caps[2]")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_frame_may_have_the_users_own_variables_as_its_headings():
+    source, z, _ = in_pulp()
+    problem = fw.read_model(source).problem(pd.DataFrame({z[1]: [4.0], z[0]: [7.0]}))
+    first = np.array([name == z[0].name for name in problem.labels], float)
+    assert problem.losses(first) == 7 - CONSTANT
+    assert problem.losses(first, pd.DataFrame({z[0]: [6.0], z[1]: [3.0]})) == 6 - CONSTANT

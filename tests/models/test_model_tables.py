@@ -63,13 +63,17 @@ def test_a_variable_never_vanishes_as_an_index_column(tmp_path, form, name):
 @pytest.mark.parametrize("names", [("3", "1"), ("0", "1"), ("1", "2")])
 def test_a_header_of_numbers_is_not_a_scenario(tmp_path, form, names):
     columns = dict(zip(names, ([1, 2, 4], [9, 8, 7]), strict=True))
-    problem = model_of("2", "1", "0", "3").problem(in_form(form, columns, tmp_path))
-    assert {name: costs_of(problem)[name] for name in names} == columns
+    model, table = model_of("2", "1", "0", "3"), in_form(form, columns, tmp_path)
+    assert {name: costs_of(model.problem(table))[name] for name in names} == columns
+    later = model.read(table) if form in ("csv", "xlsx", "parquet") else table
+    tested = costs_of(model.problem(dict.fromkeys(reversed(names), 1)), later)
+    assert {name: tested[name] for name in names} == columns
 
 
 def test_the_default_columns_of_a_frame_are_names_only_where_the_model_has_them():
     frame = pd.DataFrame(np.column_stack([FIRST, SECOND]))
     assert costs_of(model_of("1", "0").problem(frame)) == {"0": FIRST, "1": SECOND}
+    assert costs_of(model_of("1", "0").problem({"1": 1, "0": 1}), frame) == {"0": FIRST, "1": SECOND}
     assert costs_of(model_of("b", "a").problem(frame)) == {"b": FIRST, "a": SECOND}
 
 
@@ -84,7 +88,7 @@ def test_dates_order_the_folds_also_beside_a_counter_and_a_variable_of_their_nam
 @every_form
 def test_text_under_a_variables_name_is_an_error_and_not_a_label(tmp_path, form):
     columns = {"a": FIRST, "time": [f"{cost} EUR" for cost in SECOND]}
-    with pytest.raises(InputError, match="column 'time' holds '9.0 EUR'"):
+    with pytest.raises(InputError, match=r"column 'time' holds '9.0 EUR'"):
         model_of("a", "time").problem(in_form(form, columns, tmp_path))
 
 
@@ -111,7 +115,7 @@ def test_the_closest_spelling_wins_and_a_tie_is_refused():
 
 def test_an_unknown_column_is_refused_with_the_nearest_name_unless_it_counts_the_rows():
     model = model_of("steel", "copper", *(f"flow[{at}]" for at in range(3000)))
-    with pytest.raises(InputError, match="column 'coper' names no variable.*Did you mean 'copper'"):
+    with pytest.raises(InputError, match=r"column 'coper' names no variable.*Did you mean 'copper'"):
         model.problem({"coper": range(6), "steel": FIRST})
     with pytest.raises(InputError, match="column 'Woche' names no variable"):
         model.problem({"Woche": FIRST, "steel": FIRST})
@@ -123,7 +127,7 @@ def test_numbers_without_names_need_a_column_for_every_variable(tmp_path):
     np.savetxt(tmp_path / "bare.csv", numbers, delimiter=",")
     for bare in (numbers, numbers.tolist(), tmp_path / "bare.csv"):
         assert costs_of(model_of("a", "b").problem(bare)) == {"a": FIRST, "b": SECOND}
-        with pytest.raises(InputError, match="no column names.*3 variables"):
+        with pytest.raises(InputError, match=r"no column names.*3 variables"):
             model_of("a", "b", "c").problem(bare)
 
 
@@ -158,7 +162,7 @@ def test_a_history_of_the_other_sign_is_refused_and_one_far_from_the_model_is_re
 
 @pytest.mark.parametrize("form", ["frame", "csv"])
 def test_a_table_with_the_variables_in_its_rows_is_told_to_turn(tmp_path, form):
-    with pytest.raises(InputError, match="has the variable 'a' in a row.*transpose or pivot"):
+    with pytest.raises(InputError, match=r"has the variable 'a' in a row.*transpose or pivot"):
         model_of("a", "b").problem(in_form(form, {"product": ["a", "b"], "price": [1.5, 2]}, tmp_path))
 
 

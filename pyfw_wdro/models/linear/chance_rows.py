@@ -170,8 +170,8 @@ class ChanceRows(Constraint):
             low, high = min(self.radii.values()), max(self.radii.values())
             radius = f"radius, {low:g}, was" if low == high else f"radii, {low:g} to {high:g}, were"
             notes.append(
-                f"The chance {radius} calibrated on {self._sample.data.count:,} scenarios. The confidence of {CONFIDENCE:.0%} is an "
-                "estimate, for independent scenarios that are like the future."
+                f"The chance {radius} calibrated on {self._sample.data.count:,} scenarios. The confidence of "
+                f"{CONFIDENCE:.0%} is an estimate, for independent scenarios that are like the future."
             )
         if not self._is_exact:
             notes.append("A chance constraint's worst case comes from a search, so it is not proved to hold.")

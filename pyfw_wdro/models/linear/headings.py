@@ -79,8 +79,7 @@ class Headings:
         return f"the {side} of {self.rows[meaning.row]!r}"
 
     def row(self, name: Hashable) -> int:
-        """The place of a row that the user names, or whose own constraint object the user passes."""
-        name = getattr(name, "name", name)
+        """The place of a row that the user names."""
         place = self.rows.place(name, "The row")
         if place is None:
             raise InputError(f"The model has no row {heading_text(name)!r}.{_hint(self.rows, name, 'rows')}")

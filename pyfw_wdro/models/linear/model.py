@@ -1,14 +1,15 @@
 """A user's own linear model, from which robust problems are made and to which their answers return."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property
+from os import PathLike
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
 from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein
 from pyfw_wdro.arrays import Array, as_vector
-from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss, MeanCVaR
@@ -30,6 +31,10 @@ Reader = Callable[[Any, Collection[str]], NDArray[Any] | Table | Shards]
 
 _CALIBRATED = Wasserstein("auto")
 _NAMES_SHOWN = 3
+_TOO_STRICT = (
+    "The chance rows may ask too much: their right_hand_sides show what they need. A larger alpha or a smaller radius "
+    "asks less."
+)
 
 
 class Size(NamedTuple):
@@ -98,7 +103,7 @@ class LinearModel:
         Parameters
         ----------
         name
-            The row's name, or your own constraint object if that has the name.
+            The row's name.
 
         Returns
         -------
@@ -158,8 +163,8 @@ class LinearModel:
         >>> _ = Path("buy.lp").write_text("Minimize\n cost: 2 coal + 3 gas\nSubject To\n heat: coal + gas >= 10\nEnd\n")
         >>> _ = Path("prices.csv").write_text("month,coal\n2024-01,1\n2024-02,2\n2024-03,1\n2024-04,6\n")
         >>> model = fw.read_model("buy.lp")
-        >>> fw.solve(model.problem("prices.csv")).chosen, fw.solve(model.problem("prices.csv", cvar=0.75)).chosen
-        ({'coal': 10.0}, {'gas': 10.0})
+        >>> [fw.solve(model.problem("prices.csv", cvar=level)).decision.round(3) for level in (None, 0.75)]
+        [array([10.,  0.]), array([ 0., 10.])]
         """
         statement = self._statement
         constraints = [constraints] if isinstance(constraints, Constraint) else list(constraints or ())
@@ -176,18 +181,17 @@ class LinearModel:
             loss = MeanCVaR(loss, cvar, cvar_weight)
         elif cvar_weight != 1:
             raise InputError("cvar_weight needs a level, such as cvar=0.95.")
-        formulation = statement.formulation
-        return Problem(
-            loss,
-            WithoutChanceRows(formulation, self.variables, chances)
-            if chances
-            else Polyhedron(formulation, self.variables),
-            table,
-            ambiguity,
-            [beside_costs(each, table) if isinstance(each, ChanceRows) else each for each in constraints],
-            checked_weights("weights", weights, costs, len(table)),
-            self.sense,
-        )
+        feasible = Polyhedron(statement.formulation, self.variables)
+        if chances:
+            feasible = WithoutChanceRows(statement.formulation, self.variables, chances)
+        constraints = [
+            beside_costs(each, table) if isinstance(each, ChanceRows) else each for each in constraints
+        ]
+        weights = checked_weights("weights", weights, costs, len(table))
+        try:
+            return Problem(loss, feasible, table, ambiguity, constraints, weights, self.sense)
+        except EmptySetError as error:
+            raise EmptySetError(f"{error} {_TOO_STRICT}" if chances else str(error)) from None
 
     def chance(
         self,
@@ -212,7 +216,7 @@ class LinearModel:
             holds that row's right-hand side, and one called "ROW:VARIABLE" a coefficient. A range has "ROW:lower" and
             "ROW:upper", and an equation is refused. The numbers replace those that `row` shows.
         rows
-            The name of a row, or a list of names. By default, all the rows that the table names.
+            A row's name or your own named constraint, or a list of those. By default, all that the table names.
         alpha
             The probability with which a row may be broken.
         joint
@@ -240,8 +244,7 @@ class LinearModel:
         {'x': 9.0}
         """
         if rows is not None:
-            is_one = isinstance(rows, str) or not isinstance(rows, Collection)
-            rows = [self._headings.row(name) for name in ([rows] if is_one else rows)]
+            rows = [self._headings.row(name) for name in _row_names(rows)]
         table = self.read(scenarios)
         return chance_rows_in(
             table,
@@ -339,6 +342,16 @@ class LinearModel:
             )
 
 
+def _row_names(rows: Any) -> list[Hashable]:
+    if hasattr(rows, "index_set"):  # a constraint of Pyomo, which may be indexed
+        return [each.name for each in rows.values()]
+    if hasattr(rows, "sense") or hasattr(rows, "body"):  # one of PuLP, or one entry of Pyomo's
+        return [rows.name]
+    if isinstance(rows, str) or not isinstance(rows, Iterable):
+        return [getattr(rows, "label", None) or rows]  # one of cvxpy has a label
+    return [name for each in rows for name in _row_names(each)]
+
+
 def _listed(names: Sequence[str]) -> str:
     shown = [*names[:_NAMES_SHOWN], "..."] if len(names) > _NAMES_SHOWN else names
     return f": {', '.join(map(label_text, shown))}" if names else ""
@@ -346,4 +359,4 @@ def _listed(names: Sequence[str]) -> str:
 
 def _whose(given: Any, otherwise: str) -> str:
     """What a message calls a table."""
-    return str(given) if isinstance(given, str) or hasattr(given, "__fspath__") else otherwise
+    return str(given) if isinstance(given, str | PathLike) else otherwise
