@@ -93,7 +93,11 @@ class Table:
 
 def holds_dates(name: Hashable, cells: Sequence[str]) -> bool:
     """Whether a column has an index's name and dates in its first `cells`. It then is no variable of that name."""
-    return is_index(name) and len(cells) > 0 and all(DATE.fullmatch(cell) for cell in cells[:20])
+    return is_index(name) and _are_dates(cells[:20])
+
+
+def _are_dates(cells: Sequence[str]) -> bool:
+    return len(cells) > 0 and all(DATE.fullmatch(str(cell)) for cell in cells)
 
 
 def unsorted(order: Sequence[int] | Indices) -> Indices | None:
@@ -118,6 +122,7 @@ def number_columns(frame: Any, known: Container[Any] = ()) -> tuple[list[int], A
     """The places of the columns that hold numbers or have `known` names, and the pandas index that labels the rows."""
     pandas = sys.modules["pandas"]
     index, kept = frame.index, []
+    has_dates = index.dtype.kind == "M" or isinstance(index, pandas.PeriodIndex)
     numeric = [kind.kind in "fiub" for kind in frame.dtypes]
     for place, name in enumerate(frame.columns):
         if numeric[place]:
@@ -129,10 +134,13 @@ def number_columns(frame: Any, known: Container[Any] = ()) -> tuple[list[int], A
         dated = column.dtype.kind == "M" or isinstance(column.dtype, pandas.PeriodDtype)
         # Text that looks like numbers is kept, so that a bad cell in it is reported and not silently dropped.
         like_numbers = column.astype(str).str.fullmatch(_NUMBER).any() or column.isna().all()
-        is_known = name in known and not holds_dates(name, column.iloc[:20].astype(str).tolist())
+        cells = column.iloc[:20].astype(str).tolist()
+        is_known = name in known and not holds_dates(name, cells)
         if not dated and (is_known or (like_numbers and not is_index(name))):
             kept.append(place)
-        elif dated or isinstance(index, pandas.RangeIndex):
+        elif dated or (not has_dates and _are_dates(cells)):
+            index, has_dates = pandas.Index(column), True
+        elif isinstance(index, pandas.RangeIndex):
             index = pandas.Index(column)
     return kept, index
 

@@ -79,7 +79,14 @@ def test_the_default_columns_of_a_frame_are_names_only_where_the_model_has_them(
 
 @every_form
 def test_dates_order_the_folds_also_beside_a_counter_and_a_variable_of_their_name(tmp_path, form):
-    columns = {"id": FIRST, "scenario": range(6), "Day": DAYS[::-1], "day": SECOND, "a": FIRST}
+    columns = {
+        "id": FIRST,
+        "scenario": range(6),
+        "buyer": list("ABCDEF"),
+        "Day": DAYS[::-1],
+        "day": SECOND,
+        "a": FIRST,
+    }
     problem = model_of("day", "id", "a").problem(in_form(form, columns, tmp_path))
     assert costs_of(problem) == {"day": SECOND, "id": FIRST, "a": FIRST}
     assert problem.time_order.tolist() == [5, 4, 3, 2, 1, 0]
