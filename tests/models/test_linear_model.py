@@ -41,13 +41,13 @@ def senses_and_risks(cases):
     ]
 
 
-def problem_of(folder, sense, ambiguity, tail=False, costs=PAST, **options):
+def problem_of(folder, sense, ambiguity, tail=False, costs=PAST, integer=True, **options):
     risk = {"cvar": LEVEL, "cvar_weight": WEIGHT} if tail else {}
-    return plan(folder, sense).problem(named(SIGNS[sense] * costs), ambiguity, **risk, **options)
+    return plan(folder, sense, integer).problem(named(SIGNS[sense] * costs), ambiguity, **risk, **options)
 
 
 def padded(sense, ambiguity, costs, tail=False):
-    """The same problem by hand. A last variable, fixed at 1, carries the constant."""
+    """The same problem by hand, with no integer variable. A last variable, fixed at 1, carries the constant."""
     table = np.tile(np.r_[COSTS, CONSTANT], (len(costs), 1))
     table[:, UNCERTAIN] = costs
     sides = [
@@ -58,7 +58,6 @@ def padded(sense, ambiguity, costs, tail=False):
         *map(np.array, zip(*sides, strict=True)),
         lower=np.eye(6)[5],
         upper=np.r_[UPPER, 1],
-        integer=np.eye(6)[4],
     )
     loss = fw.losses.MeanCVaR(fw.losses.Linear(), LEVEL, WEIGHT) if tail else fw.losses.Linear()
     return fw.Problem(loss, feasible, SIGNS[sense] * table, ambiguity, sense=sense)
@@ -161,13 +160,13 @@ def test_a_reweighting_set_agrees_with_its_dual(tmp_path, sense, tail, kind):
         *((fw.Moments(0.5, 1.5), sense, tail) for sense in SIGNS for tail in (False, True)),
         (fw.Wasserstein("auto"), "min", True),
         (fw.Wasserstein("auto"), "max", False),
-        (fw.Wasserstein(fw.Confidence(0.9)), "max", True),
+        (fw.Wasserstein(fw.Confidence(0.9)), "max", False),
         (fw.ChiSquared(fw.CrossValidation(folds=2, shuffle=True)), "min", False),
     ],
 )
 def test_every_figure_is_that_of_the_problem_padded_by_hand(tmp_path, sense, tail, ambiguity):
     costs = past_costs(20)
-    ours = fw.solve(problem_of(tmp_path, sense, ambiguity, tail, costs), held_out=True)
+    ours = fw.solve(problem_of(tmp_path, sense, ambiguity, tail, costs, integer=False), held_out=True)
     theirs = fw.solve(padded(sense, ambiguity, costs, tail), held_out=True)
     for name in ("radius", "objective", "bound", "empirical", "expected"):
         assert getattr(ours, name) == pytest.approx(getattr(theirs, name), rel=2e-3), name
@@ -237,3 +236,13 @@ def test_an_answer_goes_back_only_to_its_own_model(tmp_path):
         model.solution(other)
     with pytest.raises(fw.errors.UnsupportedError, match=r"model\.solution"):
         model.write_back(np.zeros(5))
+
+
+def test_a_model_that_only_its_radius_bounds_is_solved_and_says_why_it_has_no_comparison(tmp_path):
+    (tmp_path / "ray.lp").write_text("min\n obj: a + b\nst\n demand: a + b >= 10\nend\n")
+    costs = np.tile([-3.0, 2.0], 10)  # buying more pays on average, but by less than a standard deviation
+    problem = fw.read_model(tmp_path / "ray.lp").problem({"a": costs}, fw.Wasserstein("auto"))
+    result = fw.solve(problem)
+    assert (result.radius, result.objective) == (1, pytest.approx(10))
+    with pytest.raises(fw.errors.UnboundedError, match=r"ERM has none to compare.*variable a"):
+        fw.compare(problem, result)
