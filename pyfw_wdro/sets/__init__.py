@@ -16,6 +16,7 @@ from pyfw_wdro.sets.protocols import HasNeighbourhood, MayBeHeuristic
 from pyfw_wdro.sets.simple import Ball, Box, KSparse, Simplex
 from pyfw_wdro.sets.space import Space
 from pyfw_wdro.sets.splits import Splits
+from pyfw_wdro.sets.tours import Tours
 from pyfw_wdro.sets.trees import SpanningTrees
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "Space",
     "SpanningTrees",
     "Splits",
+    "Tours",
 ]
 
 # A field's own set lives in its folder under `models`. That imports this package, so these names load on first use.

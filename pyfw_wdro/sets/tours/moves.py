@@ -1,0 +1,138 @@
+"""Local search on the tours of a graph, under linear costs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import check_time
+
+_NEAR = (
+    8  # the cheapest arcs of a node that a move may add; more find little, and the time grows as their square
+)
+_MOVES_AT_A_NODE = 2 * _NEAR * (1 + 3 * _NEAR)  # at most
+_LONGEST_KICK = 30  # nodes in each stretch of a kick; a local kick is quick to repair
+_KICK_WORK = 500_000  # kicks times nodes between two checks of the clock
+# In whole-numbered costs: the typical difference between two arcs, the largest cost, and that of a missing arc.
+_TYPICAL, _LARGEST, _MISSING = 2**16, 2**38, 2**43
+
+
+class TourMoves:
+    """Turns 0/1 vectors over the edges into orders of the nodes and back, and searches among the orders."""
+
+    def __init__(self, nodes: int, tails: Indices, heads: Indices, directed: bool) -> None:
+        self._nodes, self._tails, self._heads, self._directed = nodes, tails, heads, directed
+        # An undirected edge is two arcs. They are sorted by a key that holds both of their ends.
+        keys = tails * nodes + heads
+        keys = keys if directed else np.r_[keys, heads * nodes + tails]
+        arcs = np.argsort(keys)
+        self._keys, self._edges = keys[arcs], arcs % len(tails)
+        self._starts = np.searchsorted(self._keys, nodes * np.arange(nodes + 1))
+        self._arc_heads = self._keys % nodes
+
+    def legs(self, order: Indices) -> Indices | None:
+        """The edge from each node of `order` to the next, or None if the graph lacks one of them."""
+        keys = order * self._nodes + np.concatenate([order[1:], order[:1]])
+        arcs = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
+        return self._edges[arcs] if (self._keys[arcs] == keys).all() else None
+
+    def tour(self, order: Indices) -> Array | None:
+        """`order` as a 0/1 vector, or None if the graph lacks one of its edges."""
+        legs = self.legs(order)
+        return None if legs is None else self._indicator(legs)
+
+    def order(self, point: Array) -> Indices | None:
+        """The nodes of the tour `point` from node 0 on, or None if it is not exactly a tour."""
+        used = (point != 0).nonzero()[0]
+        if len(used) != self._nodes or (point[used] != 1).any():
+            return None
+        following: list[list[int]] = [[] for _ in used]
+        for tail, head in zip(self._tails[used].tolist(), self._heads[used].tolist(), strict=True):
+            following[tail].append(head)
+            if not self._directed:
+                following[head].append(tail)
+        if any(len(ends) != (1 if self._directed else 2) for ends in following):
+            return None
+        order = [0, min(following[0])]
+        for _ in range(self._nodes - 1):
+            ends = following[order[-1]]
+            order.append(ends[-1] if ends[0] == order[-2] else ends[0])
+        return np.array(order[:-1]) if order[-1] == 0 and len(set(order)) == self._nodes else None
+
+    def searched(
+        self, costs: Array, start: Array | None, kicks: int, generator: np.random.Generator | None
+    ) -> Array | None:
+        """Iterated local search with double-bridge kicks (Martin, Otto and Felten, 1991)."""
+        from pyfw_wdro.sets.tours import move_kernels as kernels
+
+        nodes, (arcs, near) = self._nodes, self._priced(costs)
+        order = None if start is None else self.order(start)
+        if order is None:
+            order = np.zeros(nodes, np.int64)
+            kernels.nearest_neighbour_order(arcs, order, np.zeros(nodes, np.int64))
+        room = np.empty((_MOVES_AT_A_NODE, 6), np.int64)
+        kernels.iterated_search(arcs, self._directed, near, order, np.zeros((0, 4), np.int64), 0, room)
+        longest, batch = min(_LONGEST_KICK, (nodes - 1) // 3), 1 + _KICK_WORK // nodes
+        for done in range(0, kicks if longest else 0, batch):
+            assert generator
+            check_time()
+            drawn = generator.integers(1, longest + 1, (min(batch, kicks - done), 4))
+            drawn[:, 0] = generator.integers(nodes, size=len(drawn))
+            kernels.iterated_search(arcs, self._directed, near, order, drawn, 0, room)
+        return self.tour(order)
+
+    def neighbours(self, tour: Array, costs: Array) -> Iterator[Array]:
+        """The tours that one move makes of `tour`, with the cheapest first."""
+        from pyfw_wdro.sets.tours import move_kernels as kernels
+
+        order, (arcs, near) = self.order(tour), self._priced(costs)
+        assert order is not None
+        table, room = np.empty((self._nodes * _MOVES_AT_A_NODE, 6), np.int64), np.empty_like(order)
+        seen = {(tour != 0).nonzero()[0].tobytes()}
+        # The moves that gain are few and quick to list, and most callers stop before they need the others.
+        for least, limit in (-np.inf, 0), (0, _MISSING // 2):
+            moves = table[: kernels.all_moves(arcs, self._directed, near, order, limit, table)]
+            changes = moves[:, kernels.CHANGE]
+            for index in changes.argsort(kind="stable")[np.count_nonzero(changes < least) :]:
+                moved = order.copy()
+                kernels.apply_move(moved, moves[index], room)
+                legs = self.legs(moved)
+                if legs is not None and (key := np.sort(legs).tobytes()) not in seen:
+                    seen.add(key)
+                    yield self._indicator(legs)
+
+    def near_edges(self, costs: Array) -> Indices:
+        """The cheapest few edges out of each node."""
+        near = self._priced(costs)[1]
+        keys = (near + self._nodes * np.arange(self._nodes)[:, None])[near >= 0]
+        return self._edges[self._keys.searchsorted(keys)]
+
+    def _indicator(self, legs: Indices) -> Array:
+        tour = np.zeros(len(self._tails))
+        tour[legs] = 1.0
+        return tour
+
+    def _priced(self, costs: Array) -> tuple[tuple[Indices, Indices, Indices], Indices]:
+        """The arcs with whole-numbered costs, and the heads of each node's cheapest ones.
+
+        All tours have equally many edges, so a common shift changes nothing. The unit comes from the cheap edges,
+        which good tours use, so that a forbidding cost cannot blur them.
+        """
+        from pyfw_wdro.sets.tours import move_kernels as kernels
+
+        by_arc = costs[self._edges]
+        by_arc -= _middle(np.minimum.reduceat(by_arc, self._starts[:-1]))
+        sizes = np.abs(by_arc)
+        sizes[sizes == 0] = np.inf
+        smallest = np.minimum.reduceat(sizes, self._starts[:-1])
+        unit = _middle(smallest[smallest < np.inf]) if smallest.min() < np.inf else 1.0
+        with np.errstate(over="ignore"):
+            whole = np.append((by_arc / unit * _TYPICAL).clip(-_LARGEST, _LARGEST), _MISSING).astype(np.int64)
+        arcs, near = (self._starts, self._arc_heads, whole), np.full((self._nodes, _NEAR), -1, np.int64)
+        kernels.nearest_heads(arcs, near)
+        return arcs, near
+
+
+def _middle(values: Array) -> float:
+    """A median that is one of the values."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
