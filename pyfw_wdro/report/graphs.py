@@ -6,13 +6,14 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.result import label_text
-from pyfw_wdro.sets.graphs import GraphSet
+from pyfw_wdro.sets.graphs import EdgeSet, GraphSet
 from pyfw_wdro.sets.protocols import cardinality_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMED = 40  # the most nodes whose names are written
+_ARROWS = 100  # the most arcs whose direction is shown
 _PIVOTS = 50  # nodes from which distances are measured in a large graph
 _SMALL = 300  # the most nodes for which all distances are measured
 
@@ -27,7 +28,8 @@ def draw_graph(
     used = ours > 1e-9 * ours.max()
     dropped = np.zeros(len(ours), bool) if other is None or not graph.binary else (other > 0.5) & ~used
     crowded = len(ours) > 6 * nodes  # then the edges that were not chosen would hide the rest
-    places = _layout(graph, used if crowded and cardinality_of(graph) else np.ones(len(ours), bool))
+    shapeless = crowded or 2 * len(ours) >= nodes * (nodes - 1)  # so the decision's own shape is drawn
+    places = _layout(graph, used if shapeless and cardinality_of(graph) else np.ones(len(ours), bool))
     lines = np.stack([places[graph.tails], places[graph.heads]], axis=1)
     if not crowded:
         raster = len(ours) > 5000  # keeps the file small
@@ -39,6 +41,8 @@ def draw_graph(
     thickness = 2.4 if nodes <= 200 else 1.2
     widths = thickness * (1 if graph.binary else 1.5) * ours[used] / ours.max()
     ax.add_collection(LineCollection(list(lines[used]), colors=colours[0], linewidths=widths, label="chosen"))
+    if isinstance(graph, EdgeSet) and graph.directed and np.count_nonzero(used) <= _ARROWS:
+        _draw_arrows(ax, lines[used], colours[0])
     if nodes <= 2000:
         ax.scatter(
             places[:, 0], places[:, 1], s=min(24, 1200 / nodes), color="#2b333b", zorder=3, linewidths=0
@@ -50,8 +54,23 @@ def draw_graph(
             ax.annotate(text, place, (4, 4), textcoords="offset points", fontsize="small", parse_math=False)
     ax.autoscale_view()
     ax.margins(0.1)
+    ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     ax.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, 0.02), ncols=2, frameon=False)
+
+
+def _draw_arrows(ax: "Axes", lines: Array, colour: str) -> None:
+    """An arrowhead on each of `lines` (arcs, 2, 2), just past its middle."""
+    style = {
+        "arrowstyle": "-|>",
+        "color": colour,
+        "linewidth": 0,
+        "mutation_scale": 16,
+        "shrinkA": 0,
+        "shrinkB": 0,
+    }
+    for tail, head in lines:
+        ax.annotate("", tuple(0.4 * tail + 0.6 * head), tuple(tail), arrowprops=style)
 
 
 def _layout(graph: GraphSet, shown: Array) -> Array:

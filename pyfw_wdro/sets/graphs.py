@@ -50,9 +50,12 @@ class GraphSet(FeasibleSet):
     def attribute(self, name: str) -> Array:
         """The scenarios (N, edges) from the edge attribute `name`, which holds N numbers on each edge."""
         check_choice("edge attribute", name, {str(key): 0 for each in self._attributes for key in each})
+        given = [attributes.get(name) for attributes in self._attributes]
+        if set(map(type, given)) <= {int, float}:  # far quicker than reading each number as an array
+            return as_numbers(f"The edges' {name!r}", [given])
         columns: list[Array] = []
-        for index, attributes in enumerate(self._attributes):
-            column = np.ravel(as_numbers(f"The {name!r} of {self.label(index)}", attributes.get(name)))
+        for index, numbers in enumerate(given):
+            column = np.ravel(as_numbers(f"The {name!r} of {self.label(index)}", numbers))
             if columns and len(column) != len(columns[0]):
                 raise InputError(
                     f"The {name!r} of {self.label(index)} has {len(column)} number(s), not {len(columns[0])}."

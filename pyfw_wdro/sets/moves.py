@@ -22,5 +22,8 @@ class HasMoves(ABC):
         """
 
     @abstractmethod
-    def neighbours(self, solution: Array, costs: Array) -> Iterator[Array]:
-        """The feasible solutions that are one move from `solution`, each once, with the cheapest first."""
+    def neighbours(self, solution: Array, costs: Array, only_cheaper: bool) -> Iterator[Array]:
+        """The feasible solutions that are one move from `solution`, each once, with the cheapest first.
+
+        With `only_cheaper`, it ends before the first one that costs as much as `solution`.
+        """

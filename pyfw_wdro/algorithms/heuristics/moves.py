@@ -1,8 +1,9 @@
 """Local search on a set that has moves of its own, such as 2-opt and Or-opt on tours."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -10,17 +11,18 @@ from pyfw_wdro.algorithms.base import Algorithm
 from pyfw_wdro.algorithms.heuristics.secant_costs import SecantCosts, Tangent
 from pyfw_wdro.algorithms.incumbent import VertexPool
 from pyfw_wdro.algorithms.model import Model
-from pyfw_wdro.algorithms.state import CUT_SHORT, SolveState
+from pyfw_wdro.algorithms.state import CUT_SHORT, Minorant, SolveState
 from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.linear.constraints import HasRows
 from pyfw_wdro.linear.formulation import Rows
 from pyfw_wdro.sets.moves import HasMoves
-from pyfw_wdro.sets.protocols import constraints_of, without_constraints
+from pyfw_wdro.sets.protocols import HasProbes, constraints_of, without_constraints
 
 _LATEST_SHARE = (
     0.3  # of the latest gradient in the running mean; less is steadier at a kink, and slower to follow
 )
 _NOISE = 0.01, 1.0  # the least and the most, as multiples of each cost's spread
+_LOOKS = 10  # moves that a descent may screen for each that it may score
 # A row's penalty grows by the first factor while the row is violated, and decays by the second while it is met.
 _GROWTH, _DECAY = 2.0, 0.85
 
@@ -35,10 +37,12 @@ class MoveSearch(Algorithm):
 
     patience: float = 0.2  # rounds without a better incumbent that end it, for each element of a solution
     least_patience: int = 5
+    rounds_for_a_first: int = 60  # solution that meets the constraints; after them the tree looks for one
     first_effort: float = 10.0  # of the set's search, for the first proposal
     effort: float = 1.0  # and for each later one
-    candidates: int = 12  # moves of a proposal that are scored in vain before it is left
-    last_candidates: int = 200  # likewise, of the best solution at the end
+    scores: int = 8  # of moves, in the descent from each proposal
+    last_scores: int = 200  # and in the last descent, from the best solution
+    rounds_per_bound: int = 25  # a bound takes as long as a few rounds, and a stop keeps only the latest
     work: float = 3e6  # of all the scores, in the units of `Model.evaluation_cost`
     least_scores: int = 60  # however expensive they are
 
@@ -55,36 +59,44 @@ class MoveSearch(Algorithm):
             return
         effort = state.options.effort
         scores = effort * max(self.least_scores, self.work / model.evaluation_cost)
-        walk = _Walk.begun(model, state, effort * self.first_effort, scores)
+        walk = _Walk.begun(model, state, effort * self.first_effort)
         if walk is None:
             return
         patience, stale = max(self.least_patience, effort * self.patience * walk.current.point.sum()), 0
-        while stale < patience and walk.scores_left > 0 and not state.proved:
+        for done in count():
+            if done % self.rounds_per_bound == 0:
+                walk.bound()
+            is_stale = stale >= (patience if state.best.value < math.inf else self.rounds_for_a_first)
+            if is_stale or walk.scores >= scores or state.proved:
+                break
             before = state.best.value
-            walk.propose(self.effort, self.candidates)
+            walk.propose(self.effort, self.scores)
             stale = 0 if state.best.value < before else stale + 1
         if state.can_improve:
-            walk.polish(math.ceil(effort * self.last_candidates))
+            walk.polish(min(scores, effort * self.last_scores))
+        walk.bound()
 
 
 class _Walk:
     """`current` is the latest solution. It is one of the set without its constraints, and may violate them."""
 
-    def __init__(self, model: Model, state: SolveState, moves: HasMoves, start: Array, scores: float) -> None:
-        self._model, self._state, self._moves, self.scores_left = model, state, moves, scores
+    def __init__(self, model: Model, state: SolveState, moves: HasMoves, start: Array) -> None:
+        self._model, self._state, self._moves, self.scores = model, state, moves, 0
         self._best: Tangent | None = None
         self.current = self._scored(start)
-        self._mean_gradient, self._secant = self.current.gradient, SecantCosts(start)
+        # The running mean of the proposals' tangents. At a kink it is a better guide than any one of them.
+        self._mean = Minorant.touching(*self.current)
+        self._secant, self._highest = SecantCosts(start), -math.inf
         self._seen, self._penalties = VertexPool(len(start)), _Penalties(model)
         self._penalties.update(self.current)
 
     @classmethod
-    def begun(cls, model: Model, state: SolveState, effort: float, scores: float) -> "_Walk | None":
+    def begun(cls, model: Model, state: SolveState, effort: float) -> "_Walk | None":
         """At the incumbent, or else at the set's answer to the mean costs. None if that search finds nothing."""
         moves, best = without_constraints(model.feasible), state.best
         assert isinstance(moves, HasMoves)
         if best.value < math.inf:
-            return cls(model, state, moves, best.decision, scores)
+            return cls(model, state, moves, best.decision)
         costs = model.structure.mean_costs
         start = moves.searched(
             np.zeros(moves.dimension) if costs is None else costs, None, 0, state.generator
@@ -96,53 +108,64 @@ class _Walk:
             costs = model.subgradient(start)[1]
         if costs is not None:
             start = moves.searched(costs, start, effort, state.generator)
-        return None if start is None else cls(model, state, moves, start, scores)
+        return None if start is None else cls(model, state, moves, start)
 
-    def propose(self, effort: float, candidates: int) -> None:
+    def propose(self, effort: float, scores: float) -> None:
         """Search from the best solution on noisy linear costs, and descend from what that finds."""
         origin, generator = self._best or self.current, self._state.generator
         noise = math.exp(generator.uniform(*np.log(_NOISE))) * generator.standard_normal(len(origin.point))
-        costs = self._mean_gradient + noise * self._secant.spread(origin.gradient) + self._penalties.costs
+        costs = self._mean.slope + noise * self._secant.spread(origin.gradient) + self._penalties.costs
         proposal = self._moves.searched(costs, origin.point, effort, generator)
         if proposal is None:
             return
         is_new = proposal not in self._seen
         self._seen.add(proposal)
         self._go_to(self._scored(proposal))
-        self._mean_gradient = self._mean_gradient + _LATEST_SHARE * (
-            self.current.gradient - self._mean_gradient
+        (offset, slope), latest = self._mean, Minorant.touching(*self.current)
+        self._mean = Minorant(
+            offset + _LATEST_SHARE * (latest.offset - offset), slope + _LATEST_SHARE * (latest.slope - slope)
         )
         self._penalties.update(self.current)
-        while is_new and self._move(self._secant.at(self.current.point, self.current.gradient), candidates):
-            pass
+        if is_new:
+            self._descend(lambda at: self._secant.at(at.point, at.gradient), scores)
 
-    def polish(self, candidates: int) -> None:
+    def polish(self, scores: float) -> None:
         """Descend from the best solution, by the subgradient alone. On a convex objective that hides no move."""
         assert self._best
-        self.current, self.scores_left = self._best, max(self.scores_left, 0) + candidates / 10
-        while self._move(self.current.gradient, candidates):
-            pass
+        self.current = self._best
+        self._descend(lambda at: at.gradient, scores)
 
-    def _move(self, costs: Array, candidates: int) -> bool:
-        """Take the first move that helps, in the order of `costs`, and say whether there was one."""
-        model, (point, value, gradient) = self._model, self.current
-        if not self._is_feasible(point):
-            return False
-        # Moves that violate a constraint cost no score, so more of them may be looked at.
-        for neighbour in islice(self._moves.neighbours(point, costs), 5 * candidates):
-            self._state.clock.check()
-            step = neighbour - point
-            if candidates <= 0 or self.scores_left <= 0 or (model.convex and costs @ step >= 0):
-                break
-            # The subgradient inequality rules the move out.
-            if model.convex and gradient @ step >= -rounding_error(0.0, gradient, step):
-                continue
-            if self._is_feasible(neighbour):
-                candidates, self.scores_left = candidates - 1, self.scores_left - 1
-                if model.value(neighbour) < value and (found := self._scored(neighbour)).value < value:
+    def bound(self) -> None:
+        """The mean tangent is nowhere above a convex objective, so what the set proves of it is a bound."""
+        state, (offset, slope) = self._state, self._mean
+        if self._model.convex and isinstance(self._moves, HasProbes) and not state.proved:
+            least = self._moves.least_with_each(slope)
+            bound = offset + float(least.min()) - rounding_error(offset, slope, self.current.point)
+            state.raise_bound(bound, "the mean tangent of the local search")
+            if bound > self._highest:
+                self._highest, state.minorant = bound, self._mean
+
+    def _descend(self, costs_at: Callable[[Tangent], Array], scores: float) -> None:
+        """Take the first move that helps, in the order of the costs, until none does or `scores` are spent."""
+        last = self.scores + scores
+        while self.scores < last and self._is_feasible(self.current.point):
+            for neighbour in self._screened(costs_at(self.current), math.ceil(_LOOKS * scores)):
+                found = self._scored(neighbour)
+                if found.value < self.current.value:
                     self._go_to(found)
-                    return True
-        return False
+                    break
+                if self.scores >= last:
+                    return
+            else:
+                return
+
+    def _screened(self, costs: Array, looks: int) -> Iterator[Array]:
+        """Those of the `looks` cheapest neighbours that are feasible, and pass the subgradient inequality."""
+        convex, (point, _, gradient) = self._model.convex, self.current
+        for neighbour in islice(self._moves.neighbours(point, costs, only_cheaper=convex), looks):
+            self._state.clock.check()
+            if not (convex and gradient @ (neighbour - point) >= 0) and self._is_feasible(neighbour):
+                yield neighbour
 
     def _go_to(self, found: Tangent) -> None:
         self._secant.learn_curvature(self.current, found)
@@ -160,13 +183,13 @@ class _Walk:
         if state.best.value == math.inf:
             state.best.hold(solution)
         state.clock.check()
-        self.scores_left -= 1
+        self.scores += 1
         value, gradient = self._model.subgradient(solution)
         # An oracle or a user's function may write its next gradient into the same array.
         found = Tangent(solution, value, gradient.copy())
         if (self._best is None or value < self._best.value) and self._is_feasible(solution):
             self._best = found
-            state.offer(solution)
+            state.best.offer(solution, value if self._model.exact else None)
         return found
 
 

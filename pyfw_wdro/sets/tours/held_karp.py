@@ -9,7 +9,7 @@ import numpy as np
 from pyfw_wdro.arrays import EPSILON, Array, Indices
 from pyfw_wdro.clock import check_time
 
-_STEPS = 12  # of the ascent at one step length, between two looks at all the edges
+_STEPS = 20  # of the ascent at one step length, between two looks at all the edges
 _SHRINK = 0.6  # of the step length, after a round that closed little of the gap
 _ROUNDS, _SHORTEST = 60, 0.1  # either ends the ascent; a linear program does better from there on
 

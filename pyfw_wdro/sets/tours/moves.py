@@ -81,25 +81,22 @@ class TourMoves:
             kernels.iterated_search(arcs, self._directed, near, order, drawn, 0, room)
         return self.tour(order)
 
-    def neighbours(self, tour: Array, costs: Array) -> Iterator[Array]:
+    def neighbours(self, tour: Array, costs: Array, only_cheaper: bool) -> Iterator[Array]:
         """The tours that one move makes of `tour`, with the cheapest first."""
         from pyfw_wdro.sets.tours import move_kernels as kernels
 
         order, (arcs, near) = self.order(tour), self._priced(costs)
         assert order is not None
         table, room = np.empty((self._nodes * _MOVES_AT_A_NODE, 6), np.int64), np.empty_like(order)
-        seen = {(tour != 0).nonzero()[0].tobytes()}
-        # The moves that gain are few and quick to list, and most callers stop before they need the others.
-        for least, limit in (-np.inf, 0), (0, _MISSING // 2):
-            moves = table[: kernels.all_moves(arcs, self._directed, near, order, limit, table)]
-            changes = moves[:, kernels.CHANGE]
-            for index in changes.argsort(kind="stable")[np.count_nonzero(changes < least) :]:
-                moved = order.copy()
-                kernels.apply_move(moved, moves[index], room)
-                legs = self.legs(moved)
-                if legs is not None and (key := np.sort(legs).tobytes()) not in seen:
-                    seen.add(key)
-                    yield self._indicator(legs)
+        seen, limit = {(tour != 0).nonzero()[0].tobytes()}, 0 if only_cheaper else _MISSING // 2
+        moves = table[: kernels.all_moves(arcs, self._directed, near, order, limit, table)]
+        for index in moves[:, kernels.CHANGE].argsort(kind="stable"):
+            moved = order.copy()
+            kernels.apply_move(moved, moves[index], room)
+            legs = self.legs(moved)
+            if legs is not None and (key := np.sort(legs).tobytes()) not in seen:
+                seen.add(key)
+                yield self._indicator(legs)
 
     def near_edges(self, costs: Array) -> Indices:
         """The cheapest few edges out of each node."""

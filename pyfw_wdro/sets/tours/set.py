@@ -60,6 +60,7 @@ class Tours(EdgeSet, FixedCardinality, HasFormulation, SolverBacked, HasMoves, H
             directed = hasattr(graph, "is_directed") and graph.is_directed()
         self.directed, self.cardinality = bool(directed), len(self.nodes)
         self._latest = b"", 0.0  # a direction, and how far the answer to it may be from the minimum
+        self._latest_probes = np.zeros(0), np.zeros(0)  # a direction, and `least_with_each` of it
         self._check_edges()
         _check_enough(len(self.nodes))
         if self.dimension < math.comb(len(self.nodes), 2) * (2 if directed else 1):
@@ -149,12 +150,16 @@ class Tours(EdgeSet, FixedCardinality, HasFormulation, SolverBacked, HasMoves, H
     ) -> Array | None:
         return self._moves.searched(costs, start, math.ceil(effort * len(self.nodes)), generator)
 
-    def neighbours(self, solution: Array, costs: Array) -> Iterator[Array]:
-        return self._moves.neighbours(solution, costs)
+    def neighbours(self, solution: Array, costs: Array, only_cheaper: bool) -> Iterator[Array]:
+        return self._moves.neighbours(solution, costs, only_cheaper)
 
     def least_with_each(self, direction: Array) -> Array:
-        tour = self.searched(direction, None, 1.0, np.random.default_rng(0))
-        return np.full(self.shape, -np.inf) if tour is None else self._least_with_each(direction, tour)
+        asked, least = self._latest_probes
+        if not np.array_equal(asked, direction):
+            tour = self.searched(direction, None, 1.0, np.random.default_rng(0))
+            least = np.full(self.shape, -np.inf) if tour is None else self._least_with_each(direction, tour)
+            self._latest_probes = direction.copy(), least
+        return least.copy()
 
     def formulation(self) -> Formulation:
         count, degree = (2 * len(self.nodes), 1) if self.directed else (len(self.nodes), 2)
