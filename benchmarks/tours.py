@@ -20,6 +20,7 @@ import pyfw_wdro as fw
 from pyfw_wdro.sets.tours.cuts import TourCuts
 
 LEVEL, WEIGHT, RADIUS, COUNT, LIMIT = 0.9, 1.0, 1.0, 50, 30
+OBJECTIVES = "scaled", "default", "mean-CVaR"
 TSPLIB = "gr17", "bays29", "dantzig42", "eil51", "berlin52", "kroA100"
 
 
@@ -269,26 +270,41 @@ def published():
         race([name], graph, fw.sets.Tours(graph).attribute("weight"), "length", 1e-6)
 
 
-def robust(size=50, gap=0.01, seeds=3):
+def robust(size=50, gap=0.01, seeds=1):
     header("cities", "gap", "objective", "times", "seed")
     ratios = [
         race([size, gap, objective, kind, seed], *cities(size, kind == "correlated", seed), objective, gap)
-        for objective, kind, seed in product(
-            ("scaled", "default", "mean-CVaR"), ("independent", "correlated"), range(1, seeds + 1)
-        )
+        for objective, kind, seed in product(OBJECTIVES, ("independent", "correlated"), range(1, seeds + 1))
     ]
     print(f"geometric mean {np.exp(np.log(ratios).mean()):.3g}, least {min(ratios):.3g}")
+
+
+def many_seeds(size=50, gap=0.01, seeds=10):
+    """Ours alone. "Alike" times all have one distribution, so that no geometry favours any edge."""
+    row("objective", "times", "largest gap", "proved in 10 s", "median, s", "longest, s")
+    for objective, kind in product(OBJECTIVES, ("independent", "correlated", "alike")):
+        runs = []
+        for seed in range(1, 1 + (3 if kind == "alike" else seeds)):
+            graph, times = cities(size, kind == "correlated", seed)
+            if kind == "alike":
+                times = np.random.default_rng(seed).lognormal(0, 0.5, times.shape)
+            runs.append(
+                cpu_timed(lambda: fw.solve(problem_of(graph, times, objective), tolerance=gap, time_limit=10))
+            )
+        seconds, gaps = [each for each, _ in runs], np.array([result.gap for _, result in runs])
+        proved = f"{np.count_nonzero(gaps <= gap)} of {len(runs)}"
+        row(objective, kind, f"{gaps.max():.2%}", proved, float(np.median(seconds)), max(seconds))
 
 
 def large(size=500, limit=10):
     row("cities", "objective", "limit, s", "taken, s", "gap")
     graph, times = cities(size, True, 1)
-    for objective in "length", "scaled", "default", "mean-CVaR":
+    for objective in "length", *OBJECTIVES:
         result = fw.solve(problem_of(graph, times, objective), time_limit=limit)
         row(size, objective, limit, result.seconds, f"{result.gap:.2%}")
 
 
-PARTS = {"published": published, "50": robust, "40": lambda: robust(40), "large": large}
+PARTS = {"published": published, "50": robust, "40": lambda: robust(40), "seeds": many_seeds, "large": large}
 
 if __name__ == "__main__":
     with threadpool_limits(1):

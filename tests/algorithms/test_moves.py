@@ -116,3 +116,11 @@ def test_ctrl_c_in_any_call_of_the_search_still_gives_a_tour(calls, monkeypatch)
     monkeypatch.setattr(TourMoves, "searched", interrupted)
     result = fw.solve(fw.Problem(TAIL, tours, times, fw.Wasserstein(1.0)))
     assert (result.status, sorted(tours.route(result.decision))) == ("interrupted", list(graph))
+
+
+def test_without_a_proof_no_mip_is_solved(monkeypatch):
+    graph, times = travel_times(np.random.default_rng(0), 7, 10)
+    problem = fw.Problem(TAIL, fw.sets.Tours(graph), times, fw.Wasserstein(1.0))
+    monkeypatch.setattr(fw.sets.Tours, "vertex", lambda *_: pytest.fail("the exact LMO was called"))
+    best = min(problem.oracle()(each).value for each in all_tours(graph))
+    assert fw.solve(problem, prove=False).objective == pytest.approx(best)

@@ -176,3 +176,22 @@ def test_a_published_instance_is_proved_at_its_length(name):
     route = tours.route(result.decision)
     assert (result.status, result.objective) == ("optimal", length)
     assert nx.path_weight(graph, [*route, route[0]], "weight") == length
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_rotations_find_a_tour_of_a_large_sparse_graph(directed):
+    generator, grid = np.random.default_rng(0), nx.grid_2d_graph(20, 20)
+    graph = grid.to_directed() if directed else grid
+    tours = fw.sets.Tours(graph)
+    route = tours.route(tours.searched(generator.random(tours.dimension), None, 0.1, generator))
+    assert sorted(route) == sorted(graph)
+    assert nx.is_path(graph, [*route, route[0]])
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_cost_of_stopping_at_each_node_does_not_mislead_the_search(directed):
+    generator = np.random.default_rng(0)
+    graph, times = travel_times(generator, 60, 50, directed)
+    tours, lengths, stops = fw.sets.Tours(graph), times.mean(axis=0), generator.uniform(0, 200, 60)
+    found = tours.searched(lengths + stops[tours.tails] + stops[tours.heads], None, 3, generator)
+    assert lengths @ found <= 1.02 * lengths @ tours.minimize(lengths)

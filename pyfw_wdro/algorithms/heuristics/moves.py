@@ -18,9 +18,8 @@ from pyfw_wdro.linear.formulation import Rows
 from pyfw_wdro.sets.moves import HasMoves
 from pyfw_wdro.sets.protocols import HasProbes, constraints_of, without_constraints
 
-_LATEST_SHARE = (
-    0.3  # of the latest gradient in the running mean; less is steadier at a kink, and slower to follow
-)
+# Of the latest tangent in the running mean. Less is steadier at a kink, and slower to follow the search.
+_LEAST_SHARE = 0.1
 _NOISE = 0.01, 1.0  # the least and the most, as multiples of each cost's spread
 _LOOKS = 10  # moves that a descent may screen for each that it may score
 # A row's penalty grows by the first factor while the row is violated, and decays by the second while it is met.
@@ -37,10 +36,11 @@ class MoveSearch(Algorithm):
 
     patience: float = 0.2  # rounds without a better incumbent that end it, for each element of a solution
     least_patience: int = 5
-    rounds_for_a_first: int = 60  # solution that meets the constraints; after them the tree looks for one
+    # Rounds that may look for a solution within the constraints. After them, that is left to the tree.
+    rounds_for_a_first: int = 60
     first_effort: float = 10.0  # of the set's search, for the first proposal
-    effort: float = 1.0  # and for each later one
-    scores: int = 8  # of moves, in the descent from each proposal
+    effort: float = 0.5  # and for each later one
+    scores: int = 15  # of moves, in the descent from each proposal
     last_scores: int = 200  # and in the last descent, from the best solution
     rounds_per_bound: int = 25  # a bound takes as long as a few rounds, and a stop keeps only the latest
     work: float = 3e6  # of all the scores, in the units of `Model.evaluation_cost`
@@ -57,22 +57,23 @@ class MoveSearch(Algorithm):
     def run(self, model: Model, state: SolveState) -> None:
         if state.proved or state.status in CUT_SHORT:
             return
-        effort = state.options.effort
+        effort, best = state.options.effort, state.best
         scores = effort * max(self.least_scores, self.work / model.evaluation_cost)
         walk = _Walk.begun(model, state, effort * self.first_effort)
         if walk is None:
             return
-        patience, stale = max(self.least_patience, effort * self.patience * walk.current.point.sum()), 0
+        patience = max(self.least_patience, effort * self.patience * walk.current.point.sum())
+        last_round = patience if best.value < math.inf else self.rounds_for_a_first
         for done in count():
             if done % self.rounds_per_bound == 0:
                 walk.bound()
-            is_stale = stale >= (patience if state.best.value < math.inf else self.rounds_for_a_first)
-            if is_stale or walk.scores >= scores or state.proved:
+            if done >= last_round or walk.scores >= scores or state.proved:
                 break
-            before = state.best.value
+            before = best.value
             walk.propose(self.effort, self.scores)
-            stale = 0 if state.best.value < before else stale + 1
-        if state.can_improve:
+            if best.value < before:  # a search that still gains late deserves more patience
+                last_round = done + max(patience, effort * done)
+        if state.can_improve and not state.proved:
             walk.polish(min(scores, effort * self.last_scores))
         walk.bound()
 
@@ -84,8 +85,7 @@ class _Walk:
         self._model, self._state, self._moves, self.scores = model, state, moves, 0
         self._best: Tangent | None = None
         self.current = self._scored(start)
-        # The running mean of the proposals' tangents. At a kink it is a better guide than any one of them.
-        self._mean = Minorant.touching(*self.current)
+        self._mean = _MeanTangent(self.current)
         self._secant, self._highest = SecantCosts(start), -math.inf
         self._seen, self._penalties = VertexPool(len(start)), _Penalties(model)
         self._penalties.update(self.current)
@@ -97,37 +97,32 @@ class _Walk:
         assert isinstance(moves, HasMoves)
         if best.value < math.inf:
             return cls(model, state, moves, best.decision)
-        costs = model.structure.mean_costs
-        start = moves.searched(
-            np.zeros(moves.dimension) if costs is None else costs, None, 0, state.generator
-        )
+        mean_costs = model.structure.mean_costs
+        costs = np.zeros(model.feasible.dimension) if mean_costs is None else mean_costs
+        start = moves.searched(costs, None, 0, state.generator)
         if start is not None:
             best.hold(start)
-        if costs is None and start is not None:
-            assert model.subgradient
-            costs = model.subgradient(start)[1]
-        if costs is not None:
-            start = moves.searched(costs, start, effort, state.generator)
+            if mean_costs is None:
+                assert model.subgradient
+                costs = model.subgradient(start)[1]
+        start = moves.searched(costs, start, effort, state.generator)
         return None if start is None else cls(model, state, moves, start)
 
     def propose(self, effort: float, scores: float) -> None:
         """Search from the best solution on noisy linear costs, and descend from what that finds."""
         origin, generator = self._best or self.current, self._state.generator
         noise = math.exp(generator.uniform(*np.log(_NOISE))) * generator.standard_normal(len(origin.point))
-        costs = self._mean.slope + noise * self._secant.spread(origin.gradient) + self._penalties.costs
+        costs = self._mean_costs() + noise * self._secant.spread(origin.gradient) + self._penalties.costs
         proposal = self._moves.searched(costs, origin.point, effort, generator)
         if proposal is None:
             return
-        is_new = proposal not in self._seen
-        self._seen.add(proposal)
         self._go_to(self._scored(proposal))
-        (offset, slope), latest = self._mean, Minorant.touching(*self.current)
-        self._mean = Minorant(
-            offset + _LATEST_SHARE * (latest.offset - offset), slope + _LATEST_SHARE * (latest.slope - slope)
-        )
+        self._mean.add(self.current)
         self._penalties.update(self.current)
-        if is_new:
-            self._descend(lambda at: self._secant.at(at.point, at.gradient), scores)
+        if proposal not in self._seen:
+            self._seen.add(proposal)
+            steady = self._mean_costs()
+            self._descend(lambda at: steady + self._secant.at(at.point, at.gradient), scores)
 
     def polish(self, scores: float) -> None:
         """Descend from the best solution, by the subgradient alone. On a convex objective that hides no move."""
@@ -137,13 +132,16 @@ class _Walk:
 
     def bound(self) -> None:
         """The mean tangent is nowhere above a convex objective, so what the set proves of it is a bound."""
-        state, (offset, slope) = self._state, self._mean
+        state, (offset, slope) = self._state, self._mean.minorant
         if self._model.convex and isinstance(self._moves, HasProbes) and not state.proved:
             least = self._moves.least_with_each(slope)
             bound = offset + float(least.min()) - rounding_error(offset, slope, self.current.point)
             state.raise_bound(bound, "the mean tangent of the local search")
             if bound > self._highest:
-                self._highest, state.minorant = bound, self._mean
+                self._highest, state.minorant = bound, self._mean.minorant
+
+    def _mean_costs(self) -> Array:
+        return self._secant.at(self._mean.point, self._mean.minorant.slope)
 
     def _descend(self, costs_at: Callable[[Tangent], Array], scores: float) -> None:
         """Take the first move that helps, in the order of the costs, until none does or `scores` are spent."""
@@ -191,6 +189,22 @@ class _Walk:
             self._best = found
             state.best.offer(solution, value if self._model.exact else None)
         return found
+
+
+class _MeanTangent:
+    """A running mean of tangents and of their points. At a kink it is a better guide than any one of them."""
+
+    def __init__(self, first: Tangent) -> None:
+        self.point, self.minorant, self._count = first.point, Minorant.touching(*first), 1
+
+    def add(self, tangent: Tangent) -> None:
+        self._count += 1
+        share, (offset, slope) = max(1 / self._count, _LEAST_SHARE), self.minorant
+        latest = Minorant.touching(*tangent)
+        self.point = self.point + share * (tangent.point - self.point)
+        self.minorant = Minorant(
+            offset + share * (latest.offset - offset), slope + share * (latest.slope - slope)
+        )
 
 
 class _Penalties:

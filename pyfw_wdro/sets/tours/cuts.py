@@ -25,7 +25,7 @@ class TourCuts:
 
     def __call__(self, point: Array) -> Iterator[Rows]:
         """One block of violated rows, if it finds any. It finds a violated subtour row whenever there is one."""
-        values = np.bincount(self._link_of_edge, point[: len(self._tails)])
+        values = np.bincount(self._link_of_edge, point[: len(self._tails)]).astype(float)
         links = (values > _SLACK).nonzero()[0]
         rows = [self._subtour_row(inside) for inside in self._subtours(links, values[links])]
         rows = rows or list(self._blossom_rows(links, values[links]))
@@ -45,7 +45,7 @@ class TourCuts:
         # Shrinking each path of whole links to a node keeps a violated cut, if there is one (Padberg and Rinaldi).
         count, path = self._components(links[values >= 1 - _SLACK])
         cells = path[self._lows[links]] * count + path[self._highs[links]]
-        weights = np.bincount(cells, values, count**2).reshape(count, count)
+        weights = np.bincount(cells, values, count**2).astype(float).reshape(count, count)
         sides = np.zeros((count, count), bool)
         return list(sides[: light_cuts(weights + weights.T, 2 - 100 * _SLACK, sides)][:, path])
 

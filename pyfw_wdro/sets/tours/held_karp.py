@@ -23,14 +23,15 @@ class OneTrees:
         self._at_first, self._others = at_first.nonzero()[0], (~at_first).nonzero()[0]
         self._other_ends = tails[self._others] - 1, heads[self._others] - 1
 
-    def least_with_each(self, costs: Array, tour: Indices, near: Indices) -> Array:
+    def least_with_each(self, costs: Array, tour: Indices, near: Indices, prices: Array) -> Array:
         """For each edge, a proven lower bound on the cost of the tours that hold it.
 
         The edges of a good `tour` give the ascent its target, and it works mostly on those and the `near` edges.
+        It begins at the `prices` of the degree equations.
         """
         from pyfw_wdro.sets.tours.cut_kernels import bottlenecks
 
-        multipliers = self._ascended(costs, tour, near)
+        multipliers = self._ascended(costs, tour, near, -prices)
         value, tree, reduced = self._cheapest(costs, multipliers)
         # An edge that is forced in displaces the dearest edge of the cycle that it closes, or of the first node.
         forest, displaced = tree[2:], np.full(len(costs), reduced[tree[:2]].max())
@@ -40,17 +41,9 @@ class OneTrees:
         sizes = np.abs(costs[tree]).sum() + 4 * np.abs(multipliers).sum() + np.abs(costs)
         return value + np.maximum(reduced - displaced, 0.0) - (2 * self._nodes + 16) * EPSILON * sizes
 
-    def _ascended(self, costs: Array, tour: Indices, near: Indices) -> Array:
-        """The best multipliers that Polyak's steps find. Edges that a 1-tree of the whole graph uses join the core."""
-        count = int(self._equations.max()) + 1
-        best, degree = np.zeros(count), 2 * self._nodes / count
-        if (
-            count > self._nodes
-        ):  # on arcs, begin as the Hungarian method does: reduce the rows, then the columns
-            for side in self._equations:
-                least = np.full(count, np.inf)
-                np.minimum.at(least, side, costs + best[self._equations].sum(axis=0))
-                best -= np.where(least < np.inf, least, 0.0)
+    def _ascended(self, costs: Array, tour: Indices, near: Indices, best: Array) -> Array:
+        """Improve `best` by Polyak's steps. The edges of each 1-tree of the whole graph join the core."""
+        count, degree = len(best), 2 * self._nodes / len(best)
         target, length, direction = float(costs[tour].sum()), 1.0, np.zeros(count)
         highest, tree, _ = self._cheapest(costs, best)
         edges, multipliers = np.union1d(tour, near), best

@@ -55,6 +55,34 @@ def _record(moves: Indices, count: int, move: tuple[int, int, int, int, int, int
 
 
 @compiled
+def balance(costs: Indices, equations: Indices, degree: int, sweeps: int, most: int, prices: Indices) -> None:
+    """Find `prices` for the degree equations, and take them off the `costs` of the edges that count in each.
+
+    This is damped coordinate ascent on the dual of the degree equations: each price moves towards the value that
+    leaves `degree` of its edges negative. No price exceeds `most` in size.
+    """
+    least = np.empty((len(prices), 3), np.int64)
+    for _ in range(sweeps):
+        for equation in range(len(prices)):
+            least[equation, 0] = least[equation, 1] = least[equation, 2] = 4 * most
+        for edge in range(len(costs)):
+            cost = costs[edge] - prices[equations[0, edge]] - prices[equations[1, edge]]
+            for side in range(2):
+                equation = equations[side, edge]
+                if cost < least[equation, 2]:
+                    least[equation, 2] = max(cost, least[equation, 1])
+                    least[equation, 1] = max(min(cost, least[equation, 1]), least[equation, 0])
+                    least[equation, 0] = min(cost, least[equation, 0])
+        for equation in range(len(prices)):
+            inside, outside = least[equation, degree - 1], least[equation, degree]
+            # An edge that is missing or forbidden says nothing of the price.
+            middle = inside if 8 * (outside - inside) > most else (inside + outside) // 2
+            prices[equation] = max(-most, min(most, prices[equation] + middle // 2))
+    for edge in range(len(costs)):
+        costs[edge] -= prices[equations[0, edge]] + prices[equations[1, edge]]
+
+
+@compiled
 def nearest_heads(arcs: Arcs, near: Indices) -> None:
     """Fill each row of `near` with the heads of that node's cheapest arcs, in order. It must start as all −1."""
     starts, heads, costs = arcs
@@ -88,7 +116,7 @@ def nearest_neighbour_order(arcs: Arcs, order: Indices, visited: Indices) -> Non
 
 
 @compiled
-def _measure(arcs: Arcs, directed: bool, order: Indices, place: Indices, reversals: Indices) -> int:
+def measure(arcs: Arcs, directed: bool, order: Indices, place: Indices, reversals: Indices) -> int:
     """The cost of the tour. Also fills `place`, and the running sums that `_reversal` reads."""
     total = 0
     for position in range(len(order)):
@@ -101,7 +129,7 @@ def _measure(arcs: Arcs, directed: bool, order: Indices, place: Indices, reversa
 
 
 @compiled
-def _moves_at(
+def moves_at(
     arcs: Arcs,
     near: Indices,
     tour: tuple[Indices, Indices, Indices],
@@ -183,14 +211,20 @@ def apply_move(order: Indices, move: Indices, moved: Indices) -> None:
         order[_wrapped(origin + step * (1 + index), size)] = moved[index]
 
 
+def far_ends(moves: Indices) -> Indices:
+    """For each move, how many steps after `a` the node stands that the move joins to `b`."""
+    first, second, kind = moves[:, FIRST], moves[:, SECOND], moves[:, REVERSED]
+    return np.where((kind == _THE_SECOND) & (first > 0), first + 1, first + second + (kind != _NEITHER))
+
+
 @compiled
 def all_moves(arcs: Arcs, directed: bool, near: Indices, order: Indices, limit: int, moves: Indices) -> int:
     """Write every move that changes the cost by less than `limit`, and count them."""
     place, reversals = np.empty(len(order), np.int64), np.zeros(len(order) + 1, np.int64)
-    _measure(arcs, directed, order, place, reversals)
+    measure(arcs, directed, order, place, reversals)
     count = 0
     for node in order:
-        count += _moves_at(arcs, near, (order, place, reversals), node, directed, limit, moves[count:])
+        count += moves_at(arcs, near, (order, place, reversals), node, directed, limit, moves[count:])
     return count
 
 
@@ -221,14 +255,14 @@ def iterated_search(
     reversals = np.zeros(size + 1, np.int64)
     for position in range(size):
         order[position], waiting[position], is_waiting[position] = best[position], best[position], 1
-    count, least = size, _measure(arcs, directed, order, place, reversals)
+    count, least = size, measure(arcs, directed, order, place, reversals)
     for kick in range(len(kicks) + 1):
-        total = _measure(arcs, directed, order, place, reversals)
+        total = measure(arcs, directed, order, place, reversals)
         while count:
             count -= 1
             node = waiting[count]
             is_waiting[node] = 0
-            found = _moves_at(arcs, near, (order, place, reversals), node, directed, limit, moves)
+            found = moves_at(arcs, near, (order, place, reversals), node, directed, limit, moves)
             if found:
                 pick = 0
                 for other in range(found):
@@ -237,7 +271,7 @@ def iterated_search(
                 apply_move(order, moves[pick], moved)
                 total += moves[pick, CHANGE]
                 if directed:
-                    _measure(arcs, directed, order, place, reversals)
+                    measure(arcs, directed, order, place, reversals)
                 else:
                     for position in range(size):
                         place[order[position]] = position

@@ -162,18 +162,14 @@ class Tours(EdgeSet, FixedCardinality, HasFormulation, SolverBacked, HasMoves, H
         return least.copy()
 
     def formulation(self) -> Formulation:
-        count, degree = (2 * len(self.nodes), 1) if self.directed else (len(self.nodes), 2)
-        degrees = Rows.sparse(count, [(self._equations, np.arange(self.dimension), 1)], degree, degree)
+        equations, degree = self._moves.equations, self._moves.degree
+        count = 2 * len(self.nodes) // degree
+        degrees = Rows.sparse(count, [(equations, np.arange(self.dimension), 1)], degree, degree)
         return Formulation.binary(self.dimension, [degrees], [self._cuts])
 
     def _least_with_each(self, costs: Array, tour: Array) -> Array:
-        one_trees = OneTrees(len(self.nodes), self.tails, self.heads, self._equations)
-        return one_trees.least_with_each(costs, np.flatnonzero(tour), self._moves.near_edges(costs))
-
-    @property
-    def _equations(self) -> Indices:
-        """The two degree equations of each edge (2, edges). With arcs, a node has one to leave and one to enter."""
-        return np.array([self.tails, self.heads + (len(self.nodes) if self.directed else 0)])
+        one_trees = OneTrees(len(self.nodes), self.tails, self.heads, self._moves.equations)
+        return one_trees.least_with_each(costs, np.flatnonzero(tour), *self._moves.core(costs))
 
     @cached_property
     def _moves(self) -> TourMoves:
