@@ -12,7 +12,7 @@ def test_the_fleet_serves_each_stop_within_capacity_and_has_better_bad_days():
     bad_days = {}
     for name, roads in names["results"].items():
         routes = list(nx.simple_cycles(nx.from_numpy_array(roads, create_using=nx.DiGraph)))
-        assert all(0 in route and len(route) - 1 <= names["CAPACITY"] for route in routes)
+        assert all(0 in route and 1000 * (len(route) - 1) <= names["CAPACITY"] for route in routes)
         assert sorted(stop for route in routes for stop in route if stop) == list(range(1, names["STOPS"]))
         assert len(routes) <= names["VANS"]
         bad_days[name] = np.quantile((names["future"] * roads).sum(axis=(1, 2)), 0.95)

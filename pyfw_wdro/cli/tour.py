@@ -22,7 +22,7 @@ def tour(
     scenarios: Annotated[
         Path | None,
         Argument(
-            metavar="[COSTS]",
+            metavar="costs",
             help="One scenario a row, one column an edge.",
             show_default="the TSPLIB file's weights",
         ),

@@ -137,6 +137,8 @@ def is_tsplib(path: Path) -> bool:
     """Whether the file's name or its first lines are those of a TSPLIB file, and not of a table."""
     if {".tsp", ".atsp"} & {suffix.lower() for suffix in path.suffixes}:
         return True
+    if path.is_fifo():  # looking into a pipe would use up its first lines
+        return False
     return bool(re.search(rb"(?im)^\W*(EDGE_WEIGHT_TYPE|DIMENSION\s*:)", _first_bytes(path, 4096)))
 
 

@@ -21,6 +21,7 @@ from pyfw_wdro.sets.protocols import HasProbes, constraints_of, without_constrai
 # Of the latest tangent in the running mean. Less is steadier at a kink, and slower to follow the search.
 _LEAST_SHARE = 0.1
 _NOISE = 0.01, 1.0  # the least and the most, as multiples of each cost's spread
+_ROUND_COST = 0.2  # for each coordinate and without the scores, in the units of `Model.evaluation_cost`
 _LOOKS = 10  # moves that a descent may screen for each that it may score
 # A row's penalty grows by the first factor while the row is violated, and decays by the second while it is met.
 _GROWTH, _DECAY = 2.0, 0.85
@@ -28,10 +29,10 @@ _GROWTH, _DECAY = 2.0, 0.85
 
 @dataclass(frozen=True)
 class MoveSearch(Algorithm):
-    """Iterated local search. The set's own search on linear costs proposes a solution, and moves then improve it on
-    the true objective.
+    """Iterated local search on the true objective. It needs no incumbent.
 
-    It needs no incumbent. Effort is counted in rounds and in scores, never in seconds, so that a seed fixes the answer.
+    In each round the set's own search on linear costs proposes a solution, and single moves then improve it. Effort is
+    counted in rounds and in scores, never in seconds, so that a seed fixes the answer.
     """
 
     patience: float = 0.2  # rounds without a better incumbent that end it, for each element of a solution
@@ -43,7 +44,9 @@ class MoveSearch(Algorithm):
     scores: int = 15  # of moves, in the descent from each proposal
     last_scores: int = 200  # and in the last descent, from the best solution
     rounds_per_bound: int = 25  # a bound takes as long as a few rounds, and a stop keeps only the latest
-    work: float = 3e6  # of all the scores, in the units of `Model.evaluation_cost`
+    work: float = (
+        3e6  # of all the scores, and again of all the rounds, in the units of `Model.evaluation_cost`
+    )
     least_scores: int = 60  # however expensive they are
 
     def describe(self) -> str:
@@ -64,10 +67,13 @@ class MoveSearch(Algorithm):
             return
         patience = max(self.least_patience, effort * self.patience * walk.current.point.sum())
         last_round = patience if best.value < math.inf else self.rounds_for_a_first
+        most_rounds = max(self.least_patience, effort * self.work / (_ROUND_COST * model.feasible.dimension))
+        if state.options.lifts_effort(state.clock.remaining):
+            most_rounds = math.inf
         for done in count():
             if done % self.rounds_per_bound == 0:
                 walk.bound()
-            if done >= last_round or walk.scores >= scores or state.proved:
+            if done >= min(last_round, most_rounds) or walk.scores >= scores or state.proved:
                 break
             before = best.value
             walk.propose(self.effort, self.scores)
@@ -125,7 +131,7 @@ class _Walk:
             self._descend(lambda at: steady + self._secant.at(at.point, at.gradient), scores)
 
     def polish(self, scores: float) -> None:
-        """Descend from the best solution, by the subgradient alone. On a convex objective that hides no move."""
+        """Descend from the best solution, in the order of the subgradient alone."""
         assert self._best
         self.current = self._best
         self._descend(lambda at: at.gradient, scores)
