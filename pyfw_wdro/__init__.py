@@ -14,10 +14,12 @@ from pyfw_wdro.ambiguity import (
 from pyfw_wdro.api import compare, explain, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
 from pyfw_wdro.io.export import export
+from pyfw_wdro.io.linear_model import read_model
 from pyfw_wdro.io.orlib import read_orlib
 from pyfw_wdro.io.pglib import read_pglib
 from pyfw_wdro.io.table import read_table
 from pyfw_wdro.io.tntp import read_tntp, write_flows
+from pyfw_wdro.io.tsplib import read_tsplib
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.report.page import write_report
@@ -59,10 +61,12 @@ __all__ = [
     "minimize",
     "models",
     "plots",
+    "read_model",
     "read_orlib",
     "read_pglib",
     "read_table",
     "read_tntp",
+    "read_tsplib",
     "schedules",
     "sets",
     "solve",

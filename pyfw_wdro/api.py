@@ -19,7 +19,7 @@ from pyfw_wdro.arrays import (
     check_switch,
 )
 from pyfw_wdro.clock import Clock
-from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
+from pyfw_wdro.errors import InputError, UnboundedError, UnsupportedError, check_choice
 from pyfw_wdro.memory import VECTORS, check_memory
 from pyfw_wdro.planner.driver import run, solve_once
 from pyfw_wdro.planner.explanation import explained
@@ -259,7 +259,12 @@ def compare(
     if result is None:
         result = solver.solve(problem)
         problem = as_solved(problem, result)
-    erm = solver.solve(problem.at(0)) if problem.radius else result
+    try:
+        erm = solver.solve(problem.at(0)) if problem.radius else result
+    except UnboundedError as error:
+        raise UnboundedError(
+            f"The robust decision stands, but ERM has none to compare it with. {error}"
+        ) from None
     path = result.held_out if result.has_path else solver.path(problem)
     comparison = compared(problem, erm, result, path, test_data, shifts, level, seed)
     return in_gains(comparison) if maximisation else comparison

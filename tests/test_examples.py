@@ -12,10 +12,11 @@ DATA = {"seattle_tree": ("scenarios", "seattle_rtt")}
 STUDY, PLAN, LOTS = (
     ROOT / "examples" / f"{name}.py" for name in ("published_study", "production_plan", "lot_sizing")
 )
+FLEET = ROOT / "examples" / "fleet.py"  # test_fleet.py runs it
 EXAMPLES = [
     pytest.param(path, id=path.stem, marks=NEEDS.get(path.stem, ()))
     for path in sorted(ROOT.glob("examples/*.py"))
-    if path not in (STUDY, PLAN, LOTS)
+    if path not in (STUDY, PLAN, LOTS, FLEET)
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

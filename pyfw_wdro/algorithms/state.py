@@ -19,7 +19,7 @@ from pyfw_wdro.linear.formulation import IMPRECISE
 from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.audit import Audit
 from pyfw_wdro.sets.base import FeasibleSet
-from pyfw_wdro.sets.protocols import formulation_of, lmo_calls_solver, lmo_is_mip
+from pyfw_wdro.sets.protocols import formulation_of, lmo_calls_solver, lmo_is_mip, rounded_without_mip
 
 CUT_SHORT = (Status.TIME_LIMIT, Status.INTERRUPTED)
 LAST_CHANCE = 1.6  # times the clock's grace: for a figure that did not fit into the grace itself
@@ -171,10 +171,12 @@ class SolveState:
         feasible = self._model.feasible
         origin = np.zeros(feasible.dimension)
         with self.stoppable():
-            if lmo_is_mip(feasible):
-                linear_minimum(feasible, origin, 0, self.best.hold)
-            else:
+            if not lmo_is_mip(feasible):
                 self.best.hold(feasible.nearest(origin + 0.5 * feasible.binary))
+            elif (rounded := rounded_without_mip(feasible, origin)) is not None:
+                self.best.hold(rounded)
+            else:
+                linear_minimum(feasible, origin, 0, self.best.hold)
         found = self._unscored()
         if not found and _meets_rows_at_origin(feasible):
             self.best.hold(origin)

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, traffic, tree
+from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, tour, traffic, tree
 from pyfw_wdro.cli.groups import with_groups
 from pyfw_wdro.errors import Error
 
@@ -21,6 +21,7 @@ for command in (
     model.model,
     tree.tree,
     path.path,
+    tour.tour,
     portfolio.portfolio,
     qmst.qmst,
     traffic.traffic,

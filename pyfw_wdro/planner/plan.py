@@ -25,6 +25,7 @@ from pyfw_wdro.algorithms.heuristics.exchange import ExchangeDescent
 from pyfw_wdro.algorithms.heuristics.flips import FlipDescent
 from pyfw_wdro.algorithms.heuristics.lmo_search import LmoSearch
 from pyfw_wdro.algorithms.heuristics.mean_costs import MeanCostAnswer
+from pyfw_wdro.algorithms.heuristics.moves import MoveSearch
 from pyfw_wdro.algorithms.heuristics.rounding import FirstVertex, Rounding, VisitedVertices
 from pyfw_wdro.algorithms.heuristics.tabu import TabuSearch
 from pyfw_wdro.algorithms.lagrangian.method import LagrangianDecomposition
@@ -35,7 +36,7 @@ from pyfw_wdro.algorithms.outer_approximation.method import OuterApproximation
 from pyfw_wdro.errors import UnsupportedError, check_choice
 from pyfw_wdro.planner.engines import Engine, choose_engine
 from pyfw_wdro.schedules import Decay
-from pyfw_wdro.sets.protocols import Unbounded, has_formulation, has_neighbourhood, lmo_is_mip
+from pyfw_wdro.sets.protocols import Unbounded, constraints_of, has_formulation, has_neighbourhood, lmo_is_mip
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,9 @@ def _sample_first(model: Model, method: Method, options: Options) -> Steps:
 def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
     """Where each LMO call would be a MIP or each cut is expensive, the cuts go straight into a tree."""
     first = _first_decision(model, options)
+    if options.prove is False and not constraints_of(model.feasible) and not MoveSearch().unsupported(model):
+        # Moves find a better decision than rounding does, and call no MIP.
+        return [[MoveSearch()]]
     expensive = model.discrete and (model.uses_benders_cuts or (lmo_is_mip(model.feasible) and model.exact))
     if not expensive or not has_formulation(model.feasible) or options.prove is False:
         return [first, [method], [Rounding()], *_search(model, method, options)]
@@ -92,7 +96,7 @@ def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
         return [first, [own_tree]]
     if model.is_linear:
         # HiGHS then gets the problem itself, so the LMO at the mean scenario would only repeat its search.
-        return [[OuterApproximation(fallback=[*first, own_tree])]]
+        return [[OuterApproximation(fallback=[MeanCostAnswer(), own_tree])]]
     return [first, [OuterApproximation(fallback=[own_tree])]]
 
 
@@ -103,7 +107,9 @@ def _alone(model: Model, method: Method, options: Options) -> Steps:
 
 def _first_decision(model: Model, options: Options) -> list[Algorithm]:
     # The decision of an inner solve is never returned, so it is not worth a MIP.
-    return [] if options.is_inner and lmo_is_mip(model.feasible) else [MeanCostAnswer()]
+    if options.is_inner and lmo_is_mip(model.feasible):
+        return [MoveSearch()]
+    return [MoveSearch(), MeanCostAnswer()]
 
 
 def _search(model: Model, method: Method, options: Options) -> Steps:

@@ -137,6 +137,8 @@ class _Fold:
         seen, axes = self.seen @ whitening.T, _normalised(gains @ whitening.T)
         normals = axes
         steps = min(max(_FEWEST_STEPS, _STEPS_PER_COLUMN * seen.shape[1]), _MOST_STEPS)
+        if seen.shape[1] == 1:  # one column leaves a probe no direction to turn in
+            steps = 0
         for step in range(steps):  # of the projected subgradient method
             check_time()
             rows, weights = _tail(normals @ seen.T, self.alpha)
