@@ -10,6 +10,7 @@ from pyfw_wdro.linear.formulation import EMPTY, Formulation, Rows
 
 _PASSES = 8
 _BIG = 2  # a coefficient is reduced only if it is this many times what it needs to be
+_LEAST_SHARE = 2.0**-10
 
 
 def tightened(formulation: Formulation, cutoff: Rows | None = None) -> Formulation:
@@ -82,6 +83,10 @@ def _smaller_coefficients(rows: Rows, lower: Array, upper: Array, integer: Mask)
     least, total, error = _least_terms(replace(rows, value=-values, upper=limit), lower, upper)
     excess = error - total - limit
     one_sided &= (np.bincount(rows.row, np.isinf(least), len(limit)) == 0) & (excess > 2 * error)
+    # Any larger `E` is valid too. One that is far below a continuous column's coefficient would spoil the scaling.
+    largest_continuous = np.zeros(len(limit))
+    np.maximum.at(largest_continuous, rows.row, np.abs(values) * ~integer[rows.column])
+    excess = np.maximum(excess, _LEAST_SHARE * largest_continuous)
     big = one_sided[rows.row] & binary[rows.column] & (np.abs(values) > _BIG * excess[rows.row])
     if not big.any():
         return rows

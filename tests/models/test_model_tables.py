@@ -15,11 +15,10 @@ FIRST, SECOND = [1.5, 2.0, 4.0, 3.0, 7.0, 2.5], [9.0, 8.5, 7.0, 9.5, 6.0, 8.0]
 DAYS = [f"2024-03-0{day}" for day in range(1, 7)]
 
 
-def model_of(*names):
-    """Each variable costs 100."""
+def model_of(*names, cost=100.0):
     size = len(names)
     box = Formulation(np.zeros(size), np.ones(size), np.zeros(size, bool))
-    statement = Statement("box", box, np.full(size, 100.0), 0.0, "min", names, ())
+    statement = Statement("box", box, np.full(size, cost), 0.0, "min", names, ())
     return fw.models.LinearModel(statement, lambda given, known: named_table(Layout(), given, known))
 
 
@@ -158,11 +157,16 @@ def test_weights_are_matched_to_a_frame_by_its_index():
     assert model_of("a").problem(frame, weights=weights).mean_losses([1]) == FIRST[-1]
 
 
-def test_a_history_of_the_other_sign_is_refused_and_one_far_from_the_model_is_remarked_on():
+def test_prices_of_what_the_objective_subtracts_are_refused():
+    model = model_of("a", "b", cost=-100.0)
+    with pytest.raises(InputError, match="has -100 for 'b', but all its scenarios have the other sign"):
+        model.problem({"b": FIRST})
+    assert fw.solve(model.problem({"b": FIRST}, check_signs=False)).chosen == {"a": 1}
+
+
+def test_a_history_far_from_the_model_is_remarked_on():
     model, paid = model_of("a", "b"), -np.array(FIRST)
-    with pytest.raises(InputError, match="has 100 for 'b', but all its scenarios have the other sign"):
-        model.problem({"b": paid})
-    [note] = fw.solve(model.problem({"b": paid}, check_signs=False)).notes
+    [note] = fw.solve(model.problem({"b": paid})).notes
     assert "coefficient of 'b', 100, is far from its scenarios (-7 to -1.5)" in note
     assert not fw.solve(model.problem({"b": 105 + paid})).notes
 

@@ -150,8 +150,8 @@ class LinearModel:
         constraints
             From `chance`, which replace the rows that they name, or from `pyfw_wdro.constraints`.
         check_signs
-            Whether to refuse a named column whose five or more scenarios all differ in sign from the model's own
-            coefficient, as the prices of what a profit pays for would.
+            Whether to refuse a named column whose five or more scenarios are all positive where the model's own
+            coefficient is negative, as the prices of what a profit pays for would be.
 
         Returns
         -------
@@ -228,7 +228,8 @@ class LinearModel:
             Shape (N,): the probabilities of the scenarios. By default they are equal, or those of the costs where
             both come from one table.
         check_signs
-            As in `problem`. A modelling library may have turned a row around.
+            Whether to refuse five or more scenarios that all differ in sign from the number that they replace. A
+            modelling library may have turned a row around.
 
         Returns
         -------

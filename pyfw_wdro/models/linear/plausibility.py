@@ -23,13 +23,17 @@ def _has_other_sign(stated: Array, lowest: Array, highest: Array) -> Mask:
 
 
 def check_cost_signs(statement: Statement, columns: Indices, costs: Array, whose: str) -> None:
-    """Refuse `costs` (N, columns) such as positive prices of what a profit pays for."""
+    """Refuse `costs` (N, columns) that are positive where the objective subtracts, as a price that a profit pays is.
+
+    Negative scenarios pass, since nobody writes a price with a minus sign by oversight.
+    """
     if len(costs) < FEWEST_COMPARED:
         return
     lowest, highest = costs.min(axis=0), costs.max(axis=0)
-    for at in np.flatnonzero(_has_other_sign(statement.costs[columns], lowest, highest))[:1]:
+    stated = statement.costs[columns]
+    for at in np.flatnonzero((stated < 0) & _has_other_sign(stated, lowest, highest))[:1]:
         raise InputError(
-            f"{whose}: the objective has {statement.costs[columns[at]]:g} for {statement.variables[columns[at]]!r}, "
+            f"{whose}: the objective has {stated[at]:g} for {statement.variables[columns[at]]!r}, "
             f"but all its scenarios have the other sign ({lowest[at]:g} to {highest[at]:g}). A column replaces the "
             f"coefficient itself, so negate it. {_UNCHECKED}"
         )
