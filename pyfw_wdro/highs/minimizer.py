@@ -13,7 +13,7 @@ from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, InputError, SolverError
 from pyfw_wdro.highs import mip
 from pyfw_wdro.highs.model import HighsModel
-from pyfw_wdro.highs.trust import column_units, is_well_scaled
+from pyfw_wdro.highs.trust import conditioned
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.formulation import EMPTY, IMPRECISE, Formulation, Rows, fractional
 from pyfw_wdro.linear.presolve import tightened
@@ -121,11 +121,11 @@ class _CertifiedSearch:
         if self._can_prune(bound) or not (self._formulation.integer & (box[0] < box[1])).any():
             return bound, []
         node = self._node(box)
-        if first and not is_well_scaled(node, self._costs):
+        if first and not conditioned(node, self._costs).is_trusted:
             # HiGHS's point is still likely to be good, and it may rule out the columns that spoil the scaling.
             self._search_with_highs(box)
             node = self._node(box)
-        if is_well_scaled(node, self._costs):
+        if conditioned(node, self._costs).is_trusted:
             found = self._search_with_highs(box)
             if found is not None:
                 return max(bound, min(found, self._value)), []
@@ -175,9 +175,10 @@ class _CertifiedSearch:
     def _search_with_highs(self, box: Bounds) -> float | None:
         """HiGHS's bound on the node, or None if its rounded answer is not feasible."""
         while True:
-            node, rows = self._node(box), len(self._program.exact.rows.lower)
+            rows = len(self._program.exact.rows.lower)
+            node, units, _ = conditioned(self._node(box), self._costs)
             program, limits = mip.MixedIntegerProgram(node, self._costs), mip.SearchLimits(nodes=self._nodes)
-            outcome = mip.search(program, column_units(node, self._costs), limits, self._keep_if_feasible)
+            outcome = mip.search(program, units, limits, self._keep_if_feasible)
             self._nodes -= outcome.nodes + 1
             if outcome.out_of_time:
                 for point in outcome.points:

@@ -1,6 +1,8 @@
 """When the bound from HiGHS's own search can be trusted: where nothing that matters can hide inside its tolerances."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,27 +13,65 @@ from pyfw_wdro.linear.scaling import equilibrated
 
 _COST_SPAN = 1e7
 _SMALLEST_BOUND, _LARGEST_BOUND = 1e-5, 1e8
+_NOISE = (
+    1e-13  # a smaller right-hand side is a rounding error, and moves the bound by less than is taken off it
+)
 # HiGHS's default tolerances are absolute and at most 1e-6, so they suit only numbers of an everyday size.
 _EVERYDAY_COSTS, _EVERYDAY_ENTRIES, _EVERYDAY_BOUNDS = (1e-3, 1e7), (1e-5, 1e5), (1e-3, 1e8)
 
 
-def is_well_scaled(formulation: Formulation, costs: Array) -> bool:
-    """Whether tolerances of 1e-9 hide nothing, in `column_units`. Big-M rows must have been tightened before."""
-    units = column_units(formulation, costs)
-    return _is_within_spans(formulation.in_units(units), costs * units)
+class Conditioned(NamedTuple):
+    """A program as HiGHS should get it."""
+
+    formulation: Formulation  # the same set or a larger one, in its own units
+    units: Array  # in which HiGHS counts each column
+    is_trusted: bool  # tolerances of 1e-9 then hide nothing
 
 
-def column_units(formulation: Formulation, costs: Array) -> Array:
-    """The unit in which HiGHS counts each column. It is 1, unless continuous amounts are very large or very small."""
-    width = len(costs)
-    if formulation.integer.all() or _is_within_spans(formulation, costs):
+def conditioned(formulation: Formulation, costs: Array) -> Conditioned:
+    """The first of a few equivalent or relaxed forms that can be trusted. Big-M rows must have been tightened before.
+
+    Continuous amounts may get other units. And a huge bound, which mostly stands for infinity, may be left out.
+    """
+    ones = np.ones(len(costs))
+    if _is_within_spans(formulation, costs):
+        return Conditioned(formulation, ones, is_trusted=True)
+    units = _balanced_units(formulation, costs)
+    for candidate, its_units in (
+        (formulation, units),
+        (_without_remote_bounds(formulation, ones), ones),
+        (_without_remote_bounds(formulation, units), units),
+    ):
+        if _is_within_spans(candidate.in_units(its_units), costs * its_units):
+            return Conditioned(candidate, its_units, is_trusted=True)
+    return Conditioned(formulation, units, is_trusted=False)
+
+
+def _balanced_units(formulation: Formulation, costs: Array) -> Array:
+    """The objective joins as a row. The right-hand sides show how large the amounts are, and join as a column."""
+    width, fixed = len(costs), formulation.lower == formulation.upper
+    if formulation.integer.all():
         return np.ones(width)
-    # The right-hand sides show how large the amounts are, so they join as one more column, whose unit is 1.
-    rows = formulation.matrix.without(formulation.lower == formulation.upper)
+    rows = formulation.matrix.without(fixed)
+    count = len(rows.lower)
     sides = np.where(np.isfinite(rows.upper), rows.upper, np.where(np.isfinite(rows.lower), rows.lower, 0.0))
-    terms = [(rows.row, rows.column, rows.value), (np.arange(len(sides)), width, sides)]
-    with_sides = Rows.sparse(len(sides), terms, rows.lower, rows.upper)
-    return equilibrated(with_sides, np.append(~formulation.integer, False))[1][:width]
+    sides = np.where(np.abs(sides) > _NOISE * rows.sizes(), sides, 0.0)
+    terms = [
+        (rows.row, rows.column, rows.value),
+        (np.arange(count), width, sides),
+        (count, np.arange(width), costs * ~fixed),
+    ]
+    return equilibrated(Rows.sparse(count + 1, terms, 0, 0), np.append(~formulation.integer, False))[1][
+        :width
+    ]
+
+
+def _without_remote_bounds(formulation: Formulation, units: Array) -> Formulation:
+    remote = _LARGEST_BOUND * units
+    lower = np.where(formulation.lower < -remote, -np.inf, formulation.lower)
+    return replace(
+        formulation, lower=lower, upper=np.where(formulation.upper > remote, np.inf, formulation.upper)
+    )
 
 
 def suits_default_tolerances(formulation: Formulation, costs: Array) -> bool:
@@ -56,7 +96,7 @@ def _is_within_spans(formulation: Formulation, costs: Array) -> bool:
         (ROW_SPAN * np.abs(rows.value) >= sizes[rows.row]).all()
         and (formulation.matrix.sizes() <= ROW_SPAN * sizes).all()
         and _COST_SPAN * cost_sizes.min(initial=math.inf) >= cost_sizes.max(initial=0.0)
-        and _are_between(ends, _SMALLEST_BOUND, _LARGEST_BOUND)
+        and _are_between(ends[np.abs(ends) > _NOISE], _SMALLEST_BOUND, _LARGEST_BOUND)
     )
 
 

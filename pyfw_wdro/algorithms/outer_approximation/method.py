@@ -24,7 +24,7 @@ from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.highs import mip, trust
 from pyfw_wdro.linear.constraints import CurvedConstraint
-from pyfw_wdro.linear.formulation import NO_WHOLE_NUMBERS, Formulation, Rows
+from pyfw_wdro.linear.formulation import NO_WHOLE_NUMBERS, Rows
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import constraints_of, formulation_of, lmo_is_mip, without_constraints
@@ -34,7 +34,6 @@ _SEARCH_SHARE = (
 )
 _LINEAR_SEARCH_SHARE = 0.9  # the same where there is no such error
 _COMPLETED = 5  # of the points of one search, from the best down
-_UNTRUSTED_SEARCHES = 3  # that are worth making for their decisions alone
 _MARGIN = 1e-9  # a share of the objective that covers its rounding errors
 
 
@@ -80,6 +79,7 @@ class _Rounds:
         self._model, self._state, self._formulation = model, state, formulation
         self._size, self._tolerance = model.feasible.dimension, state.options.tolerance
         self._points, self._tally = Points(), NodeTally.of(state, formulation)
+        self._untrusted_searches = 0
         self._lazy_rows: list[Rows] = []
         self._completed: set[bytes] = set()  # values of the integer variables
 
@@ -121,25 +121,35 @@ class _Rounds:
 
     def _search(self) -> bool:
         """One search by HiGHS. Says whether another one could come nearer to a proof."""
-        best, formulation = self._state.best, self._narrowed()
+        best, (formulation, units, is_trusted) = self._state.best, self._conditioned()
         start = best.decision if best.value < math.inf else None
+        if not is_trusted and start is not None and self._untrusted_searches >= self._most_untrusted_searches:
+            return False
         size = abs(self._state.bound if start is None else best.value)
         accuracy = Accuracy((1 - _SEARCH_SHARE) * self._tolerance * size, best.value + _MARGIN * size)
         program = outer_program(self._model, formulation, self._points, accuracy)
-        # The columns of the approximation have their units already.
-        costs = program.costs[: len(formulation.lower)]
-        units = np.r_[trust.column_units(formulation, costs), np.ones(len(program.costs) - len(costs))]
         limits = mip.SearchLimits(gap=_SEARCH_SHARE * self._tolerance, nodes=self._tally.left)
         if start is None and (self._tally.searches or not self._model.is_linear):
             # Without an incumbent the approximation is coarse, so this search only looks for a first one.
             limits = mip.SearchLimits(points=1)
+        # The further columns of the approximation have their units already.
+        units = np.pad(units, (0, len(program.costs) - len(units)), constant_values=1.0)
         outcome = mip.search(program, units, limits, self._hold, start)
-        is_trusted = trust.is_well_scaled(formulation, costs)
+        self._untrusted_searches += not is_trusted
         is_refined = bool(outcome.points) and self._visit(outcome.points[-1])
         self._take(outcome, is_trusted)
-        if outcome.nodes >= limits.nodes or (start is None and best.value < math.inf):
-            return True
-        return is_refined and (is_trusted or self._tally.searches < _UNTRUSTED_SEARCHES)
+        if start is None:
+            return (
+                best.value < math.inf
+                or (is_refined and bool(formulation.separators))
+                or outcome.nodes >= limits.nodes
+            )
+        return is_refined or outcome.nodes >= limits.nodes
+
+    @property
+    def _most_untrusted_searches(self) -> int:
+        """They are worth making for their decisions alone, for as long as the approximation still changes much."""
+        return 1 if self._model.is_linear else 3
 
     def _take(self, outcome: mip.MipOutcome, is_trusted: bool) -> None:
         """Score the points of a search, and keep its bound."""
@@ -165,18 +175,17 @@ class _Rounds:
         ]
         return ContinuousSolver(self._model, formulation, best.decision if best.value < math.inf else middle)
 
-    def _narrowed(self) -> Formulation:
+    def _conditioned(self) -> trust.Conditioned:
         """The rows so far, with bounds and big-M coefficients tightened for decisions that may beat the incumbent."""
-        formulation, best, structure = (
-            self._formulation.having(self._lazy_rows),
-            self._state.best,
-            self._model.structure,
-        )
+        structure, value, cutoff = self._model.structure, self._state.best.value, None
         assert structure.mean_costs is not None
-        if best.value == math.inf:
-            return tightened(formulation)
-        limit = best.value - structure.constant + _MARGIN * (abs(best.value) + abs(structure.constant))
-        return tightened(formulation, Rows.dense(structure.mean_costs[None], -np.inf, limit))
+        if value < math.inf:
+            limit = value - structure.constant + _MARGIN * (abs(value) + abs(structure.constant))
+            cutoff = Rows.dense(structure.mean_costs[None], -np.inf, limit)
+        formulation = tightened(self._formulation.having(self._lazy_rows), cutoff)
+        return trust.conditioned(
+            formulation, np.pad(structure.mean_costs, (0, len(formulation.lower) - self._size))
+        )
 
     def _visit(self, point: Array) -> bool:
         """Make the next program exact at `point`, and cut it off if it breaks a lazy row. Says whether it was new."""
