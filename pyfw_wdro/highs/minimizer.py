@@ -23,6 +23,7 @@ _ROUNDS = 20_000  # of lazy cuts on one linear program
 # The nodes that we branch on ourselves where HiGHS's bound cannot be trusted. After these, the gap is left open.
 _OWN_NODES = 300
 _CLOSED = 1e-9  # the relative gap at which a node is pruned
+_REPAIRED = 1e-8  # a feasible point whose value is within this share of HiGHS's own confirms that answer
 
 Bounds = tuple[Array, Array]  # the lower and the upper bound of each column
 
@@ -200,6 +201,8 @@ class _CertifiedSearch:
                 # Other values of the continuous columns may suit these integers.
                 with suppress(EmptySetError):
                     self._relax((lower, upper))
+                if self._value - self._costs @ outcome.points[-1] <= _REPAIRED * abs(self._value) < math.inf:
+                    return outcome.bound
             if len(self._program.exact.rows.lower) == rows:
                 return None
             if self._nodes <= 0 and self.point is not None:

@@ -117,6 +117,9 @@ class _Rounds:
             raise
         self._state.raise_bound(step.bound, "the relaxation")
         self._visit(step.point)
+        best = self._state.best
+        if best.value < math.inf and len(self._formulation.lower) == self._size:
+            self._complete(best.decision)
         return True
 
     def _search(self) -> bool:

@@ -17,6 +17,8 @@ from pyfw_wdro.reformulation import NormTerm
 _LEADING_SHARE = 0.05  # of the total variance, above which a principal direction is always kept
 # Further tangents around those of the best point, for the decisions near it. Each costs a row for every coordinate.
 _VARIABLE_FACTORS = (0.5, 0.75, 1.3, 2.0)
+# For the variables that are 0 there, as multiples of a typical ratio. They are many, so they wait for a search to miss.
+_UNUSED_FACTORS = (0.6, 1.2)
 _ROOT_FACTORS = (0.8, 0.9, 0.95, 1.05, 1.1)
 _LOADING_STEPS = (-1.0, -0.5, -0.25, -0.1, 0.1, 0.25, 0.5, 1.0)  # as shares of the length of `Fᵀz`
 _FINEST_SPACING = 1e-5  # of the ratios. The square of a smaller ratio is lost in HiGHS's tolerances.
@@ -42,7 +44,7 @@ def add_euclidean_norm(
     y = np.column_stack([roots, z[:, others] * scales, z @ factor])
     lengths = np.linalg.norm(y, axis=1)
     ratios = y / np.where(lengths > 0, lengths, 1.0)[:, None]
-    ratios = np.vstack([ratios, *_nearby_ratios(ratios[0], len(others))])
+    ratios = np.vstack([ratios, *_nearby_ratios(ratios[0], len(others), points.has_missed)])
     # Tangents whose ratios are `spacing` apart miss a square by at most `spacing²/4` of the length.
     share = accuracy.error / (cone.cost * (lengths[0] or 1.0))
     spacing = max(np.sqrt(share / max(1, int(np.count_nonzero(y[0])))), _FINEST_SPACING)
@@ -63,11 +65,14 @@ def _condensed(norm: NormTerm, points: Array) -> Array:
     return factor @ np.linalg.qr(np.column_stack([leading, further[sizes > _FINEST_SPACING].T]))[0]
 
 
-def _nearby_ratios(best: Array, variables: int) -> list[Array]:
+def _nearby_ratios(best: Array, variables: int, with_unused: bool) -> list[Array]:
     """Rows of ratios around `best`, each of which moves the coordinates of one kind, and is 0 in the others."""
     kind = np.repeat([0, 1, 2], [1, variables, len(best) - 1 - variables])
     spread = np.linalg.norm(best[kind == 2])
+    unused = (kind == 1) & (best == 0)
+    typical = np.linalg.norm(best[kind == 1]) / np.sqrt(max(1, variables - int(unused.sum())))
     return [
+        *(unused * typical * factor for factor in (_UNUSED_FACTORS if with_unused else ())),
         *((kind == 0) * np.minimum(1.0, best * factor) for factor in _ROOT_FACTORS),
         *((kind == 1) * best * factor for factor in _VARIABLE_FACTORS),
         *((kind == 2) * (best + spread * step) for step in _LOADING_STEPS),

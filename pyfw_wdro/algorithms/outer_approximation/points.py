@@ -38,6 +38,11 @@ class Points:
         return not known
 
     @property
+    def has_missed(self) -> bool:
+        """Whether a search has ended without a proof. The first required point is that of the relaxation."""
+        return len(self._required) > 1
+
+    @property
     def sparse(self) -> Array:
         """Those at which cuts with few entries are taken, which is all of them; shape (points, n)."""
         return np.array([self._points[key][1] for key in self._ranking()])
