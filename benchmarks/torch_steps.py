@@ -1,4 +1,9 @@
-"""One forward and backward pass of `robustify` against skwdro's, at equal samples, and both against a closed form."""
+"""One forward and backward pass of `robustify` against skwdro's, at equal samples, and both against a closed form.
+
+`python benchmarks/torch_steps.py cuda` runs both on a GPU.
+"""
+
+import sys
 
 import torch
 from common import row, timed
@@ -50,6 +55,7 @@ def step(criterion):
     return value.item()
 
 
+torch.set_default_device(sys.argv[1] if sys.argv[1:] else "cpu")
 torch.manual_seed(0)
 row(
     "loss",
