@@ -76,11 +76,14 @@ def central_mixture(feasible: FeasibleSet, vertex: Array) -> ActiveSet:
         solution_towards(feasible, direction)
         for direction in (-np.ones(feasible.dimension), *directions, *-directions)
     ]
-    vertices = np.unique([vertex, *others], axis=0)
+    return even_mixture(np.array([vertex, *others]))
+
+
+def even_mixture(points: Array) -> ActiveSet:
+    """The distinct rows of `points` (k, n), with equal weights."""
+    vertices = np.unique(points, axis=0)
     used = np.flatnonzero(vertices.any(axis=0))
-    return ActiveSet(
-        np.full(len(vertices), 1 / len(vertices)), used, vertices[:, used], (feasible.dimension,)
-    )
+    return ActiveSet(np.full(len(vertices), 1 / len(vertices)), used, vertices[:, used], points.shape[1:])
 
 
 def _check_inside(feasible: FeasibleSet, point: Array, solution: Array) -> None:

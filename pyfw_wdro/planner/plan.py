@@ -26,7 +26,7 @@ from pyfw_wdro.algorithms.heuristics.flips import FlipDescent
 from pyfw_wdro.algorithms.heuristics.lmo_search import LmoSearch
 from pyfw_wdro.algorithms.heuristics.mean_costs import MeanCostAnswer
 from pyfw_wdro.algorithms.heuristics.moves import MoveSearch
-from pyfw_wdro.algorithms.heuristics.rounding import FirstVertex, Rounding, VisitedVertices
+from pyfw_wdro.algorithms.heuristics.rounding import FirstVertex, Rounding, StartingDecisions, VisitedVertices
 from pyfw_wdro.algorithms.heuristics.tabu import TabuSearch
 from pyfw_wdro.algorithms.lagrangian.method import LagrangianDecomposition
 from pyfw_wdro.algorithms.lbfgs import LBFGS
@@ -93,7 +93,7 @@ def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
         return [first, [method], [Rounding()], *_search(model, method, options)]
     own_tree = BranchAndBound(LinearProgramBound(), _first_supported(model, LOCAL_SEARCHES))
     if OuterApproximation().unsupported(model):
-        return [first, [own_tree]]
+        return [[StartingDecisions()], first, [own_tree]]
     if model.is_linear:
         # HiGHS then gets the problem itself, so the LMO at the mean scenario would only repeat its search.
         return [[OuterApproximation(fallback=[MeanCostAnswer(), own_tree])]]

@@ -1,7 +1,7 @@
 """Cross-validation folds: solves on some of the scenarios along a path of radii, scored on the others."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.tails import objective_terms
 from pyfw_wdro.validation.measures import can_be_solved_on, probabilities, standard_error
+from pyfw_wdro.validation.warm_starts import reuses_decisions, warm_start
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 
 # Each solve of a job starts from the answer at the radius before it. Shorter jobs spread better over workers.
@@ -28,12 +29,18 @@ class _Split(NamedTuple):
     held_out: slice | Indices
 
 
+class _Job(NamedTuple):
+    fold: int
+    radii: tuple[float, ...]
+
+
 class _Score(NamedTuple):
     """One fold at one radius."""
 
     objective: float
     empirical: float
     held_out_losses: Array
+    decision: Array | None  # flat; kept only where later solves start from it
 
 
 class Folds:
@@ -47,6 +54,8 @@ class Folds:
             )
         self._problem, self._inner, self._workers = problem, inner, workers
         self._ordered = not rule.shuffle
+        # In time order every fold is solved on the first fold's rows too, so its decisions reveal no held-out row.
+        self._shares_decisions = self._ordered and reuses_decisions(problem)
         splits = _splits(problem, rule, np.random.default_rng(inner.options.seed))
         self._splits = [each for each in splits if can_be_solved_on(problem.data, each.training)]
         self._scores: dict[float, dict[int, _Score]] = {}  # by radius, and then by fold
@@ -61,24 +70,24 @@ class Folds:
         For radii on the default path, `multiples` has the multiple of the default radius that each stands for.
         """
         path = sorted(set(radii).difference(self._scores), reverse=True)
-        segments = [path[first : first + _RADII_PER_JOB] for first in range(0, len(path), _RADII_PER_JOB)]
-        jobs = [(fold, segment) for fold in reversed(range(len(self._splits))) for segment in segments]
+        segments = [
+            tuple(path[first : first + _RADII_PER_JOB]) for first in range(0, len(path), _RADII_PER_JOB)
+        ]
+        jobs = [_Job(fold, segment) for fold in reversed(range(len(self._splits))) for segment in segments]
 
-        def arguments(job: int) -> tuple[Problem, Scenarios, list[float], InnerSolver]:
-            fold, segment = jobs[job]
-            training, held_out = self._fold(fold)
-            own_radii = [self._own_radius(training, radius, multiples) for radius in segment]
-            return training, held_out, own_radii, self._inner
-
-        with self._inner.clock.run():
-            done = self._workers.map(
-                "validating", _score_path, len(jobs), arguments, self._problem.data.local
-            )
+        done: dict[_Job, list[_Score]] = {}
+        for stage in self._stages(jobs):
+            known = {fold: self._known_decisions(fold, done) for fold, _ in stage}
+            arguments = partial(self._arguments, stage, known, multiples)
+            with self._inner.clock.run():
+                answers = self._workers.map(
+                    "validating", _score_path, len(stage), arguments, self._problem.data.local
+                )
+            done |= {stage[job]: scores for job, scores in answers.items()}
         # A later run that was cut short is dropped, since it would disqualify folds that were complete.
         if len(done) == len(jobs) or not self._scores:
             self._scores |= {radius: {} for radius in path}
-            for job, scores in done.items():
-                fold, segment = jobs[job]
+            for (fold, segment), scores in done.items():
                 for radius, score in zip(segment, scores, strict=True):
                     self._scores[radius][fold] = score
 
@@ -108,6 +117,31 @@ class Folds:
             ordered=self._ordered,
             weights=weights,
         )
+
+    def _stages(self, jobs: list[_Job]) -> list[list[_Job]]:
+        """Where folds share decisions, the first fold goes before the others. The jobs of a stage are independent."""
+        if not self._shares_decisions:
+            return [jobs]
+        return [[job for job in jobs if job.fold == 0], [job for job in jobs if job.fold > 0]]
+
+    def _known_decisions(self, fold: int, done: Mapping[_Job, list[_Score]]) -> list[Array]:
+        """Those that `fold` may start from: its own so far and, where they are shared, those of the first fold."""
+        sources = sorted({0, fold}) if self._shares_decisions else [fold]
+        scores = [by_fold[each] for by_fold in self._scores.values() for each in sources if each in by_fold]
+        scores += [score for job, found in done.items() if job.fold in sources for score in found]
+        return [score.decision for score in scores if score.decision is not None]
+
+    def _arguments(
+        self,
+        jobs: list[_Job],
+        known: Mapping[int, list[Array]],
+        multiples: Mapping[float, float] | None,
+        job: int,
+    ) -> tuple[Problem, Scenarios, list[float], InnerSolver, list[Array]]:
+        fold, radii = jobs[job]
+        training, held_out = self._fold(fold)
+        own_radii = [self._own_radius(training, radius, multiples) for radius in radii]
+        return training, held_out, own_radii, self._inner, known[fold]
 
     def _build_fold(self, fold: int) -> tuple[Problem, Scenarios]:
         problem, split = self._problem, self._splits[fold]
@@ -156,13 +190,14 @@ def _splits(problem: Problem, rule: CrossValidation, generator: np.random.Genera
 
 
 def _score_path(
-    training: Problem, held_out: Scenarios, radii: list[float], inner: InnerSolver
+    training: Problem, held_out: Scenarios, radii: list[float], inner: InnerSolver, known: list[Array]
 ) -> list[_Score]:
     scores, result = [], None
     for radius in radii:
-        result = inner.solve(training.at(radius), start=result)
+        result = inner.solve(training.at(radius), warm_start(training, result, known))
         assert result.empirical is not None
-        scores.append(
-            _Score(result.objective, result.empirical, held_out.losses(result.decision.reshape(-1)))
-        )
+        decision = result.decision.reshape(-1)
+        known = [*known, decision]
+        kept = decision if reuses_decisions(training) else None
+        scores.append(_Score(result.objective, result.empirical, held_out.losses(decision), kept))
     return scores

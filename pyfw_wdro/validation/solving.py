@@ -14,6 +14,7 @@ from pyfw_wdro.validation.choice import choose_radius, cut_short
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import default_path
 from pyfw_wdro.validation.restarts import best_of_starts
+from pyfw_wdro.validation.warm_starts import warm_start
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 
 _CHOOSING = 0.6  # the share of a time limit that goes to the choice of the radius
@@ -86,7 +87,9 @@ class Solver:
     def _final_solve(self, problem: Problem, start: ActiveSet | None, loose: Result, clock: Clock) -> Result:
         """Solve in full, but keep the `loose` result where a stop leaves a worse one at the same radius."""
         if start is None and problem.domain.convex and loose.active_set:
-            start = replace(loose.active_set, shape=(problem.domain.dimension,))
+            start = warm_start(problem, loose)
+        elif start is None:
+            start = warm_start(problem, None, [loose.decision.reshape(-1)])
         seconds = None if self.time_limit is None else max(0.0, clock.remaining)
         final = self._at_given_radius(problem, start, seconds)
         if (

@@ -18,7 +18,7 @@ from pyfw_wdro.planner.plan import named_method
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Result, Status
-from pyfw_wdro.sets.protocols import Unbounded, lmo_is_mip
+from pyfw_wdro.sets.protocols import lmo_is_mip
 from pyfw_wdro.validation.backends import spread
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class InnerSolver:
         left = min(self.clock.remaining, running().remaining)
         return None if left == math.inf else max(0.0, left)
 
-    def solve(self, problem: Problem, start: Result | None = None) -> Result:
+    def solve(self, problem: Problem, start: ActiveSet | None = None) -> Result:
         """Like `attempt`, but it raises `Stop` rather than return a decision that was cut short."""
         if self.remaining == 0:
             raise Stop(Status.TIME_LIMIT)
@@ -64,20 +64,13 @@ class InnerSolver:
             raise Stop(result.status)
         return result
 
-    def attempt(self, problem: Problem, start: Result | None = None) -> Result:
+    def attempt(self, problem: Problem, start: ActiveSet | None = None) -> Result:
         """A good decision, without its proof."""
         tolerance = max(self.options.tolerance, _TAIL_TOLERANCE if problem.data.loss.tail else TOLERANCE)
         # Where the LMO is a MIP, branch and bound is what finds the decision, so it cannot be skipped.
         prove = None if lmo_is_mip(problem.domain) else False
         options = replace(self.options, tolerance=tolerance, prove=prove, effort=_EFFORT)
-        return solve_once(problem, options, _warm_start(problem, start), self.remaining)
-
-
-def _warm_start(problem: Problem, earlier: Result | None) -> ActiveSet | None:
-    if earlier is None:
-        return None
-    start = ActiveSet.at(earlier.decision) if isinstance(problem.domain, Unbounded) else earlier.active_set
-    return None if start is None else replace(start, shape=(problem.domain.dimension,))
+        return solve_once(problem, options, start, self.remaining)
 
 
 class Workers:

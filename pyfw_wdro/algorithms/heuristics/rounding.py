@@ -67,6 +67,21 @@ class VisitedVertices(Algorithm):
             state.offer(decision_from(model, vertex, relaxed))
 
 
+class StartingDecisions(Algorithm):
+    """Offers each vertex of the warm start, for a search that no relaxation goes before."""
+
+    def describe(self) -> str:
+        return "the decisions of the warm start, if there is one"
+
+    def unsupported(self, model: Model) -> None:
+        return None
+
+    def run(self, model: Model, state: SolveState) -> None:
+        for vertex in state.start.vertices if state.start else ():
+            if (decision := model.feasible.checked(vertex)) is not None:
+                state.offer(decision)
+
+
 class FirstVertex(Algorithm):
     """A descent on a function that is not convex may leave its first vertex as stationary, though that is the best."""
 
