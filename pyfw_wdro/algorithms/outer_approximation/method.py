@@ -23,7 +23,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.highs import mip, trust
-from pyfw_wdro.linear.constraints import CurvedConstraint
+from pyfw_wdro.linear.constraints import Lazy
 from pyfw_wdro.linear.formulation import NO_WHOLE_NUMBERS, Rows
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.result import Status
@@ -47,18 +47,18 @@ class OuterApproximation(Algorithm):
         return "HiGHS's branch and bound, on an outer approximation of the objective"
 
     def unsupported(self, model: Model) -> str | None:
-        feasible, reformulation = model.feasible, model.structure.reformulation
-        formulation = formulation_of(feasible) if lmo_is_mip(feasible) else None
+        feasible, base = model.feasible, without_constraints(model.feasible)
+        formulation = formulation_of(base) if lmo_is_mip(feasible) else None
         if formulation is None:
             return "the LMO is not a MIP"
         if model.structure.mean_costs is None or not model.exact:
             return "the loss is not linear"
         # In the two cases below it could run, but our own tree is faster; see `benchmarks/searches.py`.
-        curved = [each for each in constraints_of(feasible) if isinstance(each, CurvedConstraint)]
-        if len(formulation.separators) > len(curved):
+        if formulation.separators or any(isinstance(each, Lazy) for each in constraints_of(feasible)):
             return "HiGHS takes no lazy rows, so each of them would need a new search"
+        reformulation = model.structure.reformulation
         is_mean_risk = feasible.binary and reformulation is not None and not reformulation.cvar
-        if not lmo_is_mip(without_constraints(feasible)) and not (model.is_linear or is_mean_risk):
+        if not lmo_is_mip(base) and not (model.is_linear or is_mean_risk):
             return "the objective is the hard part, since the set is easy apart from its constraints"
         return None
 
