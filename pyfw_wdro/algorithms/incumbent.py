@@ -13,6 +13,7 @@ from pyfw_wdro.arrays import Array
 _POOL_BYTES = 2**25
 # A descent towards a kink at 0 can leave coordinates whose squares underflow, so that a norm reads as 0.
 _VANISHING = 1e-140
+_TIE = 1e-12  # relative
 
 
 class VertexPool:
@@ -98,6 +99,14 @@ class Incumbent:
             self._best = value, decision.copy()
             return True
         return False
+
+    def offer_on_a_tie(self, point: Array) -> None:
+        """Keep `point` if it is feasible, and worse than the best so far by no more than rounding errors."""
+        decision = self._check(point)
+        if decision is not None and (value := self._objective(decision)) <= self.value + _TIE * abs(
+            self.value
+        ):
+            self._best = value, decision.copy()
 
     def hold(self, point: Array, estimate: float = math.nan) -> None:
         """Remember `point` without the cost of scoring it, so that a stop has something to fall back on."""

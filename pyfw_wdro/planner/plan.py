@@ -28,6 +28,7 @@ from pyfw_wdro.algorithms.heuristics.mean_costs import MeanCostAnswer
 from pyfw_wdro.algorithms.heuristics.moves import MoveSearch
 from pyfw_wdro.algorithms.heuristics.rounding import FirstVertex, Rounding, StartingDecisions, VisitedVertices
 from pyfw_wdro.algorithms.heuristics.tabu import TabuSearch
+from pyfw_wdro.algorithms.heuristics.tidying import Tidying
 from pyfw_wdro.algorithms.lagrangian.method import LagrangianDecomposition
 from pyfw_wdro.algorithms.lbfgs import LBFGS
 from pyfw_wdro.algorithms.model import Model
@@ -125,6 +126,7 @@ def _search(model: Model, method: Method, options: Options) -> Steps:
         [VisitedVertices(), FirstVertex()],
         [*LOCAL_SEARCHES, LmoSearch()] if searches_lmo else LOCAL_SEARCHES,
         [ConvexParts(inner)],
+        [Tidying()],
         [*trees, NoProof()] if options.prove else trees,
     ]
 

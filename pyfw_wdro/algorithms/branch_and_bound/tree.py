@@ -90,8 +90,12 @@ class Tree:
         It does not give up before it has a feasible solution.
         """
         while self._dive or self._waiting:
-            if self._relaxation.work > effort and self._best.value < math.inf and self.bound < self._cutoff:
-                return False
+            if self._best.value < math.inf:
+                # Nodes are pruned at half the tolerance, so the proof may be complete while some are still open.
+                if self.bound >= self._best.cutoff(self._tolerance):
+                    return True
+                if self._relaxation.work > effort:
+                    return False
             seconds = clock.check()
             if not self._trace or self.nodes > 1.05 * self._trace[-1][0]:
                 self._trace.append((self.nodes, seconds, self._best.value, self.bound))

@@ -6,7 +6,7 @@ problem. Its answers are completed and scored, and the next program is exact at 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -173,6 +173,8 @@ class _Rounds:
     @cached_property
     def _continuous(self) -> ContinuousSolver:
         best, formulation = self._state.best, tightened(self._formulation)
+        if formulation.separators:
+            formulation = replace(formulation, separators=[self._separate])
         middle = np.clip(0.5 * self._model.feasible.binary, formulation.lower, formulation.upper)[
             : self._size
         ]
@@ -193,8 +195,14 @@ class _Rounds:
     def _visit(self, point: Array) -> bool:
         """Make the next program exact at `point`, and cut it off if it breaks a lazy row. Says whether it was new."""
         point = point[: len(self._formulation.lower)]
-        self._lazy_rows += self._formulation.violated_rows(point)
+        self._separate(point)
         return self._points.require(point[: self._size])
+
+    def _separate(self, point: Array) -> list[Rows]:
+        """The lazy rows that `point` violates. Every later program has them."""
+        found = self._formulation.violated_rows(point)
+        self._lazy_rows += found
+        return found
 
     def _complete(self, point: Array) -> None:
         """Offer the best decision that has the integer variables of `point`."""
@@ -204,7 +212,8 @@ class _Rounds:
         if key in self._completed:
             return
         self._completed.add(key)
-        self._hold(point)
+        if not self._separate(point):
+            self._hold(point)
         self._offer(self._model.feasible.checked(self._rounded(point)))
         if not self._state.proved and not formulation.integer[: self._size].all():
             self._offer(self._continuous.completed(point, 0.1 * self._tolerance))
