@@ -115,11 +115,15 @@ class _Rounds:
             # The relaxation may be unbounded although no whole numbers meet the rows, which this call would say.
             linear_minimum(self._model.feasible, np.zeros(self._size), 0, self._hold)
             raise
+        is_first_bound = self._state.bound == -math.inf
         self._state.raise_bound(step.bound, "the relaxation")
         self._visit(step.point)
         best = self._state.best
         if best.value < math.inf and len(self._formulation.lower) == self._size:
             self._complete(best.decision)
+        if is_first_bound and self._state.start is None:
+            # No search has finished, so there may be no good decision yet. Rounding up often keeps the rows satisfied.
+            self._complete(np.where(self._formulation.integer, np.ceil(step.point - 1e-6), step.point))
         return True
 
     def _search(self) -> bool:
