@@ -20,8 +20,8 @@ from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.given_weights import checked_weights, effective_count
+from pyfw_wdro.scenarios.mappings import as_frame
 from pyfw_wdro.scenarios.reading import arranged
-from pyfw_wdro.scenarios.table import as_frame
 from pyfw_wdro.sets import Box
 
 __all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]

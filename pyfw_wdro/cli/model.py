@@ -50,13 +50,15 @@ class ChanceOptions:
     def __post_init__(self) -> None:
         if not self.chance and (self.row or self.joint or (self.alpha, self.chance_radius) != (None, None)):
             raise InputError("--row, --alpha, --joint and --chance-radius need --chance FILE.")
+        if self.alpha == 0 and self.chance_radius:
+            raise InputError("--alpha 0 meets every scenario as it stands; leave out --chance-radius.")
 
     def constraints(self, model: LinearModel, check_signs: bool) -> list[ChanceRows]:
         if not self.chance:
             return []
         alpha = 0.05 if self.alpha is None else self.alpha
         ball = Wasserstein("auto" if self.chance_radius is None else self.chance_radius)
-        ambiguity = ball if alpha or self.chance_radius else None
+        ambiguity = ball if alpha else None
         return [
             model.chance(
                 self.chance,
@@ -131,7 +133,7 @@ def model(
     def finish(result: Result) -> Result:
         if solution:
             stated.write_solution(solution, result)
-        notes = [f"On the test file: {chance.findings(result.decision, test)}" for chance in tested]
+        notes = [chance.findings(result.decision, test) for chance in tested]
         return replace(result, notes=(*result.notes, *notes))
 
     title = f"{file.name} with {costs.name}" if costs else file.name

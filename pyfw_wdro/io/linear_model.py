@@ -1,12 +1,13 @@
 """Reads a user's own model, and the tables of scenarios that go with it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyfw_wdro.io.dates import dated
@@ -51,14 +52,24 @@ def named_table(layout: Layout, given: Any, known: Collection[str]) -> NDArray[A
     """A table in any form that a model takes. No column with a `known` heading is taken for an index or a scenario."""
     if isinstance(given, str | PathLike):
         return _in_file(Path(given), layout, known)
-    if hasattr(type(given), "to_pandas"):  # of Arrow or Polars; as an array it would lose its names
-        given = given.to_pandas()
-    if hasattr(type(given), "to_frame") and not is_sharded(
-        given
-    ):  # a Series is one variable's column, or else one scenario
-        given = given.to_frame() if given.name in known else given.to_frame().T
-    table = as_scenarios("costs", given, None, known)
+    table = as_scenarios("costs", _with_names_kept(given, known), None, known)
     return dated(table) if isinstance(table, Table) else table
+
+
+def _with_names_kept(given: Any, known: Collection[str]) -> Any:
+    """`given` as a pandas frame, if it has names that it would lose as an array."""
+    # Arrow and Polars convert themselves.
+    if hasattr(type(given), "to_pandas"):
+        given = given.to_pandas()
+    # A Series is one variable's column, or else one scenario.
+    if hasattr(type(given), "to_frame") and not is_sharded(given):
+        return given.to_frame() if given.name in known else given.to_frame().T
+    is_records = isinstance(given, list) and given and all(isinstance(each, Mapping) for each in given)
+    if is_records or (isinstance(given, np.ndarray) and given.dtype.names):
+        import pandas
+
+        return pandas.DataFrame(given)
+    return given
 
 
 def _in_file(path: Path, layout: Layout, known: Collection[str]) -> Table:

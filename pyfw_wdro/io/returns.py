@@ -10,7 +10,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.dates import dated, time_order
 from pyfw_wdro.io.table import Layout, table_in
 from pyfw_wdro.memory import check_memory
-from pyfw_wdro.scenarios.names import name_key
+from pyfw_wdro.scenarios.spelling import name_key
 from pyfw_wdro.scenarios.table import Table
 
 _CALENDAR = re.compile(r"(19|20)\d\d([01]\d([0-3]\d)?)?")

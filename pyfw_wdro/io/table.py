@@ -128,7 +128,7 @@ def _read_rows(rows: Cells, layout: Layout, known: Collection[str]) -> Table:
     labels = max(aside.values(), key=lambda cells: bool(DATE.fullmatch(cells[0])), default=[])
     table = Table(np.array(values), labels=labels if any(labels) else None)
     if not names:
-        return table
+        return replace(table, may_start_with_header=layout.header is None)
     indices = [IndexColumn(at, names[at], cells, _parsed(cells, decimal)) for at, cells in aside.items()]
     return replace(table, names=[names[column] for column in kept], index_columns=indices)
 
@@ -224,17 +224,19 @@ def _find_start(rows: Cells, has_header: bool | None, known: Collection[str]) ->
     ):
         named -= 1
     above = top[named] if first else None
-    if above and _is_header(above, row, known):
+    if above and _is_header(above, top[first:], known):
         return (above if has_header is not False else None), first
     if has_header is None:
         has_header = _is_numeric_header(rows.path, row, top[first + 1 :], known)
     return (row, first + 1) if has_header else (None, first)
 
 
-def _is_header(above: Row, first: Row, known: Collection[str]) -> bool:
-    """Whether the row `above` the first scenario names its columns, and is not a title."""
+def _is_header(above: Row, below: list[Row], known: Collection[str]) -> bool:
+    """Whether the row `above` the first scenarios names their columns, and is not a title."""
+    first, index = below[0], [row.cells[0] for row in below if is_number(row.cells[0])]
+    is_index = all(map(str.isdigit, index)) and len(set(index)) == len(index)
     # pandas leaves the heading of its index empty, which beside one column is half of the header.
-    after_index = not above.cells[0] and len(above.cells) == len(first.cells)
+    after_index = is_index and not above.cells[0] and len(above.cells) == len(first.cells)
     is_full = 2 * sum(map(bool, above.cells)) > sum(map(bool, first.cells))
     return is_full or after_index or any(cell in known for cell in above.cells)
 

@@ -12,9 +12,11 @@ from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses.protocols import NonnegativeScenarios, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.scenarios.names import Names, columns_for_edges, columns_like, heading_text, without_counters
+from pyfw_wdro.scenarios.mappings import as_frame
+from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
-from pyfw_wdro.scenarios.table import Table, as_frame, from_frame, is_frame
+from pyfw_wdro.scenarios.spelling import Names, heading_text
+from pyfw_wdro.scenarios.table import Table, from_frame, is_frame
 from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import Restriction

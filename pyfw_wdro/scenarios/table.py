@@ -1,7 +1,7 @@
-"""Numbers with the user's labels, from a file, a pandas frame or a mapping."""
+"""Numbers with the user's labels, from a file or a pandas frame."""
 
 import sys
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
-from pyfw_wdro.scenarios.names import DATE, heading_text, is_index, own_names, without_counters
+from pyfw_wdro.scenarios.names import DATE, is_index, own_names, without_counters
+from pyfw_wdro.scenarios.spelling import heading_text
 
 _NUMBER = r"[-+]?[\d ]*[.,]?\d+(?:[eE][-+]?\d+)?%?|[\d.,]+[.,]\d{1,3}"
 
@@ -31,7 +32,9 @@ class Table:
     names: Sequence[Hashable] | None = None
     labels: Sequence[str] | None = None  # of the rows, such as dates
     order: Indices | None = None  # the rows from oldest to newest, if their dates are not in that order
+    # What a reader has guessed about a file, so that `restored` can undo it.
     index_columns: Sequence[IndexColumn] = field(default=(), repr=False)
+    may_start_with_header: bool = field(default=False, repr=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -59,11 +62,11 @@ class Table:
         """The table as a reader would give it that knew these names.
 
         Index columns of such names are back among the values, unless they hold dates. A first row of numbers that are
-        all such names is the header.
+        all such names is the header, unless the user has said that there is none.
         """
-        if not self.names:
+        if self.may_start_with_header:
             return self._under_first_row(known)
-        values, names, others = self.values, list(self.names), list[IndexColumn]()
+        values, names, others = self.values, list(self.names or ()), list[IndexColumn]()
         for column in self.index_columns:
             if column.name not in known or holds_dates(column.name, column.cells):
                 others.append(column)
@@ -78,12 +81,13 @@ class Table:
             names.insert(column.place - len(others), column.name)
         if values is self.values:
             return self
+        # A column that is back among the values can no longer label the rows.
         if any(column.cells is self.labels and column.name in names for column in self.index_columns):
             return Table(values, names, others[0].cells if others else None)
         return Table(values, names, self.labels, self.order)
 
     def _under_first_row(self, known: Container[Any]) -> "Table":
-        if self.values.ndim != 2 or len(self) < 2 or not all(float(each) in known for each in self.values[0]):
+        if len(self) < 2 or not all(float(each) in known for each in self.values[0]):
             return self
         names = [heading_text(float(each)) for each in self.values[0]]
         if len(set(names)) < len(names):
@@ -177,48 +181,4 @@ def _names(headings: list[Any], known: Container[Any]) -> Sequence[Hashable] | N
     """The places 0, 1, … that pandas gives to columns without a name are names too, if they are all `known`."""
     # A modelling library's variable is replaced by its name, since its `==` builds a constraint.
     headings = [str(each) if hasattr(each, "name") and each in known else each for each in headings]
-    return headings if all(each in known for each in headings) else own_names(headings)
-
-
-def as_frame(columns: Mapping[Any, Any]) -> Any:
-    """A mapping from headings to columns as a pandas frame. A key may be a modelling library's own variable."""
-    import pandas
-
-    found = [entry for key, value in columns.items() for entry in _columns_of(key, value)]
-    lengths = {len(column): heading for heading, column in found}
-    if len(lengths) > 1:
-        (short, first), (long, second) = sorted(lengths.items())[:2]
-        raise InputError(
-            f"Each column needs a number for each scenario, but {heading_text(first)!r} has {short} and "
-            f"{heading_text(second)!r} has {long}."
-        )
-    frame = pandas.DataFrame({place: column for place, (_, column) in enumerate(found)})
-    frame.columns = pandas.Index([heading for heading, _ in found], dtype=object, tupleize_cols=False)
-    return frame
-
-
-def _columns_of(key: Any, value: Any) -> Iterator[tuple[Hashable, Any]]:
-    """The headings and columns of one entry. An indexed variable has a frame, a mapping or an array (N, …)."""
-    parts = tuple(map(heading_text, key if isinstance(key, tuple) else (key,)))
-    if isinstance(value, Table) and value.names:
-        value = dict(zip(value.names, value.values.T, strict=True))
-    if is_frame(value) or isinstance(value, Mapping):
-        for index, column in value.items():
-            yield from _columns_of((*parts, *(index if isinstance(index, tuple) else (index,))), column)
-        return
-    if (dimensions := np.asarray(value, dtype=object if isinstance(value, list) else None).ndim) < 2:
-        yield parts if len(parts) > 1 else parts[0], value if dimensions else [value]
-        return
-    block = np.asarray(value)
-    if hasattr(key, "index_set"):  # Pyomo, whose indices are the user's own
-        headings: list[Hashable] = [str(each) for each in key.values()]
-    elif getattr(key, "shape", block.shape[1:]) == block.shape[1:]:
-        headings = [(*parts, *map(str, index)) for index in np.ndindex(block.shape[1:])]
-    else:
-        headings = []
-    if len(headings) != block[0].size:
-        raise InputError(
-            f"The entry for {heading_text(parts)!r} has shape {block.shape}; expected one row a scenario, with a "
-            "number for each of its variables."
-        )
-    yield from zip(headings, block.reshape(len(block), -1).T, strict=True)
+    return headings if headings and all(each in known for each in headings) else own_names(headings)

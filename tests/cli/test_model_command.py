@@ -78,7 +78,7 @@ def test_the_report_names_the_variables_and_the_chance_rows(run, tmp_path):
     assert places == sorted(places)
     PAST[["demand"]].to_csv("demand.csv")
     printed = run("plan.lp --chance demand.csv --alpha 0 --test demand.csv --report page.html")
-    assert "On the test file: The decision breaks the row in 0.0% of the scenarios." in printed
+    assert "The decision breaks the row in 0.0% of the test scenarios." in printed
     page = (tmp_path / "page.html").read_text("utf-8")
     assert f"<td>demand</td><td>{DEMAND.max():.6g}</td><td>0.0%</td>" in page
     assert "Robust against ERM" not in page
@@ -100,6 +100,7 @@ def test_the_terminal_lists_only_the_start_of_a_large_decision(run, tmp_path):
     [
         ("plan.lp past.csv", "holds the right-hand side of 'demand'"),
         ("plan.lp --alpha 0.1", "need --chance"),
+        ("plan.lp --chance past.csv --alpha 0 --chance-radius 1", "leave out --chance-radius"),
         ("plan.lp --test past.csv", "needs one of them"),
         ("plan.lp past.csv --chance past.csv", "needs 45 scenarios"),
         ("plan.lp past.csv --chance past.csv --row demnd", "Did you mean 'demand'"),

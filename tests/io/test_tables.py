@@ -101,3 +101,16 @@ def test_scenarios_may_be_a_numpy_file(tmp_path):
     (tmp_path / "edges.csv").write_text(EDGES)
     np.save(tmp_path / "costs.npy", VALUES)
     assert read_network(tmp_path / "edges.csv", tmp_path / "costs.npy", Layout())[1].values.tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (",cost\n0,2.5\n1,4\n", [[2.5], [4]]),
+        (",Title\n1.5,2\n3,4\n", [[1.5, 2], [3, 4]]),
+        (",Title\n3,2\n3,4\n", [[3, 2], [3, 4]]),
+    ],
+)
+def test_an_empty_first_heading_drops_only_a_column_that_could_be_an_index(tmp_path, text, values):
+    (tmp_path / "costs.csv").write_text(text)
+    assert fw.read_table(tmp_path / "costs.csv").values.tolist() == values

@@ -79,3 +79,38 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated_or_read(build):
         build()
     assert tracemalloc.get_traced_memory()[1] < 10**7
     tracemalloc.stop()
+
+
+def first_cost_in(later, columns):
+    """What a problem with these three `columns` takes for the first one's cost in `later`."""
+    problem = fw.Problem(LINEAR, fw.sets.Simplex(3), pd.DataFrame(COSTS, columns=columns))
+    return problem.losses([1, 0, 0], later).tolist()
+
+
+@pytest.mark.parametrize(
+    ("columns", "headings"),
+    [
+        (["$", "+", "-"], ["-", "+", "$ "]),
+        ([1.0, 2.0, 3.0], ["3.0", "2.0", "1.0"]),
+        (["x1", "b", "c"], ["b", "c", "X1", "x_1"]),
+        (["Rate", "b", "c"], ["b", "c", "rate", "Rate %"]),
+        (["x_A_", "b", "c"], ["b", "c", "x[A+]"]),
+        (["x[A+]", "b", "c"], ["b", "c", "X(A+)", "X(A-)"]),
+    ],
+)
+def test_a_test_table_gives_the_column_that_is_spelt_most_alike(columns, headings):
+    assert first_cost_in(pd.DataFrame([range(len(headings))], columns=headings), columns) == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("A+", "A-"), ("x[A]", "x[A-]"), ("C", "C++"), ("Rate", "Rate %"), ("age<5", "age>5")]
+)
+def test_names_that_differ_in_a_sign_are_not_alike(name, other):
+    with pytest.raises(fw.errors.InputError, match="has no column"):
+        first_cost_in(pd.DataFrame(COSTS, columns=[other, "b", "d"]), [name, "b", "d"])
+
+
+def test_a_first_row_is_no_header_once_the_user_has_said_so(tmp_path):
+    (tmp_path / "later.csv").write_text("3,2,1\n4,5,6\n")
+    assert first_cost_in(fw.read_table(tmp_path / "later.csv", header=False), [1, 2, 3]) == [3, 4]
+    assert first_cost_in(fw.read_table(tmp_path / "later.csv"), [1, 2, 3]) == [6]

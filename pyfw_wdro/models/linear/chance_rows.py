@@ -19,9 +19,9 @@ from pyfw_wdro.models.linear.headings import Meaning, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.joint_limits import JointLimits, adds_a_constant_margin
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.scenarios.names import Names
 from pyfw_wdro.scenarios.reading import as_scenarios
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.spelling import Names
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Box
 from pyfw_wdro.sets.formulated import Polyhedron
@@ -128,12 +128,13 @@ class ChanceRows(Constraint):
     def findings(self, decision: ArrayLike, scenarios: Any = None) -> str:
         """`violated` and the worst of `violated_by_row` in a sentence. It takes the same arguments."""
         *shares, any_row = self._violations(decision, scenarios)
+        noun = "scenario" if scenarios is None else "test scenario"
         if len(shares) == 1:
-            return f"The decision breaks the row in {any_row:.1%} of the scenarios."
+            return f"The decision breaks the row in {any_row:.1%} of the {noun}s."
         if not any_row:
-            return "The decision breaks no row in any scenario."
+            return f"The decision breaks no row in any {noun}."
         return (
-            f"The decision breaks some row in {any_row:.1%} of the scenarios; most often "
+            f"The decision breaks some row in {any_row:.1%} of the {noun}s; most often "
             f"{self.names[int(np.argmax(shares))]!r}, in {max(shares):.1%}."
         )
 

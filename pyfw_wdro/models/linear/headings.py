@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.scenarios.names import Names, heading_text, is_index
+from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.spelling import Names, heading_text
 from pyfw_wdro.scenarios.table import Table
 
 _SIDES = Names(("rhs", "lower", "upper"))

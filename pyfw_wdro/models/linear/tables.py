@@ -22,9 +22,10 @@ from pyfw_wdro.models.linear.headings import Cost, Headings, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.plausibility import FEWEST_COMPARED, check_row_signs
 from pyfw_wdro.models.linear.uncertain_rows import StatedRows, inequalities_of
-from pyfw_wdro.scenarios.names import heading_text, is_index
+from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.rebuilding import same_observations
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.spelling import heading_text
 from pyfw_wdro.scenarios.table import Table
 
 # The worst case of a joint constraint holds a number for each of its rows and each of its uncertain numbers.
