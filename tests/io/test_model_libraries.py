@@ -73,6 +73,20 @@ class TestPyomo:
             "site[north].need": (4, {"y": 1, "site[north].open": 1}, inf),
         }
 
+    def test_a_matrix_constraint_is_read_and_a_reference_adds_no_row(self, pyo, model):
+        from pyomo.core.base.matrix_constraint import MatrixConstraint
+
+        before = rows_of(read(model))
+        variables = [model.y, model.x[1, "a"]]
+        model.matrix = MatrixConstraint(
+            [1, -2, 4], [0, 1, 0], [0, 2, 3], [3, None], [None, model.price], variables
+        )
+        model.needs = pyo.Reference(model.site[:].need)
+        assert rows_of(read(model)) == before | {
+            "matrix[0]": (3, {"y": 1, "x[1,a]": -2}, inf),
+            "matrix[1]": (-inf, {"y": 4}, 3),
+        }
+
     def test_deactivated_parts_are_left_out_but_not_a_variable_that_is_still_used(self, pyo, model):
         model.other = pyo.Objective(expr=model.y**2)
         model.sos = pyo.SOSConstraint(var=model.x, sos=1)

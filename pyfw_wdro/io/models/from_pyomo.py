@@ -1,12 +1,13 @@
 """Concrete Pyomo models, through Pyomo's standard representation of an expression."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.common.errors import PyomoException
 from pyomo.core.base.component import ActiveComponent
+from pyomo.core.base.matrix_constraint import MatrixConstraint
 from pyomo.core.expr.numeric_expr import SumExpression
 from pyomo.core.expr.visitor import ExpressionReplacementVisitor
 from pyomo.repn import generate_standard_repn
@@ -39,11 +40,11 @@ def read(model: Any) -> Statement:
 
     expander = _Expander(model.model())
     collector = Collector(model.component_data_objects(pyo.Var, active=True), key=id)
-    for constraint in model.component_data_objects(pyo.Constraint, active=True):
+    for constraint in _constraints(model):
         name = constraint.name
         with _evaluating(f"Constraint {name!r}"):
             terms, constant = expander.expand(constraint.body, f"Constraint {name!r}")
-            collector.add_row(name, terms, constant, constraint.lb, constraint.ub)
+            collector.add_row(name, terms, constant, *_limits(constraint))
     with _evaluating("The objective"):
         terms, constant = expander.expand(objectives[0].expr if objectives else 0.0, "The objective")
     return collector.statement(
@@ -54,6 +55,18 @@ def read(model: Any) -> Statement:
         domain=_domain,
         assign=_assign,
     )
+
+
+def _constraints(model: Any) -> Iterable[Any]:
+    """Each active constraint once. Pyomo's own `component_data_objects` fails on a `MatrixConstraint`."""
+    components = model.component_objects(pyo.Constraint, active=True)
+    return {id(each): each for component in components for each in component.values() if each.active}.values()
+
+
+def _limits(constraint: Any) -> tuple[float | None, float | None]:
+    if isinstance(constraint.parent_component(), MatrixConstraint):
+        return pyo.value(constraint.lower), pyo.value(constraint.upper)
+    return constraint.lb, constraint.ub
 
 
 def _check_components(model: Any) -> None:
