@@ -1,8 +1,6 @@
 """Travelling salesman instances in the format of TSPLIB (Reinelt, 1991)."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +10,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File
+from pyfw_wdro.io.zipped import unzipped
 from pyfw_wdro.memory import check_memory
 
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ def read_tsplib(path: File) -> "nx.Graph":
     Parameters
     ----------
     path
-        A file of TYPE TSP or ATSP, with at most 2,000 nodes. If its name ends in .gz, it is gzipped. Its
+        A file of TYPE TSP or ATSP, with at most 2,000 nodes. It may be gzipped. Its
         EDGE_WEIGHT_TYPE is EXPLICIT (in any matrix format), EUC_2D, EUC_3D, MAN_2D, MAN_3D, MAX_2D, MAX_3D, CEIL_2D,
         ATT or GEO. Distances are rounded as TSPLIB prescribes.
 
@@ -143,11 +142,8 @@ def is_tsplib(path: Path) -> bool:
 
 
 def _first_bytes(path: Path, count: int) -> bytes:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            return file.read(count)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    with unzipped(path) as file:
+        return file.read(count)
 
 
 class _Instance:
@@ -160,9 +156,7 @@ class _Instance:
         # Only names and comments can hold anything but ASCII.
         text = "\n".join(content.decode("utf-8-sig", errors="replace").splitlines())
         if "\0" in text:
-            raise InputError(
-                f"{path} is not UTF-8 text. Save it as that; if it is gzipped, end its name in .gz."
-            )
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
         self._entries: dict[str, str] = {}
         parts = _ENTRY.split(text)
         for keyword, body in zip(map(str.upper, parts[1::2]), parts[2::2], strict=True):
@@ -172,8 +166,10 @@ class _Instance:
                 raise InputError(f"{path} gives {keyword} twice.")
             if keyword.endswith(("_SECTION", "FIXED_EDGES")) and keyword not in _SECTIONS:
                 self._check_type()
-                remedy = " Remove it, and require those edges with constraints.Linear." * ("FIXED" in keyword)
-                raise InputError(f"{path} has a {keyword}, which is not supported.{remedy}")
+                message = f"{path} has a {keyword}, which is not supported."
+                if "FIXED" in keyword:
+                    message += " Remove it, and require those edges with constraints.Linear."
+                raise InputError(message)
             self._entries[keyword] = body
         self.directed, self.size = self._check_type() == "ATSP", self._size()
 

@@ -99,7 +99,7 @@ def test_other_spellings_give_the_same_graph(read, content):
 
 def test_a_gzipped_file_is_read_within_the_limit_on_its_text(read, monkeypatch):
     packed = gzip.compress(PLAIN.encode())
-    assert weights(read(packed, "small.tsp.gz")) == [3, 4, 5]
+    assert weights(read(packed, "small.tsp.gz")) == weights(read(packed, "small.tsp")) == [3, 4, 5]
     with pytest.raises(fw.errors.InputError, match="Cannot read"):
         read(packed[:-12], "small.tsp.gz")
     monkeypatch.setattr(tsplib, "MOST_BYTES", 50)

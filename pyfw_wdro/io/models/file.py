@@ -1,8 +1,7 @@
 """MPS and LP files. Each is checked and put in plain form, and HiGHS then reads it."""
 
-import gzip
-import zlib
 from dataclasses import replace
+from io import TextIOWrapper
 from itertools import compress
 from pathlib import Path
 
@@ -14,12 +13,12 @@ from pyfw_wdro.io.models.lp import check_lp
 from pyfw_wdro.io.models.mps import check_mps
 from pyfw_wdro.io.models.plain import PlainFile
 from pyfw_wdro.io.text import MOST_BYTES
+from pyfw_wdro.io.zipped import unzipped
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.linear.statement import Statement
 
 _FORMATS = {".mps": check_mps, ".lp": check_lp}
-_GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**22  # characters; the size of a gzipped file is known only as it is read
 _DOUBLES_PER_BYTE = 4  # the memory that reading takes, for each byte of text
 
@@ -30,8 +29,8 @@ _PLACEHOLDER_ROWS = {"c_e_ONE_VAR_CONSTANT": "ONE_VAR_CONSTANT", "_dummy": "__du
 
 
 def read_file(path: Path) -> Statement:
-    unzipped = Path(path.stem) if path.suffix.lower() == ".gz" else path
-    suffix = unzipped.suffix.lower()
+    inner = Path(path.stem) if path.suffix.lower() == ".gz" else path
+    suffix = inner.suffix.lower()
     if suffix not in _FORMATS:
         raise InputError(
             f"The name of a model file ends in .mps, .lp, .mps.gz or .lp.gz, and {path} does not."
@@ -45,24 +44,18 @@ def read_file(path: Path) -> Statement:
         for name in (*plain.variables, *plain.rows):
             if "\ufffd" in name:
                 raise InputError(f"The name {name!r} in {path} is not UTF-8 text. Save the file as UTF-8.")
-    return _without_placeholders(_statement(plain, suffix, plain.name or unzipped.stem))
+    return _without_placeholders(_statement(plain, suffix, plain.name or inner.stem))
 
 
 def _text(path: Path) -> str:
     """The file's text, with Unix line ends. Bytes that are not UTF-8 are replaced, since a comment may hold any."""
     chunks: list[str] = []
-    try:
-        with path.open("rb") as file:
-            # A browser may unzip a download and keep its name.
-            opener = gzip.open if file.read(2) == _GZIP_MAGIC else open
+    with unzipped(path) as file, TextIOWrapper(file, encoding="utf-8-sig", errors="replace") as stream:
         size = path.stat().st_size
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
-            while size <= MOST_BYTES and (chunk := stream.read(_CHUNK)):
-                size = max(size, len(chunks) * _CHUNK + len(chunk))
-                check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * size, "Use a machine with more memory.")
-                chunks.append(chunk)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+        while size <= MOST_BYTES and (chunk := stream.read(_CHUNK)):
+            size = max(size, len(chunks) * _CHUNK + len(chunk))
+            check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * size, "Use a machine with more memory.")
+            chunks.append(chunk)
     if size > MOST_BYTES:
         raise InputError(f"{path} holds more than 1 GiB of text, the limit for a model.")
     text = "".join(chunks)
