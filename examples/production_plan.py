@@ -22,9 +22,8 @@ plan += hours <= 240 + overtime, "hours"
 plan += wood <= boards, "wood"
 
 model = fw.read_model(plan)
-prices = (
-    Path(__file__).parent / "data" / "prices.csv"
-)  # a column for each product; the other costs are certain
+# The table has a column for each product. The other costs are certain.
+prices = Path(__file__).parent / "data" / "prices.csv"
 for radius in (0, 0.5):
     problem = model.problem(prices, fw.Wasserstein(radius))
     result = fw.solve(problem)

@@ -91,6 +91,11 @@ def figure(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def counted(count: int, noun: str) -> str:
+    """'1 row', or '2,000 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def tabulated(rows: Iterable[tuple[str, str]]) -> str:
     """Rows of (label, text) as lines, with the texts in one column."""
     return "\n".join(f"{label:<12} {text}" for label, text in rows)
@@ -484,8 +489,8 @@ class Result:
         ):
             drawn = f"by drawing one of {len(lottery.probabilities)} decisions at random"
             rows.append(("lottery", f"{lottery.objective:.8g} {drawn}"))
-        nodes = f"{self.nodes} nodes, " if self.nodes else ""
-        effort = f"{self.iterations} iterations, {nodes}{self.seconds:.3g} s"
+        nodes = f"{counted(self.nodes, 'node')}, " if self.nodes else ""
+        effort = f"{counted(self.iterations, 'iteration')}, {nodes}{self.seconds:.3g} s"
         rows.append(("solved by", f"{self.method} on the {self.engine} engine, {effort}"))
         return rows + [("note", note) for note in self.notes]
 

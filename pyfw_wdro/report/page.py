@@ -22,7 +22,7 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.result import WORDING, Result, figure, label_text, set_name
 from pyfw_wdro.sets.protocols import constraints_of
-from pyfw_wdro.validation.comparison import TEST, Comparison, Difference, interval_text
+from pyfw_wdro.validation.comparison import HELD_OUT, TEST, Comparison, Difference, interval_text
 from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 
 _LISTED = 2000  # entries of the decision
@@ -45,11 +45,10 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: .2em 1.2em .2em 0; border-bottom: 1px solid #eceff2; }
 .better { color: #15703c; font-weight: 600; } .worse { color: #b3261e; font-weight: 600; }
 """
-_READING = (
-    "A {words.better} {words.cost} is better. The CVaR is the mean of the worst {tail:g}% of the scenarios. "
-    "Held-out folds were solved on some rows and scored on others. In a generated shift every input moves in its "
-    "harmful direction by its own random amount, which favours steady inputs by design. Intervals come from a paired "
-    "bootstrap."
+_FOLDS = "Held-out folds were solved on some rows and scored on others."
+_SHIFTS = (
+    "In a generated shift every input moves in its harmful direction by its own random amount, which favours steady "
+    "inputs by design. Its size is in standard deviations (sd)."
 )
 _CHANCE = (
     "What is enforced is stricter: that a row holds on average over its worst scenarios, even after they move by the "
@@ -192,7 +191,15 @@ def _differences(comparison: Comparison) -> Iterator[str]:
         return
     words = WORDING[comparison.robust.sense]
     yield "<h2>Robust against ERM</h2>"
-    yield f'<p class="aside">{_READING.format(words=words, tail=100 * (1 - comparison.level))}</p>'
+    sentences = [
+        f"A {words.better} {words.cost} is better.",
+        f"The CVaR is the mean of the worst {100 * (1 - comparison.level):g}% of the scenarios.",
+    ]
+    if HELD_OUT in comparison.losses:
+        sentences.append(_FOLDS)
+    if comparison.shifts:
+        sentences.append(_SHIFTS)
+    yield f'<p class="aside">{" ".join(sentences)} Intervals come from a paired bootstrap.</p>'
     rows = [
         (row.data, row.measure, row.erm, row.robust, _interval(row), row.verdict)
         for row in comparison.differences
@@ -219,8 +226,9 @@ def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
     if len(used) > _LISTED:
         yield f'<p class="aside">The largest {_LISTED:,} of the {len(used):,} entries that are not 0.</p>'
     elif len(used) < result.decision.size:
-        zeros = f"{result.decision.size - len(used):,} of its {result.decision.size:,} entries"
-        yield f'<p class="aside">{zeros} are 0, and are left out.</p>'
+        both = " in both decisions" if len(decisions) > 1 else ""
+        zeros = f"{result.decision.size - len(used):,} of {result.decision.size:,}"
+        yield f'<p class="aside">Entries that are 0{both} are left out: {zeros}.</p>'
     yield _table(("name", *decisions), rows)
 
 
@@ -246,7 +254,15 @@ def _chance_rows(problem: Problem, result: Result, test: Any) -> Iterator[str]:
 
 def _moves(problem: Problem, worst: WorstCase | None) -> Iterator[str]:
     if worst and worst.moves:
-        rows = [(move.name, move.shift, move.deviations, f"{move.harm:.1%}") for move in worst.moves]
+        rows = [
+            (
+                move.name,
+                move.shift,
+                "" if math.isnan(move.deviations) else move.deviations,
+                f"{move.harm:.1%}",
+            )
+            for move in worst.moves
+        ]
         yield "<h2>The worst case</h2>"
         if isinstance(problem.data.loss, SelectedCosts):
             yield '<p class="aside">Each input is the coefficient of that variable in the objective.</p>'

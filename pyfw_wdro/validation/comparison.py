@@ -272,9 +272,10 @@ def _verdict(comparison: Comparison) -> str:
     if helped := [
         size for name, size in shifts.items() if mean_and_cvar(comparison, name)[0].verdict == "better"
     ]:
-        text += f" Under generated shifts, its mean is {better} at {min(helped):g} standard deviation(s)."
+        unit = "standard deviation" if min(helped) == 1 else "standard deviations"
+        text += f" The robust mean is {better} under a generated shift of {min(helped):g} {unit}."
     elif shifts:
-        text += f" No generated shift makes its mean clearly {better}."
+        text += f" No generated shift makes the robust mean clearly {better}."
     return text
 
 

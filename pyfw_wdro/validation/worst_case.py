@@ -15,7 +15,7 @@ from pyfw_wdro.losses.protocols import OnePerCoordinate
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.oracles.base import DiscreteDistribution, OracleOptions
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import WORDING, Result, Sense, label_text, negative
+from pyfw_wdro.result import WORDING, Result, Sense, counted, label_text, negative
 from pyfw_wdro.scenarios.tails import tail_shares
 from pyfw_wdro.validation.slopes import scenario_gradients
 from pyfw_wdro.validation.solved import as_solved
@@ -29,7 +29,7 @@ class Move:
 
     name: Hashable
     shift: float  # of the input's mean, in its own units
-    deviations: float  # the root mean square of its moves, in its standard deviations
+    deviations: float  # the root mean square of its moves, in its standard deviations; NaN if it is constant
     harm: float  # its share of the harm that the moves do, to first order
 
 
@@ -99,11 +99,11 @@ class WorstCase:
           coordinate 0: +0.5 (0.24 sd), 100% of the harm
         """
         verb = f"{WORDING[self.sense].cost}s"
-        lines = [f"The worst case {verb} {self.objective:.8g}, over {len(self.weights)} weighted scenarios."]
-        lines += [
-            f"  {label_text(move.name)}: {move.shift:+.4g} ({move.deviations:.2f} sd), {move.harm:.0%} of the harm"
-            for move in self.moves
-        ]
+        scenarios = counted(len(self.weights), "weighted scenario")
+        lines = [f"The worst case {verb} {self.objective:.8g}, over {scenarios}."]
+        for move in self.moves:
+            size = "" if math.isnan(move.deviations) else f" ({move.deviations:.2f} sd)"
+            lines.append(f"  {label_text(move.name)}: {move.shift:+.4g}{size}, {move.harm:.0%} of the harm")
         return "\n".join(lines)
 
 

@@ -82,3 +82,18 @@ def test_plots_draw_the_data_on_the_axes_given():
         each.get_label(): each for each in fw.plots.decision(problem, comparison.robust, third).collections
     }
     assert len(drawn["chosen"].get_segments()) == 4
+
+
+def test_the_page_of_one_scenario_has_no_nan_and_explains_no_folds(tmp_path):
+    ball = fw.Wasserstein(1, metric="identity")
+    problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 3.0]], ball)
+    result = fw.solve(problem)
+    fw.write_report(tmp_path / "page.html", problem, result)
+    texts = Page(tmp_path / "page.html").texts
+    assert "nan" not in texts
+    assert "Entries that are 0 are left out: 1 of 2." in texts
+    assert not any("Held-out" in text for text in texts)
+    assert fw.worst_case(problem, result).summary().splitlines() == [
+        "The worst case costs 2, over 1 weighted scenario.",
+        "  coordinate 0: +1, 100% of the harm",
+    ]
