@@ -12,7 +12,7 @@ from pyfw_wdro.scenarios.table import Table, is_frame
 
 
 def as_frame(columns: Mapping[Any, Any]) -> Any:
-    """A mapping from headings to columns as a pandas frame. A key may be a modelling library's own variable."""
+    """A mapping from headings to columns as a pandas frame. A key may be a modelling library's own object."""
     import pandas
 
     found = [entry for key, value in columns.items() for entry in _columns_of(key, value)]
@@ -28,9 +28,20 @@ def as_frame(columns: Mapping[Any, Any]) -> Any:
     return frame
 
 
+def own_name(thing: Any) -> str:
+    """The name of a heading, or of a library's variable or constraint."""
+    # As text, a constraint of PuLP or of cvxpy is its formula.
+    if hasattr(thing, "sense") and thing.name:
+        return str(thing.name)
+    if hasattr(thing, "dual_value") and getattr(thing, "label", None):
+        return str(thing.label)
+    return heading_text(thing)
+
+
 def _columns_of(key: Any, value: Any) -> Iterator[tuple[Hashable, Any]]:
     """The headings and columns of one entry. An indexed variable has a frame, a mapping or an array (N, …)."""
-    parts = tuple(map(heading_text, key if isinstance(key, tuple) else (key,)))
+    keys = key if isinstance(key, tuple) else (key,)
+    parts = tuple(map(own_name, keys))
     if isinstance(value, str | PathLike):
         raise InputError(
             f"The entry for {heading_text(parts)!r} is the text {str(value)!r}. To read a file, pass "
@@ -40,17 +51,18 @@ def _columns_of(key: Any, value: Any) -> Iterator[tuple[Hashable, Any]]:
         value = dict(zip(value.names, value.values.T, strict=True))
     if is_frame(value) or isinstance(value, Mapping):
         for index, column in value.items():
-            yield from _columns_of((*parts, *(index if isinstance(index, tuple) else (index,))), column)
+            yield from _columns_of((*keys, *(index if isinstance(index, tuple) else (index,))), column)
         return
     # As objects, lists of different lengths have one dimension, and raise no error here.
     dimensions = np.asarray(value, dtype=object if isinstance(value, list) else None).ndim
     if dimensions < 2:
-        yield parts if len(parts) > 1 else parts[0], value if dimensions else [value]
+        yield _heading(parts), value if dimensions else [value]
         return
-    block = np.asarray(value)
-    if hasattr(key, "index_set"):  # Pyomo, whose indices are the user's own
-        headings: list[Hashable] = [str(each) for each in key.values()]
-    elif getattr(key, "shape", block.shape[1:]) == block.shape[1:]:
+    block, indexed = np.asarray(value), keys[-1]
+    # Pyomo's indices are the user's own. Any others count from 0.
+    if hasattr(indexed, "index_set"):
+        headings: list[Hashable] = [_heading((*parts[:-1], str(each))) for each in indexed.values()]
+    elif getattr(indexed, "shape", block.shape[1:]) == block.shape[1:]:
         headings = [(*parts, *map(str, index)) for index in np.ndindex(block.shape[1:])]
     else:
         headings = []
@@ -60,3 +72,7 @@ def _columns_of(key: Any, value: Any) -> Iterator[tuple[Hashable, Any]]:
             "number for each of its variables."
         )
     yield from zip(headings, block.reshape(len(block), -1).T, strict=True)
+
+
+def _heading(parts: tuple[str, ...]) -> Hashable:
+    return parts if len(parts) > 1 else parts[0]

@@ -120,3 +120,39 @@ def test_a_frame_may_have_the_users_own_variables_as_its_headings():
     first = np.array([name == z[0].name for name in problem.labels], float)
     assert problem.losses(first) == 7 - CONSTANT
     assert problem.losses(first, pd.DataFrame({z[0]: [6.0], z[1]: [3.0]})) == 6 - CONSTANT
+
+
+LOADS = np.array([[2.0, 5.0], [1.0, 4.0]])  # of two items in two scenarios
+
+
+def most_packed(model, table):
+    """The decision that meets every scenario of the row, whose stated numbers are all 1."""
+    chance = model.chance(table, alpha=0, ambiguity=None)
+    return fw.solve(model.problem(constraints=chance)).decision.tolist()
+
+
+@pytest.mark.parametrize("indices", [[1, 0], [1, 2], ["a", "b"]])
+def test_the_coefficients_of_an_indexed_variable_follow_its_own_order(indices):
+    source = pyo.ConcreteModel()
+    source.x = pyo.Var(indices, bounds=(0, None))
+    source.packed = pyo.Objective(expr=sum(source.x.values()), sense=pyo.maximize)
+    source.cap = pyo.Constraint(expr=sum(source.x.values()) <= 1)
+    for table in ({"cap": {source.x: LOADS}}, {(source.cap, source.x): LOADS}):
+        assert most_packed(fw.read_model(source), table) == pytest.approx([0.5, 0], abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_constraint_of_pulp_may_be_the_key_of_its_numbers():
+    source, x = pulp.LpProblem("pack", pulp.LpMaximize), pulp.LpVariable("x", 0)
+    source += x
+    source += x <= 1, "cap"
+    assert most_packed(fw.read_model(source), {source.constraints["cap"]: [3, 2]}) == pytest.approx([2])
+
+
+@pytest.mark.skipif(not hasattr(cp.Constraint, "set_label"), reason="This cvxpy has no labels.")
+def test_a_labelled_constraint_of_cvxpy_may_be_the_key_of_its_numbers():
+    x = cp.Variable(2, name="x", nonneg=True)
+    cap = (cp.sum(x) <= 1).set_label("cap")
+    model = fw.read_model(cp.Problem(cp.Maximize(cp.sum(x)), [cap]))
+    for table in ({cap: {x: LOADS}}, {"cap:x": LOADS}):
+        assert most_packed(model, table) == pytest.approx([0.5, 0], abs=1e-6)

@@ -171,6 +171,9 @@ def _splits(heading: Hashable) -> Iterator[tuple[Hashable, Hashable]]:
     """Each way to read a heading as a row and something in it. Names may hold colons themselves."""
     if isinstance(heading, tuple):
         yield from ((heading[:at], heading[at:]) for at in range(1, len(heading)))
+        # An array under the key 'ROW:x' has headings such as ('ROW:x', '0').
+        if heading:
+            yield from ((row, (first, *heading[1:])) for row, first in _splits(heading[0]))
     elif isinstance(heading, str):
         parts = heading.split(":")
         yield from (
