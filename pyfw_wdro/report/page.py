@@ -20,6 +20,7 @@ from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.models.linear import ChanceRows
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
+from pyfw_wdro.report.entries import own_entries
 from pyfw_wdro.result import WORDING, Result, figure, label_text, set_name
 from pyfw_wdro.sets.protocols import constraints_of
 from pyfw_wdro.validation.comparison import HELD_OUT, TEST, Comparison, Difference, interval_text
@@ -211,7 +212,8 @@ def _differences(comparison: Comparison) -> Iterator[str]:
 def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
     """The coordinates that are not 0, beside ERM's where those differ."""
     result = comparison.robust
-    decisions = {"robust": result.decision.reshape(-1), "ERM": comparison.erm.decision.reshape(-1)}
+    decisions = {"robust": own_entries(problem, result), "ERM": own_entries(problem, comparison.erm)}
+    count = len(decisions["robust"])
     if np.array_equal(decisions["robust"], decisions["ERM"]):
         decisions = {"value": decisions["robust"]}
     sizes = np.abs(list(decisions.values()))
@@ -225,9 +227,9 @@ def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
     yield "<h2>The decision</h2>"
     if len(used) > _LISTED:
         yield f'<p class="aside">The largest {_LISTED:,} of the {len(used):,} entries that are not 0.</p>'
-    elif len(used) < result.decision.size:
+    elif len(used) < count:
         both = " in both decisions" if len(decisions) > 1 else ""
-        zeros = f"{result.decision.size - len(used):,} of {result.decision.size:,}"
+        zeros = f"{count - len(used):,} of {count:,}"
         yield f'<p class="aside">Entries that are 0{both} are left out: {zeros}.</p>'
     yield _table(("name", *decisions), rows)
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Mask, as_numbers
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.entries import own_entries
 from pyfw_wdro.report.graphs import draw_graph
 from pyfw_wdro.result import WORDING, Result, Sense, figure, label_text
 from pyfw_wdro.scenarios.given_weights import checked_weights
@@ -248,8 +249,8 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
     result, erm = (source.robust, source.erm) if isinstance(source, Comparison) else (source, None)
     if isinstance(source, Comparison) and source.is_certain:
         erm = None
-    ours = result.decision.reshape(-1)
-    other = None if erm is None else erm.decision.reshape(-1)
+    ours = own_entries(problem, result)
+    other = None if erm is None else own_entries(problem, erm)
     ax.set_title("The decision")
     graph = without_constraints(problem.feasible)
     if isinstance(graph, GraphSet):

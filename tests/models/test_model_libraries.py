@@ -1,6 +1,7 @@
 """One model from a file and from each library, with scenarios keyed by the library's own objects."""
 
 import pickle
+import re
 
 import cvxpy as cp
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pulp
 import pyomo.environ as pyo
 import pytest
+from matplotlib.figure import Figure
 from plans import CONSTANT, COSTS, NAMES, ROWS, UNCERTAIN, UPPER, named, past_costs, plan
 
 import pyfw_wdro as fw
@@ -156,3 +158,16 @@ def test_a_labelled_constraint_of_cvxpy_may_be_the_key_of_its_numbers():
     model = fw.read_model(cp.Problem(cp.Maximize(cp.sum(x)), [cap]))
     for table in ({cap: {x: LOADS}}, {"cap:x": LOADS}):
         assert most_packed(model, table) == pytest.approx([0.5, 0], abs=1e-6)
+
+
+def test_the_report_leaves_out_the_variables_that_cvxpy_adds(tmp_path):
+    w = cp.Variable(3, name="w")
+    model = fw.read_model(cp.Problem(cp.Maximize(w @ [1, 2, 4]), [cp.sum(w) == 1, cp.norm1(w) <= 2]))
+    problem = model.problem()
+    result = fw.solve(problem)
+    fw.write_report(tmp_path / "page.html", problem, result)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert re.findall(r"<td>(\S*\])</td><td>(\S*?)</td>", page) == [("w[0]", "-0.5"), ("w[2]", "1.5")]
+    assert "left out: 1 of 3." in page
+    bars = fw.plots.decision(problem, result, Figure().add_subplot()).get_yticklabels()
+    assert [bar.get_text() for bar in bars] == ["w[2]", "w[0]"]

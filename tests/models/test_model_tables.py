@@ -195,3 +195,26 @@ def test_numbers_that_have_no_heading_are_refused(tmp_path, text, message):
     (tmp_path / "costs.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         model_of("a", "b").problem(tmp_path / "costs.csv")
+
+
+def test_records_keep_their_names():
+    frame = pd.DataFrame({"b": FIRST, "a": SECOND})
+    for records in (frame.to_dict("records"), frame.to_records(index=False)):
+        assert costs_of(model_of("a", "b").problem(records)) == {"a": SECOND, "b": FIRST}
+
+
+def test_a_file_of_indices_is_read_under_a_prefix(tmp_path):
+    model, path = model_of("buy_oil", "buy_gas"), in_form("csv", {"gas": FIRST}, tmp_path)
+    assert costs_of(model.problem({"buy": fw.read_table(path)}))["buy_gas"] == FIRST
+    with pytest.raises(InputError, match=r"'buy' is the text .* pass read_table"):
+        model.problem({"buy": path})
+
+
+def test_an_ambiguity_set_that_cannot_move_the_stated_costs_is_refused():
+    model = model_of("a", cost=-100.0)
+    for ambiguity in (fw.Wasserstein("auto"), fw.KullbackLeibler(0.1)):
+        with pytest.raises(InputError, match="Without scenarios of the costs"):
+            model.problem(ambiguity=ambiguity)
+    with pytest.raises(InputError, match="The costs come first"):
+        model.problem(fw.Wasserstein(1.0))
+    assert fw.solve(model.problem(None, fw.Wasserstein(2.0, metric=[25.0]))).objective == pytest.approx(-90)

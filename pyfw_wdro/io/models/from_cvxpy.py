@@ -88,6 +88,7 @@ def _statement(problem: Any) -> Statement:
         variables=tuple(entry for each, name in named.values() for entry in _entry_names(name, each.shape)),
         rows=tuple(entry for block in blocks for entry in _entry_names(block.name, block.expression.shape)),
         assign=partial(_assign, own),
+        auxiliary_count=sum(variable.size for variable in variables[len(own) :]),
     )
 
 

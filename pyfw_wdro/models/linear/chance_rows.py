@@ -24,7 +24,6 @@ from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.spelling import Names
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Box
-from pyfw_wdro.sets.formulated import Polyhedron
 
 
 @dataclass(frozen=True, eq=False)
@@ -277,30 +276,6 @@ class LinearChanceRows(ChanceRows, HasRows):
 
 class CurvedChanceRows(ChanceRows, CurvedConstraint):
     """Some rows need cuts."""
-
-
-class WithoutChanceRows(Polyhedron):
-    """A model's set without the rows that chance constraints replace. It is of no use without those."""
-
-    def __init__(self, formulation: Formulation, names: Sequence[str], chances: Sequence[ChanceRows]) -> None:
-        matrix = formulation.matrix
-        lower, upper = matrix.lower.copy(), matrix.upper.copy()
-        for chance in chances:
-            for each in chance.uncertain.inequalities:
-                (upper if each.sign > 0 else lower)[each.row] = each.sign * np.inf
-        rows = replace(matrix, lower=lower, upper=upper).subset(
-            np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
-        )
-        super().__init__(replace(formulation, rows=[rows]), names)
-        self._replaced = [name for chance in chances for name in chance.names]
-
-    def check_completed_by(self, constraints: Sequence[Constraint]) -> None:
-        given = {name for each in constraints if isinstance(each, ChanceRows) for name in each.names}
-        if lost := [name for name in self._replaced if name not in given]:
-            raise InputError(
-                f"This set lacks the model's row {lost[0]!r}, which a chance constraint has replaced. Pass "
-                "constraints=problem.constraints too, or start again from model.problem()."
-            )
 
 
 def chance_rows(uncertain: UncertainRows, settings: Chance) -> ChanceRows:

@@ -13,18 +13,19 @@ from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss, MeanCVaR
-from pyfw_wdro.models.linear.chance_rows import ChanceRows, WithoutChanceRows
+from pyfw_wdro.models.linear.chance_rows import ChanceRows
 from pyfw_wdro.models.linear.headings import Headings
+from pyfw_wdro.models.linear.model_set import ModelSet
 from pyfw_wdro.models.linear.plausibility import ComparedCosts, check_cost_signs
+from pyfw_wdro.models.linear.stated_rows import StatedRows
 from pyfw_wdro.models.linear.statement import Statement
 from pyfw_wdro.models.linear.tables import beside_costs, chance_rows_in, costs_in
-from pyfw_wdro.models.linear.uncertain_rows import StatedRows
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import Result, Sense, label_text
+from pyfw_wdro.result import Result, Sense, counted, label_text
 from pyfw_wdro.scenarios.given_weights import checked_weights
+from pyfw_wdro.scenarios.mappings import own_name
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
-from pyfw_wdro.sets.formulated import Polyhedron
 
 # From a table in any form, and the headings to expect, to its numbers. Files are read in a layer above this one.
 Reader = Callable[[Any, Collection[str]], NDArray[Any] | Table | Shards]
@@ -82,8 +83,11 @@ class LinearModel:
 
     def __repr__(self) -> str:
         size, verb = self.size, "minimise" if self.sense == "min" else "maximise"
-        variables = f"{size.variables:,} variables ({size.integers:,} integer){_listed(self.variables)}"
-        return f"<LinearModel {self.name!r}: {verb} over {variables}; {size.rows:,} rows{_listed(self.rows)}>"
+        variables = (
+            f"{counted(size.variables, 'variable')} ({size.integers:,} integer){_listed(self.variables)}"
+        )
+        rows = f"{counted(size.rows, 'row')}{_listed(self.rows)}"
+        return f"<LinearModel {self.name!r}: {verb} over {variables}; {rows}>"
 
     @property
     def size(self) -> Size:
@@ -166,6 +170,7 @@ class LinearModel:
         >>> [fw.solve(model.problem("prices.csv", cvar=level)).decision.round(3) for level in (None, 0.75)]
         [array([10.,  0.]), array([ 0., 10.])]
         """
+        _check_is_uncertain(costs, ambiguity)
         statement = self._statement
         constraints = [constraints] if isinstance(constraints, Constraint) else list(constraints or ())
         chances = [each for each in constraints if isinstance(each, ChanceRows)]
@@ -181,9 +186,7 @@ class LinearModel:
             loss = MeanCVaR(loss, cvar, cvar_weight)
         elif cvar_weight != 1:
             raise InputError("cvar_weight needs a level, such as cvar=0.95.")
-        feasible = Polyhedron(statement.formulation, self.variables)
-        if chances:
-            feasible = WithoutChanceRows(statement.formulation, self.variables, chances)
+        feasible = ModelSet(statement, chances)
         constraints = [
             beside_costs(each, table) if isinstance(each, ChanceRows) else each for each in constraints
         ]
@@ -279,9 +282,10 @@ class LinearModel:
         return dict(zip(self.variables, self._decision(result).tolist(), strict=True))
 
     def write_back(self, result: Result | ArrayLike) -> None:
-        """Set your own Pyomo, PuLP or cvxpy variables to a decision, as if that library had solved the model.
+        """Set your own Pyomo, PuLP or cvxpy variables to a decision.
 
-        Your model's objective then gives the decision's value at the model's own costs.
+        Your model's objective then gives the decision's value at the model's own costs. Only the variables change:
+        the library's status, its duals and cvxpy's `problem.value` stay as they were.
 
         Parameters
         ----------
@@ -343,13 +347,28 @@ class LinearModel:
             )
 
 
+def _check_is_uncertain(costs: Any, ambiguity: Any) -> None:
+    """The stated costs are one scenario, which only a ball with a metric of its own can move."""
+    if isinstance(costs, AmbiguitySet):
+        raise InputError("The costs come first, as in model.problem(costs, ambiguity).")
+    if costs is not None or not isinstance(ambiguity, AmbiguitySet) or not ambiguity.size:
+        return
+    metric = ambiguity.metric if isinstance(ambiguity, Wasserstein) else "auto"
+    if isinstance(metric, str) and metric != "identity":
+        raise InputError(
+            "Without scenarios of the costs, this ambiguity set cannot tell how they vary. Pass those as costs, or "
+            "describe them with Wasserstein(radius, metric=variances). Chance rows take their own ambiguity set, in "
+            "model.chance()."
+        )
+
+
 def _row_names(rows: Any) -> list[Hashable]:
-    if hasattr(rows, "index_set"):  # a constraint of Pyomo, which may be indexed
+    # A constraint of Pyomo may be indexed.
+    if hasattr(rows, "index_set"):
         return [each.name for each in rows.values()]
-    if hasattr(rows, "sense") or hasattr(rows, "body"):  # one of PuLP, or one entry of Pyomo's
-        return [rows.name]
-    if isinstance(rows, str) or not isinstance(rows, Iterable):
-        return [getattr(rows, "label", None) or rows]  # one of cvxpy has a label
+    # One of PuLP iterates over its variables.
+    if isinstance(rows, str) or hasattr(rows, "sense") or not isinstance(rows, Iterable):
+        return [own_name(rows)]
     return [name for each in rows for name in _row_names(each)]
 
 

@@ -8,8 +8,8 @@ from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.selected_costs import ModelCosts
 from pyfw_wdro.models.linear.inequalities import ONE, Inequality
+from pyfw_wdro.models.linear.stated_rows import StatedRows
 from pyfw_wdro.models.linear.statement import Statement
-from pyfw_wdro.models.linear.uncertain_rows import StatedRows
 from pyfw_wdro.result import figure
 
 # Fewer scenarios than this are more likely a question of what if than a history.

@@ -21,3 +21,4 @@ class Statement:
     rows: tuple[str, ...]  # m distinct names, likewise
     # Sets the author's own variable objects to a decision (n,). A file has none.
     assign: Callable[[Array], None] | None = None
+    auxiliary_count: int = 0  # of the last variables, which the reader has added to make the model linear

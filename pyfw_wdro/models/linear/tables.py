@@ -21,7 +21,7 @@ from pyfw_wdro.models.linear.chance_rows import (
 from pyfw_wdro.models.linear.headings import Cost, Headings, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.plausibility import FEWEST_COMPARED, check_row_signs
-from pyfw_wdro.models.linear.uncertain_rows import StatedRows, inequalities_of
+from pyfw_wdro.models.linear.stated_rows import StatedRows, inequalities_of
 from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.rebuilding import same_observations
 from pyfw_wdro.scenarios.shards import Shards

@@ -1,4 +1,4 @@
-"""Turns the columns of a table that name rows into inequalities, and refuses those that make no sense."""
+"""A model's rows as it states them, and the inequalities that they become when a table replaces some numbers."""
 
 import math
 from collections import defaultdict
