@@ -6,7 +6,7 @@ problem. Its answers are completed and scored, and the next program is exact at 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.highs import mip, trust
-from pyfw_wdro.linear.constraints import CurvedConstraint
+from pyfw_wdro.linear.constraints import Lazy
 from pyfw_wdro.linear.formulation import NO_WHOLE_NUMBERS, Rows
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.result import Status
@@ -47,18 +47,18 @@ class OuterApproximation(Algorithm):
         return "HiGHS's branch and bound, on an outer approximation of the objective"
 
     def unsupported(self, model: Model) -> str | None:
-        feasible, reformulation = model.feasible, model.structure.reformulation
-        formulation = formulation_of(feasible) if lmo_is_mip(feasible) else None
+        feasible, base = model.feasible, without_constraints(model.feasible)
+        formulation = formulation_of(base) if lmo_is_mip(feasible) else None
         if formulation is None:
             return "the LMO is not a MIP"
         if model.structure.mean_costs is None or not model.exact:
             return "the loss is not linear"
         # In the two cases below it could run, but our own tree is faster; see `benchmarks/searches.py`.
-        curved = [each for each in constraints_of(feasible) if isinstance(each, CurvedConstraint)]
-        if len(formulation.separators) > len(curved):
+        if formulation.separators or any(isinstance(each, Lazy) for each in constraints_of(feasible)):
             return "HiGHS takes no lazy rows, so each of them would need a new search"
+        reformulation = model.structure.reformulation
         is_mean_risk = feasible.binary and reformulation is not None and not reformulation.cvar
-        if not lmo_is_mip(without_constraints(feasible)) and not (model.is_linear or is_mean_risk):
+        if not lmo_is_mip(base) and not (model.is_linear or is_mean_risk):
             return "the objective is the hard part, since the set is easy apart from its constraints"
         return None
 
@@ -173,6 +173,8 @@ class _Rounds:
     @cached_property
     def _continuous(self) -> ContinuousSolver:
         best, formulation = self._state.best, tightened(self._formulation)
+        if formulation.separators:
+            formulation = replace(formulation, separators=[self._separate])
         middle = np.clip(0.5 * self._model.feasible.binary, formulation.lower, formulation.upper)[
             : self._size
         ]
@@ -193,8 +195,14 @@ class _Rounds:
     def _visit(self, point: Array) -> bool:
         """Make the next program exact at `point`, and cut it off if it breaks a lazy row. Says whether it was new."""
         point = point[: len(self._formulation.lower)]
-        self._lazy_rows += self._formulation.violated_rows(point)
+        self._separate(point)
         return self._points.require(point[: self._size])
+
+    def _separate(self, point: Array) -> list[Rows]:
+        """The lazy rows that `point` violates. Every later program has them."""
+        found = self._formulation.violated_rows(point)
+        self._lazy_rows += found
+        return found
 
     def _complete(self, point: Array) -> None:
         """Offer the best decision that has the integer variables of `point`."""
@@ -204,7 +212,8 @@ class _Rounds:
         if key in self._completed:
             return
         self._completed.add(key)
-        self._hold(point)
+        if not self._separate(point):
+            self._hold(point)
         self._offer(self._model.feasible.checked(self._rounded(point)))
         if not self._state.proved and not formulation.integer[: self._size].all():
             self._offer(self._continuous.completed(point, 0.1 * self._tolerance))
