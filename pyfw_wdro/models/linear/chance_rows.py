@@ -19,12 +19,11 @@ from pyfw_wdro.models.linear.headings import Meaning, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.joint_limits import JointLimits, adds_a_constant_margin
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.scenarios.names import Names
 from pyfw_wdro.scenarios.reading import as_scenarios
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.spelling import Names
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Box
-from pyfw_wdro.sets.formulated import Polyhedron
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +127,13 @@ class ChanceRows(Constraint):
     def findings(self, decision: ArrayLike, scenarios: Any = None) -> str:
         """`violated` and the worst of `violated_by_row` in a sentence. It takes the same arguments."""
         *shares, any_row = self._violations(decision, scenarios)
+        noun = "scenario" if scenarios is None else "test scenario"
         if len(shares) == 1:
-            return f"The decision breaks the row in {any_row:.1%} of the scenarios."
+            return f"The decision breaks the row in {any_row:.1%} of the {noun}s."
         if not any_row:
-            return "The decision breaks no row in any scenario."
+            return f"The decision breaks no row in any {noun}."
         return (
-            f"The decision breaks some row in {any_row:.1%} of the scenarios; most often "
+            f"The decision breaks some row in {any_row:.1%} of the {noun}s; most often "
             f"{self.names[int(np.argmax(shares))]!r}, in {max(shares):.1%}."
         )
 
@@ -276,30 +276,6 @@ class LinearChanceRows(ChanceRows, HasRows):
 
 class CurvedChanceRows(ChanceRows, CurvedConstraint):
     """Some rows need cuts."""
-
-
-class WithoutChanceRows(Polyhedron):
-    """A model's set without the rows that chance constraints replace. It is of no use without those."""
-
-    def __init__(self, formulation: Formulation, names: Sequence[str], chances: Sequence[ChanceRows]) -> None:
-        matrix = formulation.matrix
-        lower, upper = matrix.lower.copy(), matrix.upper.copy()
-        for chance in chances:
-            for each in chance.uncertain.inequalities:
-                (upper if each.sign > 0 else lower)[each.row] = each.sign * np.inf
-        rows = replace(matrix, lower=lower, upper=upper).subset(
-            np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
-        )
-        super().__init__(replace(formulation, rows=[rows]), names)
-        self._replaced = [name for chance in chances for name in chance.names]
-
-    def check_completed_by(self, constraints: Sequence[Constraint]) -> None:
-        given = {name for each in constraints if isinstance(each, ChanceRows) for name in each.names}
-        if lost := [name for name in self._replaced if name not in given]:
-            raise InputError(
-                f"This set lacks the model's row {lost[0]!r}, which a chance constraint has replaced. Pass "
-                "constraints=problem.constraints too, or start again from model.problem()."
-            )
 
 
 def chance_rows(uncertain: UncertainRows, settings: Chance) -> ChanceRows:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.scenarios.names import Names, heading_text, is_index
+from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.spelling import Names, heading_text
 from pyfw_wdro.scenarios.table import Table
 
 _SIDES = Names(("rhs", "lower", "upper"))
@@ -170,6 +171,9 @@ def _splits(heading: Hashable) -> Iterator[tuple[Hashable, Hashable]]:
     """Each way to read a heading as a row and something in it. Names may hold colons themselves."""
     if isinstance(heading, tuple):
         yield from ((heading[:at], heading[at:]) for at in range(1, len(heading)))
+        # An array under the key 'ROW:x' has headings such as ('ROW:x', '0').
+        if heading:
+            yield from ((row, (first, *heading[1:])) for row, first in _splits(heading[0]))
     elif isinstance(heading, str):
         parts = heading.split(":")
         yield from (
