@@ -489,8 +489,10 @@ class Result:
         ):
             drawn = f"by drawing one of {len(lottery.probabilities)} decisions at random"
             rows.append(("lottery", f"{lottery.objective:.8g} {drawn}"))
-        nodes = f"{counted(self.nodes, 'node')}, " if self.nodes else ""
-        effort = f"{counted(self.iterations, 'iteration')}, {nodes}{self.seconds:.3g} s"
+        work = [counted(self.iterations, "iteration")] if self.iterations or not self.nodes else []
+        if self.nodes:
+            work.append(f"{counted(self.nodes, 'node')} of branch and bound")
+        effort = ", ".join([*work, f"{self.seconds:.3g} s"])
         rows.append(("solved by", f"{self.method} on the {self.engine} engine, {effort}"))
         return rows + [("note", note) for note in self.notes]
 

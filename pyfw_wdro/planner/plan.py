@@ -93,12 +93,10 @@ def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
     if not expensive or not has_formulation(model.feasible) or options.prove is False:
         return [first, [method], [Rounding()], *_search(model, method, options)]
     own_tree = BranchAndBound(LinearProgramBound(), _first_supported(model, LOCAL_SEARCHES))
-    if OuterApproximation().unsupported(model):
-        return [[StartingDecisions()], first, [own_tree]]
-    if model.is_linear:
+    if model.is_linear and not OuterApproximation().unsupported(model):
         # HiGHS then gets the problem itself, so the LMO at the mean scenario would only repeat its search.
-        return [[OuterApproximation(fallback=[MeanCostAnswer(), own_tree])]]
-    return [first, [OuterApproximation(fallback=[own_tree])]]
+        return [[StartingDecisions()], [OuterApproximation(fallback=[MeanCostAnswer(), own_tree])]]
+    return [[StartingDecisions()], first, [OuterApproximation(fallback=[own_tree]), own_tree]]
 
 
 def _alone(model: Model, method: Method, options: Options) -> Steps:

@@ -13,7 +13,13 @@ from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.result import Status
-from pyfw_wdro.sets.protocols import factors_of, lmo_is_mip, lmo_is_relaxed, needs_nonnegative_costs
+from pyfw_wdro.sets.protocols import (
+    factors_of,
+    lmo_is_mip,
+    lmo_is_relaxed,
+    needs_nonnegative_costs,
+    vertex_or_any,
+)
 
 # The noise is a multiple of each cost's spread. It starts small, since a large set needs little, and then adapts.
 _FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = 0.1, 1e-6, 1e6
@@ -91,7 +97,9 @@ class _Walk:
         restarts = self._failures >= _TRIES
         origin = self._best if restarts else self._current
         direction = self._restart_direction() if restarts else self._direction(origin.point, origin.gradient)
-        decision = decision_from(self._model, self._model.feasible.vertex(direction), self._best.point)
+        decision = decision_from(
+            self._model, vertex_or_any(self._model.feasible, direction), self._best.point
+        )
         is_new = decision not in self._seen
         self._failures += 1
         # A restart that finds something new says nothing of the noise that a descent needs.
