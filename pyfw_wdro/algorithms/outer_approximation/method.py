@@ -6,20 +6,18 @@ problem. Its answers are completed and scored, and the next program is exact at 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 from pyfw_wdro.algorithms.base import Algorithm
 from pyfw_wdro.algorithms.linear_minimum import linear_minimum
 from pyfw_wdro.algorithms.model import Model
-from pyfw_wdro.algorithms.outer_approximation.completion import ContinuousSolver
-from pyfw_wdro.algorithms.outer_approximation.points import Accuracy, Points
+from pyfw_wdro.algorithms.outer_approximation.points import Accuracy
 from pyfw_wdro.algorithms.outer_approximation.program import outer_program
 from pyfw_wdro.algorithms.outer_approximation.tally import NodeTally
+from pyfw_wdro.algorithms.outer_approximation.visits import Visits
 from pyfw_wdro.algorithms.state import SolveState
-from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.highs import mip, trust
@@ -29,12 +27,14 @@ from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import constraints_of, formulation_of, lmo_is_mip, without_constraints
 
-_SEARCH_SHARE = (
-    0.7  # of the tolerance, that HiGHS may leave open. The rest is for the error of the approximation.
-)
-_LINEAR_SEARCH_SHARE = 0.9  # the same where there is no such error
+# The share of the tolerance that HiGHS may leave open. The rest is for the error of the approximation, if there is one.
+_SEARCH_SHARE, _LINEAR_SEARCH_SHARE = 0.7, 0.9
 _COMPLETED = 5  # of the points of one search, from the best down
-_MARGIN = 1e-9  # a share of the objective that covers its rounding errors
+_MARGIN = 1e-7  # a share of the objective by which an incumbent may gain from the tolerances of its rows
+_IDLE_SEARCHES = (
+    2  # in a row, that find no new integers and leave nearly all of the gap, before it counts as stalled
+)
+_UNTRUSTED_SEARCHES = 3  # that are worth making for their decisions alone, unless the objective is linear
 
 
 @dataclass(frozen=True)
@@ -73,93 +73,117 @@ class OuterApproximation(Algorithm):
 
 
 class _Rounds:
+    """One run of outer approximation."""
+
     def __init__(self, model: Model, state: SolveState) -> None:
         formulation = formulation_of(model.feasible)
         assert formulation
         self._model, self._state, self._formulation = model, state, formulation
-        self._size, self._tolerance = model.feasible.dimension, state.options.tolerance
-        self._points, self._tally = Points(), NodeTally.of(state, formulation)
-        self._untrusted_searches = 0
-        self._lazy_rows: list[Rows] = []
-        self._completed: set[bytes] = set()  # values of the integer variables
+        self._visits, self._tally = Visits(model, state, formulation), NodeTally.of(state, formulation)
+        self._idle_searches = 0
+        self._untrusted_searches_left = 1 if model.is_linear else _UNTRUSTED_SEARCHES
 
     def run(self) -> Status:
-        state, best = self._state, self._state.best
+        state = self._state
         for vertex in state.start.vertices if state.start else ():
-            self._offer(self._model.feasible.checked(vertex))
-        if best.value < math.inf:
-            self._points.add(best.decision, best.value)
-        if self._model.is_linear and not self._formulation.separators:
-            self._search_as_stated()
-        can_go_on = state.proved or self._tally.is_spent or self._relax()
-        while can_go_on and not state.proved and not self._tally.is_spent:
-            can_go_on = self._search()
-        if state.proved:
-            return Status.CONVERGED
-        return self._tally.give_up() if can_go_on else Status.STALLED
+            self._visits.offer(vertex)
+        if state.best.value < math.inf:
+            self._visits.points.add(state.best.decision, state.best.value)
+        try:
+            if self._model.is_linear and not self._formulation.separators:
+                self._search_as_stated()
+            if not self._is_done:
+                self._relax()
+            while not self._is_done:
+                if not self._search():
+                    return Status.STALLED
+        except SolverError:
+            return Status.STALLED
+        except EmptySetError:
+            if state.best.value == math.inf:
+                raise
+            # The incumbent meets the rows only within their tolerances.
+            return Status.STALLED
+        return Status.CONVERGED if state.proved else self._tally.give_up()
+
+    @property
+    def _is_done(self) -> bool:
+        return self._state.proved or self._tally.is_spent
 
     def _search_as_stated(self) -> None:
         """A linear objective needs no approximation. If its numbers allow it, HiGHS gets the user's own model."""
-        program = outer_program(self._model, self._formulation, self._points, Accuracy(0.0, math.inf))
+        program = outer_program(self._model, self._formulation, self._visits.points, Accuracy(0.0, math.inf))
         if trust.suits_default_tolerances(program.formulation, program.costs):
-            limits = mip.SearchLimits(gap=_LINEAR_SEARCH_SHARE * self._tolerance, nodes=self._tally.left)
-            self._take(mip.search_as_stated(program, limits, self._hold), is_trusted=True)
+            gap = _LINEAR_SEARCH_SHARE * self._state.options.tolerance
+            limits = mip.SearchLimits(gap=gap, nodes=self._tally.left)
+            self._take(mip.search_as_stated(program, limits, self._visits.hold), is_trusted=True)
 
-    def _relax(self) -> bool:
-        """Solve the continuous relaxation, which shows where the first cuts should go. False if that fails."""
+    def _relax(self) -> None:
+        state, visits, size = self._state, self._visits, self._model.feasible.dimension
         try:
-            step = self._continuous.relaxation()
-        except SolverError:
-            return False
+            step = visits.relax()
         except UnboundedError:
             # The relaxation may be unbounded although no whole numbers meet the rows, which this call would say.
-            linear_minimum(self._model.feasible, np.zeros(self._size), 0, self._hold)
+            linear_minimum(self._model.feasible, np.zeros(size), 0, visits.hold)
             raise
-        is_first_bound = self._state.bound == -math.inf
-        self._state.raise_bound(step.bound, "the relaxation")
-        self._visit(step.point)
-        best = self._state.best
-        if best.value < math.inf and len(self._formulation.lower) == self._size:
-            self._complete(best.decision)
-        if is_first_bound and self._state.start is None:
-            # No search has finished, so there may be no good decision yet. Rounding up often keeps the rows satisfied.
-            self._complete(np.where(self._formulation.integer, np.ceil(step.point - 1e-6), step.point))
-        return True
+        has_searched = state.bound > -math.inf or state.start is not None
+        state.raise_bound(step.bound, "the relaxation")
+        if state.best.value < math.inf and len(self._formulation.lower) == size:
+            visits.complete(state.best.decision)
+        if not has_searched:
+            # There may be no good decision yet. Rounding up often keeps the rows satisfied.
+            visits.complete(np.where(self._formulation.integer, np.ceil(step.point - 1e-6), step.point))
 
     def _search(self) -> bool:
         """One search by HiGHS. Says whether another one could come nearer to a proof."""
-        best, (formulation, units, is_trusted) = self._state.best, self._conditioned()
-        start = best.decision if best.value < math.inf else None
-        if not is_trusted and start is not None and self._untrusted_searches >= self._most_untrusted_searches:
+        state, visits = self._state, self._visits
+        formulation, units, is_trusted = self._conditioned()
+        start = state.best.decision if state.best.value < math.inf else None
+        if not is_trusted and start is not None and self._untrusted_searches_left <= 0:
             return False
-        size = abs(self._state.bound if start is None else best.value)
-        accuracy = Accuracy((1 - _SEARCH_SHARE) * self._tolerance * size, best.value + _MARGIN * size)
-        program = outer_program(self._model, formulation, self._points, accuracy)
-        limits = mip.SearchLimits(gap=_SEARCH_SHARE * self._tolerance, nodes=self._tally.left)
-        if start is None and (self._tally.searches or not self._model.is_linear):
-            # Without an incumbent the approximation is coarse, so this search only looks for a first one.
-            limits = mip.SearchLimits(points=1)
+        self._untrusted_searches_left -= not is_trusted
+        program = outer_program(self._model, formulation, visits.points, self._accuracy())
         # The further columns of the approximation have their units already.
         units = np.pad(units, (0, len(program.costs) - len(units)), constant_values=1.0)
-        outcome = mip.search(program, units, limits, self._hold, start)
-        self._untrusted_searches += not is_trusted
-        is_refined = bool(outcome.points) and self._visit(outcome.points[-1])
+        limits, gap_before = self._limits(), state.best.value - state.bound
+        outcome = mip.search(program, units, limits, visits.hold, start)
+        is_new = bool(outcome.points) and visits.is_new(outcome.points[-1])
+        if outcome.points:
+            visits.require(outcome.points[-1])
         self._take(outcome, is_trusted)
-        if start is None:
-            return (
-                best.value < math.inf
-                or (is_refined and bool(formulation.separators))
-                or outcome.nodes >= limits.nodes
-            )
-        return is_refined or outcome.nodes >= limits.nodes
+        has_progressed = is_new or state.best.value - state.bound < 0.9 * gap_before
+        self._idle_searches = (
+            0 if has_progressed or outcome.nodes >= limits.nodes else self._idle_searches + 1
+        )
+        return state.proved or self._idle_searches < _IDLE_SEARCHES
 
-    @property
-    def _most_untrusted_searches(self) -> int:
-        """They are worth making for their decisions alone, for as long as the approximation still changes much."""
-        return 1 if self._model.is_linear else 3
+    def _accuracy(self) -> Accuracy:
+        value, bound = self._state.best.value, self._state.bound
+        if value == math.inf:
+            return Accuracy(0.01 * abs(bound) if bound > -math.inf else 0.0, math.inf)
+        error = (1 - _SEARCH_SHARE) * self._state.options.tolerance * abs(value)
+        return Accuracy(error, value + _MARGIN * abs(value))
+
+    def _limits(self) -> mip.SearchLimits:
+        """Without an incumbent an approximation is coarse, so that search only looks for a first decision."""
+        is_whole_problem = self._model.is_linear and not self._tally.searches
+        if self._state.best.value == math.inf and not is_whole_problem:
+            return mip.SearchLimits(points=1)
+        return mip.SearchLimits(gap=_SEARCH_SHARE * self._state.options.tolerance, nodes=self._tally.left)
+
+    def _conditioned(self) -> trust.Conditioned:
+        """The rows so far, with bounds and big-M coefficients tightened for decisions that may beat the incumbent."""
+        costs, constant = self._model.structure.mean_costs, self._model.structure.constant
+        assert costs is not None
+        value, cutoff = self._state.best.value, None
+        if value < math.inf:
+            limit = value - constant + _MARGIN * (abs(value) + abs(constant))
+            cutoff = Rows.dense(costs[None], -np.inf, limit)
+        formulation = tightened(self._formulation.having(self._visits.lazy_rows), cutoff)
+        return trust.conditioned(formulation, np.pad(costs, (0, len(formulation.lower) - len(costs))))
 
     def _take(self, outcome: mip.MipOutcome, is_trusted: bool) -> None:
-        """Score the points of a search, and keep its bound."""
+        """Keep the bound of a search, and score its points."""
         state, best = self._state, self._state.best
         if is_trusted and outcome.bound == best.value == math.inf:
             raise EmptySetError(NO_WHOLE_NUMBERS)
@@ -169,69 +193,7 @@ class _Rounds:
         self._tally.add(outcome.nodes)
         for point in outcome.points[::-1][:_COMPLETED]:
             if not state.proved:
-                self._complete(point)
+                self._visits.complete(point)
         self._tally.record()
         if outcome.out_of_time and not state.proved:
             raise Stop(Status.TIME_LIMIT)
-
-    @cached_property
-    def _continuous(self) -> ContinuousSolver:
-        best, formulation = self._state.best, tightened(self._formulation)
-        if formulation.separators:
-            formulation = replace(formulation, separators=[self._separate])
-        middle = np.clip(0.5 * self._model.feasible.binary, formulation.lower, formulation.upper)[
-            : self._size
-        ]
-        return ContinuousSolver(self._model, formulation, best.decision if best.value < math.inf else middle)
-
-    def _conditioned(self) -> trust.Conditioned:
-        """The rows so far, with bounds and big-M coefficients tightened for decisions that may beat the incumbent."""
-        structure, value, cutoff = self._model.structure, self._state.best.value, None
-        assert structure.mean_costs is not None
-        if value < math.inf:
-            limit = value - structure.constant + _MARGIN * (abs(value) + abs(structure.constant))
-            cutoff = Rows.dense(structure.mean_costs[None], -np.inf, limit)
-        formulation = tightened(self._formulation.having(self._lazy_rows), cutoff)
-        return trust.conditioned(
-            formulation, np.pad(structure.mean_costs, (0, len(formulation.lower) - self._size))
-        )
-
-    def _visit(self, point: Array) -> bool:
-        """Make the next program exact at `point`, and cut it off if it breaks a lazy row. Says whether it was new."""
-        point = point[: len(self._formulation.lower)]
-        self._separate(point)
-        return self._points.require(point[: self._size])
-
-    def _separate(self, point: Array) -> list[Rows]:
-        """The lazy rows that `point` violates. Every later program has them."""
-        found = self._formulation.violated_rows(point)
-        self._lazy_rows += found
-        return found
-
-    def _complete(self, point: Array) -> None:
-        """Offer the best decision that has the integer variables of `point`."""
-        formulation = self._formulation
-        point = point[: len(formulation.lower)]
-        key = (np.rint(point[formulation.integer]) + 0.0).tobytes()
-        if key in self._completed:
-            return
-        self._completed.add(key)
-        if not self._separate(point):
-            self._hold(point)
-        self._offer(self._model.feasible.checked(self._rounded(point)))
-        if not self._state.proved and not formulation.integer[: self._size].all():
-            self._offer(self._continuous.completed(point, 0.1 * self._tolerance))
-
-    def _rounded(self, point: Array) -> Array:
-        formulation, size = self._formulation, self._size
-        whole = np.where(formulation.integer[:size], np.rint(point[:size]), point[:size])
-        return whole.clip(formulation.lower[:size], formulation.upper[:size]) + 0.0
-
-    def _hold(self, point: Array) -> None:
-        self._state.best.hold(self._rounded(point))
-
-    def _offer(self, decision: Array | None) -> None:
-        if decision is not None:
-            value = self._model.value(decision)
-            self._state.best.offer(decision, value)
-            self._points.add(decision, value)

@@ -30,12 +30,10 @@ class Points:
         if key not in self._points or value < self._points[key][0]:
             self._points[key] = value, point
 
-    def require(self, point: Array) -> bool:
-        """Make every term exact at `point` from now on, and say whether that is new."""
+    def require(self, point: Array) -> None:
+        """Make every term exact at `point` from now on."""
         self.add(point)
-        known = point.tobytes() in self._required
         self._required.add(point.tobytes())
-        return not known
 
     @property
     def has_missed(self) -> bool:

@@ -28,7 +28,8 @@ def outer_program(
         model.structure.reformulation,
         model.feasible.dimension,
     )
-    if reformulation is None:
+    # The auxiliary variables of a lifted tail have no values at the points, so its scenarios cannot be grouped.
+    if reformulation is None or (reformulation.lifted and reformulation.cvar):
         assert model.subgradient
         _add_subgradient_cuts(program, model.subgradient, points)
     else:
@@ -65,9 +66,7 @@ def _add_cvar(program: ProgramBuilder, term: CVaRTerm, columns: Indices, points:
     (the adaptive partition of Song and Luedtke, 2015).
     """
     counts = np.ones(len(term.points)) if term.counts is None else term.counts
-    # The auxiliary variables of a lifted term have no values at the points, so every scenario keeps its row.
-    is_lifted = columns.max() >= points.dense.shape[1]
-    groups = np.arange(len(counts)) if is_lifted else _partition(term, counts, points.dense[:, columns])
+    groups = _partition(term, counts, points.dense[:, columns])
     sizes = np.bincount(groups, counts)
     means = np.zeros((len(sizes), len(columns)))
     np.add.at(means, groups, term.points * (counts / sizes[groups])[:, None])
