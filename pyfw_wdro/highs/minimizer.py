@@ -14,7 +14,7 @@ from pyfw_wdro.errors import EmptySetError, InputError, SolverError
 from pyfw_wdro.highs import mip
 from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.highs.trust import conditioned
-from pyfw_wdro.linear.certificate import Solution
+from pyfw_wdro.linear.certificate import Solution, UnboundedProgram
 from pyfw_wdro.linear.formulation import EMPTY, IMPRECISE, Formulation, Rows, fractional
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.result import Status
@@ -139,7 +139,13 @@ class _CertifiedSearch:
             program.set_bounds(np.arange(len(box[0])), *box)
         precise, previous = False, None
         for _ in range(_ROUNDS):
-            solution = program.solve(precise=precise)
+            try:
+                solution = program.solve(precise=precise)
+            except UnboundedProgram as unbounded:
+                if not (lazy := formulation.rows_against(unbounded.ray)):
+                    raise
+                program.add_rows(Rows.stacked(lazy))
+                continue
             point = solution.point.clip(*box)
             whole = not len(fractional(point, formulation.integer))
             checked = formulation.checked(point) if whole else None

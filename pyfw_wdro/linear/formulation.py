@@ -1,6 +1,6 @@
 """A set as rows, bounds and integer columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -123,6 +123,13 @@ class Rows:
         excess = self.excess(point)
         return bool((excess <= 0).all() or (excess <= self.allowance(point)).all())
 
+    def end(self, ray: Array) -> bool:
+        """Whether a point that moves along `ray` must violate one of the rows in the end."""
+        slopes, noise = self.activity(ray), FEASIBILITY * self.terms(ray)
+        return bool(
+            (((slopes > noise) & (self.upper < np.inf)) | ((slopes < -noise) & (self.lower > -np.inf))).any()
+        )
+
     def sizes(self) -> Array:
         """Each row's largest coefficient, or 1 if it has none."""
         largest = np.zeros(len(self.lower))
@@ -184,6 +191,15 @@ class Formulation:
         """The lazy rows that `point` violates."""
         return [rows for separate in self.separators for rows in separate(point)]
 
+    def rows_against(self, ray: Array) -> list[Rows]:
+        """Lazy rows that end `ray`, which the other rows allow. They are looked for at ever more distant points."""
+        origin = np.clip(0.0, self.lower, self.upper)
+        for point in along(origin, ray[: len(origin)]) if self.separators else ():
+            found = self.violated_rows(np.where(self.integer, np.rint(point), point))
+            if any(rows.end(ray) for rows in found):
+                return found
+        return []
+
     def with_columns(self, lower: Array, upper: Array, integer: bool) -> "Formulation":
         """The same formulation with more columns, which have these bounds."""
         return replace(
@@ -221,6 +237,12 @@ def side_by_side(parts: Sequence[Formulation], sizes: Sequence[int]) -> Formulat
             [rows.on(columns) for rows in part.rows], [separate] if part.separators else []
         )
     return joined
+
+
+def along(origin: Array, ray: Array) -> Iterator[Array]:
+    """Ever more distant points on a ray, up to 1e14 times the size of its origin, which stands for infinity."""
+    step = ray * (max(1.0, float(np.abs(origin).max())) / (np.abs(ray).max() or 1.0))
+    return (origin + 100.0**power * step for power in range(8))
 
 
 def fractional(point: Array, integer: Mask | bool = True) -> Indices:

@@ -86,3 +86,20 @@ def test_a_decision_has_no_traces_of_the_vertices_that_the_method_has_left():
         problem = fw.Problem(fw.losses.MeanCVaR(LINEAR, 0.9), Polyhedron(simplex), costs, fw.Wasserstein(0.3))
         decision = fw.solve(problem, engine="embedded").decision
         assert decision[decision != 0].min() > 1e-5
+
+
+@pytest.mark.parametrize("whole", [(), (0,)])
+@pytest.mark.parametrize("radius", [0, 0.05])
+def test_a_chance_constraint_may_be_all_that_bounds_the_objective(whole, radius):
+    """The cost stays below 20 on the worst tenth of the days."""
+    above = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-20)])
+    chance = fw.constraints.Chance(above, COSTS, alpha=0.1, ambiguity=None)
+    result = fw.solve(fw.Problem(LINEAR, long_short(whole), COSTS, fw.Wasserstein(radius), chance))
+
+    z = cp.Variable(4)
+    risk = cp.norm(root_of(dense_metric("mahalanobis", COSTS)).T @ z)
+    objective = cp.Minimize(COSTS.mean(axis=0) @ z + radius * risk)
+    rows = [cp.sum(z) == 1, cp.sum_largest(COSTS @ z, 6) / 6 <= 20]
+    cases = [[z[0] == first] for first in range(15)] if whole else [[]]
+    optimum = min(cp.Problem(objective, rows + case).solve(cp.CLARABEL) for case in cases)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=2e-6))

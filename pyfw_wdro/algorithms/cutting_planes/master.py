@@ -171,6 +171,9 @@ class MasterProblem:
     def _cut_off(self, ray: Array) -> None:
         """Add rows under which the master's objective no longer falls along `ray`."""
         program, size = self.program, self._feasible.dimension
+        if lazy := self.formulation.rows_against(ray):
+            program.add_rows(Rows.stacked(lazy))
+            return
         far = point_beyond_minimum(self._feasible, self._subgradient, self._start, ray[:size])
         if self._norm_cuts and self._norm_cuts.cut_ray(ray):
             return
