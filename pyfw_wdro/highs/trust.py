@@ -13,9 +13,8 @@ from pyfw_wdro.linear.scaling import equilibrated
 
 _COST_SPAN = 1e7
 _SMALLEST_BOUND, _LARGEST_BOUND = 1e-5, 1e8
-_NOISE = (
-    1e-13  # a smaller right-hand side is a rounding error, and moves the bound by less than is taken off it
-)
+# A smaller right-hand side is a rounding error, and moves the bound by less than is taken off it.
+_NOISE = 1e-13
 # HiGHS's default tolerances are absolute and at most 1e-6, so they suit only numbers of an everyday size.
 _EVERYDAY_COSTS, _EVERYDAY_ENTRIES, _EVERYDAY_BOUNDS = (1e-3, 1e7), (1e-5, 1e5), (1e-3, 1e8)
 

@@ -44,9 +44,8 @@ class MoveSearch(Algorithm):
     scores: int = 15  # of moves, in the descent from each proposal
     last_scores: int = 200  # and in the last descent, from the best solution
     rounds_per_bound: int = 25  # a bound takes as long as a few rounds, and a stop keeps only the latest
-    work: float = (
-        3e6  # of all the scores, and again of all the rounds, in the units of `Model.evaluation_cost`
-    )
+    # Of all the scores, and again of all the rounds, in the units of `Model.evaluation_cost`.
+    work: float = 3e6
     least_scores: int = 60  # however expensive they are
 
     def describe(self) -> str:

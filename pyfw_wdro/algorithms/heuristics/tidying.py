@@ -16,9 +16,8 @@ class Tidying(Algorithm):
     """Users read a model's decision variable by variable, where 1e-8 in place of 0 looks like a choice."""
 
     least_weight: float = 1e-4  # of a vertex that stays in the mixture
-    nearness: float = (
-        1e-10  # to a bound, as a share of the largest variable, from which a variable is put on it
-    )
+    # A variable that is within this share of the largest variable from a bound is put on that bound.
+    nearness: float = 1e-10
 
     def describe(self) -> str:
         return "the same decision without its tiny entries, if that is no worse"

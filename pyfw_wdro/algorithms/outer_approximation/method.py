@@ -31,9 +31,8 @@ from pyfw_wdro.sets.protocols import constraints_of, formulation_of, lmo_is_mip,
 _SEARCH_SHARE, _LINEAR_SEARCH_SHARE = 0.7, 0.9
 _COMPLETED = 5  # of the points of one search, from the best down
 _MARGIN = 1e-7  # a share of the objective by which an incumbent may gain from the tolerances of its rows
-_IDLE_SEARCHES = (
-    2  # in a row, that find no new integers and leave nearly all of the gap, before it counts as stalled
-)
+# It has stalled after this many searches in a row that find no new integers and leave nearly all of the gap.
+_IDLE_SEARCHES = 2
 _UNTRUSTED_SEARCHES = 3  # that are worth making for their decisions alone, unless the objective is linear
 
 
