@@ -64,8 +64,8 @@ def _implied_bounds(rows: Rows, lower: Array, upper: Array, integer: Mask) -> tu
     limits = ((rows.upper - total + error)[rows.row] + np.where(infinite, 0.0, least)) / rows.value
     known = infinite_in_row[rows.row] == infinite  # no other entry of the row is unbounded
     rising = rows.value > 0
-    # The division rounds too: 7/0.07 is just below 100.
-    limits += np.where(rising, 8, -8) * EPSILON * np.abs(limits)
+    # The division rounds too: 7/0.07 is just below 100. A whole quotient stays whole.
+    limits += np.where(rising, 8, -8) * EPSILON * np.abs(limits) * (limits != np.rint(limits))
     lower, upper = lower.copy(), upper.copy()
     np.minimum.at(upper, rows.column[known & rising], limits[known & rising])
     np.maximum.at(lower, rows.column[known & ~rising], limits[known & ~rising])

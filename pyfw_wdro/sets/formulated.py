@@ -32,7 +32,7 @@ from pyfw_wdro.sets.unbounded import UnboundedDirection, runaway
 class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
     """A set whose LMO solves its formulation with HiGHS."""
 
-    lmo_uses_cuts = may_be_unbounded = False
+    lmo_uses_cuts = False
 
     def _classify(self, formulation: Formulation) -> None:
         """Read off whether the set is convex or 0/1."""

@@ -45,7 +45,7 @@ class SolverBacked(ABC):
 
     lmo_is_mip: bool
     lmo_uses_cuts: bool  # no finite number of rows describes the set, so each call separates cuts
-    may_be_unbounded: bool  # then the LMO raises `UnboundedDirection` for a direction that has no minimum
+    may_be_unbounded = False  # if so, the LMO raises `UnboundedDirection` for a direction that has no minimum
 
     @abstractmethod
     def rounded(self, point: Array) -> Array | None:

@@ -64,7 +64,7 @@ def test_a_structured_loss_on_a_convex_set_is_proved_to_match_cvxpy():
     z = cp.Variable(5, nonneg=True)
     excess = YIELDS @ z - 10
     worst = cp.mean(cp.maximum(-4 * excess, excess)) + cp.sum_squares(z) + 0.3 * 4 * cp.norm(z)
-    best = cp.Problem(cp.Minimize(worst), [cp.sum(z) == 1]).solve()
+    best = cp.Problem(cp.Minimize(worst), [cp.sum(z) == 1]).solve(cp.CLARABEL)
     result = fw.solve(fw.Problem(OffTarget(), fw.sets.Simplex(5), YIELDS, BALL))
     assert result.status == "optimal"
     assert result.lower_bound - 1e-7 <= best <= result.objective + 1e-7
