@@ -95,8 +95,12 @@ def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
     own_tree = BranchAndBound(LinearProgramBound(), _first_supported(model, LOCAL_SEARCHES))
     if model.is_linear and not OuterApproximation().unsupported(model):
         # HiGHS then gets the problem itself, so the LMO at the mean scenario would only repeat its search.
-        return [[StartingDecisions()], [OuterApproximation(fallback=[MeanCostAnswer(), own_tree])]]
-    return [[StartingDecisions()], first, [OuterApproximation(fallback=[own_tree]), own_tree]]
+        return [
+            [StartingDecisions()],
+            [OuterApproximation(fallback=[MeanCostAnswer(), own_tree])],
+            [Tidying()],
+        ]
+    return [[StartingDecisions()], first, [OuterApproximation(fallback=[own_tree]), own_tree], [Tidying()]]
 
 
 def _alone(model: Model, method: Method, options: Options) -> Steps:
