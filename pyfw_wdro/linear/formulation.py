@@ -160,13 +160,17 @@ class Formulation:
         """All of `rows` as one block."""
         return Rows.stacked(self.rows)
 
+    def rounded(self, point: Array) -> Array:
+        """The formulation's columns of `point`, within their bounds and whole where they must be."""
+        point = point[: len(self.lower)]
+        return np.where(self.integer, np.rint(point), point).clip(self.lower, self.upper) + 0.0
+
     def checked(self, point: Array) -> Array | None:
         """`point`, exactly within its bounds and exactly whole where it must be; or None if that violates a row.
 
         Lazy rows are not checked. Columns beyond those of the formulation are dropped.
         """
-        point = point[: len(self.lower)]
-        point = np.where(self.integer, np.rint(point), point).clip(self.lower, self.upper) + 0.0
+        point = self.rounded(point)
         if self.matrix.hold_at(point):
             return point
         # A solver leaves tiny errors where it means 0 or a bound, such as in a column that a switch has turned off.

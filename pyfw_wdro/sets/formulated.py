@@ -60,10 +60,8 @@ class FormulatedSet(FeasibleSet, HasFormulation, SolverBacked):
             raise UnboundedDirection.along(self, direction, unbounded.ray) from None
 
     def nearest(self, point: Array) -> Array:
-        formulation = self.formulation()
-        return (
-            projected(formulation, point) if self.may_be_unbounded and formulation else super().nearest(point)
-        )
+        formulation = self.formulation() if self.may_be_unbounded else None
+        return super().nearest(point) if formulation is None else projected(formulation, point)
 
     def suboptimality(self, direction: Array) -> float:
         while (gap := self._minimizer.suboptimality(direction)) is None:

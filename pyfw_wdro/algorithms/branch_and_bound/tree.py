@@ -67,6 +67,11 @@ class CanNarrow(Protocol):
         """No node from now on reaches outside these bounds."""
 
 
+def search_history(rows: list[tuple[float, ...]]) -> dict[str, Array]:
+    """`Result.search`, from rows of the nodes, the seconds, the incumbent's value and the bound."""
+    return dict(zip(("nodes", "seconds", "value", "bound"), np.array(rows).T.copy(), strict=True))
+
+
 class Tree:
     """`bound` is valid at every moment, so any stop keeps it."""
 
@@ -116,8 +121,7 @@ class Tree:
         return True
 
     def history(self, seconds: float) -> dict[str, Array]:
-        rows = np.array([*self._trace, (self.nodes, seconds, self._best.value, self.bound)])
-        return dict(zip(("nodes", "seconds", "value", "bound"), rows.T.copy(), strict=True))
+        return search_history([*self._trace, (self.nodes, seconds, self._best.value, self.bound)])
 
     @property
     def _cutoff(self) -> float:

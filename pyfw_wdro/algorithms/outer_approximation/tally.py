@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 from pyfw_wdro.algorithms.branch_and_bound.search import DEFAULT_EFFORT_NOTE
+from pyfw_wdro.algorithms.branch_and_bound.tree import search_history
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.linear.formulation import Formulation
@@ -66,5 +65,4 @@ class NodeTally:
         return Status.ITERATION_LIMIT
 
     def history(self, seconds: float) -> dict[str, Array]:
-        rows = np.array([*self._trace, (self.nodes, seconds, self._state.best.value, self.bound)])
-        return dict(zip(("nodes", "seconds", "value", "bound"), rows.T.copy(), strict=True))
+        return search_history([*self._trace, (self.nodes, seconds, self._state.best.value, self.bound)])

@@ -85,6 +85,4 @@ class Visits:
         return (np.rint(point[: self._width][self._formulation.integer]) + 0.0).tobytes()
 
     def _rounded(self, point: Array) -> Array:
-        formulation, size = self._formulation, self._size
-        whole = np.where(formulation.integer[:size], np.rint(point[:size]), point[:size])
-        return whole.clip(formulation.lower[:size], formulation.upper[:size]) + 0.0
+        return self._formulation.rounded(point)[: self._size]

@@ -23,15 +23,15 @@ class OneTrees:
         self._at_first, self._others = at_first.nonzero()[0], (~at_first).nonzero()[0]
         self._other_ends = tails[self._others] - 1, heads[self._others] - 1
 
-    def least_with_each(self, costs: Array, tour: Indices, near: Indices, prices: Array) -> Array:
+    def least_with_each(self, costs: Array, tour: Indices, near: Indices, potentials: Array) -> Array:
         """For each edge, a proven lower bound on the cost of the tours that hold it.
 
         The edges of a good `tour` give the ascent its target, and it works mostly on those and the `near` edges.
-        It begins at the `prices` of the degree equations.
+        It begins at the `potentials` of the degree equations.
         """
         from pyfw_wdro.sets.tours.cut_kernels import bottlenecks
 
-        multipliers = self._ascended(costs, tour, near, -prices)
+        multipliers = self._ascended(costs, tour, near, -potentials)
         value, tree, reduced = self._cheapest(costs, multipliers)
         # An edge that is forced in displaces the dearest edge of the cycle that it closes, or of the first node.
         forest, displaced = tree[2:], np.full(len(costs), reduced[tree[:2]].max())

@@ -55,31 +55,33 @@ def _record(moves: Indices, count: int, move: tuple[int, int, int, int, int, int
 
 
 @compiled
-def balance(costs: Indices, equations: Indices, degree: int, sweeps: int, most: int, prices: Indices) -> None:
-    """Find `prices` for the degree equations, and take them off the `costs` of the edges that count in each.
+def balance(
+    costs: Indices, equations: Indices, degree: int, sweeps: int, most: int, potentials: Indices
+) -> None:
+    """Find `potentials` for the degree equations, and take them off the `costs` of the edges that count in each.
 
-    This is damped coordinate ascent on the dual of the degree equations: each price moves towards the value that
-    leaves `degree` of its edges negative. No price exceeds `most` in size.
+    This is damped coordinate ascent on the dual of the degree equations: each potential moves towards the value
+    that leaves `degree` of its edges negative. No potential exceeds `most` in size.
     """
-    least = np.empty((len(prices), 3), np.int64)
+    least = np.empty((len(potentials), 3), np.int64)
     for _ in range(sweeps):
-        for equation in range(len(prices)):
+        for equation in range(len(potentials)):
             least[equation, 0] = least[equation, 1] = least[equation, 2] = 4 * most
         for edge in range(len(costs)):
-            cost = costs[edge] - prices[equations[0, edge]] - prices[equations[1, edge]]
+            cost = costs[edge] - potentials[equations[0, edge]] - potentials[equations[1, edge]]
             for side in range(2):
                 equation = equations[side, edge]
                 if cost < least[equation, 2]:
                     least[equation, 2] = max(cost, least[equation, 1])
                     least[equation, 1] = max(min(cost, least[equation, 1]), least[equation, 0])
                     least[equation, 0] = min(cost, least[equation, 0])
-        for equation in range(len(prices)):
+        for equation in range(len(potentials)):
             inside, outside = least[equation, degree - 1], least[equation, degree]
-            # An edge that is missing or forbidden says nothing of the price.
+            # An edge that is missing or forbidden says nothing of the potential.
             middle = inside if 8 * (outside - inside) > most else (inside + outside) // 2
-            prices[equation] = max(-most, min(most, prices[equation] + middle // 2))
+            potentials[equation] = max(-most, min(most, potentials[equation] + middle // 2))
     for edge in range(len(costs)):
-        costs[edge] -= prices[equations[0, edge]] + prices[equations[1, edge]]
+        costs[edge] -= potentials[equations[0, edge]] + potentials[equations[1, edge]]
 
 
 @compiled

@@ -13,7 +13,7 @@ Arcs = tuple[Indices, Indices, Indices]  # as `move_kernels` describes them
 _NEAR = 8
 _MOVES_AT_A_NODE = 2 * _NEAR * (1 + 3 * _NEAR)  # at most
 _ROTATIONS = 20  # for each node, before the search for any tour of a sparse graph gives up
-_SWEEPS = 10  # over all edges, to price the nodes
+_SWEEPS = 10  # over all edges, to find the node potentials
 _LONGEST_KICK = 30  # nodes in each stretch of a kick; a local kick is quick to repair
 _KICK_WORK = 500_000  # kicks times nodes between two checks of the clock
 # In whole-numbered costs: the typical difference between two arcs, the largest cost, and that of a missing arc.
@@ -70,7 +70,7 @@ class TourMoves:
         """Iterated local search with double-bridge kicks (Martin, Otto and Felten, 1991)."""
         from pyfw_wdro.sets.tours import move_kernels as kernels
 
-        nodes, (arcs, near, _) = self._nodes, self._priced(costs)
+        nodes, (arcs, near, _) = self._nodes, self._reduced(costs)
         order = None if start is None else self.order(start)
         if order is None:
             order = np.zeros(nodes, np.int64)
@@ -93,7 +93,7 @@ class TourMoves:
         """The tours that one move makes of `tour`, with the cheapest first."""
         from pyfw_wdro.sets.tours import move_kernels as kernels
 
-        order, (arcs, near, _) = self.order(tour), self._priced(costs)
+        order, (arcs, near, _) = self.order(tour), self._reduced(costs)
         assert order is not None
         table, room = np.empty((self._nodes * _MOVES_AT_A_NODE, 6), np.int64), np.empty_like(order)
         seen, limit = {(tour != 0).nonzero()[0].tobytes()}, 0 if only_cheaper else _MISSING // 2
@@ -107,9 +107,9 @@ class TourMoves:
                 yield self._indicator(legs)
 
     def core(self, costs: Array) -> tuple[Indices, Array]:
-        """The few most promising edges out of each node, and the prices of the degree equations that show them."""
-        _, near, prices = self._priced(costs)
-        return self._edges_between((near >= 0).nonzero()[0], near[near >= 0]), prices
+        """The few most promising edges out of each node, and the potentials of the degree equations that show them."""
+        _, near, potentials = self._reduced(costs)
+        return self._edges_between((near >= 0).nonzero()[0], near[near >= 0]), potentials
 
     def _close_gaps(self, arcs: Arcs, near: Indices, order: Indices, generator: np.random.Generator) -> None:
         """Rid `order` of the arcs that the graph lacks, as far as a random walk can (Pósa's rotations).
@@ -156,12 +156,12 @@ class TourMoves:
         tour[legs] = 1.0
         return tour
 
-    def _priced(self, costs: Array) -> tuple[Arcs, Indices, Array]:
-        """The arcs with whole-numbered reduced costs, the heads of each node's cheapest ones, and the prices.
+    def _reduced(self, costs: Array) -> tuple[Arcs, Indices, Array]:
+        """The arcs with whole-numbered reduced costs, the heads of each node's cheapest ones, and the potentials.
 
-        A price on a node changes all tours alike. Without the prices, a cost of stopping at a node would make the
-        same few nodes look nearest to all. The unit comes from the cheap edges, which good tours use, so that a
-        forbidding cost cannot blur them.
+        A potential on a node changes all tours alike. Without potentials, a cost of stopping at a node would
+        make the same few nodes look nearest to all. The unit comes from the cheap edges, which good tours use, so
+        that a forbidding cost cannot blur them.
         """
         from pyfw_wdro.sets.tours import move_kernels as kernels
 
@@ -173,12 +173,12 @@ class TourMoves:
         unit = _middle(smallest[smallest < np.inf]) if smallest.min() < np.inf else 1.0
         with np.errstate(over="ignore"):
             whole = ((costs - shift) / unit * _TYPICAL).clip(-_LARGEST, _LARGEST).astype(np.int64)
-        prices = np.zeros(2 * self._nodes // self.degree, np.int64)
-        kernels.balance(whole, self.equations, self.degree, _SWEEPS, _LARGEST, prices)
+        potentials = np.zeros(2 * self._nodes // self.degree, np.int64)
+        kernels.balance(whole, self.equations, self.degree, _SWEEPS, _LARGEST, potentials)
         arcs = self._starts, self._arc_heads, np.append(whole[self._edges], _MISSING)
         near = np.full((self._nodes, _NEAR), -1, np.int64)
         kernels.nearest_heads(arcs, near)
-        return arcs, near, prices * (unit / _TYPICAL) + shift / 2
+        return arcs, near, potentials * (unit / _TYPICAL) + shift / 2
 
 
 def _middle(values: Array) -> float:
