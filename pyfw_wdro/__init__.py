@@ -17,6 +17,7 @@ from pyfw_wdro.io.export import export
 from pyfw_wdro.io.linear_model import read_model
 from pyfw_wdro.io.orlib import read_orlib
 from pyfw_wdro.io.pglib import read_pglib
+from pyfw_wdro.io.smps import read_smps
 from pyfw_wdro.io.table import read_table
 from pyfw_wdro.io.tntp import read_tntp, write_flows
 from pyfw_wdro.io.tsplib import read_tsplib
@@ -64,6 +65,7 @@ __all__ = [
     "read_model",
     "read_orlib",
     "read_pglib",
+    "read_smps",
     "read_table",
     "read_tntp",
     "read_tsplib",

@@ -12,11 +12,12 @@ DATA = {"seattle_tree": ("scenarios", "seattle_rtt")}
 STUDY, PLAN, LOTS = (
     ROOT / "examples" / f"{name}.py" for name in ("published_study", "production_plan", "lot_sizing")
 )
+FARMER = ROOT / "examples" / "farmer.py"
 FLEET = ROOT / "examples" / "fleet.py"  # test_fleet.py runs it
 EXAMPLES = [
     pytest.param(path, id=path.stem, marks=NEEDS.get(path.stem, ()))
     for path in sorted(ROOT.glob("examples/*.py"))
-    if path not in (STUDY, PLAN, LOTS, FLEET)
+    if path not in (STUDY, PLAN, LOTS, FARMER, FLEET)
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -70,6 +71,15 @@ def test_the_robust_lots_avoid_the_erratic_month_and_cover_later_demand():
     assert stated["make[3]"] > m.make[3].value == 0
     assert all((later[t] > m.made[t].value).mean() < 0.05 for t in names["MONTHS"])
     assert (later[6] > stated["made[6]"]).mean() > 0.4
+
+
+def test_the_farmer_earns_the_textbook_profit_and_the_robust_plan_earns_more_in_a_bad_year():
+    names = runpy.run_path(str(FARMER))
+    problem, result, robust = names["problem"], names["result"], names["robust"]
+    assert (result.status, result.objective) == ("optimal", pytest.approx(108_390))
+    assert names["value"].value == pytest.approx(1150)
+    assert [each.value() for each in names["acres"].values()] == pytest.approx([170, 80, 250])
+    assert problem.losses(robust.decision).min() > problem.losses(result.decision).min() + 1000
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,7 +3,7 @@
 import base64
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from html import escape
@@ -67,6 +67,7 @@ def write_report(
     *,
     test: Any = None,
     title: str = "A robust decision",
+    sections: Mapping[str, str] | None = None,
 ) -> None:
     """Write the decision and its evidence as one HTML page, which needs no other file, no network and no script.
 
@@ -82,6 +83,8 @@ def write_report(
         Other scenarios for that comparison and for a model's chance rows, in any form that `Problem` takes.
     title
         The page's heading.
+    sections
+        Further paragraphs of plain text, each under its heading, which follow the decision.
 
     Examples
     --------
@@ -103,6 +106,7 @@ def write_report(
         *_about_weights(problem, comparison),
         *_plots(problem, comparison, worst),
         *_decision(problem, comparison),
+        *(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>" for heading, text in (sections or {}).items()),
         *_chance_rows(problem, solved, test),
         *_differences(comparison),
         *_moves(problem, worst),

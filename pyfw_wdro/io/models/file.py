@@ -35,19 +35,24 @@ def read_file(path: Path) -> Statement:
         raise InputError(
             f"The name of a model file ends in .mps, .lp, .mps.gz or .lp.gz, and {path} does not."
         )
-    text = _text(path)
+    return _without_placeholders(read_as(path, suffix, inner.stem)[0])
+
+
+def read_as(path: Path, suffix: str, name: str) -> tuple[Statement, PlainFile]:
+    """The model in a file of the format `suffix`, and its plain form. `name` is for a model that has none."""
+    text = model_text(path)
     try:
         plain = _FORMATS[suffix](text)
     except InputError as error:
         raise type(error)(f"{path}, {error}") from None
     if "\ufffd" in text:
-        for name in (*plain.variables, *plain.rows):
-            if "\ufffd" in name:
-                raise InputError(f"The name {name!r} in {path} is not UTF-8 text. Save the file as UTF-8.")
-    return _without_placeholders(_statement(plain, suffix, plain.name or inner.stem))
+        for each in (*plain.variables, *plain.rows):
+            if "\ufffd" in each:
+                raise InputError(f"The name {each!r} in {path} is not UTF-8 text. Save the file as UTF-8.")
+    return _statement(plain, suffix, plain.name or name), plain
 
 
-def _text(path: Path) -> str:
+def model_text(path: Path) -> str:
     """The file's text, with Unix line ends. Bytes that are not UTF-8 are replaced, since a comment may hold any."""
     chunks: list[str] = []
     with unzipped(path) as file, TextIOWrapper(file, encoding="utf-8-sig", errors="replace") as stream:

@@ -213,4 +213,5 @@ def _assign(variables: list[Any], decision: Array) -> None:
     ends = np.cumsum([variable.size for variable in variables])
     # What follows the last end belongs to the auxiliary variables.
     for variable, values in zip(variables, np.split(np.array(decision, float), ends), strict=False):
-        variable.save_value(values.reshape(variable.shape, order="F"))
+        if not np.isnan(values).all():
+            variable.save_value(values.reshape(variable.shape, order="F"))

@@ -3,6 +3,7 @@
 `LpProblem.toDict` is not used, because it adds a dummy variable to a problem without an objective.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
@@ -83,6 +84,7 @@ def _domain(variable: Any) -> Domain:
 
 def _assign(dummies: list[Any], variables: list[Any], decision: Array) -> None:
     for variable, value in zip(variables, decision, strict=True):
-        variable.varValue = float(value)
+        if not math.isnan(value):
+            variable.varValue = float(value)
     for dummy in dummies:
         dummy.varValue = 0.0

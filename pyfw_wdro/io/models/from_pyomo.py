@@ -1,5 +1,6 @@
 """Concrete Pyomo models, through Pyomo's standard representation of an expression."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -161,5 +162,5 @@ def _domain(variable: Any) -> Domain:
 
 def _assign(variables: list[Any], decision: Array) -> None:
     for variable, value in zip(variables, decision, strict=True):
-        if not variable.fixed:
+        if not (variable.fixed or math.isnan(value)):
             variable.set_value(float(value), skip_validation=True)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.highs.reading import DROPPED
 from pyfw_wdro.io.models.checks import not_linear, not_supported, shortened
-from pyfw_wdro.io.models.plain import PlainFile, number
+from pyfw_wdro.io.models.plain import LEFT_OUT, OBJECTIVE, PlainFile, number
 from pyfw_wdro.result import Sense
 
 _QUADRATIC = ("QUADOBJ", "QMATRIX", "QSECTION", "QCMATRIX")
@@ -39,7 +39,6 @@ _BOUND_SIDES = {**_BOUNDS_WITH_VALUE, "MI": "lower", "PL": "upper", "FR": "lower
 # The six fields of the fixed format, in which a name may hold spaces.
 _FIXED_LINE = re.compile(r" (.{2}) (.{8})  (.{8})  (.{12})   (.{8})  (.{12})")
 _FIXED_WIDTH = 61
-_OBJECTIVE, _LEFT_OUT = -1, -2  # in place of a row's number
 
 
 def check_mps(text: str) -> PlainFile:
@@ -50,10 +49,10 @@ def check_mps(text: str) -> PlainFile:
         data = [line.rstrip().ljust(_FIXED_WIDTH) for line in lines if line.startswith(" ")]
         if not data or not all(map(_FIXED_LINE.fullmatch, data)):
             raise
-        return _Checker().run(lines, _fixed_fields)
+        return _Checker().run(lines, fixed_fields)
 
 
-def _fixed_fields(line: str) -> list[str]:
+def fixed_fields(line: str) -> list[str]:
     fields = _FIXED_LINE.fullmatch(line.rstrip().ljust(_FIXED_WIDTH))
     return [field.strip() for field in fields.groups() if field.strip()] if fields else line.split()
 
@@ -71,13 +70,12 @@ class _Checker:
         self.plain = PlainFile()
         self.section = ""
         self.objective = ""
-        self.rows: dict[str, int] = {}
+        self.rows = self.plain.declared
         self.written: dict[str, list[str]] = {section: [] for section in ("ROWS", *_DATA)}
         self.column = ""  # the variable whose entries are being read
         self.entered: set[str] = set()  # its rows so far
         self.integer = False  # whether an INTORG marker is open
         self.given: set[tuple[str, str]] = set()  # the right-hand sides, ranges and bounds so far
-        self.set_names: dict[str, str] = {}  # by section
         self.quadratic_row = ""
 
     def run(self, lines: list[str], split: Callable[[str], list[str]]) -> PlainFile:
@@ -179,9 +177,9 @@ class _Checker:
         if name in self.rows:
             raise InputError(f"A second row is named {name!r}.")
         if kind == "N" and self.objective in ("", name):
-            self.objective, self.rows[name] = name, _OBJECTIVE
+            self.objective, self.rows[name] = name, OBJECTIVE
         elif kind == "N" or self.section in _CUTS:
-            self.rows[name] = _LEFT_OUT
+            self.rows[name] = LEFT_OUT
         else:
             self.rows[name] = len(self.plain.rows)
             self.plain.rows.append(name)
@@ -211,7 +209,7 @@ class _Checker:
         self.column, self.entered = name, set()
         variables[name] = len(variables)
         # This declares the variable, even if all of its entries are left out.
-        self.written["COLUMNS"].append(f" v{variables[name]} r{_OBJECTIVE} 0")
+        self.written["COLUMNS"].append(f" v{variables[name]} r{OBJECTIVE} 0")
 
     def _entry(self, name: str, word: str) -> None:
         if name in self.entered:
@@ -220,7 +218,7 @@ class _Checker:
         row, column, value = self._row_number(name), self.plain.variables[self.column], number(word)
         if row >= 0 and abs(value) <= DROPPED:
             self.plain.tiny.append((row, column, value))
-        elif row != _LEFT_OUT:
+        elif row != LEFT_OUT:
             self.written["COLUMNS"].append(f" v{column} r{row} {word}")
 
     def _marker(self, fields: list[str]) -> None:
@@ -241,9 +239,11 @@ class _Checker:
         for name, word in zip(fields[::2], fields[1::2], strict=True):
             row = self._row_number(name)
             self._check_first("range" if self.section == "RANGES" else "right-hand side", name)
-            value = number(word, infinite=row != _OBJECTIVE)
-            if row >= 0 or (row == _OBJECTIVE and self.section == "RHS"):
+            value = number(word, infinite=row != OBJECTIVE)
+            if row >= 0 or (row == OBJECTIVE and self.section == "RHS"):
                 self.written[self.section].append(f" set r{row} {value}")
+            if row >= 0 and self.section == "RHS":
+                self.plain.right_hand_sides[row] = value
 
     def _bound(self, fields: list[str]) -> None:
         kind, variables = fields[0].upper(), self.plain.variables
@@ -268,7 +268,7 @@ class _Checker:
 
     def _check_set(self, name: str) -> None:
         """Some solvers merge several sets, and others read only the first."""
-        first = self.set_names.setdefault(self.section, name)
+        first = self.plain.set_names.setdefault(self.section, name)
         if name != first:
             raise InputError(f"{self.section} has a second set, {name!r}, after {first!r}. Keep one set.")
 
@@ -280,9 +280,9 @@ class _Checker:
     def _finished(self) -> PlainFile:
         if self.section != "ENDATA":
             raise InputError("The last line, ENDATA, is missing. The file may have been cut short.")
-        if self.objective and self.rows.get(self.objective) != _OBJECTIVE:
+        if self.objective and self.rows.get(self.objective) != OBJECTIVE:
             raise InputError(f"OBJNAME names {self.objective!r}, which is not an N row.")
-        self.written["ROWS"].insert(0, f" N r{_OBJECTIVE}")
+        self.written["ROWS"].insert(0, f" N r{OBJECTIVE}")
         sections = (line for section, lines in self.written.items() for line in (section, *lines))
         self.plain.lines = ["NAME", *sections, "ENDATA"]
         return self.plain

@@ -8,6 +8,7 @@ from pyfw_wdro.result import Sense
 
 # HiGHS refuses a bound that is infinite on the wrong side without naming it. `checked` names a huge one.
 _HUGE = 1e300
+OBJECTIVE, LEFT_OUT = -1, -2  # in place of a row's number
 
 
 @dataclass
@@ -21,6 +22,10 @@ class PlainFile:
     rows: list[str] = field(default_factory=list)
     tiny: list[tuple[int, int, float]] = field(default_factory=list)  # row, column and coefficient
     binary: list[int] = field(default_factory=list)  # columns whose bounds are to be cut to [0, 1]
+    # What the other files of an SMPS program refer to in an MPS file.
+    declared: dict[str, int] = field(default_factory=dict)  # each row's number, OBJECTIVE or LEFT_OUT
+    right_hand_sides: dict[int, float] = field(default_factory=dict)  # by row, where one is given
+    set_names: dict[str, str] = field(default_factory=dict)  # by section
 
 
 def number(word: str, infinite: bool = False) -> float:

@@ -1,8 +1,9 @@
-"""What the heading of a table's column means in a model: a cost, a coefficient or a right-hand side."""
+"""What the heading of a table's column means in a model: a cost, a coefficient, a right-hand side or a bound."""
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from pyfw_wdro.scenarios.spelling import Names, heading_text
 from pyfw_wdro.scenarios.table import Table
 
 _SIDES = Names(("rhs", "lower", "upper"))
+# Where a row has a variable's name, only 'lb' and 'ub' mean the variable's bounds.
+_BOUND_SIDES = {"lower": "lower", "upper": "upper", "fixed": "fixed", "lb": "lower", "ub": "upper"}
 _FEWEST_COUNTED = 5  # rows; fewer numbers that rise by 1 may well be costs
 
 
@@ -33,14 +36,23 @@ class RightHandSide:
     side: str = "rhs"  # or, for a range, "lower" or "upper"
 
 
-Meaning = Cost | Coefficient | RightHandSide
+@dataclass(frozen=True)
+class Bound:
+    variable: int
+    side: str  # "lower", "upper", or "fixed" for both
+
+
+Meaning = Cost | Coefficient | RightHandSide | Bound
 
 
 class Headings:
-    """The headings that a model knows: VARIABLE, ROW, ROW:VARIABLE, and ROW:rhs, ROW:lower or ROW:upper."""
+    """The headings that a model knows: VARIABLE, ROW, ROW:VARIABLE, and ROW:rhs, ROW:lower or ROW:upper.
 
-    def __init__(self, variables: Sequence[str], rows: Sequence[str]) -> None:
-        self.variables, self.rows = Names(variables), Names(rows)
+    With `bounds`, it also knows VARIABLE:lower, VARIABLE:upper and VARIABLE:fixed.
+    """
+
+    def __init__(self, variables: Sequence[str], rows: Sequence[str], bounds: bool = False) -> None:
+        self.variables, self.rows, self._bounds = Names(variables), Names(rows), bounds
 
     def __contains__(self, heading: object) -> bool:
         return isinstance(heading, Hashable) and next(self._readings(heading), None) is not None
@@ -76,14 +88,32 @@ class Headings:
             return f"the cost of {self.variables[meaning.variable]!r}"
         if isinstance(meaning, Coefficient):
             return f"the coefficient of {self.variables[meaning.variable]!r} in {self.rows[meaning.row]!r}"
+        if isinstance(meaning, Bound):
+            bound = "fixed value" if meaning.side == "fixed" else f"{meaning.side} bound"
+            return f"the {bound} of {self.variables[meaning.variable]!r}"
         side = "right-hand side" if meaning.side == "rhs" else f"{meaning.side} limit"
         return f"the {side} of {self.rows[meaning.row]!r}"
+
+    def heading(self, meaning: Meaning) -> str:
+        """The plainest heading that has this meaning."""
+        if isinstance(meaning, Cost):
+            return self.variables[meaning.variable]
+        if isinstance(meaning, Coefficient):
+            return f"{self.rows[meaning.row]}:{self.variables[meaning.variable]}"
+        if isinstance(meaning, Bound):
+            variable = self.variables[meaning.variable]
+            is_shared = meaning.side != "fixed" and variable in self.rows
+            return f"{variable}:{meaning.side[0]}b" if is_shared else f"{variable}:{meaning.side}"
+        row = self.rows[meaning.row]
+        return row if meaning.side == "rhs" and row not in self._variable_names else f"{row}:{meaning.side}"
 
     def row(self, name: Hashable) -> int:
         """The place of a row that the user names."""
         place = self.rows.place(name, "The row")
         if place is None:
-            raise InputError(f"The model has no row {heading_text(name)!r}.{_hint(self.rows, name, 'rows')}")
+            raise InputError(
+                f"The model has no row {heading_text(name)!r}.{hint_for(self.rows, name, 'rows')}"
+            )
         return place
 
     def _reading(self, heading: Hashable, whose: str) -> tuple[int, Meaning] | None:
@@ -120,6 +150,14 @@ class Headings:
                     yield from ((looseness, Coefficient(row, place)) for place in variables.places)
                 else:
                     yield rows.looseness, RightHandSide(row, _SIDES[sides.places[0]])
+            side = _BOUND_SIDES.get(heading_text(second).lower()) if self._bounds else None
+            if side and not (rows.places and sides.places):
+                looseness, places = self.variables.match(first)
+                yield from ((looseness, Bound(place, side)) for place in places)
+
+    @cached_property
+    def _variable_names(self) -> frozenset[str]:
+        return frozenset(self.variables)
 
     def _check_is_counter(self, table: Table | Shards, place: int, whose: str) -> None:
         """Refuse a column that names nothing in the model, unless its heading or its numbers show a counter."""
@@ -131,11 +169,11 @@ class Headings:
         text, start = heading_text(heading), f"{whose}: column {heading_text(heading)!r}"
         for row, variable in _splits(heading) if isinstance(heading, str) else ():
             if row in self.rows:
-                hint = _hint(self.variables, variable, "variables")
+                hint = hint_for(self.variables, variable, "variables")
                 raise InputError(f"{start} names a row, but the model has no variable {variable!r}.{hint}")
             if variable in self.variables:
                 raise InputError(
-                    f"{start} names a variable, but the model has no row {row!r}.{_hint(self.rows, row, 'rows')}"
+                    f"{start} names a variable, but the model has no row {row!r}.{hint_for(self.rows, row, 'rows')}"
                 )
         if label := self._variable_in_rows(table):
             raise InputError(
@@ -145,7 +183,7 @@ class Headings:
         names = Names([*self.variables, *self.rows])
         if not place and names.nearest(text) is None and _counts_rows(table):
             return
-        hint = _hint(names, text, "variables")
+        hint = hint_for(names, text, "variables")
         raise InputError(f"{start} names no variable or row of the model.{hint} Rename it, or remove it.")
 
     def _variable_in_rows(self, table: Table | Shards) -> str | None:
@@ -181,7 +219,7 @@ def _splits(heading: Hashable) -> Iterator[tuple[Hashable, Hashable]]:
         )
 
 
-def _hint(names: Names, heading: Hashable, kind: str) -> str:
+def hint_for(names: Names, heading: Hashable, kind: str) -> str:
     if near := names.nearest(heading):
         return f" Did you mean {near!r}?"
     return f" Its {kind} have names such as {names[0]!r}." if len(names) else ""

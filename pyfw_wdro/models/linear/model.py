@@ -1,8 +1,7 @@
 """A user's own linear model, from which robust problems are made and to which their answers return."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from os import PathLike
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
@@ -19,16 +18,15 @@ from pyfw_wdro.models.linear.model_set import ModelSet
 from pyfw_wdro.models.linear.plausibility import ComparedCosts, check_cost_signs
 from pyfw_wdro.models.linear.stated_rows import StatedRows
 from pyfw_wdro.models.linear.statement import Statement
-from pyfw_wdro.models.linear.tables import beside_costs, chance_rows_in, costs_in
+from pyfw_wdro.models.linear.tables import Reader, beside_costs, chance_rows_in, costs_in, table_name
+from pyfw_wdro.models.two_stage.first_stage import first_stage_columns
+from pyfw_wdro.models.two_stage.program import TwoStage
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, Sense, counted, label_text
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.mappings import own_name
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
-
-# From a table in any form, and the headings to expect, to its numbers. Files are read in a layer above this one.
-Reader = Callable[[Any, Collection[str]], NDArray[Any] | Table | Shards]
 
 _CALIBRATED = Wasserstein("auto")
 _NAMES_SHOWN = 3
@@ -177,7 +175,7 @@ class LinearModel:
         for chance in chances:
             self._check_own(chance)
         given = statement.costs[None] if costs is None else self.read(costs)
-        whose = _whose(costs, "costs")
+        whose = table_name(costs, "costs")
         table, columns = costs_in(given, self._headings, chances, whose)
         if check_signs and isinstance(given, Table) and isinstance(table, Table):
             check_cost_signs(statement, columns, table.values, whose)
@@ -254,7 +252,7 @@ class LinearModel:
             table,
             self._headings,
             self._stated_rows,
-            _whose(scenarios, "The table of chance rows"),
+            table_name(scenarios, "The table of chance rows"),
             rows=rows,
             alpha=alpha,
             joint=joint,
@@ -262,6 +260,48 @@ class LinearModel:
             weights=checked_weights("weights", weights, scenarios, len(table)),
             check_signs=check_signs,
         )
+
+    def two_stage(
+        self, first_stage: Any, scenarios: Any = None, weights: Any = None, *, check_signs: bool = True
+    ) -> TwoStage:
+        r"""The model as a two-stage program: some variables are decided now, and the others once the scenario is known.
+
+        A row belongs to the first stage if it holds only first-stage variables and none of its numbers vary.
+
+        Parameters
+        ----------
+        first_stage
+            The variables that are decided now: their names, or your own Pyomo, PuLP or cvxpy variables, alone or in
+            lists and dictionaries. The name of an indexed variable stands for all its entries. In a name, `*` stands
+            for any text and `?` for any one character.
+        scenarios
+            A table in any form that `problem` takes, with one row a scenario and a column for each number that varies:
+            "ROW" for a right-hand side, "ROW:VARIABLE" for a coefficient, "VARIABLE" for a cost, and "VARIABLE:lower"
+            or "VARIABLE:upper" for a bound. The numbers replace those that `row` and `costs` show. The table may
+            instead be given to `TwoStage.problem`.
+        weights
+            Shape (N,): the probabilities of the scenarios, up to scale; or the name of the column that holds them.
+        check_signs
+            Whether to refuse five or more scenarios that all differ in sign from the number that they replace. A
+            modelling library may have turned a row around.
+
+        Returns
+        -------
+        TwoStage
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("buy.lp").write_text("Minimize\n 2 now + 5 later\nSubject To\n need: now + later >= 6\nEnd\n")
+        >>> program = fw.read_model("buy.lp").two_stage("now", {"need": [4, 6, 9]})
+        >>> program.solution(fw.solve(program.problem()))
+        {'now': 6.0}
+        """
+        if scenarios is None and weights is not None:
+            raise InputError("weights are the probabilities of the scenarios, so they need scenarios.")
+        columns = first_stage_columns(first_stage, self._headings.variables)
+        program = TwoStage(self._statement, columns, self._read, check_signs=check_signs)
+        return program if scenarios is None else program.with_scenarios(scenarios, weights)
 
     def read(self, table: Any) -> NDArray[Any] | Table | Shards:
         """A file or another table, read with the model's names in mind. It can serve as the `test` of `compare`."""
@@ -375,8 +415,3 @@ def _row_names(rows: Any) -> list[Hashable]:
 def _listed(names: Sequence[str]) -> str:
     shown = [*names[:_NAMES_SHOWN], "..."] if len(names) > _NAMES_SHOWN else names
     return f": {', '.join(map(label_text, shown))}" if names else ""
-
-
-def _whose(given: Any, otherwise: str) -> str:
-    """What a message calls a table."""
-    return str(given) if isinstance(given, str | PathLike) else otherwise

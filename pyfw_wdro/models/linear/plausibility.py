@@ -14,10 +14,10 @@ from pyfw_wdro.result import figure
 
 # Fewer scenarios than this are more likely a question of what if than a history.
 FEWEST_COMPARED = 5
-_UNCHECKED = "If that is meant, pass check_signs=False (--no-check-signs)."
+UNCHECKED = "If that is meant, pass check_signs=False (--no-check-signs)."
 
 
-def _has_other_sign(stated: Array, lowest: Array, highest: Array) -> Mask:
+def has_other_sign(stated: Array, lowest: Array, highest: Array) -> Mask:
     """Whether the scenarios, which lie from `lowest` to `highest`, never have the sign of the stated number."""
     return ((stated > 0) & (lowest < 0) & (highest <= 0)) | ((stated < 0) & (highest > 0) & (lowest >= 0))
 
@@ -31,11 +31,11 @@ def check_cost_signs(statement: Statement, columns: Indices, costs: Array, whose
         return
     lowest, highest = costs.min(axis=0), costs.max(axis=0)
     stated = statement.costs[columns]
-    for at in np.flatnonzero((stated < 0) & _has_other_sign(stated, lowest, highest))[:1]:
+    for at in np.flatnonzero((stated < 0) & has_other_sign(stated, lowest, highest))[:1]:
         raise InputError(
             f"{whose}: the objective has {stated[at]:g} for {statement.variables[columns[at]]!r}, "
             f"but all its scenarios have the other sign ({lowest[at]:g} to {highest[at]:g}). A column replaces the "
-            f"coefficient itself, so negate it. {_UNCHECKED}"
+            f"coefficient itself, so negate it. {UNCHECKED}"
         )
 
 
@@ -49,11 +49,11 @@ def check_row_signs(
         numbers[ONE] = stated.limits(each.row)["upper" if each.sign > 0 else "lower"]
         replaced = np.array([numbers.get(variable, 0.0) for variable in each.multiplied.tolist()])
         low, high = lowest[each.entries], highest[each.entries]
-        for at in np.flatnonzero(_has_other_sign(replaced, low, high))[:1]:
+        for at in np.flatnonzero(has_other_sign(replaced, low, high))[:1]:
             raise InputError(
                 f"The row {stated.names[each.row]!r} was read as {stated.text(each.row)}, but all the scenarios for "
                 f"its {replaced[at]:g} have the other sign ({low[at]:g} to {high[at]:g}). Give them for the row as it "
-                f"was read. {_UNCHECKED}"
+                f"was read. {UNCHECKED}"
             )
 
 

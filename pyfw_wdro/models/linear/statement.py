@@ -19,6 +19,6 @@ class Statement:
     sense: Sense
     variables: tuple[str, ...]  # n distinct names, as the author would write them
     rows: tuple[str, ...]  # m distinct names, likewise
-    # Sets the author's own variable objects to a decision (n,). A file has none.
+    # Sets the author's own variable objects to a decision (n,), and leaves those at NaN alone. A file has none.
     assign: Callable[[Array], None] | None = None
     auxiliary_count: int = 0  # of the last variables, which the reader has added to make the model linear

@@ -1,7 +1,8 @@
 """Takes a model's costs and chance rows from tables, which may be one and the same."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from pyfw_wdro.models.linear.chance_rows import (
     chance_rows,
     sample_of,
 )
-from pyfw_wdro.models.linear.headings import Cost, Headings, selected
+from pyfw_wdro.models.linear.headings import Coefficient, Cost, Headings, RightHandSide, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.plausibility import FEWEST_COMPARED, check_row_signs
 from pyfw_wdro.models.linear.stated_rows import StatedRows, inequalities_of
@@ -28,9 +29,17 @@ from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.spelling import heading_text
 from pyfw_wdro.scenarios.table import Table
 
+# From a table in any form, and the headings to expect, to its numbers. Files are read in a layer above this one.
+Reader = Callable[[Any, Collection[str]], NDArray[Any] | Table | Shards]
+
 # The worst case of a joint constraint holds a number for each of its rows and each of its uncertain numbers.
 MOST_JOINT_ROWS = 1000
 _SHARED_NAME = "Where a variable has the name of a row, the right-hand side is 'ROW:rhs'."
+
+
+def table_name(given: Any, otherwise: str) -> str:
+    """What a message calls a table."""
+    return str(given) if isinstance(given, str | PathLike) else otherwise
 
 
 def costs_in(
@@ -88,7 +97,7 @@ def chance_rows_in(
     own = {
         meaning: place
         for meaning, place in header.items()
-        if not isinstance(meaning, Cost) and (wanted is None or meaning.row in wanted)
+        if isinstance(meaning, Coefficient | RightHandSide) and (wanted is None or meaning.row in wanted)
     }
     named = sorted({meaning.row for meaning in own})
     if missing := (wanted or set()).difference(named):
