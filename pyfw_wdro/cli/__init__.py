@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, tour, traffic, tree
+from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, tour, traffic, tree, two_stage
 from pyfw_wdro.cli.groups import with_groups
 from pyfw_wdro.errors import Error
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     model.model,
+    two_stage.two_stage,
     tree.tree,
     path.path,
     tour.tour,

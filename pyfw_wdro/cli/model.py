@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from typer import Argument, Option
 from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.output import LISTED, Listing, answer, nonzero_lines
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.models import read_statement
@@ -20,7 +19,6 @@ from pyfw_wdro.models.linear import ChanceRows, LinearModel
 from pyfw_wdro.result import Result
 from pyfw_wdro.sets.protocols import lmo_uses_cuts
 
-_LISTED = 50  # variables in the terminal
 _chance = options.option_in("Chance rows")
 
 
@@ -119,7 +117,6 @@ def model(
 
     def describe(decision: Array) -> Listing:
         nonzero = {name: value for name, value in stated.solution(decision).items() if value}
-        width = min(40, max(map(len, islice(nonzero, _LISTED)), default=0))
         entries: dict[str, object] = {"nonzero": nonzero}
         for chance in chances:
             entries["chance"] = {
@@ -128,7 +125,7 @@ def model(
                 "right_hand_sides": chance.right_hand_sides,
                 "radii": chance.radii,
             }
-        return entries, [f"{name:<{width}}  {value:.10g}" for name, value in nonzero.items()]
+        return entries, nonzero_lines(nonzero)
 
     def finish(result: Result) -> Result:
         if solution:
@@ -138,5 +135,5 @@ def model(
 
     title = f"{file.name} with {costs.name}" if costs else file.name
     answer(
-        problem, search, output, test if costs else None, describe, title, finish=finish, most_lines=_LISTED
+        problem, search, output, test if costs else None, describe, title, finish=finish, most_lines=LISTED
     )

@@ -86,7 +86,7 @@ class RobustnessOptions:
     ) -> Wasserstein:
         """A single scenario is solved as it stands, unless the user describes the uncertainty."""
         metric = self.metric.lower()
-        radius, count = self._radius(), len(scenarios)
+        radius, count = self.chosen_radius(), len(scenarios)
         if count == 1 and radius == "auto" and not self.radius:
             radius = 0.0 if noise is None and metric == "auto" else 1.0
         if noise is not None:
@@ -103,10 +103,16 @@ class RobustnessOptions:
             )
         return ball
 
-    def _radius(self) -> Radius:
+    @property
+    def has_rule(self) -> bool:
+        """Whether an option says how the data is to choose the radius."""
+        return self.shuffle or (self.confidence, self.tune_tail, self.folds) != (None, None, None)
+
+    def chosen_radius(self) -> Radius:
+        """The number that was given, or the rule that chooses one."""
         tuned = self.tune_tail is not None or self.folds is not None
         if self.radius is not None and self.radius.lower() != "auto":
-            if tuned or self.shuffle or self.confidence is not None:
+            if self.has_rule:
                 raise InputError(
                     "--confidence, --tune-tail, --folds and --shuffle choose the radius; leave out --radius."
                 )

@@ -4,7 +4,8 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass, replace
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,21 @@ from pyfw_wdro.validation.worst_case import worst_case
 
 # A decision as a command shows it: its entries in the JSON object, and the first of those as lines for a person.
 Listing = tuple[Mapping[str, object], Sequence[str]]
+LISTED = 50  # variables of a model in the terminal
+
+
+class Finding(NamedTuple):
+    """A command's own evidence: a section of the report, whose text the terminal shows too, and entries in JSON."""
+
+    heading: str
+    text: str
+    entries: Mapping[str, object]
+
+
+def nonzero_lines(values: Mapping[str, float]) -> list[str]:
+    """A line for each variable, with the values of the first `LISTED` in one column."""
+    width = min(40, max(map(len, islice(values, LISTED)), default=0))
+    return [f"{name:<{width}}  {value:.10g}" for name, value in values.items()]
 
 
 def statistics(losses: Array, sense: Sense = "min") -> dict[str, float]:
@@ -49,21 +65,24 @@ def answer(
     *,
     finish: Callable[[Result], Result] | None = None,
     most_lines: int | None = None,
+    held_out: bool = True,
+    finding: Callable[[Result], Finding] | None = None,
 ) -> Result:
     """Solve `problem`, and print and write what `output` asks for. `test` holds other scenarios, or is None.
 
     The decision is printed and saved before the slower evidence is gathered, so that a stop there loses nothing.
     `finish` may add to the result before that. The terminal shows at most `most_lines` of the decision.
+    `held_out` asks for the folds at a given radius, and `finding` gathers the command's own evidence.
     """
     if test is not None:
         problem.read(test)  # refuses a bad test file before the solve
-    result = solve(problem, held_out=True, **asdict(search))
+    result = solve(problem, held_out=held_out, **asdict(search))
     result = replace(result, notes=(*result.notes, *notes), labels=tuple(labels) if labels else result.labels)
     if finish:
         result = finish(result)
     entries, lines = describe(result.decision)
     scores = None if test is None else statistics(problem.losses(result.decision, test), problem.sense)
-    comparison = None
+    comparison, found = None, None
     try:
         if not output.as_json:
             _print(result, scores, next(iter(entries)), lines, most_lines)
@@ -71,6 +90,10 @@ def answer(
             result.save(output.save)
         if output.export:
             export(output.export, result)
+        if finding:
+            found = finding(result)
+            if not output.as_json:
+                print(f"\n{found.text}", flush=True)
         if output.worst_case:
             export(output.worst_case, worst_case(problem, result))
         if output.compare or output.report:
@@ -78,7 +101,8 @@ def answer(
             if not output.as_json:
                 print(f"\n{comparison.summary() if output.compare else comparison.verdict}")
         if comparison and output.report:
-            write_report(output.report, problem, comparison, test=test, title=title)
+            sections = {found.heading: found.text} if found else None
+            write_report(output.report, problem, comparison, test=test, title=title, sections=sections)
             if not output.as_json:
                 print(f"Wrote {output.report}")
     finally:
@@ -87,6 +111,7 @@ def answer(
                 "gap": result.gap,
                 "expected": result.expected,
                 **entries,
+                **(found.entries if found else {}),
                 "test": scores,
                 "comparison": None,
             }
