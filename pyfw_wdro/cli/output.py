@@ -12,6 +12,7 @@ import numpy as np
 from pyfw_wdro.api import compare, solve
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli.options import Output, SearchOptions
+from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
@@ -81,7 +82,10 @@ def answer(
     if finish:
         result = finish(result)
     entries, lines = describe(result.decision)
-    scores = None if test is None else statistics(problem.losses(result.decision, test), problem.sense)
+    try:
+        scores = None if test is None else statistics(problem.losses(result.decision, test), problem.sense)
+    except NoRecourseError as error:
+        scores, result = None, replace(result, notes=(*result.notes, f"The decision fails the test. {error}"))
     comparison, found = None, None
     try:
         if not output.as_json:

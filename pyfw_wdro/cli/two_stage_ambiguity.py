@@ -6,7 +6,8 @@ from typing import Annotated
 
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity import AmbiguitySet, ChiSquared, KullbackLeibler
+from pyfw_wdro.ambiguity import AmbiguitySet, ChiSquared, KullbackLeibler, Wasserstein
+from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.cli import options
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
 from pyfw_wdro.problem import Problem
@@ -63,7 +64,7 @@ class SetOptions:
                 f"{of_ball[0] if of_ball else '--ambiguity wasserstein'}."
             )
         if kind == _BALL:
-            return replace(risk.ambiguity(ball, problem.scenarios), support=support), []
+            return replace(_wasserstein(ball, risk, problem, is_stated), support=support), []
         if of_ball and radius:
             raise InputError(
                 f"{of_ball[0]} describes a Wasserstein ball, and {kind} moves no scenario. Leave it out."
@@ -99,3 +100,14 @@ class SetOptions:
         if not lower <= upper:
             raise InputError(f"--support must be data, or a range such as 0:100 or 0:; not {self.support!r}.")
         return lower, upper
+
+
+def _wasserstein(
+    ball: options.RobustnessOptions, risk: options.Costs, problem: Problem, is_stated: bool
+) -> Wasserstein:
+    """A few observations cannot show how the numbers vary, but a few scenarios that are the whole distribution do."""
+    is_estimated = risk.noise is None and ball.metric.lower() in ("auto", "scaled")
+    if not (is_stated and is_estimated and 1 < problem.data.count < FEWEST_SCENARIOS):
+        return risk.ambiguity(ball, problem.scenarios)
+    unscaled = risk.ambiguity(replace(ball, metric="identity"), problem.scenarios)
+    return replace(unscaled, metric=problem.data.deviation**2)

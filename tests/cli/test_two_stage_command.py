@@ -98,6 +98,42 @@ def test_a_reweighting_set_can_be_named_and_an_option_without_effect_is_pointed_
     assert "so --ambiguity has no effect" in run("farmer.cor --ambiguity chi-squared")
 
 
+def test_the_few_scenarios_of_a_stoch_file_give_the_unit_of_the_radius(run):
+    answer = json.loads(run("farmer.cor --radius 0.1 --support data --json"))
+    ball = fw.Wasserstein(0.1, metric=[0.25, 0.36, 16], support=([2, 2.4, 16], [3, 3.6, 24]))
+    expected = fw.solve(fw.read_smps("farmer.cor").problem(ambiguity=ball))
+    assert answer["objective"] == pytest.approx(expected.objective, rel=1e-4)
+    assert answer["objective"] < answer["empirical"]
+
+
+def test_maximize_and_a_named_stoch_file_override_what_lies_beside_the_core(run, tmp_path):
+    (tmp_path / "plain.cor").write_text(FARMER["cor"].replace("OBJSENSE\n    MAX\n", ""))
+    answer = json.loads(run("plain.cor --time-file farmer.tim --stoch-file farmer.sto --maximize --json"))
+    assert answer["objective"] == pytest.approx(108_390)
+
+
+@pytest.fixture
+def tight(tmp_path):
+    """The command for a program whose recourse covers a shortfall of at most 1."""
+    text = "Minimize\n 2 now + 5 later\nSubject To\n need: now + later >= 6\nBounds\n later <= 1\nEnd\n"
+    (tmp_path / "tight.lp").write_text(text)
+    (tmp_path / "need.csv").write_text("need\n4\n8\n")
+    return "tight.lp need.csv --first-stage now --radius 0"
+
+
+def test_a_test_scenario_without_recourse_is_reported_beside_the_decision(run, tight, tmp_path):
+    (tmp_path / "far.csv").write_text("need\n5\n40\n")
+    answer = json.loads(run(f"{tight} --test far.csv --json"))
+    assert (answer["nonzero"], answer["test"]) == ({"now": pytest.approx(8)}, None)
+    assert "The decision fails the test" in answer["notes"][-1]
+    assert answer["value_of_stochastic_solution"] is None
+    assert "is infinite" in answer["mean_value"]["summary"]
+
+
+def test_the_report_is_written_though_a_generated_shift_has_no_recourse(run, tight):
+    assert "Wrote page.html" in run(f"{tight} --report page.html")
+
+
 def test_cvar_adds_the_worst_year(run):
     answer = json.loads(run("farmer.cor --cvar 0.9 --json"))
     gains = fw.read_smps("farmer.cor").problem().losses(answer["decision"])

@@ -234,6 +234,12 @@ def test_a_wrong_table_is_refused(shop, table, message):
         shop.two_stage(["A", "B"]).problem(table)
 
 
+def test_a_bound_goes_to_the_variable_that_is_spelt_more_closely_than_a_row(read):
+    text = "Maximize\n 3 sell - order\nSubject To\n Sell: sell - order <= 0\nEnd\n"
+    _, result = solved(read(text, "lp").two_stage("order", {"sell:upper": [2, 4]}))
+    assert (result.decision[0], result.objective) == pytest.approx((4, 5))
+
+
 def test_the_check_of_signs_can_be_turned_off(shop):
     columns = {"V": [1, 2, 3, 4, 5]}
     problem = shop.two_stage(["A", "B"], columns, check_signs=False).problem()

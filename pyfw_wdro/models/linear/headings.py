@@ -151,9 +151,10 @@ class Headings:
                 else:
                     yield rows.looseness, RightHandSide(row, _SIDES[sides.places[0]])
             side = _BOUND_SIDES.get(heading_text(second).lower()) if self._bounds else None
-            if side and not (rows.places and sides.places):
+            if side:
                 looseness, places = self.variables.match(first)
-                yield from ((looseness, Bound(place, side)) for place in places)
+                if not sides.places or looseness < rows.looseness:
+                    yield from ((looseness, Bound(place, side)) for place in places)
 
     @cached_property
     def _variable_names(self) -> frozenset[str]:

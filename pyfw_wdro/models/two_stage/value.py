@@ -95,6 +95,8 @@ def stochastic_value(problem: Problem, result: Result, options: dict[str, Any]) 
         notes.insert(
             0, "The decision that is best for the mean scenario has no feasible recourse in some scenario."
         )
+    if math.isfinite(loss) and not result.objective_is_exact:
+        notes.append("It is a difference of two estimates.")
     value = loss - sign * result.objective
     if abs(value) <= _ROUNDING * abs(result.objective):
         value = 0.0
@@ -114,6 +116,4 @@ def _doubts(result: Result, planned: Result) -> list[str]:
     if planned.status != Status.OPTIMAL:
         ending = _STOPS.get(planned.status, "ended without a proof")
         notes.append(f"The solve of the mean-value problem {ending}, so another decision may be its best.")
-    if not result.objective_is_exact:
-        notes.append("It is a difference of two estimates.")
     return notes
