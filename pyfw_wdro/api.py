@@ -29,6 +29,7 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.threads import at_most_threads
 from pyfw_wdro.validation.comparison import SHIFTS, Comparison, compared, in_gains
 from pyfw_wdro.validation.solved import as_solved
 from pyfw_wdro.validation.solving import Solver
@@ -107,6 +108,7 @@ def solve(
         Solve from this many starts and keep the best, for a problem that is not convex.
     workers
         Processes for folds, radii and restarts; -1 is one for each core. By default, as joblib is configured.
+        It also limits the threads for the scenarios of a two-stage program, which by default take every core.
     progress
         Whether to show a bar. By default it appears after a second, in a terminal or a notebook.
 
@@ -147,11 +149,12 @@ def solve(
     maximisation = Maximisation.asked_for(problem)
     if maximisation:
         problem, options = maximisation.apply(problem, options)
-    if restarts > 1 or held_out or (problem.ambiguity and problem.ambiguity.rule):
-        # This takes many solves, each of them a `solve_once`.
-        result = Solver(options, limit, workers, restarts).solve(problem, begin, held_out)
-    else:
-        result = solve_once(problem, options, begin, limit)
+    with at_most_threads(workers):
+        if restarts > 1 or held_out or (problem.ambiguity and problem.ambiguity.rule):
+            # This takes many solves, each of them a `solve_once`.
+            result = Solver(options, limit, workers, restarts).solve(problem, begin, held_out)
+        else:
+            result = solve_once(problem, options, begin, limit)
     return maximisation.invert(result) if maximisation else result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 __all__ = [
     "BridgeError",
@@ -10,6 +11,7 @@ __all__ = [
     "Error",
     "InputError",
     "NoDecisionError",
+    "NoRecourseError",
     "NonFiniteError",
     "SolverError",
     "UnboundedError",
@@ -73,6 +75,25 @@ class EmptySetError(InputError):
     Traceback (most recent call last):
     pyfw_wdro.errors.EmptySetError: The set is empty: ...
     """
+
+
+class NoRecourseError(InputError):
+    """The second stage of a two-stage program has no feasible solution in some scenario, which the message shows.
+
+    Attributes
+    ----------
+    scenario
+        That scenario's numbers, or None if no single one is to blame.
+
+    Examples
+    --------
+    >>> within_stock = fw.losses.Recourse(cost=[1], matrix=[[-1]], decision=[[1]], scenario=[[1]])
+    >>> fw.Problem(within_stock, fw.sets.Box([0], [9]), [[5.0]]).losses([2])
+    Traceback (most recent call last):
+    pyfw_wdro.errors.NoRecourseError: ... no solution for this decision in the scenario [5]. ...
+    """
+
+    scenario: Any = None
 
 
 class UnboundedError(InputError):

@@ -62,3 +62,8 @@ def inlined(function: Function) -> Function:
     Counting the references to its arrays would take longer than its work.
     """
     return cast(Function, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+def unmanaged(function: Function) -> Function:
+    """As `inlined`, for a function that is too long to be copied into each of its callers."""
+    return cast(Function, numba.njit(_nrt=False, **_OPTIONS)(function))

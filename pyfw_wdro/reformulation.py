@@ -86,14 +86,11 @@ class NormTerm:
 class BendersSubproblems:
     """Convex functions for multi-cut Benders decomposition.
 
-    Their arguments are `z` and the first auxiliary variables, such as a multiplier. Each further auxiliary variable
-    stands for one of the functions, and must lie above it.
+    Each auxiliary variable stands for one of these functions of `z`, and must lie above it.
     """
 
     # From a point to one optimality cut for each function, as offsets and slopes.
     cuts: Callable[[Array], tuple[Array, Array]]
-    # Values of the first auxiliary variables, one try a row, whose cuts keep the master bounded. The likeliest is last.
-    guesses: Array
     cost: float  # of one call of `cuts`, roughly in microseconds
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyfw_wdro.algorithms.decomposition import Decomposition
 from pyfw_wdro.algorithms.preconditioner import Preconditioner
+from pyfw_wdro.algorithms.subproblems import Subproblems
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 from pyfw_wdro.sets.base import FeasibleSet
@@ -93,6 +94,7 @@ class Model:
     surrogate: Surrogate
     convex: bool
     exact: bool = True  # `value` is not an estimate
+    is_proved: Callable[[], bool] = lambda: True  # nor has any value so far been too hard to prove
     polyhedral: bool = False  # it is piecewise linear, and not linear
     solves_programs: bool = False  # an evaluation takes a linear program for each scenario
     has_lottery: bool = (
@@ -101,6 +103,7 @@ class Model:
     hull_by_default: bool = False  # a set that does not say whether it is convex stands for its convex hull
     largest_gap: float = math.inf  # an absolute gap must also be below this many tolerances
     decomposition: Decomposition | None = None
+    subproblems: Subproblems | None = None  # of a two-stage program
     # For when time is up: ever quicker stand-ins for `value`, each with the words that describe its figure.
     estimates: Sequence[tuple[Callable[[Array], float], str]] = ()
     find_structure: Callable[[], Structure] = Structure

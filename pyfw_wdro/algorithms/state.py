@@ -95,10 +95,15 @@ class SolveState:
             self.bound, self._source = bound, source
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the values of the decisions so far are not estimates."""
+        return self._model.exact and self._model.is_proved()
+
+    @property
     def proved(self) -> bool:
         """Whether the incumbent is proved to be within the tolerance."""
         cutoff = self.best.cutoff
-        return self._model.exact and self.bound > -math.inf and self.bound >= cutoff(self.options.tolerance)
+        return self.is_exact and self.bound > -math.inf and self.bound >= cutoff(self.options.tolerance)
 
     @property
     def can_improve(self) -> bool:
@@ -140,7 +145,7 @@ class SolveState:
 
     def final_bound(self, objective: float) -> float:
         """The bound, or −∞ if something on which it rests was seen to be false."""
-        scored = self._model.exact and self.best.value < math.inf
+        scored = self.is_exact and self.best.value < math.inf
         if self.bound > -math.inf and self.audit.caught:
             self.bound = -math.inf
             self.notes.append(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from pyfw_wdro.ambiguity.benders import by_scenario
 from pyfw_wdro.ambiguity.protocols import Nominal, Reformulable, Subsampled
 from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of
 from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, PiecewiseLoss
@@ -41,8 +40,7 @@ class Empirical(Nominal, Reformulable, Subsampled):
         return EmpiricalOracle(*common)
 
     def reformulation(self, oracle: Oracle) -> Reformulation | None:
-        affine = affine_reformulation(self.scenarios, self.feasible, None)
-        return affine or by_scenario(self.scenarios, self.feasible, None)
+        return affine_reformulation(self.scenarios, self.feasible, None)
 
     def mean_risk(self) -> MeanRisk | None:
         return mean_risk_of(self.scenarios, None)

@@ -151,6 +151,8 @@ class OracleOptions:
     entropic: bool | None = False
     # Whether it must be right at any point and any multiplier, and not only on the feasible set at the best one.
     everywhere: bool = False
+    # For an oracle whose proof is a search: how much work that may take, as a multiple of the default.
+    effort: float = 1.0
 
     def __post_init__(self) -> None:
         check_choice("estimator", self.estimator, ("auto", "exact", "tilted", "plain"))
@@ -189,6 +191,7 @@ class Oracle(ABC):
     title: str  # how it finds the worst case, as a phrase for `explain`
     estimator: str
     exact: bool  # the value comes from a formula, and is not an estimate
+    is_proved = True  # an exact oracle sets this to False once a value has turned out too hard to prove
     nonsmooth = False  # F has kinks in z, which a positive `smoothing` rounds off
     takes_batches = True  # F is a mean over scenarios that a mini-batch can estimate
     entropic = False  # ε > 0
@@ -251,6 +254,10 @@ class Oracle(ABC):
         raise UnsupportedError(
             f"{type(self).__name__} does not define worst_case(z), so there is none to show."
         )
+
+    def likely_worst_case(self, z: Array) -> DiscreteDistribution:
+        """`worst_case`, without the slow proof that no distribution is worse."""
+        return self.worst_case(z)
 
     def _nominal_distribution(self) -> DiscreteDistribution:
         """The scenarios as they are, with their weights."""

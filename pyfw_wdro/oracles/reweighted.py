@@ -84,6 +84,11 @@ class ReweightedOracle(ReweightingOracle):
         losses, worst, _ = self._solve(z, 0.0)
         return float(worst.coefficients @ losses) + worst.smoothing_error
 
+    def weigh(self, losses: Array) -> tuple[Array, Array]:
+        """The worst weights for `losses`, and how much each loss then counts, which in a tail is more."""
+        worst = self._reweighting(losses, 0.0)
+        return worst.weights, worst.coefficients
+
     def minorant(self, z: Array) -> Array:
         own, others = self._split(self._solve(z, 0.0)[1].coefficients)
         point, extra = self.data.combine(own), self._worst.extra
@@ -106,10 +111,13 @@ class ReweightedOracle(ReweightingOracle):
             extra = self.loss.smoothed(z, self._worst.extra.all_points, smoothing)
             losses = np.concatenate([losses, extra.values])
         finite(self.loss, "value", losses)
+        return losses, self._reweighting(losses, smoothing), extra
+
+    def _reweighting(self, losses: Array, smoothing: float) -> _Reweighting:
         if self.loss.tail:
-            return losses, self._with_tail(losses, self.loss.tail, smoothing), extra
+            return self._with_tail(losses, self.loss.tail, smoothing)
         weights, smoothing_error = self._worst.weigh(losses, smoothing)
-        return losses, _Reweighting(weights, weights, smoothing_error), extra
+        return _Reweighting(weights, weights, smoothing_error)
 
     def _split(self, values: Array) -> tuple[Array, Array]:
         """The entries of the data's scenarios, and those of the extra ones."""

@@ -20,6 +20,18 @@ class WorstWeights(ABC):
     nonsmooth = False  # the worst weights jump as the losses change, unless they are smoothed
     extra: Scenarios | None = None  # further scenarios that may get weight; their losses follow the others
 
+    @property
+    def budgets(self) -> tuple[bool, ...] | None:
+        """For each constraint that couples the weights, whether it is an inequality.
+
+        None unless each is a sum over the scenarios, which gives Benders decomposition a cut for each scenario.
+        """
+        return None
+
+    def usage(self, weights: Array) -> Array:
+        """Each scenario's share of each of those budgets under `weights`; shape (N, budgets)."""
+        return np.zeros((len(weights), 0))
+
     @abstractmethod
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         """The worst weights, which sum to 1, and the smoothing error; see `pyfw_wdro.smoothing`."""
@@ -31,6 +43,7 @@ class NominalWeights(WorstWeights):
 
     probabilities: Array
     radius = 0.0
+    budgets = ()
 
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         return self.probabilities, 0.0
@@ -46,6 +59,13 @@ class KullbackLeiblerWeights(WorstWeights):
     radius: float
     counts: Array  # (N,): the probabilities, up to scale
     nonsmooth = True
+    budgets = (False, True)
+
+    def usage(self, weights: Array) -> Array:
+        """Each term of the divergence has `q − p` added, which sums to 0 and keeps it from being negative."""
+        centre = self.counts / self.counts.sum()
+        terms = weights * np.log(np.where(weights > 0, weights / centre, 1.0)) - weights + centre
+        return np.column_stack([weights, terms / self.radius])
 
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         below, spread = losses - losses.max(), float(losses.std())
@@ -85,6 +105,12 @@ class ChiSquaredWeights(WorstWeights):
     radius: float
     probabilities: Array
     nonsmooth = True
+    budgets = (False, True)
+
+    def usage(self, weights: Array) -> Array:
+        return np.column_stack(
+            [weights, (weights - self.probabilities) ** 2 / (self.probabilities * self.radius)]
+        )
 
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         order = np.argsort(-losses)
@@ -124,6 +150,13 @@ class SuperquantileWeights(WorstWeights):
     counts: Array | None  # (N,): N times the probabilities; None if they are equal
     groups: Indices | None  # (N,), numbered from 0; None if each scenario is a group
     nonsmooth = True
+
+    @property
+    def budgets(self) -> tuple[bool, ...] | None:
+        return (False,) if self.groups is None else None
+
+    def usage(self, weights: Array) -> Array:
+        return weights[:, None]
 
     def weigh(self, losses: Array, smoothing: float) -> tuple[Array, float]:
         mass, counts = (1 - self.radius) * len(losses), 1.0 if self.counts is None else self.counts

@@ -23,7 +23,7 @@ def solve_once(
     problem: Problem, options: Options, start: ActiveSet | None, time_limit: float | None
 ) -> Result:
     clock = Clock(time_limit)
-    oracles = oracles_of(problem, options)
+    oracles = oracles_of(problem, options, clock.remaining)
     model = model_of(problem, oracles, options)
     joint = JointMultiplier.asked_for(problem, oracles.descended, options)
     if joint:

@@ -18,6 +18,7 @@ from pyfw_wdro.oracles.base import Oracle, OracleOptions, weighted_gradient
 from pyfw_wdro.planner.bulk import typical_loss
 from pyfw_wdro.planner.decomposition import decomposition_of
 from pyfw_wdro.planner.preconditioning import preconditioner_of
+from pyfw_wdro.planner.subproblems import subproblems_of
 from pyfw_wdro.planner.surrogate import OracleSurrogate
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.reformulation import Selection
@@ -35,17 +36,23 @@ class Oracles:
     descended: Oracle  # the one that the user's `estimator` and `epsilon` ask for; often the same
 
 
-def oracles_of(problem: Problem, options: Options) -> Oracles:
+def oracles_of(problem: Problem, options: Options, seconds: float = math.inf) -> Oracles:
+    """`seconds` is the time limit."""
+    effort = math.inf if options.lifts_effort(seconds) else 0.0 if options.prove is False else options.effort
     joint = options.multiplier == "joint" and problem.is_robust
     if joint and not isinstance(problem.fitted, MovesScenarios):
         raise UnsupportedError("multiplier='joint' needs a Wasserstein ball.")
     descended = problem.fitted.oracle(
         OracleOptions(
-            estimator=options.estimator, samples=options.samples, seed=options.seed, entropic=joint or None
+            estimator=options.estimator,
+            samples=options.samples,
+            seed=options.seed,
+            entropic=joint or None,
+            effort=effort,
         )
     )
     descended.check_budget()
-    exact = problem.fitted.oracle(OracleOptions(seed=options.seed))
+    exact = problem.fitted.oracle(OracleOptions(seed=options.seed, effort=effort))
     # An oracle remembers its latest worst cases, which are slow to find again. So one serves both ends if it can.
     same = descended.estimator == exact.estimator and not descended.entropic
     return Oracles(descended if same else exact, descended)
@@ -67,10 +74,12 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         ),
         convex=data.loss.convex,
         exact=oracle.exact,
+        is_proved=lambda: oracle.is_proved,
         polyhedral=isinstance(fitted, Reformulable) and fitted.is_polyhedral(),
         solves_programs=isinstance(data.loss, SolvesPrograms),
         has_lottery=isinstance(data.loss, LinearCosts) and not data.loss.tail,
         decomposition=None if oracles.descended.entropic else decomposition_of(problem, oracle),
+        subproblems=None if oracles.descended.entropic else subproblems_of(problem, oracle),
         estimates=estimates,
         find_structure=partial(_structure, problem, oracle),
     )

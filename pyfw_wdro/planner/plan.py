@@ -34,6 +34,9 @@ from pyfw_wdro.algorithms.lbfgs import LBFGS
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.options import Options
 from pyfw_wdro.algorithms.outer_approximation.method import OuterApproximation
+from pyfw_wdro.algorithms.two_stage.extensive_form import ExtensiveForm
+from pyfw_wdro.algorithms.two_stage.l_shaped import LShaped
+from pyfw_wdro.algorithms.two_stage.nodes import BendersBound
 from pyfw_wdro.errors import UnsupportedError, check_choice
 from pyfw_wdro.planner.engines import Engine, choose_engine
 from pyfw_wdro.schedules import Decay
@@ -103,6 +106,11 @@ def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
     return [[StartingDecisions()], first, [OuterApproximation(fallback=[own_tree]), own_tree], [Tidying()]]
 
 
+def _two_stage(model: Model, method: Method, options: Options) -> Steps:
+    """Integer variables in either stage take a search, and otherwise the method is enough."""
+    return [[*TWO_STAGE_SEARCHES, method], [Tidying()]]
+
+
 def _alone(model: Model, method: Method, options: Options) -> Steps:
     """The method finds its own decisions and its own bound."""
     return [[method]]
@@ -143,11 +151,13 @@ def _trees(model: Model, inner: CorrectiveFrankWolfe, options: Options) -> list[
     return [BranchAndBound(bound, late_search=late_search) for bound in bounds]
 
 
+TWO_STAGE_SEARCHES: list[Algorithm] = [ExtensiveForm(), BranchAndBound(BendersBound())]
 LOCAL_SEARCHES: list[Algorithm] = [TabuSearch(), ExchangeDescent(), FlipDescent()]
 
 ENTRIES: list[tuple[Method, Recipe]] = [
     (LBFGS(), _relax_and_search),
     (LagrangianDecomposition(), _alone),
+    (LShaped(), _two_stage),
     (BlockwiseFrankWolfe(), _relax_and_search),
     (CuttingPlanes(), _branch_and_cut),
     (VarianceReducedFrankWolfe(), _relax_and_search),

@@ -38,7 +38,7 @@ def result_of(plan: Plan, state: SolveState) -> Result:
         decision=decision.reshape(feasible.shape).copy(),
         relaxed=(state.relaxed if state.relaxation else decision).reshape(feasible.shape).copy(),
         objective=float(objective),
-        objective_is_exact=model.exact and state.best.value < math.inf,
+        objective_is_exact=state.is_exact and state.best.value < math.inf,
         lower_bound=float(bound) if bound > -math.inf else None,
         status=Status.OPTIMAL if state.proved and state.status not in CUT_SHORT else state.status,
         engine=plan.engine.name,

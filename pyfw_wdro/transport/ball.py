@@ -67,6 +67,10 @@ class TransportBall:
             return squares if self.order == 2 else np.sqrt(squares)
         return np.linalg.norm(moves, self.norm, axis=-1) ** self.order
 
+    def cost_of_shifts(self, shifts: Array) -> Array:
+        """The cost of displacements (B, width) that the metric allows."""
+        return self.cost(self.metric.moves_of(shifts))
+
     def leverage(self, tail: Tail | None) -> float:
         """`κ`: without a support, the worst case of `⟨φ, ξ⟩` adds `radius·κ·‖φ‖_*`."""
         if tail is None:
@@ -100,6 +104,13 @@ class TransportBall:
             return math.sqrt(self.metric.quadratic_form(features)[0])
         slopes = self.scales * np.abs(features)
         return float(slopes.max() if self.norm == 1 else slopes.sum())
+
+    def dual_norms(self, slopes: Array) -> Array:
+        """`dual_norm` of each row of `slopes` (K, width)."""
+        if self.norm == 2:
+            loadings = slopes @ self.metric.factor
+            return np.sqrt(slopes**2 @ self.metric.diagonal + np.vecdot(loadings, loadings))
+        return np.linalg.norm(self.scales * slopes, DUAL_NORM[self.norm], axis=1)
 
     def best_direction(self, features: Array, smoothing: float = 0.0) -> tuple[Array, float]:
         """The displacement of length 1 that raises `⟨φ, ξ⟩` most, and the smoothing error of the dual norm."""

@@ -60,6 +60,15 @@ class Metric:
         """Whitened moves (B, rank) as displacements (B, width): `Lw`, where `LLᵀ = Σ`."""
         return self._coloured(moves) if self._dense is None else moves @ self._dense.T
 
+    def moves_of(self, shifts: Array) -> Array:
+        """The inverse of `colour`, for displacements (B, width) in the range of `Σ`."""
+        if not self.diagonal.any():
+            return np.linalg.lstsq(self.factor, shifts.T)[0].T
+        free, _, _, inverse_core = self._root
+        scaled = shifts * self._inverse_deviation
+        loadings = (scaled * self._inverse_deviation) @ self.factor @ inverse_core
+        return (scaled + loadings @ self.factor.T * self._inverse_deviation)[:, free]
+
     def _coloured(self, moves: Array) -> Array:
         free, deviation, core, _ = self._root
         if self.rank < len(deviation):

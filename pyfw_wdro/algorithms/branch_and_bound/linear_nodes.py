@@ -103,7 +103,8 @@ class _LinearNodes:
             if self.norm
             else 0.0
         )
-        node = self._reduced_cost_fixing(node, step)
+        reduced_costs, room = step.solution.reduced_costs * self._master.unit, self._best.value - step.bound
+        node = fixed_by_reduced_costs(replace(node, bound=step.bound), self._formulation, reduced_costs, room)
         choices = choices[node.lower[choices] < node.upper[choices]]
         # A gap remains at a nearly integral point, so a large coefficient magnifies a tiny fraction.
         if node.precise and not len(choices):
@@ -116,7 +117,7 @@ class _LinearNodes:
         for done in range(_ROUNDS):
             step = self._master.step(cutoff=self._best.value, precise=node.precise)
             self._master.program.work += self._step_cost
-            choices = self._fractional(step, node)
+            choices = branching_choices(self._formulation, step.point, node)
             self._consider(step, integral=not len(choices))
             cutoff = min(cutoff, self._best.cutoff(self._tolerance))
             # A fractional point will be branched on anyway, so its cuts need only be approximate.
@@ -128,19 +129,6 @@ class _LinearNodes:
             if len(choices) and done >= _FRACTIONAL_ROUNDS:
                 break
         return step, choices
-
-    def _fractional(self, step: MasterStep, node: Node) -> Indices:
-        """The variables to branch on. A nearly integral one counts too where a big-M row forbids rounding it."""
-        formulation, point = self._formulation, step.point
-        choices = fractional(point, formulation.integer)
-        if len(choices):
-            return choices
-        nearly_integral = np.flatnonzero(
-            formulation.integer & (node.lower < node.upper) & (point != np.rint(point))
-        )
-        if not len(nearly_integral) or formulation.checked(point) is not None:
-            return choices
-        return branching_order(formulation.matrix, point, nearly_integral)[:1]
 
     def _consider(self, step: MasterStep, integral: bool) -> None:
         """Offer the master's point if it may beat the incumbent."""
@@ -199,15 +187,29 @@ class _LinearNodes:
             if self._low_rank:
                 self._low_rank.cost = cost
 
-    def _reduced_cost_fixing(self, node: Node, step: MasterStep) -> Node:
-        """A variable cannot move so far from its bound that its reduced cost alone loses to the incumbent."""
-        costs = step.solution.reduced_costs[: len(node.lower)] * self._master.unit
-        if step.bound == -math.inf or self._best.value == math.inf:
-            return replace(node, bound=step.bound)
-        fixable = np.flatnonzero(self._formulation.integer & (costs != 0))
-        reach = np.floor(max(0.0, self._best.value - step.bound) / np.abs(costs[fixable]) + 1e-6)
-        lower, upper, at_lower = node.lower.copy(), node.upper.copy(), costs[fixable] > 0
-        up, down = fixable[at_lower], fixable[~at_lower]
-        upper[up] = np.minimum(upper[up], lower[up] + reach[at_lower])
-        lower[down] = np.maximum(lower[down], upper[down] - reach[~at_lower])
-        return replace(node, bound=step.bound, lower=lower, upper=upper)
+
+def branching_choices(formulation: Formulation, point: Array, node: Node) -> Indices:
+    """The variables to branch on. A nearly integral one counts too where a big-M row forbids rounding it."""
+    choices = fractional(point, formulation.integer)
+    if len(choices):
+        return choices
+    nearly_integral = np.flatnonzero(
+        formulation.integer & (node.lower < node.upper) & (point != np.rint(point))
+    )
+    if not len(nearly_integral) or formulation.checked(point) is not None:
+        return choices
+    return branching_order(formulation.matrix, point, nearly_integral)[:1]
+
+
+def fixed_by_reduced_costs(node: Node, formulation: Formulation, reduced_costs: Array, room: float) -> Node:
+    """A variable cannot move so far from its bound that its reduced cost alone uses up the `room` to the incumbent."""
+    if not room < math.inf:
+        return node
+    costs = reduced_costs[: len(node.lower)]
+    fixable = np.flatnonzero(formulation.integer & (costs != 0))
+    reach = np.floor(max(0.0, room) / np.abs(costs[fixable]) + 1e-6)
+    lower, upper, at_lower = node.lower.copy(), node.upper.copy(), costs[fixable] > 0
+    up, down = fixable[at_lower], fixable[~at_lower]
+    upper[up] = np.minimum(upper[up], lower[up] + reach[at_lower])
+    lower[down] = np.maximum(lower[down], upper[down] - reach[~at_lower])
+    return replace(node, lower=lower, upper=upper)

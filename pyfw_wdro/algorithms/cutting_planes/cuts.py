@@ -24,7 +24,7 @@ class Term(Protocol):
         """
 
 
-def _cuts(offsets: Array, slopes: Array, point: Array, inputs: Indices, above: Indices) -> Rows:
+def cut_rows(offsets: Array, slopes: Array, point: Array, inputs: Indices, above: Indices) -> Rows:
     """The rows `above ≥ offsets + slopes·inputs`, lowered by the rounding error of cuts taken at `point`."""
     count, rounding = len(offsets), ROUNDING * (np.abs(offsets) + np.abs(slopes) @ np.abs(point))
     row, place = slopes.nonzero()
@@ -65,7 +65,7 @@ class SubgradientCuts:
     def _cut_at(self, point: Array) -> Rows:
         value, gradient = self._function(point)
         offsets, slopes = np.array([value - gradient @ point]), gradient[None]
-        return _cuts(offsets / self._unit, slopes / self._unit, point, self._columns, self.column)
+        return cut_rows(offsets / self._unit, slopes / self._unit, point, self._columns, self.column)
 
 
 class CVaREpigraph:
@@ -131,16 +131,10 @@ class BendersCuts:
         costs: Array,
         integer: Mask,
     ) -> None:
-        self._program, self._subproblems, self._centre = (
-            program,
-            subproblems,
-            np.r_[start, subproblems.guesses[-1]],
-        )
-        self._inputs, self._own = np.split(columns, [len(self._centre)])
-        self._costs, self._size = np.maximum(costs[len(self._centre) :], TOLERANCE), len(start)
-        self._integer = integer
-        for guess in subproblems.guesses:
-            program.add_rows(rows := self._rows(np.r_[start, guess]))
+        self._program, self._subproblems, self._centre = program, subproblems, start.copy()
+        self._inputs, self._own = np.split(columns, [len(start)])
+        self._costs, self._integer = np.maximum(costs[len(start) :], TOLERANCE), integer[: len(start)]
+        program.add_rows(rows := self._rows(start))
         self.start = np.r_[self._centre, np.zeros(len(self._own))]
         solution = np.zeros(columns.max() + 1)
         solution[columns] = self.start
@@ -148,12 +142,9 @@ class BendersCuts:
 
     def cut(self, z: Array, solution: Array, query: Array) -> float:
         x = z[: len(self._centre)]
-        integral = self._integer.any() and not len(fractional(x[: self._size], self._integer[: self._size]))
-        if integral:  # the incumbent is scored at the rounded point, and the loss remembers its latest one
-            x = x.copy()
-            x[: self._size] = (
-                np.where(self._integer[: self._size], np.rint(x[: self._size]), x[: self._size]) + 0.0
-            )
+        integral = self._integer.any() and not len(fractional(x, self._integer))
+        if integral:  # the incumbent is scored at the rounded point
+            x = np.where(self._integer, np.rint(x), x) + 0.0
         self._centre += _CENTRE_STEP * (x - self._centre)
         for point in (x,) if integral else (self._centre + _OUTWARDS * (x - self._centre), x):
             rows = self._rows(point)
@@ -166,4 +157,4 @@ class BendersCuts:
 
     def _rows(self, point: Array) -> Rows:
         self._program.work += self._subproblems.cost
-        return _cuts(*self._subproblems.cuts(point), point, self._inputs, self._own)
+        return cut_rows(*self._subproblems.cuts(point), point, self._inputs, self._own)

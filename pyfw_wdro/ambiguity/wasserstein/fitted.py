@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet, FittedSet
-from pyfw_wdro.ambiguity.benders import PenalisedMoves, by_moved_scenario, by_scenario
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable, Subsampled
 from pyfw_wdro.ambiguity.reformulations import affine_reformulation, mean_risk_of, raises_each_number
@@ -19,10 +18,8 @@ from pyfw_wdro.ambiguity.wasserstein.scales import default_sigma, lipschitz_esti
 from pyfw_wdro.ambiguity.wasserstein.support import clipped_to_support, without_slack_support
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, PairCosts
-from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms
+from pyfw_wdro.losses.protocols import Labelled
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
-from pyfw_wdro.oracles.wasserstein.infinity.ascent import worst_points
-from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 from pyfw_wdro.reformulation import MeanRisk, Reformulation
 from pyfw_wdro.sets.protocols import cardinality_of, is_nonnegative, solution_towards, without_constraints
 from pyfw_wdro.transport.ball import TransportBall
@@ -69,14 +66,7 @@ class FittedWasserstein(Reformulable, MovesScenarios, Subsampled):
         return self.oracle(OracleOptions(seed=seed, entropic=True)) if self.ball.gaussian else oracle
 
     def reformulation(self, oracle: Oracle) -> Reformulation | None:
-        data, feasible = self.scenarios, self.feasible
-        if not isinstance(data.loss, SolvesPrograms):
-            return affine_reformulation(data, feasible, self.binding_ball)
-        if self.ball.order == np.inf:
-            return by_moved_scenario(data, feasible, partial(worst_points, ball=self.ball))
-        dual = self._dual(entropic=False)
-        search = TiltedOracle(data, feasible.shape, oracle.generator, self.ball, dual, samples=None)
-        return by_scenario(data, feasible, PenalisedMoves(self.ball, search.moved))
+        return affine_reformulation(self.scenarios, self.feasible, self.binding_ball)
 
     def mean_risk(self) -> MeanRisk | None:
         ball = self.binding_ball

@@ -19,6 +19,7 @@ from pyfw_wdro.losses.protocols import (
     PositiveScenarios,
     class_count,
 )
+from pyfw_wdro.losses.two_stage import IntegerRecourse
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.ball import TransportBall
 from pyfw_wdro.transport.metric import Metric
@@ -36,6 +37,11 @@ def fit_ball(options: "Wasserstein", data: Scenarios) -> TransportBall | None:
     support = None if options.support is None else folded_support(options.support, data)
     if not options.size:
         return None
+    if isinstance(loss, IntegerRecourse):
+        raise UnsupportedError(
+            f"{loss.name} jumps as a scenario moves, so its Wasserstein worst case is out of reach. Use a set that "
+            "only changes the weights: ChiSquared, KullbackLeibler, Superquantile or MMD."
+        )
     if isinstance(loss, PositiveScenarios) and (support is None or support[0].min() <= 0):
         raise UnsupportedError(f"{loss.name} needs Wasserstein(support=(lower, upper)) with lower above 0.")
     if group_count(loss) > 1:

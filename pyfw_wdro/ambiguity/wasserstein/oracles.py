@@ -12,8 +12,9 @@ from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import UnboundedError, UnsupportedError
 from pyfw_wdro.losses.affine import AffineLoss, PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss
-from pyfw_wdro.losses.protocols import HasGradXi, program_cost
+from pyfw_wdro.losses.protocols import HasGradXi, NonnegativeScenarios, program_cost
 from pyfw_wdro.losses.single_index import SingleIndexLoss
+from pyfw_wdro.losses.two_stage import FlatRecourse
 from pyfw_wdro.oracles.base import Dual, Oracle, OracleOptions
 from pyfw_wdro.oracles.wasserstein.affine import AffineOracle
 from pyfw_wdro.oracles.wasserstein.bounded import BoundedAffineOracle
@@ -27,6 +28,12 @@ from pyfw_wdro.oracles.wasserstein.infinity.single_index import RobustScore
 from pyfw_wdro.oracles.wasserstein.inner_problem import MOST_DIFFERENCES
 from pyfw_wdro.oracles.wasserstein.piecewise import PiecewiseOracle
 from pyfw_wdro.oracles.wasserstein.plain import PlainOracle
+from pyfw_wdro.oracles.wasserstein.recourse.inner import InnerProblems
+from pyfw_wdro.oracles.wasserstein.recourse.oracle import RecourseOracle
+from pyfw_wdro.oracles.wasserstein.recourse.pool import PoolSearch
+from pyfw_wdro.oracles.wasserstein.recourse.random_costs import RandomCostOracle
+from pyfw_wdro.oracles.wasserstein.recourse.separable import EveryPiece, RobustByNumber
+from pyfw_wdro.oracles.wasserstein.recourse.vertices import VertexSearch
 from pyfw_wdro.oracles.wasserstein.single_index import SingleIndexOracle
 from pyfw_wdro.oracles.wasserstein.tilted import TiltedOracle
 from pyfw_wdro.scenarios.base import Scenarios
@@ -141,11 +148,60 @@ def _plain(request: Request) -> Oracle:
     return PlainOracle(*request.arguments(), request.find_dual(), request.options.samples)
 
 
+def _has_random_right_side(request: Request) -> bool:
+    loss = request.loss
+    return isinstance(loss, FlatRecourse) and loss.stage.varies_only_on_the_right and _is_plain_ball(request)
+
+
+def _has_random_costs(request: Request) -> bool:
+    loss = request.loss
+    if not isinstance(loss, FlatRecourse) or not request.data.local:
+        return False
+    return (
+        loss.stage.varies_only_in_costs
+        and not loss.stage.varies_only_on_the_right
+        and _is_plain_ball(request)
+    )
+
+
+def _is_plain_ball(request: Request) -> bool:
+    return not (request.entropic or request.data.federated)
+
+
+def _is_separable_recourse(request: Request) -> bool:
+    """Whether both the recourse and the cost of transport are sums over the numbers of a scenario."""
+    loss, ball = request.loss, request.ball
+    if (
+        not _has_random_right_side(request)
+        or ball.metric.factor.size
+        or (ball.order != ball.norm and loss.width > 1)
+    ):
+        return False
+    assert isinstance(loss, FlatRecourse)
+    return loss.stage.number_of_column is not None and not isinstance(loss, NonnegativeScenarios)
+
+
+def _has_vertex_moves(request: Request) -> bool:
+    return _has_random_right_side(request) and request.ball.order == request.ball.norm == 1
+
+
+def _recourse(kind: type[InnerProblems]) -> Callable[[Request], Oracle]:
+    return lambda request: RecourseOracle(*request.arguments(), kind, request.options.effort)
+
+
+def _random_costs(request: Request) -> Oracle:
+    return RandomCostOracle(*request.arguments())
+
+
 _AT_FINITE_ORDER = [
     _Entry("exact", _is_scalar_problem, _single_index),
     _Entry("exact", _has_closed_form, _of_affine_pieces(AffineOracle)),
     _Entry("exact", _is_bounded_affine, _of_affine_pieces(BoundedAffineOracle)),
     _Entry("exact", _is_piecewise, _of_affine_pieces(PiecewiseOracle)),
+    _Entry("exact", _is_separable_recourse, _recourse(EveryPiece)),
+    _Entry("exact", _has_vertex_moves, _recourse(VertexSearch)),
+    _Entry("exact", _has_random_costs, _random_costs),
+    _Entry("tilted", _has_random_right_side, _recourse(PoolSearch)),
     _Entry("tilted", _always, _tilted),
     _Entry("plain", _always, _plain),  # reached only by name
 ]
@@ -197,6 +253,8 @@ _AT_ORDER_INFINITY = [
     _Entry("exact", _has_one_group, _exact(RobustPieces)),
     _Entry("exact", _is_sum_of_items, _items),
     _Entry("exact", _has_one_score, _exact(RobustScore)),
+    _Entry("exact", _is_separable_recourse, _exact(RobustByNumber)),
+    _Entry("exact", _has_random_costs, _random_costs),
     _Entry("tilted", _has_class_scores, _ascent(RobustClassesByAscent)),
     _Entry("tilted", _always, _ascent(RobustByAscent)),
 ]

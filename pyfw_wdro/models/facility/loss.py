@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.losses.affine import HasFeatureCuts
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import Increasing
-from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
+from pyfw_wdro.losses.recourse import Recourse
+from pyfw_wdro.losses.two_stage import FlatRecourse
+from pyfw_wdro.recourse.reactions import Reactions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,41 +96,36 @@ class _Uncapacitated(HasFeatureCuts, Increasing):
 
 
 class _Capacitated(FlatRecourse, Increasing):
-    """A transportation problem.
+    """A transportation problem, whose variables are the shipments (site, customer) and then the unmet demands.
 
-    Its columns are the shipments (site, customer) and then the unmet demands. Its rows are the customers and then the
-    sites.
+    Its rows are the customers, the sites, and then the shipments: site i serves at most the share `z_i` of each
+    customer. The last change nothing at a 0/1 decision, but the bounds at fractional ones are weak without them.
     """
 
     name = "The Facility loss"
 
     def __init__(self, opening: Array, serving: Array, capacity: Array, price: float) -> None:
-        from scipy.sparse import block_array, eye_array, kron
+        from scipy.sparse import block_array, coo_array, eye_array, kron
 
-        self._serving = serving
         sites, customers = serving.shape
+        count, (site, customer) = customers + sites + serving.size, np.indices(serving.shape).reshape(2, -1)
         received = kron(np.ones((1, sites)), eye_array(customers))
         shipped = kron(eye_array(sites), np.ones((1, customers)))
+        shares = [np.arange(customers + sites, count), site, customer, np.ones(serving.size)]
         recourse = Recourse(
             cost=np.append(serving, np.full(customers, price)),
-            matrix=block_array([[received, eye_array(customers)], [-shipped, None]]),
-            decision=np.vstack([np.zeros((customers, sites)), np.diag(capacity)]),
-            scenario=eye_array(customers + sites, customers),
+            matrix=block_array(
+                [[received, eye_array(customers)], [-shipped, None], [-eye_array(serving.size), None]]
+            ),
+            decision=coo_array((capacity, (customers + np.arange(sites), np.arange(sites))), (count, sites)),
+            scenario=eye_array(count, customers),
+            random_decision=np.column_stack(shares),
             first_stage=opening,
         )
-        super().__init__(recourse, sites, customers)
+        super().__init__(*recourse.arguments(sites, customers))
 
-    def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
-        """The strong formulation: site i serves at most the share `z_i` of each customer.
-
-        That changes nothing at a 0/1 decision, but the bounds at fractional ones are weak without it.
-        """
-        limits = np.outer(np.maximum(z, 0), np.maximum(point, 0) / size).reshape(-1)
-        program.set_bounds(np.arange(len(limits)), np.zeros(len(limits)), limits)
-
-    def _add_bound_gradients(
-        self, duals: Array, z: Array, point: Array, gradient: Array, in_point: Array
-    ) -> None:
-        savings = np.minimum(self._serving / self._unit - duals[: self.width] + duals[self.width :, None], 0)
-        gradient += savings @ np.maximum(point, 0)
-        in_point += z @ savings
+    def _second_stage(self, z: Array, points: Array) -> Reactions:
+        """A negative demand, which a search may try, counts as none."""
+        found = super()._second_stage(z, np.maximum(points, 0))
+        found.grad_xi[points < 0] = 0.0
+        return found

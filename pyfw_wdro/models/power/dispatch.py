@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, check_number, filled
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.losses.base import Labeller, Loss
 from pyfw_wdro.losses.protocols import BlockSeparable
-from pyfw_wdro.losses.recourse import FlatRecourse, Recourse
+from pyfw_wdro.losses.recourse import Recourse
+from pyfw_wdro.losses.two_stage import FlatRecourse, check_feasible
 from pyfw_wdro.models.power.generator import Generator
 from pyfw_wdro.models.power.subproblems import GeneratorSubproblems
+from pyfw_wdro.recourse.reactions import Reactions
 from pyfw_wdro.result import figure
 
 
@@ -99,8 +100,8 @@ class _Builder:
             matrices[name] = coo_array(
                 (values, (rows, columns)), (len(self.constants) * self.periods, widths[name])
             )
-        costs, constants = np.concatenate(self.costs), np.concatenate(self.constants)
-        return Recourse(cost=costs, constant=constants, first_stage=first_stage, **matrices)
+        costs, constants, uppers = map(np.concatenate, (self.costs, self.constants, self.uppers))
+        return Recourse(cost=costs, constant=constants, upper=uppers, first_stage=first_stage, **matrices)
 
 
 class FlatDispatch(FlatRecourse, BlockSeparable):
@@ -138,17 +139,17 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
                 built.put("decision", rows, on, sign * unit.curve[0][0])
             built.put("matrix", reserve_rows, held, 1)
             _limit_output(built, unit, on, segments, held)
-        self._uppers = np.concatenate(built.uppers)
         # The unmet demand, surplus and unmet reserve, for each decision and scenario that was seen to have any.
         self._shortfalls: dict[int, Array] = {}
         no_load_costs = np.repeat([unit.curve[0][1] for unit in self._generators], periods).astype(float)
-        super().__init__(built.recourse(no_load_costs), len(no_load_costs), periods)
+        super().__init__(*built.recourse(no_load_costs).arguments(len(no_load_costs), periods))
 
-    def values(self, z: Array, points: Array) -> Array:
-        return super().values(z, points) + self._starts(z)[0]
+    def first_stage_cost(self, z: Array) -> tuple[float, Array]:
+        (no_load, slope), (starts, start_slope) = super().first_stage_cost(z), self._starts(z)
+        return no_load + starts, slope + start_slope
 
-    def grad_z(self, z: Array, points: Array) -> Array:
-        return super().grad_z(z, points) + self._starts(z)[1]
+    def program(self, points: Array, weights: Array) -> None:
+        return None
 
     def label(self, entry: Shape, decision_label: Labeller) -> str:
         return f"the demand in period {entry[0] + 1}"
@@ -158,7 +159,9 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
 
     def outcome(self, z: Array, point: Array) -> tuple[Array, Array, Array]:
         """Each generator's output and reserve; and the unmet demand, the surplus and the unmet reserve."""
-        found, on = self.reaction(z, point), z.reshape(-1, self.width)
+        solved = self.solver.solve(z, point[None], columns=np.arange(len(self.stage.costs)))
+        check_feasible(solved.values, point[None])
+        found, on = solved.solutions[0], z.reshape(-1, self.width)
         above = np.array([found[segments].sum(axis=0) for segments, _ in self._columns])
         least = np.array([unit.curve[0][0] for unit in self._generators])[:, None]
         return (
@@ -179,18 +182,20 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
             f"The cost includes {self._price:,g} for each unit of that."
         ]
 
-    def _inspect(self, program: HighsModel, z: Array, point: Array, size: float, duals: Array) -> None:
-        """Remember any shortfall, for `notes`.
+    def _second_stage(self, z: Array, points: Array) -> Reactions:
+        """Also remembers any shortfall, for `notes`.
 
         By complementary slackness there is one only in a row whose multiplier has reached the shortfall price, so most
         solves need not read their solution.
         """
-        if duals[: 3 * self.width].max() * self._unit >= 0.5 * self._price:
-            amounts = program.solve().point[np.array(self._slacks)].sum(axis=1)
-            self._shortfalls[_key(z, point)] = np.where(amounts > FEASIBILITY, size * amounts, 0.0)
-
-    def _set_upper_bounds(self, program: HighsModel, z: Array, point: Array, size: float) -> None:
-        program.set_bounds(np.arange(len(self._uppers)), np.zeros(len(self._uppers)), self._uppers / size)
+        found = self.solver.solve(z, points, rows=np.arange(3 * self.width))
+        short = points[found.duals.max(axis=1) >= 0.5 * self._price]
+        slacks = self.solver.solve(z, short, columns=np.concatenate(self._slacks)).solutions
+        for point, amounts in zip(short, slacks.reshape(-1, 3, self.width).sum(axis=2), strict=True):
+            self._shortfalls[_key(z, point)] = np.where(
+                amounts > FEASIBILITY * np.abs(point).max(), amounts, 0.0
+            )
+        return found
 
     def _starts(self, z: Array) -> tuple[float, Array]:
         """The start-up costs and their gradient.

@@ -20,6 +20,7 @@ from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.scenarios.tails import tail_shares
 from pyfw_wdro.smoothing import highest
 from pyfw_wdro.transport.ball import TransportBall
+from pyfw_wdro.transport.escape import steepest_escape
 from pyfw_wdro.transport.projection import ACCURACY
 
 # Moves are found this far above the multiplier, so that rounding cannot start an unbounded move of zero gain.
@@ -171,28 +172,10 @@ class PiecewiseOracle(Oracle):
         return floor or lipschitz
 
     def _escape(self, slopes: Array) -> tuple[float, Array]:
-        """At order 1, a vanishing mass sent ever further up the steepest piece gains its slope per unit of budget.
-
-        Returns that rate, which is the least multiplier, and the shift of the moments for each unit of budget.
-        """
+        """The least multiplier at order 1, and the shift of the moments for each unit of budget that escapes."""
         assert self.ball
-        if self.ball.projection:
-            # The projection δ of Σφ onto a cone has ⟨φ, δ⟩ = ‖δ‖².
-            rays = self.ball.projection.receding(self.ball.metric.whiten(slopes[0]))
-            rates, escape = np.sqrt(np.vecdot(rays, slopes[0]).clip(0)), np.zeros(slopes.shape)
-            piece = rates.argmax()
-            if rates[piece]:
-                escape[0, piece] = rays[piece] * (self._factors[-1] / rates[piece])
-            return float(self._factors[-1] * rates[piece]), escape
-        open_slopes, groups = self.ball.open_slopes(slopes), np.arange(len(slopes))
-        if len(slopes) == 1:
-            pieces = np.argmax([self.ball.dual_norm(row) for row in open_slopes[0]], keepdims=True)
-        else:
-            pieces = np.abs(open_slopes).sum(axis=2).argmax(axis=1)
-        steepest, escape = open_slopes[groups, pieces].reshape(-1), np.zeros(slopes.shape)
-        direction = self._factors[-1] * self.ball.best_direction(steepest)[0]
-        escape[groups, pieces] = direction.reshape(len(slopes), -1)
-        return float(steepest @ direction), escape
+        rate, escape = steepest_escape(self.ball, slopes)
+        return self._factors[-1] * rate, self._factors[-1] * escape
 
     def _in_tail(self, query: _Query, u: float) -> tuple[Array | None, float]:
         """Each scenario's share in the tail, and the smoothing error of that choice."""

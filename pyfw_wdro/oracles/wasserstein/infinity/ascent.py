@@ -170,16 +170,3 @@ class RobustClassesByAscent(RobustByAscent):
         if ball.norm != 2:  # the corners of a polytope add local maxima
             self._local_search(best, points)
         return best
-
-
-def worst_points(loss: FlatLoss, z: Array, points: Array, ball: TransportBall) -> Array:
-    """`points` (B, width), each after the worst move that the ascent finds for it."""
-    return RobustByAscent(loss, ball, z, 0.0).worst_points(points)[0]
-
-
-def _corners(rank: int, most: int) -> Array:
-    """Vectors of ±1: all of them if that is at most `most`, and else the diagonal and a few fixed ones, both ways."""
-    if 2**rank <= most:
-        return np.array(list(product([-1.0, 1.0], repeat=rank)))
-    some = np.vstack([np.ones(rank), np.random.default_rng(0).choice([-1.0, 1.0], (_RANDOM_CORNERS, rank))])
-    return np.vstack([some, -some])

@@ -1,0 +1,171 @@
+"""HiGHS's branch and bound on the extensive form, as a step of a solve."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyfw_wdro.algorithms.base import Algorithm
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.outer_approximation.tally import NodeTally
+from pyfw_wdro.algorithms.state import SolveState
+from pyfw_wdro.algorithms.subproblems import FixedScenarios
+from pyfw_wdro.algorithms.two_stage.l_shaped import LShaped
+from pyfw_wdro.algorithms.two_stage.risk_rows import RiskRows
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import Stop
+from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError, UnsupportedError
+from pyfw_wdro.highs import mip, trust
+from pyfw_wdro.highs.minimizer import Minimizer
+from pyfw_wdro.linear.builder import ProgramBuilder
+from pyfw_wdro.linear.certificate import UnboundedProgram
+from pyfw_wdro.linear.presolve import tightened
+from pyfw_wdro.result import Status
+from pyfw_wdro.sets.protocols import formulation_of
+
+_SEARCH_SHARE = 0.9  # of the tolerance, that HiGHS may leave open
+_MARGIN = 1e-7  # a share of the objective by which an incumbent may gain from the tolerances of its rows
+# Where the scenarios together have at most this many times the entries of the first stage, that is the hard part.
+_LIGHT_SECOND_STAGE = 10
+
+
+@dataclass(frozen=True)
+class ExtensiveForm(Algorithm):
+    def describe(self) -> str:
+        return "HiGHS's branch and bound on the extensive form"
+
+    def unsupported(self, model: Model) -> str | None:
+        subproblems = model.subproblems
+        if reason := LShaped().unsupported(model):
+            return reason
+        if not isinstance(subproblems, FixedScenarios):
+            return "the worst case moves the scenarios"
+        if subproblems.is_integer and not model.feasible.binary:
+            return None
+        first, whole = formulation_of(model.feasible), subproblems.whole()
+        if not (model.discrete and subproblems.is_linear and whole and first) or first.separators:
+            return "decomposition is faster"
+        is_light = whole.entry_count <= _LIGHT_SECOND_STAGE * len(first.matrix.value)
+        return None if is_light else "decomposition is faster"
+
+    def run(self, model: Model, state: SolveState) -> Status:
+        return _Searches(model, state).run()
+
+
+class _Searches:
+    """One search is enough for a mean. Under other weights, each search adds the rows that its answer lacks."""
+
+    def __init__(self, model: Model, state: SolveState) -> None:
+        first, subproblems = formulation_of(model.feasible), model.subproblems
+        assert first
+        assert isinstance(subproblems, FixedScenarios)
+        whole = subproblems.whole()
+        if whole is None:
+            raise UnsupportedError(
+                "Integer recourse under a first stage that is not binary takes the extensive form, which needs all the "
+                "scenarios in one process. Pass them as an array."
+            )
+        self._feasible, self._state, self._subproblems = model.feasible, state, subproblems
+        self._program, self._risk = ProgramBuilder(whole.formulation(first)), None
+        self._tally = NodeTally.of(state, self._program.formulation)
+        if subproblems.is_linear:
+            self._program.costs, self._program.constant = whole.costs(first), whole.offset
+        else:
+            self._risk = RiskRows(self._program, whole, subproblems)
+
+    def run(self) -> Status:
+        state = self._state
+        try:
+            if self._risk:
+                self._risk.add_those_of_the_relaxation(state.options.tolerance)
+            while True:
+                points = self._search()
+                has_more_rows = self._risk is not None and any(
+                    [self._risk.add_at(point) for point in points[-3:]]
+                )
+                if state.proved:
+                    return Status.CONVERGED
+                if self._tally.is_spent:
+                    return self._tally.give_up()
+                if not has_more_rows:
+                    return Status.STALLED
+        except UnboundedProgram:
+            raise UnboundedError(
+                "The objective has no finite optimum. Give each variable a bound, or add the constraint that is missing."
+            ) from None
+        except EmptySetError:
+            if state.best.value < math.inf:  # the incumbent meets the rows only within their tolerances
+                return Status.STALLED
+            # The first of these raises if the first stage alone is empty.
+            self._subproblems.integer_value(
+                self._feasible.nearest(np.zeros(self._feasible.dimension)), math.inf
+            )
+            raise self._subproblems.no_recourse() from None
+
+    def _search(self) -> list[Array]:
+        """Search once, keep the bound, and score the best answer. Returns the answers, with the best last."""
+        state, built = self._state, self._program
+        program = mip.MixedIntegerProgram(built.formulation, built.costs, built.constant)
+        limits = mip.SearchLimits(gap=_SEARCH_SHARE * state.options.tolerance, nodes=self._tally.left)
+        outcome = None if program.formulation.separators else self._with_highs(program, limits)
+        if outcome is None or not (outcome.points or outcome.out_of_time):
+            outcome = self._certified(program)
+        self._tally.add(outcome.nodes)
+        if outcome.points:
+            self._hold(outcome.points[-1])
+        # The incumbent is a point of the program, so a bound above it shows that HiGHS has gone wrong.
+        if outcome.bound <= state.best.value + _MARGIN * abs(state.best.value):
+            state.raise_bound(min(outcome.bound, state.best.value), "HiGHS's search")
+        if outcome.points:
+            self._score(outcome.points[-1])
+        self._tally.record()
+        if outcome.out_of_time and not state.proved:
+            raise Stop(Status.TIME_LIMIT)
+        return outcome.points
+
+    def _with_highs(
+        self, program: mip.MixedIntegerProgram, limits: mip.SearchLimits
+    ) -> mip.MipOutcome | None:
+        """None where HiGHS's tolerances could hide something."""
+        if trust.suits_default_tolerances(program.formulation, program.costs):
+            return mip.search_as_stated(program, limits, self._hold)
+        formulation, units, is_trusted = trust.conditioned(tightened(program.formulation), program.costs)
+        return (
+            mip.search(replace(program, formulation=formulation), units, limits, self._hold)
+            if is_trusted
+            else None
+        )
+
+    def _certified(self, program: mip.MixedIntegerProgram) -> mip.MipOutcome:
+        points: list[Array] = []
+        try:
+            bound = Minimizer(program.formulation).search(program.costs, self._tally.left, points.append)
+        finally:
+            if points:
+                self._hold(points[-1])
+        return mip.MipOutcome(points, bound + program.constant, 1, out_of_time=False)
+
+    def _hold(self, point: Array) -> None:
+        if (decision := self._feasible.checked(point[: self._feasible.dimension])) is not None:
+            self._state.best.hold(decision)
+
+    def _score(self, point: Array) -> None:
+        """HiGHS meets the rows only to its tolerance, and a capacity that is short by that much makes the recourse jump.
+
+        So the continuous variables are solved for again, with the integers fixed.
+        """
+        formulation, size = self._program.formulation, self._feasible.dimension
+        if not formulation.integer[:size].all():
+            ends = (
+                np.where(formulation.integer, np.rint(point), end)
+                for end in (formulation.lower, formulation.upper)
+            )
+            lower, upper = ends
+            fixed = replace(formulation, lower=lower, upper=upper, integer=np.zeros(len(lower), bool))
+            with suppress(EmptySetError, SolverError):
+                point = Minimizer(fixed)(self._program.costs)
+        if (decision := self._feasible.checked(point[:size])) is not None:
+            best = self._state.best
+            best.hold(decision)
+            best.offer(decision, self._subproblems.integer_value(decision, best.value)[0])

@@ -1,0 +1,170 @@
+"""Node bounds from Benders cuts: branch and cut on an integer first stage.
+
+With integer recourse this is the integer L-shaped method (Laporte and Louveaux, 1993). A decision's integer programs
+are solved only once the cuts of their linear relaxations cannot rule it out (Angulo, Ahmed and Dey, 2016).
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pyfw_wdro.algorithms.branch_and_bound.linear_nodes import branching_choices, fixed_by_reduced_costs
+from pyfw_wdro.algorithms.branch_and_bound.search import NodeBound
+from pyfw_wdro.algorithms.branch_and_bound.tree import Node, NodeSolution, Relaxation
+from pyfw_wdro.algorithms.model import Model
+from pyfw_wdro.algorithms.state import SolveState
+from pyfw_wdro.algorithms.subproblems import FixedScenarios, MovedScenarios
+from pyfw_wdro.algorithms.two_stage.l_shaped import LShaped
+from pyfw_wdro.algorithms.two_stage.master import BendersMaster, Proposal
+from pyfw_wdro.algorithms.two_stage.start import starting_point
+from pyfw_wdro.algorithms.two_stage.trust_region import TrustRegion, cuts_at
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.errors import SolverError
+from pyfw_wdro.highs.minimizer import branching_order
+from pyfw_wdro.linear.formulation import Formulation
+from pyfw_wdro.linear.presolve import tightened
+from pyfw_wdro.reformulation import NormTerm
+from pyfw_wdro.sets.protocols import formulation_of, rounded_without_mip
+
+_ROOT_TOLERANCE = 1e-3  # of the relaxation at the root, whose last digits branching would discard
+_ROOT_STEPS = 200
+_ROUNDS = 5000  # of cuts at one node
+_EFFORT, _PASSES = 3e6, 300  # by default: these microseconds, or this many passes over the scenarios
+
+
+class BendersBound(NodeBound):
+    title = "Benders cuts"
+
+    def unsupported(self, model: Model) -> str | None:
+        if model.subproblems and model.subproblems.is_integer and not model.feasible.binary:
+            return "integer recourse needs a binary first stage for its cuts"
+        return LShaped().unsupported(model)
+
+    def relaxation(self, model: Model, state: SolveState, start: Array) -> Relaxation:
+        formulation = formulation_of(model.feasible)
+        assert formulation
+        return _BendersNodes(model, state, tightened(formulation))
+
+
+class _BendersNodes:
+    """One master problem serves the whole tree: cuts hold everywhere, and a node only changes bounds."""
+
+    norm: NormTerm | None = None
+
+    def __init__(self, model: Model, state: SolveState, formulation: Formulation) -> None:
+        assert model.subproblems
+        self._feasible, self._subproblems, self._state = model.feasible, model.subproblems, state
+        self._size, self._formulation = model.feasible.dimension, formulation
+        self._master = BendersMaster(formulation, self._size, self._subproblems)
+        self._passes = self._fractional_passes = 0
+        self._scored: set[bytes] = set()
+        passes = _PASSES if model.exact else _PASSES / 10
+        self.effort = 0.0 if state.options.prove is False else max(_EFFORT, passes * self._subproblems.cost)
+        self._root_bound = self._solve_root()
+
+    @property
+    def work(self) -> float:
+        return self._master.program.work + self._passes * self._subproblems.cost
+
+    def first(self) -> Node:
+        return Node(self._root_bound, self._formulation.lower, self._formulation.upper)
+
+    def solve(self, node: Node, cutoff: float) -> NodeSolution:
+        free = np.flatnonzero(self._formulation.integer & (node.lower < node.upper))
+        self._master.restrict(node.lower, node.upper)
+        try:
+            proposal, choices = self._cut(node, cutoff)
+        except SolverError:  # the node keeps its parent's bound, and its children may be easier
+            return NodeSolution(node, np.clip(0.0, node.lower, node.upper), free[:1])
+        reduced_costs = proposal.solution.reduced_costs * self._master.unit
+        room = self._state.best.value - proposal.bound
+        node = fixed_by_reduced_costs(
+            replace(node, bound=proposal.bound), self._formulation, reduced_costs, room
+        )
+        choices = choices[node.lower[choices] < node.upper[choices]]
+        # A gap remains at a nearly integral point, so a large coefficient magnifies a tiny fraction.
+        if node.precise and not len(choices):
+            free = free[node.lower[free] < node.upper[free]]
+            choices = branching_order(self._master.program.exact.rows, proposal.solution.point, free)[:1]
+        return NodeSolution(node, proposal.point, choices)
+
+    def _solve_root(self) -> float:
+        """Solve the relaxation nearly, try its roundings, and return its bound."""
+        state, formulation = self._state, self._formulation
+        start = starting_point(state, self._subproblems, formulation, self._size)
+        if (
+            guess := rounded_without_mip(self._feasible, start + 0.25 * formulation.integer[: self._size])
+        ) is not None:
+            state.best.hold(guess)
+        region = TrustRegion(self._master, self._subproblems, self._feasible, start)
+        tolerance = max(_ROOT_TOLERANCE, state.options.tolerance)
+        region.begin()
+        for _ in range(_ROOT_STEPS):
+            self._passes += 1
+            state.raise_bound(region.bound, "the Benders cuts")
+            if region.value - region.bound <= tolerance * abs(region.value) < math.inf or not region.step(
+                tolerance
+            ):
+                break
+        self._root_bound = max(region.bound, state.bound)
+        state.raise_bound(self._root_bound, "the Benders cuts")
+        return self._root_bound
+
+    def _cut(self, node: Node, cutoff: float) -> tuple[Proposal, Indices]:
+        """Add cuts while they are worth it. Returns the last proposal, and its fractional variables."""
+        best, master = self._state.best, self._master
+        for _ in range(_ROUNDS):
+            proposal = master.solve(best.value, node.precise)
+            choices = branching_choices(self._formulation, proposal.point, node)
+            cutoff = min(cutoff, best.cutoff(0.5 * self._state.options.tolerance))
+            if proposal.bound >= cutoff:
+                break
+            if master.separate(proposal):
+                continue
+            if not (self._cut_fraction(proposal, cutoff) if len(choices) else self._cut_decision(proposal)):
+                break
+        return proposal, choices
+
+    def _cut_fraction(self, proposal: Proposal, cutoff: float) -> bool:
+        """Cuts at a fractional point only save nodes, so they get as much work as the master problem has had."""
+        subproblems, z = self._subproblems, proposal.point[: self._size]
+        if self._fractional_passes * subproblems.cost > self._master.program.work:
+            return False
+        self._passes += 1
+        self._fractional_passes += 1
+        cuts = subproblems.quick_cuts(z) if isinstance(subproblems, MovedScenarios) else None
+        return self._master.add(cuts or subproblems.cuts(z), z, proposal) > 0.1 * (cutoff - proposal.bound)
+
+    def _cut_decision(self, proposal: Proposal) -> bool:
+        """Cut off an integer point or score it. Says whether the master problem has changed."""
+        point, best, subproblems = (
+            self._formulation.checked(proposal.point),
+            self._state.best,
+            self._subproblems,
+        )
+        if point is None:
+            return False
+        z = point[: self._size]
+        self._passes += 1
+        value, raised = cuts_at(subproblems, self._master, z, proposal, best.value)
+        if value >= best.value or z.tobytes() in self._scored:
+            return raised > 0
+        if isinstance(subproblems, FixedScenarios) and not subproblems.is_integer:
+            best.offer(z, value)
+            return raised > 0
+        # Scoring takes far longer than the cuts, so it waits until they no longer lead elsewhere.
+        if raised:
+            if best.value == math.inf and (best.held is None or not value >= best.held.estimate):
+                best.hold(z, value)
+            return True
+        self._scored.add(z.tobytes())
+        if isinstance(subproblems, FixedScenarios):
+            value, bound = subproblems.integer_value(z, best.value)
+            best.offer(z, value)
+            self._master.add_integer_cut(z, bound, self._root_bound)
+        else:
+            best.offer(z)
+            self._master.add(subproblems.cuts(z), z, proposal)
+        best.held = None
+        return True

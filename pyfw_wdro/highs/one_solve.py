@@ -1,0 +1,19 @@
+"""A linear program that is solved once, with HiGHS's presolve and its default settings."""
+
+import numpy as np
+
+from pyfw_wdro.clock import check_time
+from pyfw_wdro.highs import run as highs
+from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified
+
+
+def solve_once(program: LinearProgram) -> Solution | None:
+    """The solution and its certified bound, which is weak if the program is badly scaled. None without an optimum."""
+    model = highs.stated_model(program.lower, program.upper, program.rows)
+    model.changeColsCost(len(program.costs), np.arange(len(program.costs), dtype=np.int32), program.costs)
+    status = highs.run_simplex(model)[0]
+    check_time()
+    if status != "kOptimal":
+        return None
+    found = model.getSolution()
+    return certified(program, np.array(found.col_value), np.array(found.row_dual))

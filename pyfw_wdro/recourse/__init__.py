@@ -1,0 +1,1 @@
+"""The second stage of a two-stage program, solved for many scenarios at once."""

@@ -1,0 +1,169 @@
+"""Solves a second stage for batches of scenarios, on every core.
+
+A batch is cut into runs of scenarios, whose lengths depend on the program alone. Each run starts afresh, so that the
+answers do not depend on the number of threads.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from queue import Empty, SimpleQueue
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Columns, Indices, blocks
+from pyfw_wdro.clock import check_time
+from pyfw_wdro.recourse import batch_kernels
+from pyfw_wdro.recourse.layout import layout_of
+from pyfw_wdro.recourse.on_highs import HighsScenarios
+from pyfw_wdro.recourse.posing_kernels import Posed
+from pyfw_wdro.recourse.program import SecondStage
+from pyfw_wdro.recourse.reactions import Reactions
+from pyfw_wdro.recourse.search_kernels import Search
+from pyfw_wdro.recourse.simplex_kernels import Basis
+from pyfw_wdro.threads import on_every_core
+
+NOTHING = np.zeros(0, np.int64)
+_MOST_DENSE_ROWS = 800  # beyond these, HiGHS's sparse factors beat a dense inverse
+_RUN_COST = (
+    2000  # microseconds; a shorter run is not worth a thread, and a longer one shares the work less evenly
+)
+_FEWEST_PER_RUN = 4  # scenarios, since a run begins by building an inverse
+_STORED_NUMBERS = 2**24  # in the bases that are kept between calls
+_OWN_SEARCH = (
+    3e5  # microseconds, after which an integer program is left to HiGHS, which has cuts and presolve
+)
+
+
+class RecourseSolver:
+    """It remembers the optimal basis of each scenario of its latest batches. It may be called from several threads."""
+
+    def __init__(self, stage: SecondStage) -> None:
+        self._stage, self._layout = stage, layout_of(stage)
+        self._rows = len(self._layout.matrix.row_starts) - 1
+        self._is_small = self._rows <= _MOST_DENSE_ROWS
+        self._bases: dict[
+            tuple[int, int], Columns
+        ] = {}  # by the length of a batch and the hash of its points
+        self._idle: SimpleQueue[HighsScenarios] = SimpleQueue()
+
+    def solve(
+        self,
+        z: Array,
+        points: Array,
+        scale: float = 1.0,
+        rows: Indices = NOTHING,
+        columns: Indices = NOTHING,
+        keeps_bases: bool = True,
+    ) -> Reactions:
+        """The linear relaxation at each of `points` (B, D), with the duals of `rows` and the values of `columns`.
+
+        At a `scale` of 0 the points are directions, and each value is the rate at which the true one ends up rising.
+        A batch that will not come again need not keep its bases.
+        """
+        layout, z, points = self._layout, np.array(z, float), np.array(points, float, order="C")
+        found = Reactions.empty(len(points), len(z), points.shape[1], len(rows), len(columns))
+        bases, places = (
+            self._bases_of(points) if keeps_bases else np.zeros((len(points), 0), np.uint32),
+            layout.row_places[rows],
+        )
+
+        def solve_run(run: slice) -> None:
+            check_time()
+            part = found.part(run)
+            if self._is_small:
+                workspace = Posed.of(layout), Basis.of(self._rows, len(layout.costs))
+                batch_kernels.solve_linear(
+                    layout, *workspace, z, points[run], scale, bases[run], places, columns, part
+                )
+            else:
+                part.values[:] = math.nan
+            # Similar scenarios follow each other, so that each basis is a good start for the next.
+            left = run.start + np.flatnonzero(np.isnan(part.values))
+            for index in left[np.argsort(points[left].sum(axis=1))] if len(left) else ():
+                self._on_highs(
+                    HighsScenarios.solve_linear, z, points[index], scale, places, columns, found, index
+                )
+
+        if self._is_small:
+            _each(solve_run, self._runs(len(points), self._stage.cost))
+        else:
+            solve_run(slice(0, len(points)))
+        found.duals[:] *= layout.cost_unit / layout.row_units[places]
+        found.solutions[:] *= layout.column_units[columns]
+        return found
+
+    def search(
+        self, z: Array, points: Array, wanted: Indices, nodes: float = math.inf, columns: Indices = NOTHING
+    ) -> Array:
+        """For the rows `wanted` of `points`: the integer program's best value, its proven bound, and its `columns`.
+
+        Each search gives up after `nodes` nodes. Its value is then that of the best solution so far, or infinite.
+        """
+        layout, z, bases = self._layout, np.array(z, float), self._bases_of(points)[wanted]
+        points, figures = (
+            np.array(points[wanted], float, order="C"),
+            np.zeros((len(wanted), 2 + len(columns))),
+        )
+        figures[:, 0], figures[:, 1] = math.inf, -math.inf
+        own_nodes = int(min(nodes, _OWN_SEARCH / self._stage.cost))
+
+        def search_run(run: slice) -> None:
+            check_time()
+            if self._is_small:
+                width = len(layout.costs)
+                workspace = Posed.of(layout), Basis.of(self._rows, width), Search.of(width)
+                batch_kernels.solve_integer(
+                    layout, *workspace, z, points[run], bases[run], own_nodes, columns, figures[run]
+                )
+            if nodes == math.inf:
+                for index in run.start + np.flatnonzero(figures[run, 1] < figures[run, 0]):
+                    self._on_highs(HighsScenarios.solve_integer, z, points[index], columns, figures[index])
+
+        # Most searches end far below their limit, but a run in which none does must still not hold up Ctrl-C.
+        length = min(_RUN_COST / self._stage.cost / 4, _OWN_SEARCH / (own_nodes * self._stage.cost + 1))
+        _each(search_run, list(blocks(len(points), 1, int(length))))
+        return figures
+
+    def _runs(self, count: int, cost: float) -> list[slice]:
+        """Runs of even lengths, for `count` scenarios that each take about `cost` microseconds."""
+        runs = max(1, min(count // _FEWEST_PER_RUN, round(count * cost / _RUN_COST)))
+        return list(blocks(count, 1, math.ceil(count / runs)))
+
+    def _bases_of(self, points: Array) -> Columns:
+        """The stored bases (B, m) of this batch. A new batch takes those of the latest one of its length."""
+        if not self._is_small:
+            return np.zeros((len(points), 0), np.uint32)
+        key, stored = (len(points), hash(points.tobytes())), dict(self._bases)
+        bases = stored.pop(key, None)
+        if bases is None:
+            alike = [each for each in stored.values() if len(each) == len(points)]
+            bases = (
+                alike[-1].copy()
+                if alike
+                else np.full((len(points), self._rows), batch_kernels.NO_BASIS, np.uint32)
+            )
+        kept, numbers = [(key, bases)], bases.size
+        for entry in reversed(stored.items()):
+            numbers += entry[1].size + _STORED_NUMBERS // 256
+            if numbers <= _STORED_NUMBERS:
+                kept.append(entry)
+        self._bases = dict(reversed(kept))
+        return bases
+
+    def _on_highs(self, method: Callable[..., None], *arguments: object) -> None:
+        """Call `method` on a HiGHS model that no other thread is using."""
+        try:
+            scenarios = self._idle.get_nowait()
+        except Empty:
+            scenarios = HighsScenarios(self._layout)
+        try:
+            method(scenarios, *arguments)
+        finally:
+            self._idle.put(scenarios)
+
+
+def _each(work: Callable[[slice], None], runs: Sequence[slice]) -> None:
+    if len(runs) > 1:
+        on_every_core(work, runs)
+    elif runs:
+        work(runs[0])
