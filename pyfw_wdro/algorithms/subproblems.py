@@ -43,6 +43,7 @@ class Weighing(NamedTuple):
 class Subproblems(ABC):
     """The second stage in every scenario, under the worst distribution."""
 
+    count: int  # of the scenarios
     is_integer: bool  # the cuts are then those of the linear relaxation
     is_signed: Mask  # (L,): the multipliers that cannot be negative, since their budgets need not be spent
     cost: float  # of one call of `cuts`, roughly in microseconds
@@ -57,13 +58,14 @@ class Subproblems(ABC):
 
     @abstractmethod
     def sample(self, count: int) -> ScenarioProgram | None:
-        """The problem on at most `count` scenarios, whose solution is a good start. None if it cannot be written."""
+        """The problem on about `count` scenarios, or on their mean for 1. Its solution is a good start.
+
+        None if it cannot be written."""
 
 
 class FixedScenarios(Subproblems):
     """Only the weights of the scenarios depend on the decision, so the value of the cuts is the objective itself."""
 
-    count: int
     is_linear: bool  # nor do the weights
 
     @abstractmethod
@@ -75,10 +77,11 @@ class FixedScenarios(Subproblems):
         """The problem on all the scenarios, under their own weights. None if it cannot be written."""
 
     @abstractmethod
-    def integer_value(self, z: Array, cutoff: float) -> tuple[float, float]:
+    def integer_value(self, z: Array, cutoff: float, nodes: float = math.inf) -> tuple[float, float]:
         """The objective with its integer variables, and a proven bound on it.
 
-        The work ends once that bound reaches `cutoff`, and the objective may then be given as infinite.
+        The work ends once that bound reaches `cutoff`, or after `nodes` nodes in each scenario. An objective that is
+        then still open is given as infinite.
         """
 
 

@@ -12,10 +12,11 @@ from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.highs import run as highs
 from pyfw_wdro.highs.refinement import ACCURACY, refined
-from pyfw_wdro.linear.certificate import LinearProgram, Solution, certified, proves_empty
+from pyfw_wdro.linear.certificate import LinearProgram, Solution, balanced_duals, certified, proves_empty
 from pyfw_wdro.linear.formulation import EMPTY, Formulation, Rows
 
 TRUSTED_ERROR = 1e-6  # a relative error beyond which HiGHS's own answer is not good enough
+_TILTS = 4  # tries at a bound through tilted costs, before refinement takes over
 _REFINING = 2  # a solve by iterative refinement takes about the work of this many cold solves
 
 
@@ -124,7 +125,7 @@ class HighsModel:
         sizes = rows.sizes()
         with self._copy() as model:
             highs.add_rows(model, rows.on(self._slots), sizes)
-            highs.expect_cuts(model)
+            highs.price_by_devex(model)
             self._blocks.append(rows)
             self._sizes = np.concatenate([self._sizes, sizes])
             self._idle = np.concatenate([self._idle, np.full(len(sizes), 0.0 if removable else -math.inf)])
@@ -237,12 +238,41 @@ class HighsModel:
         answer = self._highs.getSolution()
         point = np.array([*answer.col_value, 0.0])[self._slots]
         found = certified(self.exact, point, np.array(answer.row_dual) / self._sizes)
+        if found.bound == -math.inf and status == "kOptimal":
+            found = self._repaired(found)
         if status == "kObjectiveBound":
             if found.bound >= cutoff:
                 raise EmptySetError(EMPTY)
             return self._solve_copy(math.inf)
         error = found.value - found.bound
         return found if error <= TRUSTED_ERROR * (np.abs(self._costs) @ np.abs(point) or ACCURACY) else None
+
+    def _repaired(self, found: Solution) -> Solution:
+        """A bound where tiny errors in the duals have voided it, because they make an unbounded column pay.
+
+        The cost of such a column is tilted by more than the error and the program solved again, so that its true
+        reduced cost has the right sign (Jansson, 2004).
+        """
+        exact, tilts = self.exact, np.zeros(len(self._costs))
+        live = np.flatnonzero(~self._retired)
+        for attempt in range(_TILTS + 1):
+            latest = certified(exact, found.point, balanced_duals(exact, found.duals))
+            costs = latest.reduced_costs
+            paying = np.isinf(np.where(costs > 0, exact.lower, exact.upper)) & (costs != 0)
+            if not paying.any() or attempt == _TILTS:
+                break
+            tilts[paying] += np.sign(costs[paying]) * np.maximum(
+                8 * np.abs(costs[paying]), 4 * highs.TOLERANCE
+            )
+            with self._copy() as model:
+                model.changeColsCost(len(live), self._slots[live], (self._costs + tilts)[live])
+                is_solved = highs.run_simplex(model)[0] == "kOptimal"
+                duals = np.array(model.getSolution().row_dual) / self._sizes
+                model.changeColsCost(len(live), self._slots[live], self._costs[live])
+            if not is_solved:
+                break
+            found = certified(exact, found.point, duals)
+        return latest
 
     def _run(self, cutoff: float) -> str:
         with self._copy() as model:

@@ -62,8 +62,8 @@ def add_rows(highs: Any, rows: Rows, sizes: Array) -> None:
     highs.addRows(count, rows.lower / sizes, rows.upper / sizes, len(values), starts, columns, values)
 
 
-def expect_cuts(highs: Any) -> None:
-    """Switch to Devex pricing, since steepest-edge weights are slow to rebuild each time that rows are added."""
+def price_by_devex(highs: Any) -> None:
+    """Its pivots are cheaper than those of steepest edge, whose weights are slow to rebuild when rows are added."""
     highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)
 
 

@@ -90,6 +90,23 @@ def certified(program: LinearProgram, point: Array, duals: Array) -> Solution:
     return Solution(point, float(program.costs @ point), bound, duals, proven_costs)
 
 
+def balanced_duals(program: LinearProgram, duals: Array) -> Array:
+    """`duals` without their noise, and rescaled so that the free columns with a cost have reduced costs of 0.
+
+    That is exact where no two of those columns share a row, as with the epigraph variables of cuts.
+    """
+    rows, sizes = program.rows, np.abs(duals) * program.rows.sizes()
+    duals = np.where(sizes > 16 * EPSILON * sizes.max(initial=0.0), duals, 0.0)
+    paid = program.costs - program.reduced_costs(duals)[0]
+    is_free = np.isinf(program.lower) & np.isinf(program.upper) & (program.costs * paid > 0)
+    # Where a row has several, the last one counts.
+    entries = np.flatnonzero(is_free[rows.column])
+    entries = entries[np.argsort(rows.column[entries], kind="stable")]
+    factors = np.ones(len(duals))
+    factors[rows.row[entries]] = program.costs[rows.column[entries]] / paid[rows.column[entries]]
+    return duals * factors
+
+
 def proves_empty(program: LinearProgram, ray: Array) -> bool:
     """Whether `ray`, a multiplier for each row, is a Farkas certificate that no point is feasible."""
     origin = np.zeros(len(program.costs))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array, Mask
 from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.losses.protocols import HasGradXi, SolvesPrograms
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pyfw_wdro.recourse.solver import RecourseSolver
 
 _NUMBERS_SHOWN = 20
+_REMEMBERED_NUMBERS = 2**22
 
 
 class TwoStageLoss(SolvesPrograms):
@@ -33,14 +34,18 @@ class TwoStageLoss(SolvesPrograms):
     def solver(self) -> "RecourseSolver":
         return first_use("pyfw_wdro.recourse.solver").RecourseSolver(self.stage)
 
-    def reactions(self, z: Array, points: Array) -> Reactions:
+    def reactions(self, z: Array, points: Array, binary: Mask | None = None) -> Reactions:
         """The linear relaxation at each point, with the first stage added where it is feasible. Do not change it.
 
-        One solve gives the value and both gradients, so the answer for the latest batch is remembered.
+        One solve gives the value and both gradients, so the answer for the latest batch is remembered. `binary` is
+        as for `RecourseSolver.solve`.
         """
-        key, (known, found) = z.tobytes() + points.tobytes(), self._latest
+        key, (known, found) = (
+            z.tobytes() + points.tobytes() + (b"" if binary is None else binary.tobytes()),
+            self._latest,
+        )
         if found is None or key != known:
-            found = self._second_stage(z, points)
+            found = self._second_stage(z, points, binary)
             (cost, gradient), feasible = self.first_stage_cost(z), ~found.infeasible
             found.values[:] += cost
             found.bounds[:] += cost * feasible
@@ -59,8 +64,8 @@ class TwoStageLoss(SolvesPrograms):
     def grad_z(self, z: Array, points: Array) -> Array:
         return self._feasible_reactions(z, points).grad_z.copy()
 
-    def _second_stage(self, z: Array, points: Array) -> Reactions:
-        return self.solver.solve(z, points)
+    def _second_stage(self, z: Array, points: Array, binary: Mask | None) -> Reactions:
+        return self.solver.solve(z, points, binary=binary)
 
     def _feasible_reactions(self, z: Array, points: Array) -> Reactions:
         found = self.reactions(z, points)
@@ -68,7 +73,7 @@ class TwoStageLoss(SolvesPrograms):
         return found
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "solver"} | {
+        return {name: value for name, value in vars(self).items() if name not in ("solver", "_searches")} | {
             "_latest": (b"", None)
         }
 
@@ -91,13 +96,37 @@ class IntegerRecourse(TwoStageLoss):
     name = "The Recourse loss with integer variables"
 
     def values(self, z: Array, points: Array) -> Array:
-        values = self.searched(z, points, np.arange(len(points)), np.inf)[:, 0]
+        values = self.searched(z, points, np.ones(len(points), bool), np.inf)[:, 0]
         check_feasible(values, points)
         return values
 
-    def searched(self, z: Array, points: Array, wanted: Indices, nodes: float) -> Array:
-        """As `RecourseSolver.search`, with the first stage added."""
-        return self.solver.search(z, points, wanted, nodes) + self.first_stage_cost(z)[0]
+    def searched(self, z: Array, points: Array, wanted: Mask, nodes: float) -> Array:
+        """The best value and the proven bound that are known for each point; shape (B, 2).
+
+        The `wanted` points that are not settled are first searched for up to `nodes` nodes. The figures of the latest
+        decisions are remembered.
+        """
+        key = z.tobytes(), hash(points.tobytes())
+        known = dict(self._searches)
+        figures = known.pop(key) if key in known else np.tile([np.inf, -np.inf], (len(points), 1))
+        self._searches = dict(
+            [*list(known.items())[-1 - _REMEMBERED_NUMBERS // (figures.size + 1000) :], (key, figures)]
+        )
+        if len(rows := np.flatnonzero(wanted & is_open(figures))):
+            found = self.solver.search(z, points, rows, nodes)
+            figures[rows] = np.column_stack(
+                [np.minimum(figures[rows, 0], found[:, 0]), np.maximum(figures[rows, 1], found[:, 1])]
+            )
+        return figures + self.first_stage_cost(z)[0]
+
+    @cached_property
+    def _searches(self) -> dict[tuple[bytes, int], Array]:
+        return {}
+
+
+def is_open(figures: Array) -> Mask:
+    """Which rows of values and bounds (B, 2) still differ by more than rounding."""
+    return figures[:, 1] + 1e-9 * np.abs(figures[:, 1].clip(-1e300, 1e300)) < figures[:, 0]
 
 
 def check_feasible(values: Array, points: Array) -> None:

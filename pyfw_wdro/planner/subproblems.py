@@ -1,7 +1,6 @@
 """A problem with a two-stage loss, in the form that Benders decomposition takes."""
 
 import math
-import os
 from abc import abstractmethod
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from pyfw_wdro.algorithms.subproblems import Cuts, FixedScenarios, MovedScenarios, Subproblems, Weighing
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
 from pyfw_wdro.ambiguity.reweighting.base import FittedReweighting
-from pyfw_wdro.arrays import BLOCK, Array, Indices, blocks
+from pyfw_wdro.arrays import BLOCK, Array, Indices, Mask, blocks
 from pyfw_wdro.errors import NoRecourseError
-from pyfw_wdro.losses.two_stage import IntegerRecourse, TwoStageLoss, shown
+from pyfw_wdro.losses.two_stage import IntegerRecourse, TwoStageLoss, is_open, shown
 from pyfw_wdro.oracles.base import DiscreteDistribution, Oracle
 from pyfw_wdro.oracles.reweighted import ReweightedOracle
 from pyfw_wdro.oracles.worst_weights import NominalWeights, WorstWeights
@@ -19,19 +18,17 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.recourse.extensive import ScenarioProgram
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.tails import tail_shares
+from pyfw_wdro.sets.protocols import formulation_of
 from pyfw_wdro.transport.ball import TransportBall
 
-_FEWEST_GROUPS, _MOST_GROUPS = int(os.environ.get("G0", 20)), int(os.environ.get("G1", 200))
-_COST_PER_ENTRY = float(
-    os.environ.get("CE", 5)
-)  # microseconds that the master problem takes for each entry of a round's cuts
+# More groups need fewer rounds, and give a larger master problem. Within these limits, there are as many as make a
+# solve of the master take about as long as the scenarios do.
+_FEWEST_GROUPS, _MOST_GROUPS = 30, 400
+_COST_PER_ENTRY = 2  # microseconds that the master problem takes for each entry of one round's cuts
+_CANCELLED = 1e-12  # a slope below this share of the first-stage cost is 0, as in `linear.certificate`
 _MOST_FEASIBILITY_CUTS = 20  # in one round
-_SEARCH_NODES = (
-    30,
-    1000,
-    math.inf,
-)  # for each scenario, in the rounds that score a decision under integer recourse
-_SEARCH_BATCHES = 8  # in each round; the work ends after any of them that shows the decision to lose
+# Integer programs are searched in batches, and the work ends after any of them that shows the decision to lose.
+_SEARCH_BATCHES, _SHORTEST_BATCH = 8, 8
 
 
 def subproblems_of(problem: Problem, oracle: Oracle) -> Subproblems | None:
@@ -54,6 +51,9 @@ class _OfProblem(Subproblems):
         assert isinstance(data.loss, TwoStageLoss)
         self._loss, self._size = data.loss, problem.domain.dimension
         self.is_integer, self.cost = data.loss.stage.has_integers, 200 + data.count * data.loss.program_cost
+        self.count = data.count
+        first = formulation_of(problem.domain) if not problem.domain.convex else None
+        self._binary = first and (first.integer & (first.lower >= 0) & (first.upper <= 1))[: self._size]
         affordable = round(self.cost / (_COST_PER_ENTRY * self._size))
         self._group_count = min(data.count, _MOST_GROUPS, max(_FEWEST_GROUPS, affordable))
 
@@ -72,7 +72,7 @@ class _OfProblem(Subproblems):
         data = self._data
         if not data.local:
             return None
-        points, weights = data.spaced(count)
+        points, weights = data.spaced(count) if count > 1 else (data.mean_of(None)[None], None)
         return self._loss.program(
             points, np.full(len(points), 1 / len(points)) if weights is None else weights / weights.sum()
         )
@@ -81,8 +81,11 @@ class _OfProblem(Subproblems):
         """`outcomes` has the value, the bound and the gradient of each atom, and `groups` rises from 0 without gaps."""
         firsts = np.flatnonzero(np.diff(groups, prepend=-1))
         sums = np.add.reduceat(coefficients[:, None] * outcomes, firsts)
-        usage = np.add.reduceat(usage, firsts)
-        return Cuts(float(sums[:, 0].sum()), sums[:, 1] - sums[:, 2:] @ z, sums[:, 2:], usage)
+        usage, slopes = np.add.reduceat(usage, firsts), sums[:, 2:]
+        # What is left where the first-stage cost and the recourse cancel would void the bound on an unbounded variable.
+        first_stage = np.outer(np.add.reduceat(coefficients, firsts), self._loss.first_stage)
+        slopes[np.abs(slopes) <= _CANCELLED * np.abs(first_stage)] = 0.0
+        return Cuts(float(sums[:, 0].sum()), sums[:, 1] - slopes @ z, slopes, usage)
 
 
 class _Reweighted(_OfProblem, FixedScenarios):
@@ -126,27 +129,32 @@ class _Reweighted(_OfProblem, FixedScenarios):
         points = np.vstack([part.all_points for part in self._parts])
         return self._loss.program(points, np.pad(self._data.weights, (0, self.count - self._data.count)))
 
-    def integer_value(self, z: Array, cutoff: float) -> tuple[float, float]:
-        values, bounds = np.full(self.count, math.inf), self._outcomes(z)[:, 1]
-        for nodes in _SEARCH_NODES:
-            unsettled = np.flatnonzero(bounds < values)
-            batch_count = _SEARCH_BATCHES if cutoff < math.inf else 1
-            for batch in blocks(len(unsettled), 1, max(4, math.ceil(len(unsettled) / batch_count))):
-                rows = unsettled[batch]
-                found = self._searched(z, rows, nodes)
-                values[rows], bounds[rows] = found[:, 0], np.maximum(bounds[rows], found[:, 1])
-                if bounds.max() == math.inf:
-                    self._infeasible_row = int(bounds.argmax())
-                    return math.inf, math.inf
-                if (bound := self._objective(bounds)) >= cutoff:
-                    return math.inf, bound
-        return self._objective(values), self._objective(np.minimum(bounds, values))
+    def integer_value(self, z: Array, cutoff: float, nodes: float = math.inf) -> tuple[float, float]:
+        relaxed, figures = self._outcomes(z)[:, 1], self._searched(z, np.arange(0), nodes)
+        unsettled = np.flatnonzero(is_open(figures))
+        length = (
+            max(_SHORTEST_BATCH, math.ceil(len(unsettled) / _SEARCH_BATCHES))
+            if cutoff < math.inf
+            else self.count
+        )
+        batches = [unsettled[rows] for rows in blocks(len(unsettled), 1, length)]
+        while True:
+            if figures[:, 1].max() == math.inf:
+                self._infeasible_row = int(figures[:, 1].argmax())
+                return math.inf, math.inf
+            bound = self._objective(np.maximum(relaxed, figures[:, 1]))
+            if bound >= cutoff or not batches:
+                break
+            figures = self._searched(z, batches.pop(), nodes)
+        is_settled = not is_open(figures).any() or (nodes == math.inf and bound < cutoff)
+        value = self._objective(figures[:, 0]) if is_settled else math.inf
+        return value, min(value, bound)
 
     def _objective(self, values: Array) -> float:
         return float(self._oracle.weigh(values)[1] @ values)
 
     def _outcomes(self, z: Array) -> Array:
-        return np.concatenate([part.joined(_outcomes_of_part, z) for part in self._parts])
+        return np.concatenate([part.joined(_outcomes_of_part, z, self._binary) for part in self._parts])
 
     def _searched(self, z: Array, rows: Indices, nodes: float) -> Array:
         wanted = np.zeros(self.count, bool)
@@ -203,7 +211,7 @@ class _Moved(_OfProblem, MovedScenarios):
         points = self._data.all_points[origins] + shifts
         if self._ball.support:
             points = points.clip(*self._ball.support)
-        outcomes = _outcomes(self._loss, z, points)
+        outcomes = _outcomes(self._loss, z, points, self._binary)
         if (infeasible := outcomes[:, 0] == math.inf).any():
             self._infeasible_point = points[infeasible.argmax()]
             return _feasibility_cuts(z, outcomes[infeasible])
@@ -222,20 +230,22 @@ class _Moved(_OfProblem, MovedScenarios):
         return self._infeasible_point
 
 
-def _outcomes(loss: TwoStageLoss, z: Array, points: Array) -> Array:
+def _outcomes(loss: TwoStageLoss, z: Array, points: Array, binary: Mask | None = None) -> Array:
     """A row for each point: the value of its linear relaxation, the bound, and then the gradient in `z`."""
-    found = loss.reactions(z, points)
-    return np.column_stack([found.values, found.bounds, found.grad_z])
+    found = loss.reactions(z, points, binary)
+    return np.column_stack([np.maximum(found.values, found.bounds), found.bounds, found.grad_z])
 
 
-def _outcomes_of_part(part: Scenarios, z: Array) -> Array:
+def _outcomes_of_part(part: Scenarios, z: Array, binary: Mask | None) -> Array:
     assert isinstance(part.loss, TwoStageLoss)
-    return np.concatenate([_outcomes(part.loss, z, points) for points in part.chunks(size=16 * BLOCK)])
+    return np.concatenate(
+        [_outcomes(part.loss, z, points, binary) for points in part.chunks(size=16 * BLOCK)]
+    )
 
 
 def _searched_in_part(part: Scenarios, z: Array, nodes: float, wanted: Array) -> Array:
     assert isinstance(part.loss, IntegerRecourse)
-    return part.loss.searched(z, part.all_points, np.flatnonzero(wanted), nodes)
+    return part.loss.searched(z, part.all_points, wanted, nodes)
 
 
 def _points_of(part: Scenarios, wanted: Array) -> Array:

@@ -19,6 +19,8 @@ from pyfw_wdro.recourse.simplex_kernels import (
     install,
     rebuild,
 )
+from pyfw_wdro.recourse.switch_kernels import strengthen
+from pyfw_wdro.recourse.switches import Switches
 
 NO_BASIS = 2**32 - 1
 _UPDATES_PER_REBUILD, _UPDATES_PER_ROW = 100, 2
@@ -49,6 +51,7 @@ def solve_linear(
     bases: Columns,
     rows: Indices,
     columns: Indices,
+    switches: Switches,
     found: Reactions,
 ) -> None:
     """Fill in `found` for the linear relaxations, and update `bases` (B, m). A failure leaves the value NaN."""
@@ -77,6 +80,8 @@ def solve_linear(
                 layout, posed.duals, w, z, point, scale, found.grad_z[index], found.grad_xi[index]
             )
             if status == OPTIMAL:
+                if not tolerant:
+                    found.bounds[index] += strengthen(layout, posed, switches, z, point, found.grad_z[index])
                 for at in range(len(rows)):
                     found.duals[index, at] = posed.duals[rows[at]]
                 for at in range(len(columns)):

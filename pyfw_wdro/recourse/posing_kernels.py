@@ -14,7 +14,7 @@ from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.recourse.layout import Layout, Matrix
 
 # A reduced cost below this share of the terms that it sums cannot be told from 0, as in `linear.certificate`.
-_NEGLIGIBLE = 1e-12
+NEGLIGIBLE = 1e-12
 
 
 class Posed(NamedTuple):
@@ -147,7 +147,7 @@ def dual_bound(matrix: Matrix, posed: Posed, cost_weight: float) -> tuple[float,
             reduced -= product
             terms += abs(product)
         end = lower[column] if reduced > 0 else upper[column]
-        if abs(reduced) <= (_NEGLIGIBLE if abs(end) == np.inf else 16 * EPSILON) * terms:
+        if abs(reduced) <= (NEGLIGIBLE if abs(end) == np.inf else 16 * EPSILON) * terms:
             reduced = 0.0
         else:
             bound += reduced * end
@@ -193,7 +193,9 @@ def write_gradients(
         if rate != 0:
             rate *= unit * terms.value[at]
             if coordinate >= 0:
-                grad_z[coordinate] += rate * _entry(point, number, scale)
+                term = rate * _entry(point, number, scale)
+                total = grad_z[coordinate] + term
+                grad_z[coordinate] = total if abs(total) > NEGLIGIBLE * abs(term) else 0.0
             if number >= 0:
                 grad_xi[number] += rate * _entry(z, coordinate, 1.0)
     terms = layout.cost_terms

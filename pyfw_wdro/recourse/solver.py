@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Columns, Indices, blocks
+from pyfw_wdro.arrays import Array, Columns, Indices, Mask, blocks
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.recourse import batch_kernels
 from pyfw_wdro.recourse.layout import layout_of
@@ -20,6 +20,7 @@ from pyfw_wdro.recourse.program import SecondStage
 from pyfw_wdro.recourse.reactions import Reactions
 from pyfw_wdro.recourse.search_kernels import Search
 from pyfw_wdro.recourse.simplex_kernels import Basis
+from pyfw_wdro.recourse.switches import Switches, switches_of
 from pyfw_wdro.threads import on_every_core
 
 NOTHING = np.zeros(0, np.int64)
@@ -44,6 +45,7 @@ class RecourseSolver:
         self._bases: dict[
             tuple[int, int], Columns
         ] = {}  # by the length of a batch and the hash of its points
+        self._switches: dict[bytes, Switches] = {}
         self._idle: SimpleQueue[HighsScenarios] = SimpleQueue()
 
     def solve(
@@ -54,11 +56,13 @@ class RecourseSolver:
         rows: Indices = NOTHING,
         columns: Indices = NOTHING,
         keeps_bases: bool = True,
+        binary: Mask | None = None,
     ) -> Reactions:
         """The linear relaxation at each of `points` (B, D), with the duals of `rows` and the values of `columns`.
 
         At a `scale` of 0 the points are directions, and each value is the rate at which the true one ends up rising.
-        A batch that will not come again need not keep its bases.
+        A batch that will not come again need not keep its bases. If the coordinates `binary` of every decision are 0
+        or 1, the cuts may be stronger, and are then valid only at such decisions.
         """
         layout, z, points = self._layout, np.array(z, float), np.array(points, float, order="C")
         found = Reactions.empty(len(points), len(z), points.shape[1], len(rows), len(columns))
@@ -67,13 +71,15 @@ class RecourseSolver:
             layout.row_places[rows],
         )
 
+        switches = self._switches_for(binary)
+
         def solve_run(run: slice) -> None:
             check_time()
             part = found.part(run)
             if self._is_small:
                 workspace = Posed.of(layout), Basis.of(self._rows, len(layout.costs))
                 batch_kernels.solve_linear(
-                    layout, *workspace, z, points[run], scale, bases[run], places, columns, part
+                    layout, *workspace, z, points[run], scale, bases[run], places, columns, switches, part
                 )
             else:
                 part.values[:] = math.nan
@@ -123,6 +129,13 @@ class RecourseSolver:
         length = min(_RUN_COST / self._stage.cost / 4, _OWN_SEARCH / (own_nodes * self._stage.cost + 1))
         _each(search_run, list(blocks(len(points), 1, int(length))))
         return figures
+
+    def _switches_for(self, binary: Mask | None) -> Switches:
+        if binary is None:
+            return Switches(NOTHING, NOTHING)
+        if binary.tobytes() not in self._switches:
+            self._switches[binary.tobytes()] = switches_of(self._layout, binary)
+        return self._switches[binary.tobytes()]
 
     def _runs(self, count: int, cost: float) -> list[slice]:
         """Runs of even lengths, for `count` scenarios that each take about `cost` microseconds."""

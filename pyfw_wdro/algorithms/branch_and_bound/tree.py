@@ -41,6 +41,7 @@ class NodeSolution:
     point: Array
     choices: Indices  # variables worth branching on
     root: float = 0.0  # of the norm term at `point`
+    postponed: bool = False  # its next step is slow, so it waits until no open node has a lower bound
 
 
 class Relaxation(Protocol):
@@ -109,8 +110,8 @@ class Tree:
             if not self._dive:
                 self._dive.append(self._waiting[0][2])
                 heapq.heappop(self._waiting)
-            children = self._expand(self._dive[-1])
-            kept = self._kept_for_the_dive(children)
+            children, postponed = self._expand(self._dive[-1])
+            kept = [] if postponed else self._kept_for_the_dive(children)
             for child in children[: len(children) - len(kept)]:
                 heapq.heappush(self._waiting, (child.bound, -next(self._order), child))
             self._dive[-1:] = kept
@@ -143,8 +144,11 @@ class Tree:
             return []
         return children[-1:]
 
-    def _expand(self, node: Node) -> list[Node]:
-        """Solve the relaxation of `node` and branch. Returns the children, with the one to dive into last."""
+    def _expand(self, node: Node) -> tuple[list[Node], bool]:
+        """Solve the relaxation of `node` and branch.
+
+        Returns the children, with the one to dive into last; and whether the only one is the node itself, postponed.
+        """
         bound, children = node.bound, []
         if bound < self._cutoff:
             self.nodes += 1
@@ -159,12 +163,14 @@ class Tree:
                 self._trials[side, variable] += 1
             if bound < self._cutoff:
                 parent = replace(relaxed.node, bound=bound, origin=None)
+                if relaxed.postponed:
+                    return [parent], True
                 children = self._split_interval(parent, relaxed) or self._split_variable(parent, relaxed)
                 if not children and not node.precise:
                     children = [replace(parent, precise=True)]
         if not children:
             self._closed = min(self._closed, bound)
-        return children
+        return children, False
 
     def _split_interval(self, parent: Node, relaxed: NodeSolution) -> list[Node]:
         """Branch on the value of the 2-norm, where the error of its secant is a large part of the node's gap."""

@@ -1,6 +1,7 @@
 """The L-shaped method (Van Slyke and Wets, 1969) as a step of a solve, for a continuous first and second stage."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pyfw_wdro.algorithms.base import Method
@@ -12,7 +13,7 @@ from pyfw_wdro.algorithms.two_stage.master import BendersMaster
 from pyfw_wdro.algorithms.two_stage.start import starting_point
 from pyfw_wdro.algorithms.two_stage.trust_region import TrustRegion
 from pyfw_wdro.clock import Stop
-from pyfw_wdro.errors import SolverError
+from pyfw_wdro.errors import NoRecourseError, SolverError
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import formulation_of, has_formulation, lmo_uses_cuts
 
@@ -41,6 +42,13 @@ class LShaped(Method):
         start = starting_point(state, subproblems, first, size)
         if (cleaned := model.feasible.checked(start)) is not None:
             state.best.hold(start := cleaned)
+            if state.bound > -math.inf:  # the extensive form has been solved
+                with suppress(NoRecourseError):
+                    state.offer(start)
+                if state.proved:
+                    run.bound = state.bound
+                    run.step(start, state.best.value, state.best.value - state.bound)
+                    return Status.CONVERGED
         region = TrustRegion(BendersMaster(first, size, subproblems), subproblems, model.feasible, start)
         tolerance = 0.9 * max(state.options.tolerance, CLOSED)
         region.bound = state.bound

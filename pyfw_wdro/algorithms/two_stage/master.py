@@ -12,7 +12,13 @@ from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.formulation import Formulation, Rows
 
-_IDLE_SOLVES = 8  # after which an optimality cut is dropped; a smaller master solves faster
+_NEGLIGIBLE = 1e-9  # the share of a group's value by which a cut must be broken, unless the solve was precise
+_GROUP_SIZE = (
+    100  # about the value of a group, in the master's unit; HiGHS's absolute tolerances then hide nothing
+)
+# Solves after which an optimality cut that has not been used is dropped. A tree comes back to its cuts, and so keeps
+# them for longer.
+_IDLE_SOLVES, _IDLE_SOLVES_IN_A_TREE = 8, 30
 
 
 class Proposal(NamedTuple):
@@ -21,6 +27,7 @@ class Proposal(NamedTuple):
     point: Array  # the columns of the first stage's formulation
     bound: float  # proven, within the bounds that the master had
     solution: Solution
+    is_precise: bool
 
 
 class BendersMaster:
@@ -44,12 +51,12 @@ class BendersMaster:
     def solve(self, cutoff: float = math.inf, precise: bool = False) -> Proposal:
         """Raises `EmptySetError` if no point is below `cutoff`, and `UnboundedProgram` if there is no lowest one."""
         solution = self.program.solve(cutoff / self.unit if self.has_objective else math.inf, precise)
-        self.program.forget_rows(_IDLE_SOLVES)
+        self.program.forget_rows(_IDLE_SOLVES_IN_A_TREE if self.formulation.integer.any() else _IDLE_SOLVES)
         point = solution.point[: len(self.formulation.lower)].clip(
             self.formulation.lower, self.formulation.upper
         )
         return Proposal(
-            point + 0.0, solution.bound * self.unit if self.has_objective else -math.inf, solution
+            point + 0.0, solution.bound * self.unit if self.has_objective else -math.inf, solution, precise
         )
 
     def separate(self, proposal: Proposal) -> bool:
@@ -72,16 +79,25 @@ class BendersMaster:
             )  # these keep the multipliers bounded, and stay
             return math.inf
         rows = self._optimality_rows(cuts, z) if cuts.is_feasible else self._feasibility_rows(cuts, z)
-        if proposal is None:
-            excess = np.ones(len(rows.lower))
-        else:
-            excess = self.program.violations(rows, proposal.solution.point)
-        broken = np.flatnonzero(excess)
-        if not len(broken):
-            return 0.0
-        self.program.add_rows(rows if len(broken) == len(excess) else rows.subset(broken), cuts.is_feasible)
+        raised = math.inf
+        if proposal is not None:
+            point = proposal.solution.point
+            # A group whose value is 0 has cuts that differ from that by rounding, and are not worth a precise solve.
+            least = (
+                _NEGLIGIBLE * abs(proposal.solution.value) / max(1, len(self._groups))
+                if cuts.is_feasible and not proposal.is_precise
+                else 0.0
+            )
+            broken = rows.excess(point) > least
+            rows = rows if broken.all() else rows.subset(np.flatnonzero(broken))
+            excess = self.program.violations(rows, point)
+            if not excess.any():
+                return 0.0
+            rows = rows if excess.all() else rows.subset(np.flatnonzero(excess))
+            raised = float(excess.sum()) * self.unit if cuts.is_feasible else math.inf
+        self.program.add_rows(rows, removable=cuts.is_feasible)
         self.has_feasibility_cuts |= not cuts.is_feasible
-        return float(excess.sum()) * self.unit / len(self._groups) if cuts.is_feasible else math.inf
+        return raised
 
     def add_integer_cut(self, z: Array, value: float, least: float) -> None:
         """Laporte and Louveaux's cut: the objective is `value` at the 0/1 point `z`, and `least` at its neighbours.
@@ -98,20 +114,19 @@ class BendersMaster:
         self.program.add_rows(Rows.dense(row[None], value / self.unit - drop * z.sum(), np.inf))
 
     def _add_objective(self, cuts: Cuts, z: Array) -> None:
-        """A group's variable counts in `unit` over the number of groups, so that each is about as large as the sum."""
-        slope = cuts.slopes.sum(axis=0)
-        self.unit = (
-            0.01 * max(abs(cuts.value), float(np.abs(slope) @ np.abs(z))) or float(np.abs(slope).max()) or 1.0
-        )
-        count, lower = len(cuts.offsets), np.where(self._is_signed, 0.0, -np.inf)
+        slope, count = cuts.slopes.sum(axis=0), len(cuts.offsets)
+        size = max(abs(cuts.value), float(np.abs(slope) @ np.abs(z))) or float(np.abs(slope).max()) or 1.0
+        self.unit = size / (_GROUP_SIZE * count)
+        lower = np.where(self._is_signed, 0.0, -np.inf)
         self._inputs = np.r_[self._inputs, self.program.add_columns(np.ones(len(lower)), lower, np.inf)]
-        self._groups = self.program.add_columns(np.full(count, 1 / count), -np.inf, np.inf)
+        self._groups = self.program.add_columns(np.ones(count), -np.inf, np.inf)
 
     def _optimality_rows(self, cuts: Cuts, z: Array) -> Rows:
-        count = len(self._groups)
-        slopes = np.hstack([cuts.slopes * (count / self.unit), -count * cuts.usage])
-        point = np.append(z, np.zeros(cuts.usage.shape[1]))
-        return cut_rows(cuts.offsets * (count / self.unit), slopes, point, self._inputs, self._groups)
+        slopes, point = (
+            np.hstack([cuts.slopes / self.unit, -cuts.usage]),
+            np.append(z, np.zeros(cuts.usage.shape[1])),
+        )
+        return cut_rows(cuts.offsets / self.unit, slopes, point, self._inputs, self._groups)
 
     def _feasibility_rows(self, cuts: Cuts, z: Array) -> Rows:
         return Rows.dense(cuts.slopes, -np.inf, -cuts.offsets)

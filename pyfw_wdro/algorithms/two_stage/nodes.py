@@ -27,9 +27,15 @@ from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.reformulation import NormTerm
 from pyfw_wdro.sets.protocols import formulation_of, rounded_without_mip
 
-_ROOT_TOLERANCE = 1e-3  # of the relaxation at the root, whose last digits branching would discard
+_ROOT_TOLERANCE = 1e-4  # of the relaxation at the root, whose last digits branching would discard
 _ROOT_STEPS = 200
 _ROUNDS = 5000  # of cuts at one node
+_SEARCH_NODES = (
+    200,
+    math.inf,
+)  # for each scenario, in the rounds that score a decision under integer recourse
+_PASSES_PER_SCORE = 10
+_POSTPONED = "postponed"
 _EFFORT, _PASSES = 3e6, 300  # by default: these microseconds, or this many passes over the scenarios
 
 
@@ -58,7 +64,9 @@ class _BendersNodes:
         self._size, self._formulation = model.feasible.dimension, formulation
         self._master = BendersMaster(formulation, self._size, self._subproblems)
         self._passes = self._fractional_passes = 0
-        self._scored: set[bytes] = set()
+        self._rounds: dict[bytes, int] = {}  # for each decision, how many of `_SEARCH_NODES` it has had
+        self._least_relaxed = math.inf  # the least objective of a decision under the relaxed recourse
+        self._has_waited = False  # the present node was postponed, and now has the lowest bound
         passes = _PASSES if model.exact else _PASSES / 10
         self.effort = 0.0 if state.options.prove is False else max(_EFFORT, passes * self._subproblems.cost)
         self._root_bound = self._solve_root()
@@ -73,8 +81,10 @@ class _BendersNodes:
     def solve(self, node: Node, cutoff: float) -> NodeSolution:
         free = np.flatnonzero(self._formulation.integer & (node.lower < node.upper))
         self._master.restrict(node.lower, node.upper)
+        self._has_waited = node.warm is _POSTPONED
+        node = replace(node, warm=None)
         try:
-            proposal, choices = self._cut(node, cutoff)
+            proposal, choices, postponed = self._cut(node, cutoff)
         except SolverError:  # the node keeps its parent's bound, and its children may be easier
             return NodeSolution(node, np.clip(0.0, node.lower, node.upper), free[:1])
         reduced_costs = proposal.solution.reduced_costs * self._master.unit
@@ -82,6 +92,8 @@ class _BendersNodes:
         node = fixed_by_reduced_costs(
             replace(node, bound=proposal.bound), self._formulation, reduced_costs, room
         )
+        if postponed:
+            return NodeSolution(replace(node, warm=_POSTPONED), proposal.point, choices, postponed=True)
         choices = choices[node.lower[choices] < node.upper[choices]]
         # A gap remains at a nearly integral point, so a large coefficient magnifies a tiny fraction.
         if node.precise and not len(choices):
@@ -111,9 +123,10 @@ class _BendersNodes:
         state.raise_bound(self._root_bound, "the Benders cuts")
         return self._root_bound
 
-    def _cut(self, node: Node, cutoff: float) -> tuple[Proposal, Indices]:
-        """Add cuts while they are worth it. Returns the last proposal, and its fractional variables."""
+    def _cut(self, node: Node, cutoff: float) -> tuple[Proposal, Indices, bool]:
+        """Add cuts while they are worth it. Returns the last proposal, its fractional variables, and whether to wait."""
         best, master = self._state.best, self._master
+        changed: bool | None = False
         for _ in range(_ROUNDS):
             proposal = master.solve(best.value, node.precise)
             choices = branching_choices(self._formulation, proposal.point, node)
@@ -122,9 +135,10 @@ class _BendersNodes:
                 break
             if master.separate(proposal):
                 continue
-            if not (self._cut_fraction(proposal, cutoff) if len(choices) else self._cut_decision(proposal)):
+            changed = self._cut_fraction(proposal, cutoff) if len(choices) else self._cut_decision(proposal)
+            if not changed:
                 break
-        return proposal, choices
+        return proposal, choices, changed is None
 
     def _cut_fraction(self, proposal: Proposal, cutoff: float) -> bool:
         """Cuts at a fractional point only save nodes, so they get as much work as the master problem has had."""
@@ -134,10 +148,12 @@ class _BendersNodes:
         self._passes += 1
         self._fractional_passes += 1
         cuts = subproblems.quick_cuts(z) if isinstance(subproblems, MovedScenarios) else None
-        return self._master.add(cuts or subproblems.cuts(z), z, proposal) > 0.1 * (cutoff - proposal.bound)
+        return self._master.add(cuts or subproblems.cuts(z), z, proposal) > 0.1 * min(
+            cutoff - proposal.bound, 0.01 * abs(proposal.bound)
+        )
 
-    def _cut_decision(self, proposal: Proposal) -> bool:
-        """Cut off an integer point or score it. Says whether the master problem has changed."""
+    def _cut_decision(self, proposal: Proposal) -> bool | None:
+        """Cut off an integer point or score it. Says whether the master problem has changed; None postpones the node."""
         point, best, subproblems = (
             self._formulation.checked(proposal.point),
             self._state.best,
@@ -146,25 +162,52 @@ class _BendersNodes:
         if point is None:
             return False
         z = point[: self._size]
-        self._passes += 1
-        value, raised = cuts_at(subproblems, self._master, z, proposal, best.value)
-        if value >= best.value or z.tobytes() in self._scored:
-            return raised > 0
-        if isinstance(subproblems, FixedScenarios) and not subproblems.is_integer:
-            best.offer(z, value)
-            return raised > 0
-        # Scoring takes far longer than the cuts, so it waits until they no longer lead elsewhere.
-        if raised:
-            if best.value == math.inf and (best.held is None or not value >= best.held.estimate):
+        is_promising = False
+        if z.tobytes() not in self._rounds:
+            self._passes += 1
+            value, raised = cuts_at(subproblems, self._master, z, proposal, best.value)
+            if value >= best.value:
+                return raised > 0
+            if isinstance(subproblems, FixedScenarios) and not subproblems.is_integer:
+                best.offer(z, value)
+                return raised > 0
+            if best.value == math.inf and not (best.held and best.held.estimate <= value):
                 best.hold(z, value)
-            return True
-        self._scored.add(z.tobytes())
-        if isinstance(subproblems, FixedScenarios):
-            value, bound = subproblems.integer_value(z, best.value)
-            best.offer(z, value)
-            self._master.add_integer_cut(z, bound, self._root_bound)
-        else:
-            best.offer(z)
-            self._master.add(subproblems.cuts(z), z, proposal)
-        best.held = None
+            # Scoring takes far longer than the cuts, so it waits until they no longer lead elsewhere.
+            if raised:
+                return True
+            is_promising, self._least_relaxed = value < self._least_relaxed, min(value, self._least_relaxed)
+        return self._search_recourse(z, is_promising) if subproblems.is_integer else self._score(z, proposal)
+
+    def _score(self, z: Array, proposal: Proposal) -> bool:
+        """The cuts follow the oracle's own search, which may find a worse distribution than they had."""
+        self._passes += _PASSES_PER_SCORE
+        self._state.offer(z)
+        self._state.best.held = None
+        return self._master.add(self._subproblems.cuts(z), z, proposal) > 0
+
+    def _search_recourse(self, z: Array, is_promising: bool) -> bool | None:
+        """One more round on the integer programs of `z`. It waits until its node has the lowest bound.
+
+        The first round does not wait if `z` is the most promising decision so far, since an incumbent prunes the tree.
+        """
+        best, subproblems, done = self._state.best, self._subproblems, self._rounds.setdefault(z.tobytes(), 0)
+        assert isinstance(subproblems, FixedScenarios)
+        if done == len(_SEARCH_NODES):
+            return False
+        is_urgent = best.value == math.inf and (self.work > self.effort / 2 or self._is_late())
+        if not (self._has_waited or is_promising or is_urgent):
+            return None
+        self._has_waited, self._passes = False, self._passes + _PASSES_PER_SCORE
+        value, bound = subproblems.integer_value(z, best.value, _SEARCH_NODES[done])
+        self._rounds[z.tobytes()] = (
+            done + 1 if value == math.inf and bound < best.value else len(_SEARCH_NODES)
+        )
+        if best.offer(z, value) or (bound == math.inf and best.held and np.array_equal(best.held.point, z)):
+            best.held = None
+        self._master.add_integer_cut(z, bound, self._root_bound)
         return True
+
+    def _is_late(self) -> bool:
+        clock = self._state.clock
+        return 2 * clock.elapsed > clock.remaining

@@ -1,7 +1,6 @@
 """Where the L-shaped method starts: at the solution of the extensive form on a few scenarios, or on all of them."""
 
 import math
-import os
 
 import numpy as np
 
@@ -13,21 +12,23 @@ from pyfw_wdro.linear.certificate import LinearProgram, Solution
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.recourse.extensive import ScenarioProgram
 
-_SAMPLE = int(os.environ.get("NS", 10))
-_SAMPLE_ENTRIES = 50_000
-_WHOLE = float(os.environ.get("WH", 3000))
+# The sample is small enough that its extensive form takes about as long as a few rounds of cuts.
+_SAMPLED_SHARE, _LARGEST_SAMPLE = 0.04, 100
+_SMALL = (
+    8000  # entries of an extensive form, up to which it is solved faster than the first few master problems
+)
 
 
 def starting_point(state: SolveState, subproblems: Subproblems, first: Formulation, size: int) -> Array:
     """A point within the bounds of `first`. If all the scenarios were solved for it, `state` gets their bound."""
     lower, upper = first.lower[:size], first.upper[:size]
     whole = subproblems.whole() if isinstance(subproblems, FixedScenarios) and subproblems.is_linear else None
-    if whole and whole.entry_count <= _WHOLE and (solution := _solved(whole, first)):
+    if whole and whole.entry_count <= _SMALL and (solution := _solved(whole, first)):
         state.raise_bound(solution.bound + whole.offset - ROUNDING * abs(whole.offset), "the extensive form")
         return solution.point[:size].clip(lower, upper) + 0.0
     if state.start:
         return state.start.point.reshape(-1).clip(lower, upper)
-    sample = subproblems.sample(_SAMPLE)
+    sample = subproblems.sample(min(_LARGEST_SAMPLE, max(1, round(_SAMPLED_SHARE * subproblems.count))))
     if sample and (solution := _solved(sample, first)):
         return solution.point[:size].clip(lower, upper) + 0.0
     return np.clip(0.5 * first.integer[:size], lower, upper)

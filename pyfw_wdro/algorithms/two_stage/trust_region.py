@@ -1,7 +1,6 @@
 """The L-shaped method in a box around the best point (Linderoth and Wright, 2003), on the continuous relaxation."""
 
 import math
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -14,8 +13,9 @@ from pyfw_wdro.linear.certificate import UnboundedProgram
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.unbounded import runaway
 
-_FIRST_RADIUS = float(os.environ.get("R0", 0.1))  # as a share of the size of each coordinate
-_SHRINK = float(os.environ.get("SH", 0.7))
+_FIRST_RADIUS = 0.03  # as a share of the size of each coordinate
+_WIDEST_FIRST_BOX = 10  # times a coordinate's range, beyond which its size does not count
+_SHRINK = 0.9  # of the radius after a poor step; the cuts from that step do most of the correcting
 _LARGEST_RADIUS = 1e14  # which stands for infinity
 _STEPS_PER_BOUND = 10  # a bound takes a solve without the box
 
@@ -45,13 +45,17 @@ class TrustRegion:
             end[: len(start)] for end in (master.formulation.lower, master.formulation.upper)
         )
         self.centre, self.value, self.bound = start, math.inf, -math.inf
-        self._radius, self._sizes, self._steps, self._precise = _FIRST_RADIUS, np.ones(len(start)), 0, False
+        self._radius, self._sizes, self._steps, self._precise = (
+            _FIRST_RADIUS,
+            _sizes(start, self._upper - self._lower),
+            0,
+            False,
+        )
 
     def begin(self) -> None:
         """Take the cuts at the start, which need only be near the first stage's rows."""
         cuts = self._subproblems.cuts(self.centre)
         self._master.add(cuts, self.centre, None)
-        self._sizes = _sizes(self.centre, cuts, self._upper - self._lower)
         if not len(self._master.formulation.separators) and self._is_inside(self.centre):
             self.value = cuts.value
 
@@ -131,17 +135,7 @@ class TrustRegion:
             return
 
 
-def _sizes(start: Array, cuts: Cuts, ranges: Array) -> Array:
-    """A length for each coordinate: its own size, plus that which would make its term in the cuts an average one."""
-    slopes = np.abs(cuts.slopes).sum(axis=0)
-    mode = os.environ.get("SZ", "a")
-    if mode == "b":
-        return np.full(len(start), np.abs(start).max() or 1.0)
-    if mode == "c":
-        return np.abs(start) + (np.abs(start).mean() or 1.0)
-    typical = float(slopes @ np.abs(start)) / len(start) or abs(float(cuts.offsets.sum())) / len(start)
-    fallback = float(np.abs(start).max()) or 1.0
-    sizes = np.abs(start) + np.divide(
-        typical, slopes, out=np.full(len(start), fallback), where=typical * slopes > 0
-    )
-    return np.where(ranges > 0, np.minimum(sizes, ranges), 1.0)
+def _sizes(start: Array, ranges: Array) -> Array:
+    """A length for each coordinate: its own size plus the mean size, so that one at 0 can move too."""
+    sizes = np.abs(start) + (np.abs(start).mean() or np.median(np.where(ranges < np.inf, ranges, 1.0)) or 1.0)
+    return np.where(ranges > 0, np.minimum(sizes, _WIDEST_FIRST_BOX * ranges), 1.0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_vector, check_number, filled
+from pyfw_wdro.arrays import Array, Mask, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.affine import HasFeatureCuts
 from pyfw_wdro.losses.base import FlatLoss, Loss
@@ -124,8 +124,8 @@ class _Capacitated(FlatRecourse, Increasing):
         )
         super().__init__(*recourse.arguments(sites, customers))
 
-    def _second_stage(self, z: Array, points: Array) -> Reactions:
+    def _second_stage(self, z: Array, points: Array, binary: Mask | None) -> Reactions:
         """A negative demand, which a search may try, counts as none."""
-        found = super()._second_stage(z, np.maximum(points, 0))
+        found = super()._second_stage(z, np.maximum(points, 0), binary)
         found.grad_xi[points < 0] = 0.0
         return found

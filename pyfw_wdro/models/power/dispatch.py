@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, Shape, check_number, filled
+from pyfw_wdro.arrays import Array, Indices, Mask, Shape, check_number, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.losses.base import Labeller, Loss
@@ -182,7 +182,7 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
             f"The cost includes {self._price:,g} for each unit of that."
         ]
 
-    def _second_stage(self, z: Array, points: Array) -> Reactions:
+    def _second_stage(self, z: Array, points: Array, binary: Mask | None) -> Reactions:
         """Also remembers any shortfall, for `notes`.
 
         By complementary slackness there is one only in a row whose multiplier has reached the shortfall price, so most

@@ -170,3 +170,11 @@ class RobustClassesByAscent(RobustByAscent):
         if ball.norm != 2:  # the corners of a polytope add local maxima
             self._local_search(best, points)
         return best
+
+
+def _corners(rank: int, most: int) -> Array:
+    """Vectors of ±1: all of them if that is at most `most`, and else the diagonal and a few fixed ones, both ways."""
+    if 2**rank <= most:
+        return np.array(list(product([-1.0, 1.0], repeat=rank)))
+    some = np.vstack([np.ones(rank), np.random.default_rng(0).choice([-1.0, 1.0], (_RANDOM_CORNERS, rank))])
+    return np.vstack([some, -some])
