@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT, RadiusRule
 from pyfw_wdro.clock import Stop
-from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError
+from pyfw_wdro.errors import EmptySetError, InputError, NoRecourseError, UnboundedError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
 from pyfw_wdro.scenarios.given_weights import effective_count
@@ -34,6 +34,8 @@ def choose_radius(problem: Problem, inner: InnerSolver, workers: Workers) -> Cho
         return cut_short(problem)
     except EmptySetError:  # from a constraint that a fold rebuilt from its own rows
         return _default("A fold has no feasible decision", problem)
+    except NoRecourseError:
+        return _default("A fold's decision has no feasible recourse in some held-out scenario", problem)
     except UnboundedError:  # a small radius, or a fold's own mean, may leave a variable free to run away
         return _default("A fold has no finite optimum at some radius", problem)
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.arrays import Array, Indices, blocks
+from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.planner.maximisation import mirrored, mirrored_folds
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import WORDING, HeldOut, Result, figure, negative
@@ -60,6 +62,8 @@ class Comparison:
         For each kind of data whose scenarios are weighted, their probabilities, of shape (scenarios,).
     level
         That of the quantile and the CVaR. For a gain, the quantile is the one at ``1 − level``.
+    remarks
+        A sentence for each kind of data that could not be scored. The verdict ends in them.
 
     Examples
     --------
@@ -79,9 +83,10 @@ class Comparison:
     path: HeldOut | None = field(repr=False)
     weights: dict[str, Array] = field(repr=False)
     level: float = field(repr=False)
+    remarks: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        vars(self)["verdict"] = _verdict(self)
+        vars(self)["verdict"] = " ".join([_verdict(self), *self.remarks])
 
     @property
     def is_certain(self) -> bool:
@@ -149,13 +154,23 @@ def compared(
     samples = {TRAINING: scored(problem.data)}
     if path:
         samples[HELD_OUT] = _Sample(path.losses[[0, path.place], None], path.weights)
+    remarks = []
     if test is not None:
-        samples[TEST] = scored(test)
-    base, sizes = test or problem.data, {}
+        try:
+            samples[TEST] = scored(test)
+        except NoRecourseError:
+            remarks.append(_without_recourse(test, decisions))
+    base, sizes = test if test and TEST in samples else problem.data, {}
     if len(shifts) and base.local and problem.data.deviation.any():
         sizes = {f"shift of {size:g} sd": float(size) for size in shifts}
-        losses, weights = shifted_losses(problem, base, decisions, list(sizes.values()), generator)
-        samples |= {name: _Sample(each, weights) for name, each in zip(sizes, losses, strict=True)}
+        try:
+            losses, weights = shifted_losses(problem, base, decisions, list(sizes.values()), generator)
+            samples |= {name: _Sample(each, weights) for name, each in zip(sizes, losses, strict=True)}
+        except NoRecourseError:
+            sizes = {}
+            remarks.append(
+                "Generated shifts are left out, since they reach scenarios without a feasible recourse."
+            )
     ordered = path is None or path.ordered
     return Comparison(
         differences=tuple(
@@ -174,7 +189,19 @@ def compared(
             if sample.weights is not None
         },
         level=level,
+        remarks=tuple(remarks),
     )
+
+
+def _without_recourse(test: Scenarios, decisions: Sequence[Array]) -> str:
+    """Says which of ERM's decision and the robust one cannot be scored on the `test` scenarios."""
+    failed = []
+    for name, z in zip(("ERM's decision", "the robust decision"), decisions, strict=True):
+        try:
+            test.losses(z)
+        except NoRecourseError:
+            failed.append(name)
+    return f"The test data is left out, since some of it has no feasible recourse under {' or under '.join(failed)}."
 
 
 def in_gains(comparison: Comparison) -> Comparison:
@@ -267,7 +294,11 @@ def _verdict(comparison: Comparison) -> str:
     elif HELD_OUT in comparison.losses:
         text = _verdict_on("the held-out folds", *mean_and_cvar(comparison, HELD_OUT))
     else:
-        text = "Whether robustness helped is unknown: there is no test data, and too little to hold any out."
+        text = "Whether robustness helped is unknown: neither test data nor held-out rows could be scored."
+        if not comparison.remarks and comparison.losses[TRAINING].shape[1] < FEWEST_TO_HOLD_OUT:
+            text = (
+                "Whether robustness helped is unknown: there is no test data, and too little to hold any out."
+            )
     better, shifts = WORDING[comparison.robust.sense].better, comparison.shifts
     if helped := [
         size for name, size in shifts.items() if mean_and_cvar(comparison, name)[0].verdict == "better"

@@ -7,6 +7,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import HasGradXi
+from pyfw_wdro.losses.two_stage import IntegerRecourse
 from pyfw_wdro.oracles.differences import finite_differences
 
 
@@ -19,6 +20,8 @@ def scenario_gradients(loss: FlatLoss, z: Array, points: Array, steps: Array) ->
     """
     if isinstance(loss, HasGradXi):
         return loss.grad_xi(z, points)
+    if isinstance(loss, IntegerRecourse):  # it jumps, and its linear relaxation shows the trend
+        return loss.reactions(z, points).grad_xi.copy()
     steps, gradients = np.broadcast_to(steps, points.shape), np.zeros(points.shape)
 
     def values(moves: Array) -> Array:

@@ -7,7 +7,7 @@ from pyfw_wdro.algorithms.state import CUT_SHORT
 from pyfw_wdro.ambiguity import CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.errors import InputError, NoDecisionError
+from pyfw_wdro.errors import InputError, NoDecisionError, NoRecourseError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
 from pyfw_wdro.validation.choice import choose_radius, cut_short
@@ -19,6 +19,10 @@ from pyfw_wdro.validation.workers import InnerSolver, Workers
 
 _CHOOSING = 0.6  # the share of a time limit that goes to the choice of the radius
 _SCORING = 0.15  # the share that is kept for the folds at a given radius
+NO_HELD_OUT_RECOURSE = (
+    "A decision from some of the scenarios had no feasible recourse in one of the others, so this one may lack it on "
+    "new data too."
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,10 @@ class Solver:
 
     def path(self, problem: Problem) -> HeldOut | None:
         """The folds at the problem's radius and along the default path."""
-        return self._evidence(problem, self.time_limit, along_path=problem.ambiguity is not None)
+        try:
+            return self._evidence(problem, self.time_limit, along_path=problem.ambiguity is not None)
+        except NoRecourseError:
+            return None
 
     def _at_given_radius(self, problem: Problem, start: ActiveSet | None, seconds: float | None) -> Result:
         return best_of_starts(problem, self.options, start, seconds, self.restarts, self._new_workers())
@@ -52,7 +59,10 @@ class Solver:
         seconds = self.time_limit
         if seconds is not None:
             seconds = max(seconds - result.seconds, _SCORING * seconds)
-        return replace(result, held_out=self._evidence(problem, seconds))
+        try:
+            return replace(result, held_out=self._evidence(problem, seconds))
+        except NoRecourseError:
+            return replace(result, notes=(*result.notes, NO_HELD_OUT_RECOURSE))
 
     def _at_chosen_radius(self, problem: Problem, start: ActiveSet | None) -> Result:
         clock, workers = Clock(self.time_limit), self._new_workers()
@@ -108,6 +118,8 @@ class Solver:
         try:
             with inner.clock.run(), inner.clock.catching_interrupts():
                 folds.run([problem.radius, *(default_path(problem) if along_path else ())])
+        except NoRecourseError:
+            raise
         except (InputError, Stop):
             # A part of the data may not allow what the whole did. The decision stands without its evidence.
             return None

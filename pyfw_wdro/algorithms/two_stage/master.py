@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfw_wdro.algorithms.cutting_planes.cuts import cut_rows
-from pyfw_wdro.algorithms.subproblems import Cuts, Subproblems
+from pyfw_wdro.algorithms.subproblems import Cuts, MovedScenarios, Subproblems
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.linear.certificate import Solution
@@ -35,7 +35,7 @@ class BendersMaster:
 
     def __init__(self, formulation: Formulation, size: int, subproblems: Subproblems) -> None:
         self.formulation, self.program = formulation, HighsModel(formulation)
-        self._size, self._is_signed = size, subproblems.is_signed
+        self._size, self._subproblems = size, subproblems
         self.unit = 1.0  # of the master's objective
         self.has_feasibility_cuts = False
         self._inputs, self._groups = np.arange(size), np.arange(0)
@@ -66,6 +66,18 @@ class BendersMaster:
         for rows in useful:
             self.program.add_rows(rows)
         return bool(useful)
+
+    def cut(self, z: Array, proposal: Proposal, best: float) -> tuple[float, float]:
+        """`add` the cuts at `z`. Returns the objective there, and what `add` returned.
+
+        The search for the worst case is skipped, and the objective given as infinite, if `z` is seen not to beat `best`.
+        """
+        subproblems = self._subproblems
+        quick = subproblems.quick_cuts(z) if isinstance(subproblems, MovedScenarios) else None
+        if quick and quick.value >= best and (raised := self.add(quick, z, proposal)):
+            return math.inf, raised
+        cuts = subproblems.cuts(z)
+        return cuts.value, self.add(cuts, z, proposal)
 
     def add(self, cuts: Cuts, z: Array, proposal: Proposal | None) -> float:
         """Add those of the `cuts` from `z` that cut off `proposal`, or all of them without one.
@@ -117,7 +129,7 @@ class BendersMaster:
         slope, count = cuts.slopes.sum(axis=0), len(cuts.offsets)
         size = max(abs(cuts.value), float(np.abs(slope) @ np.abs(z))) or float(np.abs(slope).max()) or 1.0
         self.unit = size / (_GROUP_SIZE * count)
-        lower = np.where(self._is_signed, 0.0, -np.inf)
+        lower = np.where(self._subproblems.is_signed, 0.0, -np.inf)
         self._inputs = np.r_[self._inputs, self.program.add_columns(np.ones(len(lower)), lower, np.inf)]
         self._groups = self.program.add_columns(np.ones(count), -np.inf, np.inf)
 

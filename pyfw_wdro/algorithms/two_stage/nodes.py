@@ -18,7 +18,7 @@ from pyfw_wdro.algorithms.subproblems import FixedScenarios, MovedScenarios
 from pyfw_wdro.algorithms.two_stage.l_shaped import LShaped
 from pyfw_wdro.algorithms.two_stage.master import BendersMaster, Proposal
 from pyfw_wdro.algorithms.two_stage.start import starting_point
-from pyfw_wdro.algorithms.two_stage.trust_region import TrustRegion, cuts_at
+from pyfw_wdro.algorithms.two_stage.trust_region import TrustRegion
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import SolverError
 from pyfw_wdro.highs.minimizer import branching_order
@@ -165,7 +165,7 @@ class _BendersNodes:
         is_promising = False
         if z.tobytes() not in self._rounds:
             self._passes += 1
-            value, raised = cuts_at(subproblems, self._master, z, proposal, best.value)
+            value, raised = self._master.cut(z, proposal, best.value)
             if value >= best.value:
                 return raised > 0
             if isinstance(subproblems, FixedScenarios) and not subproblems.is_integer:

@@ -1,14 +1,14 @@
 """The L-shaped method in a box around the best point (Linderoth and Wright, 2003), on the continuous relaxation."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from pyfw_wdro.algorithms.subproblems import Cuts, MovedScenarios, Subproblems
+from pyfw_wdro.algorithms.subproblems import Subproblems
 from pyfw_wdro.algorithms.two_stage.master import BendersMaster, Proposal
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import EmptySetError, UnboundedError
+from pyfw_wdro.highs.minimizer import projected
 from pyfw_wdro.linear.certificate import UnboundedProgram
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.unbounded import runaway
@@ -20,20 +20,6 @@ _LARGEST_RADIUS = 1e14  # which stands for infinity
 _STEPS_PER_BOUND = 10  # a bound takes a solve without the box
 
 
-def cuts_at(
-    subproblems: Subproblems, master: BendersMaster, z: Array, proposal: Proposal | None, best: float
-) -> tuple[float, float]:
-    """Add the cuts at `z`. Returns the objective there, and how much they raised the master's at `proposal`.
-
-    The search for the worst case is skipped, and the objective given as infinite, if `z` is seen not to beat `best`.
-    """
-    quick = subproblems.quick_cuts(z) if isinstance(subproblems, MovedScenarios) and proposal else None
-    if quick and quick.value >= best and (raised := master.add(quick, z, proposal)):
-        return math.inf, raised
-    cuts = subproblems.cuts(z)
-    return cuts.value, master.add(cuts, z, proposal)
-
-
 class TrustRegion:
     """`centre` is the best point so far and `value` its objective, which is infinite until one has a recourse."""
 
@@ -42,27 +28,24 @@ class TrustRegion:
     ) -> None:
         self._master, self._subproblems, self._feasible = master, subproblems, feasible
         self._lower, self._upper = (
-            end[: len(start)] for end in (master.formulation.lower, master.formulation.upper)
+            master.formulation.lower[: len(start)],
+            master.formulation.upper[: len(start)],
         )
-        self.centre, self.value, self.bound = start, math.inf, -math.inf
-        self._radius, self._sizes, self._steps, self._precise = (
-            _FIRST_RADIUS,
-            _sizes(start, self._upper - self._lower),
-            0,
-            False,
-        )
+        self.centre, self.value, self.bound = self._inside(start), math.inf, -math.inf
+        self._radius, self._sizes = _FIRST_RADIUS, _sizes(self.centre, self._upper - self._lower)
+        self._steps, self._precise = 0, False
 
     def begin(self) -> None:
-        """Take the cuts at the start, which need only be near the first stage's rows."""
+        """Take the value and all the cuts at the centre, anew if they were known."""
         cuts = self._subproblems.cuts(self.centre)
         self._master.add(cuts, self.centre, None)
-        if not len(self._master.formulation.separators) and self._is_inside(self.centre):
+        if not self._master.formulation.separators:
             self.value = cuts.value
 
     def step(self, tolerance: float) -> bool:
-        """One solve of the master and of the subproblems. False if nothing is left to add."""
+        """One solve of the master and of the subproblems. False if nothing is left to add, even at full precision."""
         enough, self._steps = tolerance * abs(self.value), self._steps + 1
-        if self._steps % _STEPS_PER_BOUND == 0:
+        if self._steps % _STEPS_PER_BOUND == 0 and self.value < math.inf:
             self._raise_bound()
         proposal = self._within_box()
         if self.value < math.inf and proposal.bound >= self.value - enough:
@@ -74,37 +57,32 @@ class TrustRegion:
                 proposal = self._within_box()
         if self._master.separate(proposal):
             return True
-        z = proposal.point[: len(self.centre)]
-        if not self._master.formulation.integer.any() and (cleaned := self._feasible.checked(z)) is not None:
-            z = cleaned
-        elif not self._is_inside(z) and not self._precise:
-            self._precise = True
-            return True
-        value, raised = cuts_at(self._subproblems, self._master, z, proposal, self.value)
-        improved = self._update(z, value, proposal.bound)
-        if raised or improved:
-            return True
-        was_precise, self._precise = self._precise, True
-        return not was_precise
+        z = self._inside(proposal.point[: len(self.centre)])
+        value, raised = self._master.cut(z, proposal, self.value)
+        has_progressed = self._update(z, value, proposal.bound) or raised > 0
+        was_precise, self._precise = self._precise, not has_progressed
+        return has_progressed or not was_precise
 
-    def _is_inside(self, z: Array) -> bool:
-        return bool(self._master.formulation.integer.any()) or self._feasible.checked(z) is not None
+    def _inside(self, z: Array) -> Array:
+        """`z`, moved into a continuous set if HiGHS's tolerances or a poor start have left it outside."""
+        if self._master.formulation.integer.any():
+            return z
+        checked = self._feasible.checked(z)
+        return projected(self._master.formulation, z) if checked is None else checked
 
     def _update(self, z: Array, value: float, predicted: float) -> bool:
         """Move the centre to `z` if that is better, and adapt the box to how well the model foretold `value`."""
+        if value >= self.value:
+            if value - self.value > self.value - predicted:
+                self._radius *= _SHRINK
+            return False
         step = z - self.centre
-        if value < self.value and self._is_inside(z):
-            at_edge = np.abs(step / self._sizes).max() >= 0.99 * self._radius
-            if at_edge and self.value - value >= 0.5 * (self.value - predicted) and not self._grow(2.0):
-                raise UnboundedError(
-                    f"The objective has no finite optimum: {runaway(self._feasible, -step, step)}. "
-                    "Give it a bound, or add the constraint that is missing."
-                )
-            self.centre, self.value = z, value
-            return True
-        if value - self.value > self.value - predicted:
-            self._radius *= _SHRINK
-        return False
+        at_edge = np.abs(step / self._sizes).max() >= 0.99 * self._radius
+        is_as_foretold = self.value < math.inf and self.value - value >= 0.5 * (self.value - predicted)
+        if at_edge and is_as_foretold and not self._grow(2.0):
+            raise self._unbounded(step)
+        self.centre, self.value = z, value
+        return True
 
     def _grow(self, factor: float) -> bool:
         if self._radius > _LARGEST_RADIUS:
@@ -115,17 +93,18 @@ class TrustRegion:
     def _within_box(self) -> Proposal:
         """The box grows until it holds a point, since the centre itself may have no recourse."""
         while True:
-            reach = self._radius * self._sizes if self._radius <= _LARGEST_RADIUS else np.inf
+            reach = self._radius * self._sizes
             self._master.restrict(
                 np.maximum(self._lower, self.centre - reach), np.minimum(self._upper, self.centre + reach)
             )
             try:
                 return self._master.solve(precise=self._precise)
             except EmptySetError:
-                if not self._grow(10.0):
-                    if self._master.has_feasibility_cuts:
-                        raise self._subproblems.no_recourse() from None
-                    raise
+                if self._grow(10.0):
+                    continue
+                if self._master.has_feasibility_cuts:
+                    raise self._subproblems.no_recourse() from None
+                raise
 
     def _raise_bound(self) -> None:
         self._master.restrict(self._lower, self._upper)
@@ -133,6 +112,12 @@ class TrustRegion:
             self.bound = max(self.bound, self._master.solve(precise=self._precise).bound)
         except (UnboundedProgram, EmptySetError):
             return
+
+    def _unbounded(self, step: Array) -> UnboundedError:
+        return UnboundedError(
+            f"The objective has no finite optimum: {runaway(self._feasible, -step, step)}. "
+            "Give it a bound, or add the constraint that is missing."
+        )
 
 
 def _sizes(start: Array, ranges: Array) -> Array:
