@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ from pyfw_wdro.algorithms.options import Options
 from pyfw_wdro.algorithms.run import History, Limits, Objective, Outcome, Run
 from pyfw_wdro.arrays import Array, rounding_error
 from pyfw_wdro.clock import Clock, Stop
-from pyfw_wdro.errors import NoDecisionError, SolverError
+from pyfw_wdro.errors import NoDecisionError, NoRecourseError, SolverError
 from pyfw_wdro.linear.formulation import IMPRECISE
 from pyfw_wdro.result import ActiveSet, Status
 from pyfw_wdro.sets.audit import Audit
@@ -137,11 +137,17 @@ class SolveState:
         if not unscored and self.best.value == math.inf:
             unscored = [self._any_decision()]
         with self.stoppable():
-            for each in unscored:
-                self.best.offer(each.point)
+            for each in tuple(unscored):
+                try:
+                    self.best.offer(each.point)
+                except NoRecourseError:
+                    unscored = [other for other in unscored if other is not each]
         if self.best.value < math.inf:
             return Candidate(self.best.decision, self.best.value)
-        return self._estimated(unscored[0])
+        with suppress(NoRecourseError):
+            if unscored:
+                return self._estimated(unscored[0])
+        raise self._no_decision()
 
     def final_bound(self, objective: float) -> float:
         """The bound, or −∞ if something on which it rests was seen to be false."""
@@ -188,11 +194,16 @@ class SolveState:
             found = self._unscored()
         if found:
             return found[0]
+        raise self._no_decision()
+
+    def _no_decision(self) -> BaseException:
         if self.status == Status.INTERRUPTED:
-            raise KeyboardInterrupt
+            return KeyboardInterrupt()
         if self.status == Status.TIME_LIMIT:
-            raise NoDecisionError("No decision that meets the constraints was found within time_limit.")
-        raise SolverError(IMPRECISE)
+            return NoDecisionError("No decision that meets the constraints was found within time_limit.")
+        if self.status == Status.ITERATION_LIMIT:
+            return NoDecisionError("No decision that meets the constraints was found within max_iterations.")
+        return SolverError(IMPRECISE)
 
     def _estimated(self, held: Candidate) -> Candidate:
         """`held`, with the best stand-in for its objective that there is still time for."""

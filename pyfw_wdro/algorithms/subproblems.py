@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, Mask
+from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.recourse.extensive import ScenarioProgram
 
 
@@ -87,6 +88,10 @@ class FixedScenarios(Subproblems):
 
 class MovedScenarios(Subproblems):
     """The worst case moves the scenarios, and finding it takes far more than solving them once."""
+
+    @abstractmethod
+    def best_decision(self, first: Formulation, start: Array) -> Array | None:
+        """The minimiser over the linear relaxation of `first`, if one program gives that. `start` is a guess."""
 
     @abstractmethod
     def quick_cuts(self, z: Array) -> Cuts | None:

@@ -34,6 +34,13 @@ class TwoStageLoss(SolvesPrograms):
     def solver(self) -> "RecourseSolver":
         return first_use("pyfw_wdro.recourse.solver").RecourseSolver(self.stage)
 
+    def forget(self) -> None:
+        """Drop what earlier calls have left, so that a solve takes the same course each time."""
+        self._latest = b"", None
+        vars(self).pop("_searches", None)
+        if "solver" in vars(self):
+            self.solver.forget()
+
     def reactions(self, z: Array, points: Array, binary: Mask | None = None) -> Reactions:
         """The linear relaxation at each point, with the first stage added where it is feasible. Do not change it.
 

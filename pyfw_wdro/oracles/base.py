@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count, check_number
 from pyfw_wdro.errors import NonFiniteError, UnboundedError, UnsupportedError, check_choice
+from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.schedules import GrowingBatch
@@ -258,6 +259,10 @@ class Oracle(ABC):
     def likely_worst_case(self, z: Array) -> DiscreteDistribution:
         """`worst_case`, without the slow proof that no distribution is worse."""
         return self.worst_case(z)
+
+    def best_decision(self, first: Formulation, start: Array) -> Array | None:
+        """The minimiser over the linear relaxation of `first`, if one program gives that. `start` is a guess."""
+        return None
 
     def _nominal_distribution(self) -> DiscreteDistribution:
         """The scenarios as they are, with their weights."""

@@ -88,6 +88,8 @@ def _sample_first(model: Model, method: Method, options: Options) -> Steps:
 
 def _branch_and_cut(model: Model, method: Method, options: Options) -> Steps:
     """Where each LMO call would be a MIP or each cut is expensive, the cuts go straight into a tree."""
+    if _first_supported(model, TWO_STAGE_SEARCHES):
+        return _two_stage(model, method, options)
     first = _first_decision(model, options)
     if options.prove is False and not constraints_of(model.feasible) and not MoveSearch().unsupported(model):
         # Moves find a better decision than rounding does, and call no MIP.
@@ -143,12 +145,13 @@ def _search(model: Model, method: Method, options: Options) -> Steps:
 
 def _trees(model: Model, inner: CorrectiveFrankWolfe, options: Options) -> list[Algorithm]:
     # An estimated objective cannot be proved, so where local search finds the decision, a tree is not worth its time.
-    needless = not model.exact and not model.uses_benders_cuts and has_neighbourhood(model.feasible)
+    decomposes = model.uses_benders_cuts or model.subproblems is not None
+    needless = not model.exact and not decomposes and has_neighbourhood(model.feasible)
     if options.prove is False or (needless and not options.prove):
         return []
     bounds = [GilmoreLawlerBound(), LinearProgramBound(), FrankWolfeBound(inner)]
     late_search = None if _first_supported(model, LOCAL_SEARCHES) else LmoSearch()
-    return [BranchAndBound(bound, late_search=late_search) for bound in bounds]
+    return [*TWO_STAGE_SEARCHES, *(BranchAndBound(bound, late_search=late_search) for bound in bounds)]
 
 
 TWO_STAGE_SEARCHES: list[Algorithm] = [ExtensiveForm(), BranchAndBound(BendersBound())]

@@ -10,6 +10,7 @@ from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
 from pyfw_wdro.ambiguity.reweighting.base import FittedReweighting
 from pyfw_wdro.arrays import BLOCK, Array, Indices, Mask, blocks
 from pyfw_wdro.errors import NoRecourseError
+from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.losses.two_stage import IntegerRecourse, TwoStageLoss, is_open, shown
 from pyfw_wdro.oracles.base import DiscreteDistribution, Oracle
 from pyfw_wdro.oracles.reweighted import ReweightedOracle
@@ -23,7 +24,7 @@ from pyfw_wdro.transport.ball import TransportBall
 
 # More groups need fewer rounds, and give a larger master problem. Within these limits, there are as many as make a
 # solve of the master take about as long as the scenarios do.
-_FEWEST_GROUPS, _MOST_GROUPS = 30, 400
+_FEWEST_GROUPS, _MOST_GROUPS, _MOST_GROUPS_IN_A_TREE = 30, 400, 64
 _COST_PER_ENTRY = 2  # microseconds that the master problem takes for each entry of one round's cuts
 _CANCELLED = 1e-12  # a slope below this share of the first-stage cost is 0, as in `linear.certificate`
 _MOST_FEASIBILITY_CUTS = 20  # in one round
@@ -36,6 +37,7 @@ def subproblems_of(problem: Problem, oracle: Oracle) -> Subproblems | None:
     data, fitted = problem.data, problem.fitted
     if not isinstance(data.loss, TwoStageLoss) or data.federated:
         return None
+    data.loss.forget()
     if isinstance(fitted, Nominal):
         return _Reweighted(problem, NominalWeights(data.weights))
     if isinstance(fitted, FittedReweighting):
@@ -55,7 +57,11 @@ class _OfProblem(Subproblems):
         first = formulation_of(problem.domain) if not problem.domain.convex else None
         self._binary = first and (first.integer & (first.lower >= 0) & (first.upper <= 1))[: self._size]
         affordable = round(self.cost / (_COST_PER_ENTRY * self._size))
-        self._group_count = min(data.count, _MOST_GROUPS, max(_FEWEST_GROUPS, affordable))
+        self._group_count = min(
+            data.count,
+            _MOST_GROUPS if first is None else _MOST_GROUPS_IN_A_TREE,
+            max(_FEWEST_GROUPS, affordable),
+        )
 
     def no_recourse(self) -> Exception:
         return NoRecourseError(
@@ -130,7 +136,10 @@ class _Reweighted(_OfProblem, FixedScenarios):
         return self._loss.program(points, np.pad(self._data.weights, (0, self.count - self._data.count)))
 
     def integer_value(self, z: Array, cutoff: float, nodes: float = math.inf) -> tuple[float, float]:
-        relaxed, figures = self._outcomes(z)[:, 1], self._searched(z, np.arange(0), nodes)
+        if not self.is_integer:
+            return (self.cuts(z).value,) * 2
+        relaxed, figures = self._outcomes(z), self._searched(z, np.arange(0), nodes)
+        relaxed = np.where(relaxed[:, 0] == math.inf, math.inf, relaxed[:, 1])
         unsettled = np.flatnonzero(is_open(figures))
         length = (
             max(_SHORTEST_BATCH, math.ceil(len(unsettled) / _SEARCH_BATCHES))
@@ -139,10 +148,11 @@ class _Reweighted(_OfProblem, FixedScenarios):
         )
         batches = [unsettled[rows] for rows in blocks(len(unsettled), 1, length)]
         while True:
-            if figures[:, 1].max() == math.inf:
-                self._infeasible_row = int(figures[:, 1].argmax())
+            bounds = np.maximum(relaxed, figures[:, 1])
+            if bounds.max() == math.inf:
+                self._infeasible_row = int(bounds.argmax())
                 return math.inf, math.inf
-            bound = self._objective(np.maximum(relaxed, figures[:, 1]))
+            bound = self._objective(bounds)
             if bound >= cutoff or not batches:
                 break
             figures = self._searched(z, batches.pop(), nodes)
@@ -199,9 +209,15 @@ class _Moved(_OfProblem, MovedScenarios):
                 raise
             self._infeasible_point = error.scenario
             return _feasibility_cuts(z, _outcomes(self._loss, z, error.scenario[None]))
+        if self._has_budget:  # the master problem would be unbounded if the moves overspent by rounding
+            spent = found.weights @ self._ball.cost_of_shifts(found.shifts) / self._ball.budget
+            found = found._replace(shifts=found.shifts / max(1.0, spent) ** (1 / self._ball.order))
         order = np.argsort(found.origins, kind="stable")
         self._latest = DiscreteDistribution(*(each[order] for each in found))
         return self._under(z, self._latest)
+
+    def best_decision(self, first: Formulation, start: Array) -> Array | None:
+        return self._oracle.best_decision(first, start)
 
     def quick_cuts(self, z: Array) -> Cuts | None:
         return self._latest and self._under(z, self._latest)
@@ -249,7 +265,7 @@ def _searched_in_part(part: Scenarios, z: Array, nodes: float, wanted: Array) ->
 
 
 def _points_of(part: Scenarios, wanted: Array) -> Array:
-    return part.points(np.flatnonzero(wanted))
+    return part.all_points[wanted]
 
 
 def _feasibility_cuts(z: Array, outcomes: Array) -> Cuts:

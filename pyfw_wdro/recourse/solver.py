@@ -1,12 +1,11 @@
 """Solves a second stage for batches of scenarios, on every core.
 
-A batch is cut into runs of scenarios, whose lengths depend on the program alone. Each run starts afresh, so that the
+A batch is cut into runs of scenarios, whose lengths depend on the program alone. No run depends on another, so the
 answers do not depend on the number of threads.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from queue import Empty, SimpleQueue
 
 import numpy as np
 
@@ -25,10 +24,11 @@ from pyfw_wdro.threads import on_every_core
 
 NOTHING = np.zeros(0, np.int64)
 _MOST_DENSE_ROWS = 800  # beyond these, HiGHS's sparse factors beat a dense inverse
-_RUN_COST = (
-    2000  # microseconds; a shorter run is not worth a thread, and a longer one shares the work less evenly
-)
+# In microseconds. A shorter run is not worth a thread, and a longer one shares the work less evenly.
+_RUN_COST = 2000
 _FEWEST_PER_RUN = 4  # scenarios, since a run begins by building an inverse
+# Each run on HiGHS keeps a model of its own, whose first solve is a cold one.
+_FEWEST_PER_HIGHS_RUN, _MOST_HIGHS_RUNS = 16, 16
 _STORED_NUMBERS = 2**24  # in the bases that are kept between calls
 _OWN_SEARCH = (
     3e5  # microseconds, after which an integer program is left to HiGHS, which has cuts and presolve
@@ -46,54 +46,57 @@ class RecourseSolver:
             tuple[int, int], Columns
         ] = {}  # by the length of a batch and the hash of its points
         self._switches: dict[bytes, Switches] = {}
-        self._idle: SimpleQueue[HighsScenarios] = SimpleQueue()
+        self._models: dict[
+            int, HighsScenarios
+        ] = {}  # by the number of their run; one that is in use is taken out
+
+    def forget(self) -> None:
+        """Drop the stored bases. Among several optimal duals they decide which one is found."""
+        self._bases = {}
 
     def solve(
         self,
         z: Array,
         points: Array,
+        *,
         scale: float = 1.0,
         rows: Indices = NOTHING,
         columns: Indices = NOTHING,
-        keeps_bases: bool = True,
         binary: Mask | None = None,
+        keeps_bases: bool = True,
     ) -> Reactions:
         """The linear relaxation at each of `points` (B, D), with the duals of `rows` and the values of `columns`.
 
         At a `scale` of 0 the points are directions, and each value is the rate at which the true one ends up rising.
-        A batch that will not come again need not keep its bases. If the coordinates `binary` of every decision are 0
-        or 1, the cuts may be stronger, and are then valid only at such decisions.
+        If the coordinates `binary` of every decision are 0 or 1, the cuts may be stronger, and then hold only at such
+        decisions. A batch that will not come again need not keep its bases.
         """
         layout, z, points = self._layout, np.array(z, float), np.array(points, float, order="C")
         found = Reactions.empty(len(points), len(z), points.shape[1], len(rows), len(columns))
-        bases, places = (
-            self._bases_of(points) if keeps_bases else np.zeros((len(points), 0), np.uint32),
-            layout.row_places[rows],
-        )
+        places, switches = layout.row_places[rows], self._switches_for(binary)
+        bases = self._bases_of(points) if keeps_bases else np.zeros((len(points), 0), np.uint32)
 
-        switches = self._switches_for(binary)
-
-        def solve_run(run: slice) -> None:
+        def on_own_simplex(run: slice) -> None:
             check_time()
-            part = found.part(run)
-            if self._is_small:
-                workspace = Posed.of(layout), Basis.of(self._rows, len(layout.costs))
-                batch_kernels.solve_linear(
-                    layout, *workspace, z, points[run], scale, bases[run], places, columns, switches, part
-                )
-            else:
-                part.values[:] = math.nan
-            # Similar scenarios follow each other, so that each basis is a good start for the next.
-            left = run.start + np.flatnonzero(np.isnan(part.values))
-            for index in left[np.argsort(points[left].sum(axis=1))] if len(left) else ():
-                self._on_highs(
-                    HighsScenarios.solve_linear, z, points[index], scale, places, columns, found, index
-                )
+            part, workspace = found.part(run), (Posed.of(layout), Basis.of(self._rows, len(layout.costs)))
+            batch_kernels.solve_linear(
+                layout, *workspace, z, points[run], scale, bases[run], places, columns, switches, part
+            )
+            if len(unproved := run.start + np.flatnonzero(np.isnan(part.values))):
+                model = HighsScenarios(layout)
+                for index in unproved:
+                    model.solve_linear(z, points[index], scale, places, columns, found, index)
 
-        if self._is_small:
-            _each(solve_run, self._runs(len(points), self._stage.cost))
-        else:
-            solve_run(slice(0, len(points)))
+        def on_highs(run: slice) -> None:
+            number = run.start // (runs[0].stop or 1)
+            model = self._models.pop(number, None) or HighsScenarios(layout)
+            # Similar scenarios follow each other, so that each basis is a good start for the next.
+            for index in run.start + np.argsort(points[run].sum(axis=1)):
+                model.solve_linear(z, points[index], scale, places, columns, found, index)
+            self._models[number] = model
+
+        runs = self._runs(len(points))
+        _each(on_own_simplex if self._is_small else on_highs, runs)
         found.duals[:] *= layout.cost_unit / layout.row_units[places]
         found.solutions[:] *= layout.column_units[columns]
         return found
@@ -105,28 +108,25 @@ class RecourseSolver:
 
         Each search gives up after `nodes` nodes. Its value is then that of the best solution so far, or infinite.
         """
-        layout, z, bases = self._layout, np.array(z, float), self._bases_of(points)[wanted]
-        points, figures = (
-            np.array(points[wanted], float, order="C"),
-            np.zeros((len(wanted), 2 + len(columns))),
-        )
+        layout, z, cost = self._layout, np.array(z, float), self._stage.cost
+        bases, points = self._bases_of(points)[wanted], np.array(points[wanted], float, order="C")
+        figures = np.zeros((len(wanted), 2 + len(columns)))
         figures[:, 0], figures[:, 1] = math.inf, -math.inf
-        own_nodes = int(min(nodes, _OWN_SEARCH / self._stage.cost))
+        own_nodes, width = int(min(nodes, _OWN_SEARCH / cost)), len(layout.costs)
 
         def search_run(run: slice) -> None:
             check_time()
             if self._is_small:
-                width = len(layout.costs)
                 workspace = Posed.of(layout), Basis.of(self._rows, width), Search.of(width)
                 batch_kernels.solve_integer(
                     layout, *workspace, z, points[run], bases[run], own_nodes, columns, figures[run]
                 )
             if nodes == math.inf:
                 for index in run.start + np.flatnonzero(figures[run, 1] < figures[run, 0]):
-                    self._on_highs(HighsScenarios.solve_integer, z, points[index], columns, figures[index])
+                    HighsScenarios(layout).solve_integer(z, points[index], columns, figures[index])
 
         # Most searches end far below their limit, but a run in which none does must still not hold up Ctrl-C.
-        length = min(_RUN_COST / self._stage.cost / 4, _OWN_SEARCH / (own_nodes * self._stage.cost + 1))
+        length = min(_RUN_COST / (4 * cost), _OWN_SEARCH / (own_nodes * cost + 1))
         _each(search_run, list(blocks(len(points), 1, int(length))))
         return figures
 
@@ -137,10 +137,13 @@ class RecourseSolver:
             self._switches[binary.tobytes()] = switches_of(self._layout, binary)
         return self._switches[binary.tobytes()]
 
-    def _runs(self, count: int, cost: float) -> list[slice]:
-        """Runs of even lengths, for `count` scenarios that each take about `cost` microseconds."""
-        runs = max(1, min(count // _FEWEST_PER_RUN, round(count * cost / _RUN_COST)))
-        return list(blocks(count, 1, math.ceil(count / runs)))
+    def _runs(self, count: int) -> list[slice]:
+        """Of even lengths."""
+        if self._is_small:
+            runs = min(count // _FEWEST_PER_RUN, round(count * self._stage.cost / _RUN_COST))
+        else:
+            runs = min(count // _FEWEST_PER_HIGHS_RUN, _MOST_HIGHS_RUNS)
+        return list(blocks(count, 1, math.ceil(count / max(1, runs))))
 
     def _bases_of(self, points: Array) -> Columns:
         """The stored bases (B, m) of this batch. A new batch takes those of the latest one of its length."""
@@ -148,31 +151,20 @@ class RecourseSolver:
             return np.zeros((len(points), 0), np.uint32)
         key, stored = (len(points), hash(points.tobytes())), dict(self._bases)
         bases = stored.pop(key, None)
-        if bases is None:
-            alike = [each for each in stored.values() if len(each) == len(points)]
-            bases = (
-                alike[-1].copy()
-                if alike
-                else np.full((len(points), self._rows), batch_kernels.NO_BASIS, np.uint32)
-            )
+        if bases is None and (alike := [each for each in stored.values() if len(each) == len(points)]):
+            bases = alike[-1].copy()
+        elif bases is None:
+            bases = np.zeros((len(points), self._rows), np.uint32)
+            bases[:, :1] = batch_kernels.NO_BASIS
         kept, numbers = [(key, bases)], bases.size
         for entry in reversed(stored.items()):
-            numbers += entry[1].size + _STORED_NUMBERS // 256
+            numbers += (
+                entry[1].size + _STORED_NUMBERS // 256
+            )  # the second term limits the number of small batches
             if numbers <= _STORED_NUMBERS:
                 kept.append(entry)
         self._bases = dict(reversed(kept))
         return bases
-
-    def _on_highs(self, method: Callable[..., None], *arguments: object) -> None:
-        """Call `method` on a HiGHS model that no other thread is using."""
-        try:
-            scenarios = self._idle.get_nowait()
-        except Empty:
-            scenarios = HighsScenarios(self._layout)
-        try:
-            method(scenarios, *arguments)
-        finally:
-            self._idle.put(scenarios)
 
 
 def _each(work: Callable[[slice], None], runs: Sequence[slice]) -> None:

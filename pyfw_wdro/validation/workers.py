@@ -19,6 +19,7 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.progress import Bar
 from pyfw_wdro.result import ActiveSet, Result, Status
 from pyfw_wdro.sets.protocols import lmo_is_mip
+from pyfw_wdro.threads import at_most_threads
 from pyfw_wdro.validation.backends import spread
 
 T = TypeVar("T")
@@ -133,7 +134,7 @@ class Workers:
             for job in range(jobs):
                 if job not in done:
                     check_time()
-                    calls[job] = partial(function, *arguments(job))
+                    calls[job] = partial(_on_one_thread, function, *arguments(job))
             try:
                 for job, answer in spread(calls, self._count):
                     if isinstance(answer, Stop):
@@ -144,3 +145,9 @@ class Workers:
             except (BrokenExecutor, CancelledError):
                 if attempt == _ATTEMPTS:
                     raise
+
+
+def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+    """The other workers have the other cores."""
+    with at_most_threads(1):
+        return function(*arguments)

@@ -12,6 +12,7 @@ from pyfw_wdro.algorithms.outer_approximation.tally import NodeTally
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.algorithms.subproblems import FixedScenarios
 from pyfw_wdro.algorithms.two_stage.l_shaped import LShaped
+from pyfw_wdro.algorithms.two_stage.levels import add_levels
 from pyfw_wdro.algorithms.two_stage.risk_rows import RiskRows
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import Stop
@@ -68,11 +69,14 @@ class _Searches:
             )
         self._feasible, self._state, self._subproblems = model.feasible, state, subproblems
         self._program, self._risk = ProgramBuilder(whole.formulation(first)), None
+        self._may_take_defaults, self._took_defaults = True, False  # HiGHS's own tolerances
         self._tally = NodeTally.of(state, self._program.formulation)
+        second = self._program.formulation.rows[-1]
         if subproblems.is_linear:
             self._program.costs, self._program.constant = whole.costs(first), whole.offset
         else:
             self._risk = RiskRows(self._program, whole, subproblems)
+        add_levels(self._program, second, model.feasible.dimension)
 
     def run(self) -> Status:
         state = self._state
@@ -88,8 +92,11 @@ class _Searches:
                     return Status.CONVERGED
                 if self._tally.is_spent:
                     return self._tally.give_up()
-                if not has_more_rows:
+                if not has_more_rows and not self._took_defaults:
                     return Status.STALLED
+                self._may_take_defaults &= (
+                    has_more_rows  # their absolute tolerance may be all that is left of the gap
+                )
         except UnboundedProgram:
             raise UnboundedError(
                 "The objective has no finite optimum. Give each variable a bound, or add the constraint that is missing."
@@ -128,7 +135,10 @@ class _Searches:
         self, program: mip.MixedIntegerProgram, limits: mip.SearchLimits
     ) -> mip.MipOutcome | None:
         """None where HiGHS's tolerances could hide something."""
-        if trust.suits_default_tolerances(program.formulation, program.costs):
+        self._took_defaults = self._may_take_defaults and trust.suits_default_tolerances(
+            program.formulation, program.costs
+        )
+        if self._took_defaults:
             return mip.search_as_stated(program, limits, self._hold)
         formulation, units, is_trusted = trust.conditioned(tightened(program.formulation), program.costs)
         return (

@@ -36,7 +36,9 @@ _SEARCH_NODES = (
 )  # for each scenario, in the rounds that score a decision under integer recourse
 _PASSES_PER_SCORE = 10
 _POSTPONED = "postponed"
-_EFFORT, _PASSES = 3e6, 300  # by default: these microseconds, or this many passes over the scenarios
+# The default effort is these microseconds, or else this many passes over the scenarios. Integer recourse gets more,
+# since its best decisions are scored last.
+_EFFORT, _PASSES, _PASSES_BEFORE_INTEGERS = 3e6, 100, 1000
 
 
 class BendersBound(NodeBound):
@@ -67,7 +69,7 @@ class _BendersNodes:
         self._rounds: dict[bytes, int] = {}  # for each decision, how many of `_SEARCH_NODES` it has had
         self._least_relaxed = math.inf  # the least objective of a decision under the relaxed recourse
         self._has_waited = False  # the present node was postponed, and now has the lowest bound
-        passes = _PASSES if model.exact else _PASSES / 10
+        passes = _PASSES_BEFORE_INTEGERS if self._subproblems.is_integer else _PASSES
         self.effort = 0.0 if state.options.prove is False else max(_EFFORT, passes * self._subproblems.cost)
         self._root_bound = self._solve_root()
 
@@ -119,9 +121,8 @@ class _BendersNodes:
                 tolerance
             ):
                 break
-        self._root_bound = max(region.bound, state.bound)
-        state.raise_bound(self._root_bound, "the Benders cuts")
-        return self._root_bound
+        state.raise_bound(region.bound, "the Benders cuts")
+        return state.bound
 
     def _cut(self, node: Node, cutoff: float) -> tuple[Proposal, Indices, bool]:
         """Add cuts while they are worth it. Returns the last proposal, its fractional variables, and whether to wait."""
@@ -170,6 +171,7 @@ class _BendersNodes:
                 return raised > 0
             if isinstance(subproblems, FixedScenarios) and not subproblems.is_integer:
                 best.offer(z, value)
+                best.held = None
                 return raised > 0
             if best.value == math.inf and not (best.held and best.held.estimate <= value):
                 best.hold(z, value)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pyfw_wdro.algorithms.state import SolveState
-from pyfw_wdro.algorithms.subproblems import FixedScenarios, Subproblems
+from pyfw_wdro.algorithms.subproblems import FixedScenarios, MovedScenarios, Subproblems
 from pyfw_wdro.arrays import ROUNDING, Array
 from pyfw_wdro.highs.one_solve import solve_once
 from pyfw_wdro.linear.certificate import LinearProgram, Solution
@@ -26,12 +26,17 @@ def starting_point(state: SolveState, subproblems: Subproblems, first: Formulati
     if whole and whole.entry_count <= _SMALL and (solution := _solved(whole, first)):
         state.raise_bound(solution.bound + whole.offset - ROUNDING * abs(whole.offset), "the extensive form")
         return solution.point[:size].clip(lower, upper) + 0.0
+    guess = _guess(state, subproblems, first, size).clip(lower, upper) + 0.0
+    best = subproblems.best_decision(first, guess) if isinstance(subproblems, MovedScenarios) else None
+    return guess if best is None else best
+
+
+def _guess(state: SolveState, subproblems: Subproblems, first: Formulation, size: int) -> Array:
     if state.start:
-        return state.start.point.reshape(-1).clip(lower, upper)
+        return state.start.point.reshape(-1)
     sample = subproblems.sample(min(_LARGEST_SAMPLE, max(1, round(_SAMPLED_SHARE * subproblems.count))))
-    if sample and (solution := _solved(sample, first)):
-        return solution.point[:size].clip(lower, upper) + 0.0
-    return np.clip(0.5 * first.integer[:size], lower, upper)
+    solution = sample and _solved(sample, first)
+    return solution.point[:size] if solution else 0.5 * first.integer[:size]
 
 
 def _solved(program: ScenarioProgram, first: Formulation) -> Solution | None:

@@ -44,7 +44,7 @@ class TrustRegion:
 
     def step(self, tolerance: float) -> bool:
         """One solve of the master and of the subproblems. False if nothing is left to add, even at full precision."""
-        enough, self._steps = tolerance * abs(self.value), self._steps + 1
+        enough, self._steps = tolerance * abs(self.value) if self.value < math.inf else 0.0, self._steps + 1
         if self._steps % _STEPS_PER_BOUND == 0 and self.value < math.inf:
             self._raise_bound()
         proposal = self._within_box()
@@ -58,7 +58,7 @@ class TrustRegion:
         if self._master.separate(proposal):
             return True
         z = self._inside(proposal.point[: len(self.centre)])
-        value, raised = self._master.cut(z, proposal, self.value)
+        value, raised = self._master.cut(z, proposal, self.value - enough / 2)
         has_progressed = self._update(z, value, proposal.bound) or raised > 0
         was_precise, self._precise = self._precise, not has_progressed
         return has_progressed or not was_precise

@@ -71,7 +71,9 @@ def check_corners(
 def _beyond_recourse(loss: FlatRecourse, z: Array, centre: Array, direction: Array) -> NoRecourseError:
     points = centre + 2.0 ** np.arange(64)[:, None] * direction
     first = points[loss.solver.solve(z, points).infeasible.argmax()]
+    which = " for some decisions" if loss.stage.slopes_depend_on_decision else ""
     return NoRecourseError(
-        f"The Wasserstein ball reaches the scenario {shown(first)}, in which the recourse program has no solution. "
+        f"The Wasserstein ball reaches the scenario {shown(first)}, in which the recourse program has no solution"
+        f"{which}. "
         "Keep the scenarios within Wasserstein(support=(lower, upper)), or give each shortfall a column with a price."
     )

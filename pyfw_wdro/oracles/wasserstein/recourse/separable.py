@@ -77,6 +77,8 @@ class EveryPiece(InnerProblems):
                 intercepts[:-1] + slopes[:-1] * crossings, intercepts[1:] + slopes[1:] * crossings
             )
             is_new = is_kink & (new_terms - tangents > _SAME * sizes)
+            margins = np.minimum(new_slopes - slopes[:-1], slopes[1:] - new_slopes)
+            is_new &= margins > _SAME * np.abs(slopes).max(axis=0)
             if not is_new.any():
                 return slopes, intercepts, float(rest[0])
             # Each number keeps its points in order. One that has fewer than the others repeats its last.
