@@ -298,4 +298,4 @@ def test_the_tail_of_a_recourse_is_searched_over_whole_numbers():
     best = min(oracle(z).value for z in itertools.product(range(4), repeat=4))
     assert oracle(result.decision).value == pytest.approx(best)
     assert result.lower_bound <= best * (1 + 1e-9)
-    assert result.status == "converged"
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best))

@@ -75,12 +75,17 @@ class DiscreteDistribution(NamedTuple):
         weights = np.concatenate([share * part.weights for share, part in parts])
         return cls(origins[weights > 0], weights[weights > 0], shifts[weights > 0])
 
-    def escaping(self, atom: int, move: Array) -> "DiscreteDistribution":
+    def by_origin(self) -> "DiscreteDistribution":
+        """The same atoms in the order of their scenarios."""
+        order = np.argsort(self.origins, kind="stable")
+        return DiscreteDistribution(self.origins[order], self.weights[order], self.shifts[order])
+
+    def escaping(self, atom: int, move: Array, share: float = _ESCAPING_SHARE) -> "DiscreteDistribution":
         """At order 1 the supremum may send ever less mass ever further. Approximate that limit.
 
-        A tiny share of `atom` goes so far that the mean of the distribution shifts by `move`.
+        A tiny `share` of `atom` goes so far that the mean of the distribution shifts by `move`.
         """
-        weights, mass = self.weights.copy(), _ESCAPING_SHARE * self.weights[atom]
+        weights, mass = self.weights.copy(), share * self.weights[atom]
         weights[atom] -= mass
         shifts = np.vstack([self.shifts, self.shifts[atom] + move / mass])
         return DiscreteDistribution(

@@ -55,7 +55,9 @@ class _OfProblem(Subproblems):
         self.is_integer, self.cost = data.loss.stage.has_integers, 200 + data.count * data.loss.program_cost
         self.count = data.count
         first = formulation_of(problem.domain) if not problem.domain.convex else None
-        self._binary = first and (first.integer & (first.lower >= 0) & (first.upper <= 1))[: self._size]
+        self._binary = (
+            (first.integer & (first.lower >= 0) & (first.upper <= 1))[: self._size] if first else None
+        )
         affordable = round(self.cost / (_COST_PER_ENTRY * self._size))
         self._group_count = min(
             data.count,
@@ -210,10 +212,9 @@ class _Moved(_OfProblem, MovedScenarios):
             self._infeasible_point = error.scenario
             return _feasibility_cuts(z, _outcomes(self._loss, z, error.scenario[None]))
         if self._has_budget:  # the master problem would be unbounded if the moves overspent by rounding
-            spent = found.weights @ self._ball.cost_of_shifts(found.shifts) / self._ball.budget
+            spent = float(found.weights @ self._ball.cost_of_shifts(found.shifts)) / self._ball.budget
             found = found._replace(shifts=found.shifts / max(1.0, spent) ** (1 / self._ball.order))
-        order = np.argsort(found.origins, kind="stable")
-        self._latest = DiscreteDistribution(*(each[order] for each in found))
+        self._latest = found.by_origin()
         return self._under(z, self._latest)
 
     def best_decision(self, first: Formulation, start: Array) -> Array | None:
@@ -259,12 +260,12 @@ def _outcomes_of_part(part: Scenarios, z: Array, binary: Mask | None) -> Array:
     )
 
 
-def _searched_in_part(part: Scenarios, z: Array, nodes: float, wanted: Array) -> Array:
+def _searched_in_part(part: Scenarios, z: Array, nodes: float, wanted: Mask) -> Array:
     assert isinstance(part.loss, IntegerRecourse)
     return part.loss.searched(z, part.all_points, wanted, nodes)
 
 
-def _points_of(part: Scenarios, wanted: Array) -> Array:
+def _points_of(part: Scenarios, wanted: Mask) -> Array:
     return part.all_points[wanted]
 
 

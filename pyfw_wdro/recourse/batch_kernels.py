@@ -69,9 +69,8 @@ def solve_linear(
                         bases[index, row] = basis.basic[row]
             else:
                 status, value, bound = INFEASIBLE, np.inf, crossing(layout, posed)
-            if (
-                status == INFEASIBLE and tolerant
-            ):  # the cut from the rows as they are stated is the stronger one
+            # The cut from the rows as they are stated is the stronger one.
+            if status == INFEASIBLE and tolerant and found.values[index] == np.inf:
                 break
             found.values[index], found.bounds[index] = layout.cost_unit * value, layout.cost_unit * bound
             if status == INFEASIBLE:
@@ -86,7 +85,6 @@ def solve_linear(
                     found.duals[index, at] = posed.duals[rows[at]]
                 for at in range(len(columns)):
                     found.solutions[index, at] = w[columns[at]]
-            if status != INFEASIBLE:
                 break
 
 

@@ -43,8 +43,8 @@ class ScenarioProgram:
         cells, cell = np.unique(
             right.place[coupled] * stage.size + right.coordinate[coupled], return_inverse=True
         )
-        technology = self._varied(np.zeros(len(cells)), Terms(cell, *(field[coupled] for field in right[1:])))
-        sides = self._varied(np.zeros(rows), Terms(*(field[~coupled] for field in right)))
+        technology = self._varied(np.zeros(len(cells)), right.subset(coupled)._replace(place=cell))
+        sides = self._varied(np.zeros(rows), right.subset(~coupled))
         columns = len(first.lower) + width * each + matrix.column
         terms = [
             (rows * each + cells // stage.size, cells % stage.size, -technology),

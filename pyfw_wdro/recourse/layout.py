@@ -107,6 +107,6 @@ def _units(stage: SecondStage, counted: Mask) -> tuple[Array, Array]:
 
 
 def _cost_unit(costs: Array) -> float:
-    """The price of a shortfall may be huge. Solvers cope with large costs but ignore small ones, so it is a small one."""
+    """One of the smaller costs. A shortfall may have a huge price, and solvers cope with that but ignore tiny costs."""
     sizes = np.sort(np.abs(costs[costs != 0])) if costs.any() else np.ones(1)
     return float(np.exp2(np.rint(np.log2(max(sizes[(len(sizes) - 1) // 4], 1e-9 * sizes[-1])))))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyfw_wdro.arrays import EPSILON, Array, Indices
-from pyfw_wdro.errors import EmptySetError, UnboundedError
+from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.highs.minimizer import Minimizer
 from pyfw_wdro.highs.model import HighsModel
 from pyfw_wdro.highs.refinement import refined_pair
@@ -29,6 +29,7 @@ class HighsScenarios:
         self._layout, self._posed = layout, Posed.of(layout)
         self._width, self._count = len(layout.costs), len(layout.matrix.row_starts) - 1
         self._columns = np.repeat(np.arange(self._width), np.diff(layout.matrix.column_starts))
+        self._rows = layout.matrix.rows.astype(np.int64)
         self._model: HighsModel | None = None
         self._well_scaled = False
 
@@ -47,7 +48,7 @@ class HighsScenarios:
         needs_point = len(columns) + len(layout.cost_terms.value) + len(layout.matrix_terms.value) > 0
         for tolerant in (False, True):
             if not pose_one(layout, posed, z, point, scale, tolerant) and (
-                answer := self._optimum(needs_point)
+                answer := self._optimum(needs_point, tolerant)
             ):
                 value, w = answer
                 found.values[index] = found.bounds[index] = layout.cost_unit * value
@@ -85,7 +86,7 @@ class HighsScenarios:
         posed, width = self._posed, self._width
         right, used = posed.right[: self._count], slice(None) if posed.entries.all() else posed.entries != 0
         ends = (right - posed.upper[width:]) / size, (right - posed.lower[width:]) / size
-        rows = Rows(self._layout.matrix.rows[used], self._columns[used], posed.entries[used].copy(), *ends)
+        rows = Rows(self._rows[used], self._columns[used], posed.entries[used].copy(), *ends)
         return LinearProgram(
             posed.costs[:width].copy(), posed.lower[:width] / size, posed.upper[:width] / size, rows
         )
@@ -94,7 +95,7 @@ class HighsScenarios:
         """The program is homogeneous, so scaling its right-hand side to 1 makes HiGHS's tolerances relative."""
         return float(np.abs(self._posed.right).max(initial=0.0)) or 1.0
 
-    def _optimum(self, needs_point: bool) -> tuple[float, Array] | None:
+    def _optimum(self, needs_point: bool, is_last_try: bool) -> tuple[float, Array] | None:
         """The value and the solution, or None if there is none. The duals are left in the posed program."""
         size = self._size()
         model = self._loaded(self._program(size))
@@ -105,6 +106,10 @@ class HighsScenarios:
                 solution = _certified(model)
                 value, duals, w = solution.value, solution.duals, solution.point * size
         except EmptySetError:
+            return None
+        except SolverError:  # as where the rows contradict each other by rounding alone
+            if is_last_try:
+                raise
             return None
         except UnboundedError:
             raise UnboundedError(_UNBOUNDED) from None

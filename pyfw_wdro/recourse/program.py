@@ -27,6 +27,9 @@ class Terms(NamedTuple):
         indices = (each[used].astype(np.int64) for each in (place, coordinate, number))
         return cls(*indices, value[used].astype(float))  # type: ignore[call-arg]
 
+    def subset(self, chosen: Mask) -> "Terms":
+        return Terms(self.place[chosen], self.coordinate[chosen], self.number[chosen], self.value[chosen])
+
 
 @dataclass(frozen=True, eq=False)
 class SecondStage:

@@ -28,7 +28,8 @@ class Search(NamedTuple):
     # For each branch: the length of the trail before it, its variable, and how many of its sides have been taken.
     branches: Indices  # (depth, 3)
     parents: Array  # (depth, 2): the variable's value at the parent node, and that node's bound
-    pseudo_costs: Array  # (2, 2, k + 1): the summed gains and their counts, down and up; all variables together are last
+    # The summed gains and their counts, down and up, for each variable and then for all of them together.
+    pseudo_costs: Array  # (2, 2, k + 1)
     w: Array  # (k,), of the present node
     value: Array  # (1,), of the best solution
 
@@ -169,7 +170,7 @@ def _depth_first(
     nodes: int,
     best: Array,
 ) -> tuple[float, int]:
-    """Search the nodes whose bounds are below `ceiling`, for a solution that beats `search.value`, and put it in `best`.
+    """Search the nodes below `ceiling` for a solution that beats `search.value`, and put it in `best`.
 
     Returns a bound on all other solutions, and how many of the `nodes` are left. The program's bounds are restored.
     """

@@ -49,10 +49,23 @@ class Basis(NamedTuple):
         """The basis of the slacks."""
         total, each = count + width, np.arange(count, dtype=np.uint32)
         x, reduced_costs, lower, upper, row = np.zeros((5, total))
-        place = np.concatenate([np.full(width, -1), each])
-        solution = x, reduced_costs, lower, upper, np.zeros(2, np.int64)
-        workspace = row, np.zeros(count), np.zeros(count), place.astype(np.uint32), each.copy(), each.copy()
-        return cls(np.eye(count), np.ones(count), width + each, place, *solution, *workspace)
+        return cls(
+            inverse=np.eye(count),
+            weights=np.ones(count),
+            basic=each + np.uint32(width),
+            place=np.concatenate([np.full(width, -1), each]),
+            x=x,
+            reduced_costs=reduced_costs,
+            lower=lower,
+            upper=upper,
+            counters=np.zeros(2, np.int64),
+            row=row,
+            column=np.zeros(count),
+            change=np.zeros(count),
+            listed=np.zeros(total, np.uint32),
+            nonzeros=each.copy(),
+            saved=each.copy(),
+        )
 
 
 @inlined
@@ -176,7 +189,7 @@ def find_solution(matrix: Matrix, posed: Posed, basis: Basis) -> float:
 
     Returns the largest right-hand side or nonbasic value.
     """
-    count, width, x = len(basis.basic), len(matrix.column_starts) - 1, basis.x
+    count, x = len(basis.basic), basis.x
     size, is_boxed = 0.0, True
     for row in range(count):
         size = max(size, abs(posed.right[row]))

@@ -22,7 +22,7 @@ def steepest_escape(ball: TransportBall, slopes: Array) -> tuple[float, Array]:
         return float(rates[piece]), escape
     open_slopes, groups = ball.open_slopes(slopes), np.arange(len(slopes))
     if len(slopes) == 1:
-        pieces = ball.dual_norms(open_slopes[0]).argmax(keepdims=True)
+        pieces = ball.dual_norms(open_slopes[0]).argmax(axis=0, keepdims=True)
     else:
         pieces = np.abs(open_slopes).sum(axis=2).argmax(axis=1)
     steepest = open_slopes[groups, pieces].reshape(-1)

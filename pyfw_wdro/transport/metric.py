@@ -63,7 +63,7 @@ class Metric:
     def moves_of(self, shifts: Array) -> Array:
         """The inverse of `colour`, for displacements (B, width) in the range of `Σ`."""
         if not self.diagonal.any():
-            return np.linalg.lstsq(self.factor, shifts.T)[0].T
+            return np.linalg.lstsq(self.factor, shifts.T)[0].T.astype(float)
         free, _, _, inverse_core = self._root
         scaled = shifts * self._inverse_deviation
         loadings = (scaled * self._inverse_deviation) @ self.factor @ inverse_core

@@ -270,7 +270,7 @@ def test_benders_cuts_at_the_moved_scenarios_reach_the_optimum_of_a_recourse_los
     )
     assert found.objective == pytest.approx(exact.objective, rel=1e-5)
     assert found.lower_bound <= exact.objective + 1e-9
-    assert not found.objective_is_exact
+    assert found.objective_is_exact == (norm == np.inf)
 
 
 @pytest.mark.parametrize("loss", [fw.losses.Linear(), fw.losses.MeanCVaR(fw.losses.Linear(), 0.7)])

@@ -26,6 +26,7 @@ from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import formulation_of
 
 _SEARCH_SHARE = 0.9  # of the tolerance, that HiGHS may leave open
+_ANSWERS_CUT = 3  # of each search, from the best down
 _MARGIN = 1e-7  # a share of the objective by which an incumbent may gain from the tolerances of its rows
 # Where the scenarios together have at most this many times the entries of the first stage, that is the hard part.
 _LIGHT_SECOND_STAGE = 10
@@ -69,85 +70,58 @@ class _Searches:
             )
         self._feasible, self._state, self._subproblems = model.feasible, state, subproblems
         self._program, self._risk = ProgramBuilder(whole.formulation(first)), None
-        self._may_take_defaults, self._took_defaults = True, False  # HiGHS's own tolerances
         self._tally = NodeTally.of(state, self._program.formulation)
-        second = self._program.formulation.rows[-1]
+        scenario_rows = self._program.formulation.rows[-1]
         if subproblems.is_linear:
             self._program.costs, self._program.constant = whole.costs(first), whole.offset
         else:
             self._risk = RiskRows(self._program, whole, subproblems)
-        add_levels(self._program, second, model.feasible.dimension)
+        add_levels(self._program, scenario_rows, model.feasible.dimension)
 
     def run(self) -> Status:
         state = self._state
+        # Each is slower and more precise than the one before, and takes over where that leaves a gap.
+        searches = [self._at_default_tolerances, self._at_tight_tolerances, self._with_certified_bounds]
         try:
             if self._risk:
                 self._risk.add_those_of_the_relaxation(state.options.tolerance)
-            while True:
-                points = self._search()
-                has_more_rows = self._risk is not None and any(
-                    [self._risk.add_at(point) for point in points[-3:]]
-                )
-                if state.proved:
-                    return Status.CONVERGED
-                if self._tally.is_spent:
-                    return self._tally.give_up()
-                if not has_more_rows and not self._took_defaults:
-                    return Status.STALLED
-                self._may_take_defaults &= (
-                    has_more_rows  # their absolute tolerance may be all that is left of the gap
-                )
+            for search in searches[-1:] if self._program.formulation.separators else searches:
+                has_new_rows = True
+                while has_new_rows:
+                    has_new_rows = self._take(search(self._built()))
+                    if state.proved:
+                        return Status.CONVERGED
+                    if self._tally.is_spent:
+                        return self._tally.give_up()
         except UnboundedProgram:
             raise UnboundedError(
-                "The objective has no finite optimum. Give each variable a bound, or add the constraint that is missing."
+                "The objective has no finite optimum. Give each variable a bound, or add the missing constraint."
             ) from None
         except EmptySetError:
-            if state.best.value < math.inf:  # the incumbent meets the rows only within their tolerances
-                return Status.STALLED
-            # The first of these raises if the first stage alone is empty.
-            self._subproblems.integer_value(
-                self._feasible.nearest(np.zeros(self._feasible.dimension)), math.inf
-            )
-            raise self._subproblems.no_recourse() from None
+            if state.best.value == math.inf:
+                # This raises if the first stage alone is empty, and otherwise finds a scenario to show.
+                self._subproblems.integer_value(
+                    self._feasible.nearest(np.zeros(self._feasible.dimension)), math.inf
+                )
+                raise self._subproblems.no_recourse() from None
+        return Status.STALLED
 
-    def _search(self) -> list[Array]:
-        """Search once, keep the bound, and score the best answer. Returns the answers, with the best last."""
-        state, built = self._state, self._program
-        program = mip.MixedIntegerProgram(built.formulation, built.costs, built.constant)
-        limits = mip.SearchLimits(gap=_SEARCH_SHARE * state.options.tolerance, nodes=self._tally.left)
-        outcome = None if program.formulation.separators else self._with_highs(program, limits)
-        if outcome is None or not (outcome.points or outcome.out_of_time):
-            outcome = self._certified(program)
-        self._tally.add(outcome.nodes)
-        if outcome.points:
-            self._hold(outcome.points[-1])
-        # The incumbent is a point of the program, so a bound above it shows that HiGHS has gone wrong.
-        if outcome.bound <= state.best.value + _MARGIN * abs(state.best.value):
-            state.raise_bound(min(outcome.bound, state.best.value), "HiGHS's search")
-        if outcome.points:
-            self._score(outcome.points[-1])
-        self._tally.record()
-        if outcome.out_of_time and not state.proved:
-            raise Stop(Status.TIME_LIMIT)
-        return outcome.points
+    def _built(self) -> mip.MixedIntegerProgram:
+        return mip.MixedIntegerProgram(self._program.formulation, self._program.costs, self._program.constant)
 
-    def _with_highs(
-        self, program: mip.MixedIntegerProgram, limits: mip.SearchLimits
-    ) -> mip.MipOutcome | None:
-        """None where HiGHS's tolerances could hide something."""
-        self._took_defaults = self._may_take_defaults and trust.suits_default_tolerances(
-            program.formulation, program.costs
-        )
-        if self._took_defaults:
-            return mip.search_as_stated(program, limits, self._hold)
+    def _limits(self) -> mip.SearchLimits:
+        return mip.SearchLimits(gap=_SEARCH_SHARE * self._state.options.tolerance, nodes=self._tally.left)
+
+    def _at_default_tolerances(self, program: mip.MixedIntegerProgram) -> mip.MipOutcome | None:
+        is_trusted = trust.suits_default_tolerances(program.formulation, program.costs)
+        return mip.search_as_stated(program, self._limits(), self._hold) if is_trusted else None
+
+    def _at_tight_tolerances(self, program: mip.MixedIntegerProgram) -> mip.MipOutcome | None:
         formulation, units, is_trusted = trust.conditioned(tightened(program.formulation), program.costs)
-        return (
-            mip.search(replace(program, formulation=formulation), units, limits, self._hold)
-            if is_trusted
-            else None
-        )
+        program = replace(program, formulation=formulation)
+        return mip.search(program, units, self._limits(), self._hold) if is_trusted else None
 
-    def _certified(self, program: mip.MixedIntegerProgram) -> mip.MipOutcome:
+    def _with_certified_bounds(self, program: mip.MixedIntegerProgram) -> mip.MipOutcome:
         points: list[Array] = []
         try:
             bound = Minimizer(program.formulation).search(program.costs, self._tally.left, points.append)
@@ -156,22 +130,38 @@ class _Searches:
                 self._hold(points[-1])
         return mip.MipOutcome(points, bound + program.constant, 1, out_of_time=False)
 
+    def _take(self, outcome: mip.MipOutcome | None) -> bool:
+        """Keep the bound of a search and score its best answer. Says whether its answers have led to further rows."""
+        state = self._state
+        if outcome is None or not (outcome.points or outcome.out_of_time):
+            return False
+        self._tally.add(outcome.nodes)
+        # The incumbent is a point of the program, so a bound above it shows that HiGHS has gone wrong.
+        if outcome.bound <= state.best.value + _MARGIN * abs(state.best.value):
+            state.raise_bound(min(outcome.bound, state.best.value), "HiGHS's search")
+        if outcome.points:
+            self._hold(outcome.points[-1])
+            self._score(outcome.points[-1])
+        self._tally.record()
+        if outcome.out_of_time and not state.proved:
+            raise Stop(Status.TIME_LIMIT)
+        return self._risk is not None and sum(map(self._risk.add_at, outcome.points[-_ANSWERS_CUT:])) > 0
+
     def _hold(self, point: Array) -> None:
         if (decision := self._feasible.checked(point[: self._feasible.dimension])) is not None:
             self._state.best.hold(decision)
 
     def _score(self, point: Array) -> None:
-        """HiGHS meets the rows only to its tolerance, and a capacity that is short by that much makes the recourse jump.
+        """HiGHS meets the rows only to its tolerance, and a capacity that is short by so much makes the recourse jump.
 
         So the continuous variables are solved for again, with the integers fixed.
         """
         formulation, size = self._program.formulation, self._feasible.dimension
         if not formulation.integer[:size].all():
-            ends = (
-                np.where(formulation.integer, np.rint(point), end)
-                for end in (formulation.lower, formulation.upper)
+            whole = formulation.integer
+            lower, upper = (
+                np.where(whole, np.rint(point), end) for end in (formulation.lower, formulation.upper)
             )
-            lower, upper = ends
             fixed = replace(formulation, lower=lower, upper=upper, integer=np.zeros(len(lower), bool))
             with suppress(EmptySetError, SolverError):
                 point = Minimizer(fixed)(self._program.costs)

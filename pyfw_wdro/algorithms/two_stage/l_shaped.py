@@ -4,6 +4,8 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from pyfw_wdro.algorithms.base import Method
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.run import CLOSED, Limits, Objective, Outcome
@@ -12,10 +14,12 @@ from pyfw_wdro.algorithms.subproblems import FixedScenarios
 from pyfw_wdro.algorithms.two_stage.master import BendersMaster
 from pyfw_wdro.algorithms.two_stage.start import starting_point
 from pyfw_wdro.algorithms.two_stage.trust_region import TrustRegion
-from pyfw_wdro.clock import Stop
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import NoRecourseError, SolverError
 from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import formulation_of, has_formulation, lmo_uses_cuts
+
+_MODEL_SHARE = 0.9  # of the tolerance; the rest is for the difference between the cuts and the final score
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,41 +40,48 @@ class LShaped(Method):
         subproblems, first, size = model.subproblems, formulation_of(model.feasible), model.feasible.dimension
         assert subproblems
         assert first
-        run = state.begin_run(
-            Objective(model.surrogate.evaluate), Limits(state.options.tolerance, self.max_iterations)
-        )
+        limits = Limits(state.options.tolerance, self.max_iterations)
+        run = state.begin_run(Objective(model.surrogate.evaluate), limits)
         start = starting_point(state, subproblems, first, size)
-        if (cleaned := model.feasible.checked(start)) is not None:
-            state.best.hold(start := cleaned)
-            if state.bound > -math.inf:  # the extensive form has been solved
-                with suppress(NoRecourseError):
-                    state.offer(start)
-                if state.proved:
-                    run.bound = state.bound
-                    run.step(start, state.best.value, state.best.value - state.bound)
-                    return Status.CONVERGED
-        region = TrustRegion(BendersMaster(first, size, subproblems), subproblems, model.feasible, start)
-        tolerance = 0.9 * max(state.options.tolerance, CLOSED)
-        region.bound = state.bound
-        region.begin()
-        status = None
-        while status is None:
-            _keep(region, model, state)
+        if _is_proved_at(start, model, state):
             run.bound = state.bound
-            gap = region.value - region.bound
-            if gap <= tolerance * abs(region.value) < math.inf or state.proved:
-                status = Status.CONVERGED if _is_confirmed(region, state, tolerance) else None
-            run.step(region.centre, region.value if region.value < math.inf else math.nan, gap)
-            try:
-                if status is None and not region.step(tolerance):
-                    status = Status.STALLED
-            except SolverError:  # the best point and the bound so far still stand
-                status = Status.STALLED
-        _keep(region, model, state)
+            run.step(state.best.decision, state.best.value, state.best.value - state.bound)
+            return Status.CONVERGED
+        region = TrustRegion(BendersMaster(first, size, subproblems), subproblems, model.feasible, start)
+        try:
+            status = _iterate(region, model, state)
+        except SolverError:  # the best point and the bound so far still stand
+            status = Status.STALLED
         if region.value < math.inf:
-            _is_confirmed(region, state, tolerance)
             state.relaxation = Outcome(region.centre, None, status)
         return status
+
+
+def _is_proved_at(start: Array, model: Model, state: SolveState) -> bool:
+    """Hold `start` in case of a stop. It is scored if the extensive form has given a bound that may prove it."""
+    if (decision := model.feasible.checked(start)) is None:
+        return False
+    state.best.hold(decision)
+    if state.bound > -math.inf:
+        with suppress(NoRecourseError):
+            state.offer(decision)
+    return state.proved
+
+
+def _iterate(region: TrustRegion, model: Model, state: SolveState) -> Status:
+    run, tolerance = state.run, _MODEL_SHARE * max(state.options.tolerance, CLOSED)
+    region.bound, is_stalled = state.bound, False
+    region.begin()
+    while True:
+        _keep(region, model, state)
+        gap, is_finished = region.value - region.bound, False
+        if is_stalled or state.proved or gap <= tolerance * abs(region.value) < math.inf:
+            is_finished = _is_confirmed(region, state)
+        run.bound = state.bound
+        run.step(region.centre, region.value if region.value < math.inf else math.nan, gap)
+        if is_finished:
+            return Status.STALLED if is_stalled and not region.is_gap_negligible else Status.CONVERGED
+        is_stalled = not region.step(tolerance)
 
 
 def _keep(region: TrustRegion, model: Model, state: SolveState) -> None:
@@ -79,13 +90,14 @@ def _keep(region: TrustRegion, model: Model, state: SolveState) -> None:
     if region.value >= state.best.value:
         return
     if isinstance(model.subproblems, FixedScenarios):
+        state.best.held = None
         state.best.offer(region.centre, region.value)
-    else:
+    elif not np.array_equal(region.centre, state.best.decision):
         state.best.hold(region.centre, region.value)
 
 
-def _is_confirmed(region: TrustRegion, state: SolveState, tolerance: float) -> bool:
-    """Score the centre. If its worst case is worse than the search found, the method goes on with the cuts from that."""
+def _is_confirmed(region: TrustRegion, state: SolveState) -> bool:
+    """Score the centre if that is still to do. Where its worst case is worse than the search found, work goes on."""
     if region.value >= state.best.value or state.best.held is None:
         return True
     estimate = region.value

@@ -7,7 +7,7 @@ formulation of their mixing set (Günlük and Pochet, 2001), and it lets the sea
 
 import numpy as np
 
-from pyfw_wdro.arrays import ROUNDING, Array, Indices
+from pyfw_wdro.arrays import ROUNDING, Array, Indices, Mask
 from pyfw_wdro.linear.builder import ProgramBuilder
 from pyfw_wdro.linear.formulation import Formulation, Rows
 
@@ -32,7 +32,7 @@ def add_levels(program: ProgramBuilder, second: Rows, size: int) -> None:
             _add_for_amount(program, cells[0].astype(int), cells[1], second, entries[own], needs[own])
 
 
-def _needs(rows: Rows, formulation: Formulation, is_second: Array) -> tuple[Indices, Array]:
+def _needs(rows: Rows, formulation: Formulation, is_second: Mask) -> tuple[Indices, Array]:
     """The entries of binary recourse variables, and the amount that each needs at its less helpful value."""
     lower, upper = formulation.lower[rows.column], formulation.upper[rows.column]
     most = np.where(is_second, rows.value * np.where(rows.value > 0, upper, lower), 0.0)

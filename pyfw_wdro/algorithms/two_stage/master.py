@@ -36,6 +36,7 @@ class BendersMaster:
     def __init__(self, formulation: Formulation, size: int, subproblems: Subproblems) -> None:
         self.formulation, self.program = formulation, HighsModel(formulation)
         self._size, self._subproblems = size, subproblems
+        self.scale = 1.0  # the size of the objective's terms at the start
         self.unit = 1.0  # of the master's objective
         self.has_feasibility_cuts = False
         self._inputs, self._groups = np.arange(size), np.arange(0)
@@ -70,7 +71,7 @@ class BendersMaster:
     def cut(self, z: Array, proposal: Proposal, best: float) -> tuple[float, float]:
         """`add` the cuts at `z`. Returns the objective there, and what `add` returned.
 
-        The search for the worst case is skipped, and the objective given as infinite, if `z` is seen not to beat `best`.
+        The search for the worst case is skipped, and the objective given as infinite, if `z` cannot beat `best`.
         """
         subproblems = self._subproblems
         quick = subproblems.quick_cuts(z) if isinstance(subproblems, MovedScenarios) else None
@@ -127,8 +128,10 @@ class BendersMaster:
 
     def _add_objective(self, cuts: Cuts, z: Array) -> None:
         slope, count = cuts.slopes.sum(axis=0), len(cuts.offsets)
-        size = max(abs(cuts.value), float(np.abs(slope) @ np.abs(z))) or float(np.abs(slope).max()) or 1.0
-        self.unit = size / (_GROUP_SIZE * count)
+        self.scale = (
+            max(abs(cuts.value), float(np.abs(slope) @ np.abs(z))) or float(np.abs(slope).max()) or 1.0
+        )
+        self.unit = self.scale / (_GROUP_SIZE * count)
         lower = np.where(self._subproblems.is_signed, 0.0, -np.inf)
         self._inputs = np.r_[self._inputs, self.program.add_columns(np.ones(len(lower)), lower, np.inf)]
         self._groups = self.program.add_columns(np.ones(count), -np.inf, np.inf)

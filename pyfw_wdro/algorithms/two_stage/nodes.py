@@ -125,7 +125,7 @@ class _BendersNodes:
         return state.bound
 
     def _cut(self, node: Node, cutoff: float) -> tuple[Proposal, Indices, bool]:
-        """Add cuts while they are worth it. Returns the last proposal, its fractional variables, and whether to wait."""
+        """Add cuts while they are worth it. Returns the last proposal, what to branch on, and whether to wait."""
         best, master = self._state.best, self._master
         changed: bool | None = False
         for _ in range(_ROUNDS):
@@ -154,7 +154,7 @@ class _BendersNodes:
         )
 
     def _cut_decision(self, proposal: Proposal) -> bool | None:
-        """Cut off an integer point or score it. Says whether the master problem has changed; None postpones the node."""
+        """Cut off an integer point or score it. Says whether the master has changed; None postpones the node."""
         point, best, subproblems = (
             self._formulation.checked(proposal.point),
             self._state.best,

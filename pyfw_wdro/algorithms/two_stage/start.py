@@ -1,9 +1,5 @@
 """Where the L-shaped method starts: at the solution of the extensive form on a few scenarios, or on all of them."""
 
-import math
-
-import numpy as np
-
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.algorithms.subproblems import FixedScenarios, MovedScenarios, Subproblems
 from pyfw_wdro.arrays import ROUNDING, Array
@@ -36,7 +32,7 @@ def _guess(state: SolveState, subproblems: Subproblems, first: Formulation, size
         return state.start.point.reshape(-1)
     sample = subproblems.sample(min(_LARGEST_SAMPLE, max(1, round(_SAMPLED_SHARE * subproblems.count))))
     solution = sample and _solved(sample, first)
-    return solution.point[:size] if solution else 0.5 * first.integer[:size]
+    return solution.point[:size] if solution else np.where(first.integer[:size], 0.5, 0.0)
 
 
 def _solved(program: ScenarioProgram, first: Formulation) -> Solution | None:

@@ -17,6 +17,7 @@ _FIRST_RADIUS = 0.03  # as a share of the size of each coordinate
 _WIDEST_FIRST_BOX = 10  # times a coordinate's range, beyond which its size does not count
 _SHRINK = 0.9  # of the radius after a poor step; the cuts from that step do most of the correcting
 _LARGEST_RADIUS = 1e14  # which stands for infinity
+_NEGLIGIBLE = 1e-9
 _STEPS_PER_BOUND = 10  # a bound takes a solve without the box
 
 
@@ -52,7 +53,7 @@ class TrustRegion:
             self._raise_bound()
             if self.bound >= self.value - enough:
                 return True
-            # The centre is the best point of the box but not of the model, so the box grows until it holds a better one.
+            # The centre is the best point of the box but not of the model, so the box grows to hold a better one.
             while proposal.bound >= self.value - enough and self._grow(4.0):
                 proposal = self._within_box()
         if self._master.separate(proposal):
@@ -61,7 +62,14 @@ class TrustRegion:
         value, raised = self._master.cut(z, proposal, self.value - enough / 2)
         has_progressed = self._update(z, value, proposal.bound) or raised > 0
         was_precise, self._precise = self._precise, not has_progressed
+        if was_precise and not has_progressed:
+            self._raise_bound()
         return has_progressed or not was_precise
+
+    @property
+    def is_gap_negligible(self) -> bool:
+        """Beside the terms of the objective, as it must be where the optimum is 0."""
+        return self.value - self.bound <= _NEGLIGIBLE * self._master.scale
 
     def _inside(self, z: Array) -> Array:
         """`z`, moved into a continuous set if HiGHS's tolerances or a poor start have left it outside."""

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, blocks
-from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import HasGradXi, program_cost
 from pyfw_wdro.losses.single_index import SingleIndexLoss
 from pyfw_wdro.oracles.wasserstein.infinity.robust_loss import RobustLoss, WorstLosses
 from pyfw_wdro.oracles.wasserstein.inner_problem import InnerProblem
-from pyfw_wdro.transport.ball import DUAL_NORM, TransportBall
+from pyfw_wdro.transport.ball import DUAL_NORM
 from pyfw_wdro.transport.neighbourhood import nearest_moves
 
 _STEPS = 100

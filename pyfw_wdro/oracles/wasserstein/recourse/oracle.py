@@ -29,6 +29,7 @@ _MARGIN = 1e-12
 # The search ends once a round gains less than this share of `u·ρ`: between two steps of a method, and for a score.
 _ROUGH, _FINE = 1e-3, 1e-9
 _ROUGH_ROUNDS, _FINE_ROUNDS = 3, 200
+_ESCAPING_SHARE = 1e-10  # of an atom; a cut misses the supremum by about this share of the recourse's cost
 _REMEMBERED = 8  # evaluations
 TITLES: dict[type[InnerProblems], str] = {
     EveryPiece: "the best move on each piece of the recourse, number by number",
@@ -217,11 +218,9 @@ class RecourseOracle(Oracle):
             parts.append(nominal._replace(weights=nominal.weights - sum(part.weights for part in parts)))
         moved = _merged(DiscreteDistribution.mixed([(1.0, part) for part in parts]))
         left = self.ball.budget - found.response.cost
-        return (
-            moved.escaping(int(moved.weights.argmax()), left * found.escape)
-            if left > 0 and found.floor
-            else moved
-        )
+        if left <= 0 or not found.floor:
+            return moved
+        return moved.escaping(int(moved.weights.argmax()), left * found.escape, _ESCAPING_SHARE)
 
     # The methods below run where the scenarios lie.
 
@@ -269,8 +268,7 @@ class RecourseOracle(Oracle):
 
 def _merged(distribution: DiscreteDistribution) -> DiscreteDistribution:
     """With one atom for those of a scenario that make the same move, up to rounding, and in the order of their rows."""
-    order = np.argsort(distribution.origins, kind="stable")
-    origins, weights, shifts = (each[order] for each in distribution)
+    origins, weights, shifts = distribution.by_origin()
     differs = (np.abs(np.diff(shifts, axis=0)) > 1e-4 * np.abs(shifts[1:])).any(axis=1)
     firsts = np.flatnonzero(np.r_[True, differs | (np.diff(origins) > 0)])
     totals = np.add.reduceat(weights, firsts)

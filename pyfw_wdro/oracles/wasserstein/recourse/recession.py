@@ -22,7 +22,7 @@ class Recession(NamedTuple):
 
 
 def recession_of(loss: FlatRecourse, ball: TransportBall, z: Array, centre: Array) -> Recession:
-    """Raises `NoRecourseError` if the ball lets a scenario, such as `centre`, go without end where it has no recourse."""
+    """Raises `NoRecourseError` if a scenario such as `centre` may go without end to where it has no recourse."""
     rates, metric = np.zeros((2, loss.width)), ball.metric
     if not metric.diagonal.any() and metric.rank < np.count_nonzero(ball.scales):  # no axis need be reachable
         directions = np.vstack([metric.factor.T, -metric.factor.T])[: 0 if ball.support else None]

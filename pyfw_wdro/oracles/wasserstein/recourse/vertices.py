@@ -19,6 +19,7 @@ from pyfw_wdro.recourse.program import SecondStage, Terms
 
 _EFFORT = 3e6  # microseconds for one check, by default
 _NODES_PER_MOVE = 4  # that a search needs at the least, for each number that may move
+_MOST_ENUMERATED = 1000  # points for each scenario, where a search could take their place
 _MOST_POINTS = 2**23  # whose values are kept
 
 
@@ -26,14 +27,17 @@ class VertexSearch(PoolSearch):
     _table: tuple[float, Indices, Array] | None = None  # see `_enumerated`
 
     def prove(self, u: float, effort: float) -> float | None:
-        sides, numbers = self._paying_moves(u)
+        numbers = self._paying_moves(u)[1]
         if not len(numbers):
             return 0.0
         count = len(self.points) * math.prod((1 + np.bincount(numbers)).tolist())
         is_bounded = bool(np.isfinite(self.recession.rates[:, numbers]).all())
-        # A search takes about a hundred linear programs a scenario, so enumeration is left for it only well beyond that.
+        # A search takes hundreds of larger linear programs for each scenario.
         allowed = _EFFORT * (min(effort, 1.0) if is_bounded else effort) / self.loss.program_cost
-        if count <= min(allowed, _MOST_POINTS) and (count <= 1000 * len(self.points) or not is_bounded):
+        shifts: Array | None
+        if count <= min(allowed, _MOST_POINTS) and (
+            count <= _MOST_ENUMERATED * len(self.points) or not is_bounded
+        ):
             shifts = self._enumerated(u)
         else:
             shifts = self._searched(u, effort) if is_bounded else None
