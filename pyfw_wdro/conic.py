@@ -10,7 +10,8 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.clock import check_time, first_use, in_background, running
 from pyfw_wdro.linear.formulation import Rows
 
-_TOLERANCE = 1e-10
+_TOLERANCES = (1e-10, 1e-8)  # the second is for a program on which the steps towards the first break down
+_ALMOST = 1e-7  # an answer that misses its tolerance still counts if it meets this one
 _BRIEF = 20_000  # entries of a program that is solved before Ctrl-C is missed
 
 
@@ -32,18 +33,18 @@ def solve_conic(
         kinds += [clarabel.SecondOrderConeT(length)] * (len(rows.lower) // length)
     rows, size = Rows.stacked([*equations, *inequalities, *(rows for rows, _ in cones)]), len(costs)
     matrix = sparse.csc_matrix((-rows.value, (rows.row, rows.column)), (len(rows.lower), size))
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads, settings.time_limit = False, 1, max(0.0, running().remaining)
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _TOLERANCE
-    # Where it cannot reach those, it reports "AlmostSolved" if it has reached these.
-    settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = (
-        1000 * _TOLERANCE
-    )
-    solver = clarabel.DefaultSolver(
-        sparse.csc_matrix((size, size)), costs, matrix, -rows.lower, kinds, settings
-    )
-    found = solver.solve() if matrix.nnz < _BRIEF else in_background(solver.solve)
-    check_time()
+    for tolerance in _TOLERANCES:
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.max_threads, settings.time_limit = False, 1, max(0.0, running().remaining)
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
+        settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = _ALMOST
+        solver = clarabel.DefaultSolver(
+            sparse.csc_matrix((size, size)), costs, matrix, -rows.lower, kinds, settings
+        )
+        found = solver.solve() if matrix.nnz < _BRIEF else in_background(solver.solve)
+        check_time()
+        if is_solved := str(found.status) in ("Solved", "AlmostSolved"):
+            break
     point, duals = np.nan_to_num(found.x), np.nan_to_num(found.z)
-    value = float(costs @ point) if str(found.status).endswith("Solved") else math.inf
+    value = float(costs @ point) if is_solved else math.inf
     return ConicSolution(point, value, duals[:equal], duals[equal : equal + unequal])

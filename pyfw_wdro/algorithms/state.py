@@ -229,6 +229,8 @@ class SolveState:
         subgradient, formulation = self._model.subgradient, formulation_of(self._model.feasible)
         if subgradient is None:
             return 0.0
+        if self._model.subproblems:
+            return 1e-12 * self._model.subproblems.least_cost
         with Clock().run():
             changes = np.abs((self.minorant or subgradient(self.best.decision))[1])
         if formulation:

@@ -47,6 +47,7 @@ class Subproblems(ABC):
     count: int  # of the scenarios
     is_integer: bool  # the cuts are then those of the linear relaxation
     is_signed: Mask  # (L,): the multipliers that cannot be negative, since their budgets need not be spent
+    least_cost: float  # of a variable of either stage, among those that have any
     cost: float  # of one call of `cuts`, roughly in microseconds
 
     @abstractmethod
@@ -68,6 +69,7 @@ class FixedScenarios(Subproblems):
     """Only the weights of the scenarios depend on the decision, so the value of the cuts is the objective itself."""
 
     is_linear: bool  # nor do the weights
+    infeasible_row: int  # the latest scenario that was found to have no feasible recourse
 
     @abstractmethod
     def weigh(self, values: Array, least_weight: float = 0.0) -> Weighing:

@@ -54,6 +54,8 @@ class _OfProblem(Subproblems):
         self._loss, self._size = data.loss, problem.domain.dimension
         self.is_integer, self.cost = data.loss.stage.has_integers, 200 + data.count * data.loss.program_cost
         self.count = data.count
+        costs = np.abs(np.r_[data.loss.first_stage, data.loss.stage.costs])
+        self.least_cost = float(costs[costs > 0].min()) if costs.any() else 0.0
         first = formulation_of(problem.domain) if not problem.domain.convex else None
         self._binary = (
             (first.integer & (first.lower >= 0) & (first.upper <= 1))[: self._size] if first else None
@@ -90,6 +92,9 @@ class _OfProblem(Subproblems):
         firsts = np.flatnonzero(np.diff(groups, prepend=-1))
         sums = np.add.reduceat(coefficients[:, None] * outcomes, firsts)
         usage, slopes = np.add.reduceat(usage, firsts), sums[:, 2:]
+        # Rounding in the worst weights must not overspend a budget, or the master problem would be unbounded.
+        totals = usage.sum(axis=0)
+        usage /= np.where(self.is_signed, np.maximum(totals, 1.0), totals)
         # What is left where the first-stage cost and the recourse cancel would void the bound on an unbounded variable.
         first_stage = np.outer(np.add.reduceat(coefficients, firsts), self._loss.first_stage)
         slopes[np.abs(slopes) <= _CANCELLED * np.abs(first_stage)] = 0.0
@@ -110,12 +115,12 @@ class _Reweighted(_OfProblem, FixedScenarios):
         self.is_signed = np.array(
             [*(worst.budgets or ()), *[False] * bool(tail)] if self._is_separable else [], bool
         )
-        self._infeasible_row = 0
+        self.infeasible_row = 0
 
     def cuts(self, z: Array) -> Cuts:
         outcomes = self._outcomes(z)
         if len(infeasible := np.flatnonzero(outcomes[:, 0] == math.inf)):
-            self._infeasible_row = int(infeasible[outcomes[infeasible, 1].argmax()])
+            self.infeasible_row = int(infeasible[outcomes[infeasible, 1].argmax()])
             return _feasibility_cuts(z, outcomes[infeasible])
         coefficients, usage, groups = self.weigh(outcomes[:, 0])
         return self._summed(z, outcomes, coefficients, usage, groups * self._group_count // self.count)
@@ -152,7 +157,7 @@ class _Reweighted(_OfProblem, FixedScenarios):
         while True:
             bounds = np.maximum(relaxed, figures[:, 1])
             if bounds.max() == math.inf:
-                self._infeasible_row = int(bounds.argmax())
+                self.infeasible_row = int(bounds.argmax())
                 return math.inf, math.inf
             bound = self._objective(bounds)
             if bound >= cutoff or not batches:
@@ -179,7 +184,7 @@ class _Reweighted(_OfProblem, FixedScenarios):
         return np.concatenate([piece for pieces in found for piece in pieces])
 
     def _last_infeasible(self) -> Array:
-        wanted = np.split(np.arange(self.count) == self._infeasible_row, [self._data.count])
+        wanted = np.split(np.arange(self.count) == self.infeasible_row, [self._data.count])
         found = [part.each(_points_of, split=mask) for part, mask in zip(self._parts, wanted, strict=False)]
         return np.concatenate([piece for pieces in found for piece in pieces])[0]
 

@@ -105,13 +105,10 @@ def solve_integer(
     w = np.zeros(len(layout.costs))
     for index in range(len(points)):
         value, bound = np.inf, np.inf
-        # With the rows as stated, a decision at which one just holds would pay for a rounding error in it.
-        tolerant = False
-        for coordinate in z:
-            tolerant |= coordinate != np.rint(coordinate)
-        if pose(layout, posed, z, points[index], 1.0, tolerant):
-            _warm_start(layout, posed, basis, bases[index], True)
-            value, bound = branch_and_bound(layout, posed, basis, search, most_nodes, w)
+        for tolerant in (False, True):
+            if bound == np.inf and pose(layout, posed, z, points[index], 1.0, tolerant):
+                _warm_start(layout, posed, basis, bases[index], True)
+                value, bound = branch_and_bound(layout, posed, basis, search, most_nodes, w)
         figures[index, 0], figures[index, 1] = layout.cost_unit * value, layout.cost_unit * bound
         for at in range(len(columns)):
             figures[index, 2 + at] = w[columns[at]]

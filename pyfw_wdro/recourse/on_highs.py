@@ -63,9 +63,12 @@ class HighsScenarios:
     def solve_integer(self, z: Array, point: Array, columns: Indices, figures: Array) -> None:
         """Fill in one row of `figures`, as the kernel of the same name does."""
         figures[:2] = math.inf
-        layout, tolerant = self._layout, not np.array_equal(z, np.rint(z))
-        if pose_one(layout, self._posed, z, point, 1.0, tolerant):
-            return
+        for tolerant in (False, True):
+            if figures[0] == math.inf and not pose_one(self._layout, self._posed, z, point, 1.0, tolerant):
+                self._search(columns, figures)
+
+    def _search(self, columns: Indices, figures: Array) -> None:
+        layout = self._layout
         program, whole = self._program(1.0), layout.integer
         lower = np.where(whole, np.ceil(program.lower - 1e-9), program.lower)
         upper = np.where(whole, np.floor(program.upper + 1e-9), program.upper)

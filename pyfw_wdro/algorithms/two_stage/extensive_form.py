@@ -26,6 +26,7 @@ from pyfw_wdro.result import Status
 from pyfw_wdro.sets.protocols import formulation_of
 
 _SEARCH_SHARE = 0.9  # of the tolerance, that HiGHS may leave open
+_MOST_SUSPECTS = 20  # scenarios that are tried in the search for one to blame
 _ANSWERS_CUT = 3  # of each search, from the best down
 _MARGIN = 1e-7  # a share of the objective by which an incumbent may gain from the tolerances of its rows
 # Where the scenarios together have at most this many times the entries of the first stage, that is the hard part.
@@ -69,6 +70,7 @@ class _Searches:
                 "scenarios in one process. Pass them as an array."
             )
         self._feasible, self._state, self._subproblems = model.feasible, state, subproblems
+        self._first, self._whole = first, whole
         self._program, self._risk = ProgramBuilder(whole.formulation(first)), None
         self._tally = NodeTally.of(state, self._program.formulation)
         scenario_rows = self._program.formulation.rows[-1]
@@ -99,12 +101,24 @@ class _Searches:
             ) from None
         except EmptySetError:
             if state.best.value == math.inf:
-                # This raises if the first stage alone is empty, and otherwise finds a scenario to show.
-                self._subproblems.integer_value(
-                    self._feasible.nearest(np.zeros(self._feasible.dimension)), math.inf
-                )
+                self._find_culprit()
                 raise self._subproblems.no_recourse() from None
         return Status.STALLED
+
+    def _find_culprit(self) -> None:
+        """Add scenarios one by one, each without recourse for a decision that serves those before it, until none does.
+
+        The subproblems then remember the last. It raises `EmptySetError` if the first stage alone is empty.
+        """
+        size, chosen = self._feasible.dimension, list[int]()
+        z = Minimizer(self._first)(np.zeros(size))
+        with suppress(EmptySetError):
+            while (
+                len(chosen) < _MOST_SUSPECTS and self._subproblems.integer_value(z, math.inf)[1] == math.inf
+            ):
+                chosen.append(self._subproblems.infeasible_row)
+                few = replace(self._whole, points=self._whole.points[chosen])
+                z = Minimizer(few.formulation(self._first))(np.zeros(size))
 
     def _built(self) -> mip.MixedIntegerProgram:
         return mip.MixedIntegerProgram(self._program.formulation, self._program.costs, self._program.constant)

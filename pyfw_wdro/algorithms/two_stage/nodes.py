@@ -22,13 +22,15 @@ from pyfw_wdro.algorithms.two_stage.trust_region import TrustRegion
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import SolverError
 from pyfw_wdro.highs.minimizer import branching_order
-from pyfw_wdro.linear.formulation import Formulation
+from pyfw_wdro.linear.certificate import UnboundedProgram
+from pyfw_wdro.linear.formulation import IMPRECISE, Formulation, along
 from pyfw_wdro.linear.presolve import tightened
 from pyfw_wdro.reformulation import NormTerm
 from pyfw_wdro.sets.protocols import formulation_of, rounded_without_mip
 
 _ROOT_TOLERANCE = 1e-4  # of the relaxation at the root, whose last digits branching would discard
 _ROOT_STEPS = 200
+_RAYS = 80  # that may be cut off before one solution
 _ROUNDS = 5000  # of cuts at one node
 _SEARCH_NODES = (
     200,
@@ -122,6 +124,7 @@ class _BendersNodes:
             ):
                 break
         state.raise_bound(region.bound, "the Benders cuts")
+        self._centre = region.centre
         return state.bound
 
     def _cut(self, node: Node, cutoff: float) -> tuple[Proposal, Indices, bool]:
@@ -129,7 +132,7 @@ class _BendersNodes:
         best, master = self._state.best, self._master
         changed: bool | None = False
         for _ in range(_ROUNDS):
-            proposal = master.solve(best.value, node.precise)
+            proposal = self._solve_master(node)
             choices = branching_choices(self._formulation, proposal.point, node)
             cutoff = min(cutoff, best.cutoff(0.5 * self._state.options.tolerance))
             if proposal.bound >= cutoff:
@@ -140,6 +143,18 @@ class _BendersNodes:
             if not changed:
                 break
         return proposal, choices, changed is None
+
+    def _solve_master(self, node: Node) -> Proposal:
+        """The cuts that kept a variable finite at the root may have been dropped. Others are taken along its ray."""
+        for attempt in range(_RAYS):
+            try:
+                return self._master.solve(self._state.best.value, node.precise)
+            except UnboundedProgram as unbounded:
+                points = list(along(self._centre, unbounded.ray[: self._size]))
+                far = points[attempt * len(points) // _RAYS]
+                self._passes += 1
+                self._master.add(self._subproblems.cuts(far), far, None)
+        raise SolverError(IMPRECISE)
 
     def _cut_fraction(self, proposal: Proposal, cutoff: float) -> bool:
         """Cuts at a fractional point only save nodes, so they get as much work as the master problem has had."""

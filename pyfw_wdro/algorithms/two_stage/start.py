@@ -1,5 +1,7 @@
 """Where the L-shaped method starts: at the solution of the extensive form on a few scenarios, or on all of them."""
 
+import numpy as np
+
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.algorithms.subproblems import FixedScenarios, MovedScenarios, Subproblems
 from pyfw_wdro.arrays import ROUNDING, Array

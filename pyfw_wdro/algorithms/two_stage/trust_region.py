@@ -7,9 +7,10 @@ import numpy as np
 from pyfw_wdro.algorithms.subproblems import Subproblems
 from pyfw_wdro.algorithms.two_stage.master import BendersMaster, Proposal
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.errors import EmptySetError, UnboundedError
+from pyfw_wdro.errors import EmptySetError, SolverError, UnboundedError
 from pyfw_wdro.highs.minimizer import projected
 from pyfw_wdro.linear.certificate import UnboundedProgram
+from pyfw_wdro.linear.formulation import IMPRECISE
 from pyfw_wdro.sets.base import FeasibleSet
 from pyfw_wdro.sets.unbounded import runaway
 
@@ -107,6 +108,8 @@ class TrustRegion:
             )
             try:
                 return self._master.solve(precise=self._precise)
+            except UnboundedProgram:  # only rounding errors can free the multipliers
+                raise SolverError(IMPRECISE) from None
             except EmptySetError:
                 if self._grow(10.0):
                     continue

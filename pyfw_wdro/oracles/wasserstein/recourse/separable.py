@@ -22,8 +22,8 @@ def by_number(loss: FlatRecourse, z: Array, points: Array) -> tuple[Array, Array
     found = loss.solver.solve(z, points, columns=paid)
     check_feasible(found.values, points)
     cells = loss.width * np.arange(len(points))[:, None] + numbers[paid]
-    terms = np.bincount(cells.reshape(-1), (found.solutions * stage.costs[paid]).reshape(-1), points.size)
-    terms = terms.reshape(points.shape).astype(float)
+    sums = np.bincount(cells.reshape(-1), (found.solutions * stage.costs[paid]).reshape(-1), points.size)
+    terms = sums.reshape(points.shape).astype(float)
     return terms, found.grad_xi, found.values - terms.sum(axis=1) + loss.first_stage_cost(z)[0]
 
 
