@@ -301,7 +301,7 @@ def extensive_optimum(program, first, points, weights=None, tail=None, risk=None
     z, limits = _variable(first)
     losses, more, _ = program.copies(z, points)
     weights = np.ones(len(points)) if weights is None else weights
-    losses, above = with_tail(losses, tail)
+    losses, above = with_tail(losses, tail) if tail or risk else (losses, [])
     objective, dual = risk(losses) if risk else (weights / weights.sum() @ losses, [])
     return minimum(objective, limits + more + above + dual)
 

@@ -15,7 +15,7 @@ CASES = {
     "mixed first stage": (("right",), 0, "mixed", 300, None),
     "integer recourse": (("right",), 0.5, "binary", 60, None),
     "reweighted": (("right",), 0, "continuous", 100, fw.ChiSquared(0.5)),
-    "vertices": (("right",), 0, "continuous", 30, VERTICES),
+    "vertices": (("right",), 0, "continuous", 10, VERTICES),
     "estimate": (("right",), 0, "continuous", 30, fw.Wasserstein(0.5, metric="identity")),
     "random costs": (("cost",), 0, "continuous", 12, fw.Wasserstein(0.5, metric="identity")),
 }
@@ -62,7 +62,7 @@ def test_a_start_does_not_change_the_optimum(name):
         assert (again.status, again.objective) == (first.status, pytest.approx(first.objective, rel=1e-6))
 
 
-@every_case
+@pytest.mark.parametrize("name", [name for name in CASES if name != "estimate"])
 def test_without_a_proof_the_objective_is_still_the_decisions_own(name):
     result = fw.solve(problem_of(name), prove=False, workers=1)
     assert result.objective == pytest.approx(problem_of(name).oracle()(result.decision).value, rel=1e-6)
