@@ -76,6 +76,15 @@ def test_a_scenario_that_no_decision_can_serve_is_shown(kind, integer, count):
         solved(program, random_first_stage(generator, kind), points)
 
 
+@pytest.mark.parametrize("integer", [False, True], ids=["continuous recourse", "integer recourse"])
+def test_recourse_that_only_a_fractional_decision_has_is_no_empty_set(integer):
+    """The row `w = ξ − z` with `0 ≤ w ≤ 0` asks for half a site."""
+    program = Program.of([1], [[1]], [[1]], [[1]], equal=True, upper=0, integer=integer)
+    site = fw.sets.Polytope(lower=[0], upper=[1], integer=True)
+    with pytest.raises(fw.errors.NoRecourseError, match=r"scenario \[0.5\]"):
+        fw.solve(fw.Problem(program.loss, site, np.full((300, 1), 0.5)), workers=1)
+
+
 @pytest.mark.parametrize("count", [3, 300])
 @pytest.mark.parametrize("whole", [False, True])
 def test_a_first_stage_without_bounds_is_solved_unless_the_objective_falls_for_ever(whole, count):

@@ -68,6 +68,14 @@ class CanNarrow(Protocol):
         """No node from now on reaches outside these bounds."""
 
 
+@runtime_checkable
+class CutsOffDecisions(Protocol):
+    """Besides the constraints of the set, it excludes the decisions whose objective is infinite."""
+
+    def no_decision(self) -> Exception | None:
+        """The error for a tree that ended without a decision, or None if the set alone is to blame."""
+
+
 def search_history(rows: list[tuple[float, ...]]) -> dict[str, Array]:
     """`Result.search`, from rows of the nodes, the seconds, the incumbent's value and the bound."""
     return dict(zip(("nodes", "seconds", "value", "bound"), np.array(rows).T.copy(), strict=True))
@@ -118,7 +126,8 @@ class Tree:
         if self._best.value == math.inf and self._closed < math.inf:
             raise SolverError(IMPRECISE)
         if self._best.value == math.inf:
-            raise EmptySetError(NO_WHOLE_NUMBERS)
+            error = self._relaxation.no_decision() if isinstance(self._relaxation, CutsOffDecisions) else None
+            raise error or EmptySetError(NO_WHOLE_NUMBERS)
         return True
 
     def history(self, seconds: float) -> dict[str, Array]:

@@ -119,6 +119,7 @@ class BendersMaster:
         """
         row = np.zeros(len(self.program.exact.costs))
         row[: self._size] = 1 - 2 * z  # with Σz added, this is the Hamming distance from `z`
+        self.has_feasibility_cuts |= value == math.inf
         if value == math.inf or least == -math.inf:
             self.program.add_rows(Rows.dense(row[None], 1 - z.sum(), np.inf))
             return

@@ -105,6 +105,9 @@ class _BendersNodes:
             choices = branching_order(self._master.program.exact.rows, proposal.solution.point, free)[:1]
         return NodeSolution(node, proposal.point, choices)
 
+    def no_decision(self) -> Exception | None:
+        return self._subproblems.no_recourse() if self._master.has_feasibility_cuts else None
+
     def _solve_root(self) -> float:
         """Solve the relaxation nearly, try its roundings, and return its bound."""
         state, formulation = self._state, self._formulation
