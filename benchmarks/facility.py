@@ -1,4 +1,8 @@
-"""ERM on 100 demand scenarios to a gap of 0.1%, against HiGHS on the extensive form, with and without `w ≤ ξ·z`."""
+"""Capacitated facility location on 50 sites.
+
+First ERM on 100 demand scenarios to a gap of 0.1%, against HiGHS on the extensive form, with and without `w ≤ ξ·z`.
+Then the robust problem at its default settings.
+"""
 
 import numpy as np
 from common import DATA, row, timed
@@ -51,3 +55,13 @@ for name in "cap111", "cap113", "cap114", "cap122", "cap123":
     ]
     peer, found = min(runs, key=lambda run: run[0])
     row(name, ours, round(result.objective), *cells, f"{'' if found.success else 'over '}{peer / ours:.1f}")
+
+row("instance", "radius", "30 scenarios, s", "objective", "status")
+for name in "cap111", "cap113", "cap114", "cap123":
+    sites = fw.read_orlib(DATA / "facility_location" / f"{name}.txt")
+    demands, price = sites.noisy_scenarios(0.2, 30), 2 * sites.serving.max()
+    for radius in 1.0, "auto":
+        ours, result = timed(
+            lambda: fw.solve(sites.problem(demands, fw.Wasserstein(radius), price)), 1, False
+        )
+        row(name, radius, ours, round(result.objective), result.status)
