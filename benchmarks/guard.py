@@ -126,7 +126,7 @@ def fitting(estimator, *data, **parameters):
     return lambda: make(options={"engine": "embedded"}, **parameters).fit(*data).result_
 
 
-for name in ("chance", "commitment", "control", "custom_loss", "facility"):
+for name in ("chance", "commitment", "control", "custom_loss", "facility", "farmer"):
     case(f"examples/{name}", example, name)
 for name in ("few_assets", "python_lmo", "routing", "tail_route", "traffic"):
     case(f"examples/{name}", example, name)

@@ -352,6 +352,10 @@ def test_published_programs_have_their_known_sizes(name, first, second, width, c
     assert (np.asarray(program.sample(3)).shape, program.scenario_count) == ((3, width), count)
 
 
-def test_the_published_lands_reaches_its_reference_value():
-    result = fw.solve(fw.read_smps(published("smps", "lands-3.cor")).problem())
-    assert (result.status, result.objective) == ("optimal", pytest.approx(381.853333))
+@pytest.mark.parametrize(
+    ("name", "optimum"),
+    [("lands-3", 381.853333), ("stormg2-27", 15508982.306), ("sslp_5_25_50", -121.6), ("sslp_15_45_10", -260.5)],
+)
+def test_published_programs_reach_their_published_optima(name, optimum):
+    result = fw.solve(fw.read_smps(published("smps", f"{name}.cor")).problem(), prove=True)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum))
