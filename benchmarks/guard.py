@@ -289,6 +289,16 @@ def facility(name):
 case("facility/cap111", facility, "cap111")
 
 
+def smps(name, count=None, **options):
+    program = fw.read_smps(common.DATA / "smps" / f"{name}.cor")
+    return solving(count and program.sample(count), build=program.problem, workers=1, **options)
+
+
+case("two_stage/gbd", smps, "gbd", 1000)
+case("two_stage/storm", smps, "storm", 100)
+case("two_stage/sslp_15_45_10", smps, "sslp_15_45_10", tolerance=1e-4, prove=True)
+
+
 @cache
 def learning_data(name):
     from sklearn import datasets

@@ -354,7 +354,12 @@ def test_published_programs_have_their_known_sizes(name, first, second, width, c
 
 @pytest.mark.parametrize(
     ("name", "optimum"),
-    [("lands-3", 381.853333), ("stormg2-27", 15508982.306), ("sslp_5_25_50", -121.6), ("sslp_15_45_10", -260.5)],
+    [
+        ("lands-3", 381.853333),
+        ("stormg2-27", 15508982.306),
+        ("sslp_5_25_50", -121.6),
+        ("sslp_15_45_10", -260.5),
+    ],
 )
 def test_published_programs_reach_their_published_optima(name, optimum):
     result = fw.solve(fw.read_smps(published("smps", f"{name}.cor")).problem(), prove=True)

@@ -40,7 +40,7 @@ _PASSES_PER_SCORE = 10
 _POSTPONED = "postponed"
 # The default effort is these microseconds, or else this many passes over the scenarios. Integer recourse gets more,
 # since its best decisions are scored last.
-_EFFORT, _PASSES, _PASSES_BEFORE_INTEGERS = 3e6, 100, 1000
+_EFFORT, _PASSES, _PASSES_BEFORE_INTEGERS = 6e6, 200, 1000
 
 
 class BendersBound(NodeBound):
