@@ -27,9 +27,8 @@ class Subsamples:
     """Cheaper versions of an objective that is a function of `count` scenarios."""
 
     count: int
-    objective: Callable[
-        [int, np.random.Generator], Subgradient
-    ]  # the same on about that many random scenarios
+    # The same on about that many random scenarios.
+    objective: Callable[[int, np.random.Generator], Subgradient]
 
 
 class Surrogate(ABC):
@@ -97,9 +96,8 @@ class Model:
     is_proved: Callable[[], bool] = lambda: True  # nor has any value so far been too hard to prove
     polyhedral: bool = False  # it is piecewise linear, and not linear
     solves_programs: bool = False  # an evaluation takes a linear program for each scenario
-    has_lottery: bool = (
-        False  # its value at a point of the hull is that of drawing one of the vertices at random
-    )
+    # Its value at a point of the hull is that of drawing one of the vertices at random.
+    has_lottery: bool = False
     hull_by_default: bool = False  # a set that does not say whether it is convex stands for its convex hull
     largest_gap: float = math.inf  # an absolute gap must also be below this many tolerances
     decomposition: Decomposition | None = None

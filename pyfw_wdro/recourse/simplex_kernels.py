@@ -33,9 +33,8 @@ class Basis(NamedTuple):
     reduced_costs: Array
     lower: Array  # those of the program, or artificial ones
     upper: Array
-    counters: (
-        Indices  # the updates since the inverse was last built anew, and the pivots of the simplex method
-    )
+    # The updates since the inverse was last built anew, and the pivots of the simplex method.
+    counters: Indices
     # Workspace.
     row: Array  # (k + m,)
     column: Array  # (m,)

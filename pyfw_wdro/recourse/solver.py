@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Columns, Indices, Mask, blocks
-from pyfw_wdro.clock import check_time
+from pyfw_wdro.clock import check_time, running
 from pyfw_wdro.recourse import batch_kernels
 from pyfw_wdro.recourse.layout import layout_of
 from pyfw_wdro.recourse.on_highs import HighsScenarios
@@ -30,9 +30,9 @@ _FEWEST_PER_RUN = 4  # scenarios, since a run begins by building an inverse
 # Each run on HiGHS keeps a model of its own, whose first solve is a cold one.
 _FEWEST_PER_HIGHS_RUN, _MOST_HIGHS_RUNS = 16, 16
 _STORED_NUMBERS = 2**24  # in the bases that are kept between calls
-_OWN_SEARCH = (
-    3e5  # microseconds, after which an integer program is left to HiGHS, which has cuts and presolve
-)
+# Microseconds, after which an integer program is left to HiGHS, which has cuts and presolve.
+_OWN_SEARCH = 3e5
+_TIMELY = 5e5  # microseconds of such work for each second that is left
 
 
 class RecourseSolver:
@@ -42,13 +42,11 @@ class RecourseSolver:
         self._stage, self._layout = stage, layout_of(stage)
         self._rows = len(self._layout.matrix.row_starts) - 1
         self._is_small = self._rows <= _MOST_DENSE_ROWS
-        self._bases: dict[
-            tuple[int, int], Columns
-        ] = {}  # by the length of a batch and the hash of its points
+        # By the length of a batch and the hash of its points.
+        self._bases: dict[tuple[int, int], Columns] = {}
         self._switches: dict[bytes, Switches] = {}
-        self._models: dict[
-            int, HighsScenarios
-        ] = {}  # by the number of their run; one that is in use is taken out
+        # By the number of their run. One that is in use is taken out.
+        self._models: dict[int, HighsScenarios] = {}
 
     def forget(self) -> None:
         """Drop the stored bases. Among several optimal duals they decide which one is found."""
@@ -118,8 +116,10 @@ class RecourseSolver:
             check_time()
             if self._is_small:
                 workspace = Posed.of(layout), Basis.of(self._rows, width), Search.of(width)
+                # The kernel cannot see the clock, so near a time limit it gets fewer nodes.
+                in_time = int(min(own_nodes, 1 + _TIMELY * max(0.0, running().remaining) / cost))
                 batch_kernels.solve_integer(
-                    layout, *workspace, z, points[run], bases[run], own_nodes, columns, figures[run]
+                    layout, *workspace, z, points[run], bases[run], in_time, columns, figures[run]
                 )
             if nodes == math.inf:
                 for index in run.start + np.flatnonzero(figures[run, 1] < figures[run, 0]):
@@ -158,9 +158,8 @@ class RecourseSolver:
             bases[:, :1] = batch_kernels.NO_BASIS
         kept, numbers = [(key, bases)], bases.size
         for entry in reversed(stored.items()):
-            numbers += (
-                entry[1].size + _STORED_NUMBERS // 256
-            )  # the second term limits the number of small batches
+            # The second term limits the number of small batches.
+            numbers += entry[1].size + _STORED_NUMBERS // 256
             if numbers <= _STORED_NUMBERS:
                 kept.append(entry)
         self._bases = dict(reversed(kept))

@@ -30,9 +30,8 @@ class Node:
     interval: Interval = (0.0, math.inf)
     warm: Any = None  # what the relaxation kept from the parent
     origin: tuple[int, int, float] | None = None  # the variable, side and distance of the branch that made it
-    precise: bool = (
-        False  # solve it at full precision, since a quick solve left a gap and nothing to branch on
-    )
+    # Solve it at full precision, since a quick solve left a gap and nothing to branch on.
+    precise: bool = False
 
 
 @dataclass(frozen=True)

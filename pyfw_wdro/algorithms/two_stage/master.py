@@ -13,9 +13,8 @@ from pyfw_wdro.linear.certificate import Solution
 from pyfw_wdro.linear.formulation import Formulation, Rows
 
 _NEGLIGIBLE = 1e-9  # the share of a group's value by which a cut must be broken, unless the solve was precise
-_GROUP_SIZE = (
-    100  # about the value of a group, in the master's unit; HiGHS's absolute tolerances then hide nothing
-)
+# About the value of a group, in the master's unit; HiGHS's absolute tolerances then hide nothing.
+_GROUP_SIZE = 100
 # Solves after which an optimality cut that has not been used is dropped. A tree comes back to its cuts, and so keeps
 # them for longer.
 _IDLE_SOLVES, _IDLE_SOLVES_IN_A_TREE = 8, 30
@@ -87,9 +86,8 @@ class BendersMaster:
         """
         if cuts.is_feasible and not self.has_objective:
             self._add_objective(cuts, z)
-            self.program.add_rows(
-                self._optimality_rows(cuts, z)
-            )  # these keep the multipliers bounded, and stay
+            # These keep the multipliers bounded, and stay.
+            self.program.add_rows(self._optimality_rows(cuts, z))
             return math.inf
         rows = self._optimality_rows(cuts, z) if cuts.is_feasible else self._feasibility_rows(cuts, z)
         raised = math.inf

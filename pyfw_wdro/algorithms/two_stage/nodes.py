@@ -32,10 +32,8 @@ _ROOT_TOLERANCE = 1e-4  # of the relaxation at the root, whose last digits branc
 _ROOT_STEPS = 200
 _RAYS = 80  # that may be cut off before one solution
 _ROUNDS = 5000  # of cuts at one node
-_SEARCH_NODES = (
-    200,
-    math.inf,
-)  # for each scenario, in the rounds that score a decision under integer recourse
+# For each scenario, in the rounds that score a decision under integer recourse.
+_SEARCH_NODES = (200, math.inf)
 _PASSES_PER_SCORE = 10
 _POSTPONED = "postponed"
 # The default effort is these microseconds, or else this many passes over the scenarios. Integer recourse gets more,

@@ -12,9 +12,8 @@ from pyfw_wdro.recourse.extensive import ScenarioProgram
 
 # The sample is small enough that its extensive form takes about as long as a few rounds of cuts.
 _SAMPLED_SHARE, _LARGEST_SAMPLE = 0.04, 100
-_SMALL = (
-    8000  # entries of an extensive form, up to which it is solved faster than the first few master problems
-)
+# Entries of an extensive form, up to which it is solved faster than the first few master problems.
+_SMALL = 8000
 
 
 def starting_point(state: SolveState, subproblems: Subproblems, first: Formulation, size: int) -> Array:

@@ -118,9 +118,8 @@ class _RandomModel:
         origins, is_upper = np.nonzero(used)
         signs, count = 1.0 - 2.0 * is_upper, len(origins)
         places = {(row, list(_SIGNS)[side]): at for at, (row, side) in enumerate(np.argwhere(used).tolist())}
-        columns = (
-            np.where(first, np.cumsum(first), np.cumsum(~first)) - 1
-        )  # each variable's place in its stage
+        # Each variable's place in its stage.
+        columns = np.where(first, np.cumsum(first), np.cumsum(~first)) - 1
 
         cells = np.column_stack([rows.row, rows.column, rows.value])
         matrix = _sparse(cells, (len(equal), len(first)))[origins]

@@ -14,10 +14,8 @@ from pyfw_wdro.transport.ball import TransportBall
 from pyfw_wdro.transport.escape import steepest_escape
 from pyfw_wdro.transport.penalised import penalised_moves
 
-_SHARED_NUMBERS, _FEWEST_SHARED = (
-    2**21,
-    16,
-)  # scenarios times shared pieces times numbers, in one search of the pool
+# Scenarios times shared pieces times numbers, in one search of the pool.
+_SHARED_NUMBERS, _FEWEST_SHARED = (2**21, 16)
 _PROBED_LENGTHS = (3.0, 30.0)  # in radii, along each axis
 _RAYS, _RAY_ROUNDS = 8, 4  # of the ascent towards the steepest direction
 
@@ -33,10 +31,8 @@ class PoolSearch(InnerProblems):
     ) -> None:
         super().__init__(part, ball, z, recession, earlier)
         count, width = self.points.shape
-        self._slopes, self._heights = (
-            np.zeros((count, 0, width)),
-            np.zeros((count, 0)),
-        )  # each scenario's own pieces
+        # Each scenario's own pieces.
+        self._slopes, self._heights = (np.zeros((count, 0, width)), np.zeros((count, 0)))
         self._probes = Pieces(np.zeros((0, width)), np.zeros(0))
         self._steep, self._is_wide = recession.slopes, False
         self._solved: list[Array] = []  # the shifts at which the pieces were taken

@@ -14,9 +14,8 @@ from pyfw_wdro.scenarios.base import RowIndices, Scenarios
 from pyfw_wdro.scenarios.tails import tail_shares
 from pyfw_wdro.transport.ball import TransportBall
 
-_ACCURATE = (
-    2e-7  # the relative gap between the conic program and its distribution, for a value that counts as exact
-)
+# The relative gap between the conic program and its distribution, for a value that counts as exact.
+_ACCURATE = 2e-7
 _REMEMBERED = 8  # decisions
 # The worst costs may lie where the recourse just stays bounded. The moves then shrink by the first of these that works.
 _RETREATS = (0.0, 1e-9, 1e-7, 1e-4, 1.0)
