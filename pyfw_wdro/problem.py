@@ -88,6 +88,7 @@ class Problem:
     domain: FeasibleSet = field(init=False, repr=False)  # `feasible` under the constraints
     fitted: FittedSet = field(init=False, repr=False)  # `ambiguity` around `data`
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
+    reading: str | None = field(init=False, repr=False)  # what was read, if they were a table or a frame
     time_order: Indices | None = field(init=False, repr=False)  # of `data`, unless it is oldest first
     # These describe all the user's rows.
     _source: Any = field(init=False, repr=False)  # as an array or as shards
@@ -102,7 +103,7 @@ class Problem:
         check_set(self.feasible)
         check_ambiguity(self.ambiguity)
         check_choice("sense", self.sense, ("min", "max"))
-        source, columns, time_order = arranged(self.scenarios, self.feasible)
+        source, columns, time_order, table = arranged(self.scenarios, self.feasible)
         if self.ambiguity:
             self.ambiguity.check_rows(len(source))
         weights = checked_weights("weights", self.weights, self.scenarios, len(source))
@@ -113,6 +114,7 @@ class Problem:
             constraints=list(constraints or ()),
             weights=weights,
             columns=columns,
+            reading=None if table is None else table.reading,
             _source=source,
             _present=present,
         )

@@ -345,6 +345,9 @@ class Result:
         The folds, as a `HeldOut`. They are solved for a radius that the data chooses, and under ``held_out=True``.
     sense
         "min" or "max".
+    reading
+        One line on what was read from a file or a frame: the rows and their dates, the columns, how they were
+        matched, and what was left out. None for a plain array.
 
     Examples
     --------
@@ -382,6 +385,7 @@ class Result:
     held_out: HeldOut | None = field(default=None, repr=False)
     sense: Sense = field(default="min", metadata=storage.required_since(2))
     upper_bound: float | None = field(default=None, metadata=storage.required_since(2))
+    reading: str | None = field(default=None, repr=False, metadata=storage.required_since(3))
 
     @property
     def bound(self) -> float | None:
@@ -494,6 +498,8 @@ class Result:
             work.append(f"{counted(self.nodes, 'node')} of branch and bound")
         effort = ", ".join([*work, f"{self.seconds:.3g} s"])
         rows.append(("solved by", f"{self.method} on the {self.engine} engine, {effort}"))
+        if self.reading:
+            rows.append(("read", label_text(self.reading)))
         return rows + [("note", note) for note in self.notes]
 
     def _expectation(self) -> str:

@@ -17,8 +17,9 @@ from pyfw_wdro.files import File, replacing
 
 T = TypeVar("T")
 FORMAT = "pyfw_wdro.Result"
-# Version 2 added the sense, the upper bound and the weights of held-out scenarios. Every earlier version is read.
-VERSION = 2
+# Version 2 added the sense, the upper bound and the weights of held-out scenarios, and version 3 the reading.
+# Every earlier version is read.
+VERSION = 3
 _NOT_FINITE = ("nan", "inf", "-inf")
 
 

@@ -54,8 +54,19 @@ def test_a_file_of_version_1_opens_and_loses_nothing(tmp_path, name):
     assert (result.sense, result.upper_bound, result.held_out.weights) == ("min", None, None)
     result.save(tmp_path / "again.json")
     again = json.loads((tmp_path / "again.json").read_text())
-    assert again["version"] == 2
+    assert again["version"] == 3
     assert holds(again["result"], json.loads(STORED.with_stem(name).read_text())["result"])
+
+
+def test_a_file_of_version_2_opens_and_loses_nothing(tmp_path):
+    stored = STORED.with_stem("version-2")
+    result = fw.load(stored)
+    assert (result.sense, result.labels, result.reading) == ("max", ("x", "y", "z"), None)
+    replace(result, reading="costs.csv: 14 rows.").save(tmp_path / "again.json")
+    assert holds(
+        json.loads((tmp_path / "again.json").read_text())["result"], json.loads(stored.read_text())["result"]
+    )
+    assert fw.load(tmp_path / "again.json").reading == "costs.csv: 14 rows."
 
 
 def test_a_pickle_without_the_fields_of_version_2_is_an_unweighted_minimisation():
@@ -67,8 +78,10 @@ def test_a_pickle_without_the_fields_of_version_2_is_an_unweighted_minimisation(
     assert loaded.summary() == summary
 
 
-@pytest.mark.parametrize("place", [("sense",), ("upper_bound",), ("ambiguity",), ("held_out", "weights")])
-def test_a_file_of_version_2_must_have_the_newer_fields(tmp_path, place):
+@pytest.mark.parametrize(
+    "place", [("sense",), ("reading",), ("upper_bound",), ("ambiguity",), ("held_out", "weights")]
+)
+def test_a_new_file_must_have_the_newer_fields(tmp_path, place):
     fw.load(STORED).save(tmp_path / "new.json")
     with pytest.raises(fw.errors.InputError, match=f"damaged.*lacks.*{place[-1]}"):
         fw.load(edited(tmp_path / "result.json", place, source=tmp_path / "new.json"))
@@ -108,7 +121,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     [
         (lambda text: text[:200], "not whole JSON"),
         (lambda text: "[1]", "not a saved result"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 4'), "version 4.*Upgrade"),
         (lambda text: text.replace('"engine": "embedded"', '"engine": []'), "damaged"),
         (lambda text: text.replace('"decision"', '"__class__"'), "damaged"),
     ],

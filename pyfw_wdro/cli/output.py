@@ -17,6 +17,7 @@ from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
 from pyfw_wdro.result import Result, Sense, Status, tabulated
+from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.sets.graphs import EdgeSet
 from pyfw_wdro.storage import fields_of
 from pyfw_wdro.validation.comparison import Comparison
@@ -64,6 +65,7 @@ def answer(
     notes: Sequence[str] = (),
     labels: Sequence[str] | None = None,
     *,
+    read: Sequence[str] = (),
     finish: Callable[[Result], Result] | None = None,
     most_lines: int | None = None,
     held_out: bool = True,
@@ -72,13 +74,15 @@ def answer(
     """Solve `problem`, and print and write what `output` asks for. `test` holds other scenarios, or is None.
 
     The decision is printed and saved before the slower evidence is gathered, so that a stop there loses nothing.
+    `read` has a sentence on each input whose reading the problem does not hold, such as an edge list.
     `finish` may add to the result before that. The terminal shows at most `most_lines` of the decision.
     `held_out` asks for the folds at a given radius, and `finding` gathers the command's own evidence.
     """
-    if test is not None:
-        problem.read(test)  # refuses a bad test file before the solve
+    test_reading = _test_reading(problem, test)
     result = solve(problem, held_out=held_out, **asdict(search))
     result = replace(result, notes=(*result.notes, *notes), labels=tuple(labels) if labels else result.labels)
+    readings = [*read, result.reading, test_reading]
+    result = replace(result, reading=" ".join(dict.fromkeys(filter(None, readings))) or None)
     if finish:
         result = finish(result)
     entries, lines = describe(result.decision)
@@ -123,6 +127,15 @@ def answer(
                 more["comparison"] = {"verdict": comparison.verdict, "differences": comparison.differences}
             print_json(fields_of(result) | more)
     return result
+
+
+def _test_reading(problem: Problem, test: Any) -> str | None:
+    """What the problem reads in `test`. A bad test file is thus refused before the solve."""
+    if test is None:
+        return None
+    problem.read(test)
+    table = arranged(test, problem.feasible, problem.columns).table
+    return None if table is None else f"Test data from {table.reading}"
 
 
 def _comparison(problem: Problem, result: Result, test: Any, search: SearchOptions) -> Comparison:

@@ -11,9 +11,9 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.numbers import is_missing
 from pyfw_wdro.io.rows import Row, sheets_in
 from pyfw_wdro.io.table import Layout, table_in
-from pyfw_wdro.scenarios.names import columns_for_edges
-from pyfw_wdro.scenarios.spelling import name_key
+from pyfw_wdro.scenarios.edge_columns import columns_for_edges
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.spelling import name_key
 
 Node = int | str
 

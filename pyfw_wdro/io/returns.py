@@ -10,8 +10,8 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.dates import dated, time_order
 from pyfw_wdro.io.table import Layout, table_in
 from pyfw_wdro.memory import check_memory
-from pyfw_wdro.scenarios.spelling import name_key
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.spelling import name_key
 
 _CALENDAR = re.compile(r"(19|20)\d\d([01]\d([0-3]\d)?)?")
 _MISSING = (-99.99, -999, -9999)  # how data vendors mark a gap

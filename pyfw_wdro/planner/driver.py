@@ -32,7 +32,7 @@ def solve_once(
     result = with_robust_figures(result, problem, oracles, state)
     if joint:
         result = joint.invert(result, state.relaxation)
-    return replace(result, seconds=clock.elapsed, labels=problem.labels)
+    return replace(result, seconds=clock.elapsed, labels=problem.labels, reading=problem.reading)
 
 
 def run(model: Model, options: Options, start: ActiveSet | None, clock: Clock) -> tuple[Result, SolveState]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.scenarios.spelling import heading_text
 from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.spelling import heading_text
 
 
 def as_frame(columns: Mapping[Any, Any]) -> Any:

@@ -12,14 +12,15 @@ from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses.protocols import NonnegativeScenarios, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.edge_columns import columns_for_edges
 from pyfw_wdro.scenarios.mappings import as_frame
-from pyfw_wdro.scenarios.names import columns_for_edges, columns_like, without_counters
+from pyfw_wdro.scenarios.names import columns_like, without_counters
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
-from pyfw_wdro.scenarios.spelling import Names, heading_text
 from pyfw_wdro.scenarios.table import Table, from_frame, is_frame
 from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import Restriction
+from pyfw_wdro.spelling import Names, heading_text
 
 
 def as_scenarios(
@@ -51,6 +52,7 @@ class Arranged(NamedTuple):
     scenarios: NDArray[Any] | Shards
     names: tuple[Hashable, ...] | None  # of the columns
     time_order: Indices | None  # of the rows, if they are not oldest first
+    table: Table | None  # with the labels, the weights and the reading, if the scenarios had any
 
 
 def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None = None) -> Arranged:
@@ -75,7 +77,8 @@ def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None
     scenarios = as_numbers("scenarios", given.values) if isinstance(given, Table) else given
     if not scenarios.shape or not math.prod(scenarios.shape):
         raise InputError(f"scenarios must hold at least one scenario; its shape is {scenarios.shape}.")
-    return Arranged(scenarios, names, given.order if isinstance(given, Table) else None)
+    table = given if isinstance(given, Table) else None
+    return Arranged(scenarios, names, None if table is None else table.order, table)
 
 
 def check_values(data: Scenarios, feasible: FeasibleSet) -> None:

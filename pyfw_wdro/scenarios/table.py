@@ -9,8 +9,9 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
+from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.names import DATE, is_index, own_names, without_counters
-from pyfw_wdro.scenarios.spelling import heading_text
+from pyfw_wdro.spelling import heading_text
 
 _NUMBER = r"[-+]?[\d ]*[.,]?\d+(?:[eE][-+]?\d+)?%?|[\d.,]+[.,]\d{1,3}"
 
@@ -32,6 +33,11 @@ class Table:
     names: Sequence[Hashable] | None = None
     labels: Sequence[str] | None = None  # of the rows, such as dates
     order: Indices | None = None  # the rows from oldest to newest, if their dates are not in that order
+    weights: Array | None = None  # (N,), from a column of probabilities
+    # These make up `reading`.
+    source: str = field(default="", repr=False)
+    matching: str = field(default="", repr=False)
+    remarks: tuple[str, ...] = field(default=(), repr=False)
     # What a reader has guessed about a file, so that `restored` can undo it.
     index_columns: Sequence[IndexColumn] = field(default=(), repr=False)
     may_start_with_header: bool = field(default=False, repr=False)
@@ -50,6 +56,21 @@ class Table:
     def oldest_first(self) -> Array:
         """The values, with the rows sorted by date."""
         return self.values if self.order is None else self.values[self.order]
+
+    @property
+    def reading(self) -> str:
+        """One line on what was read: the rows and their dates, the columns, their matching, and what was left out."""
+        size = f"{counted(len(self), 'row')}; {counted(self.values.shape[1], 'column')}"
+        clauses = "; ".join(filter(None, [size, self.matching, *self.remarks]))
+        return f"{self.source or 'The table'}: {clauses}."
+
+    def noting(self, *remarks: str) -> "Table":
+        """The table with further clauses in its `reading`."""
+        return replace(self, remarks=(*self.remarks, *remarks))
+
+    def matched(self, matching: str) -> "Table":
+        """The table, whose `reading` says how its columns were matched. The first matching stands."""
+        return self if self.matching else replace(self, matching=matching)
 
     def columns(self, order: list[int] | None) -> "Table":
         """The columns at the places in `order`; None keeps them all."""

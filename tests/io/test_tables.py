@@ -78,7 +78,7 @@ def test_labels_and_parallel_edges_are_kept_and_named_columns_follow_them(read):
         ({"costs": "1.234;5;6\n7;8;9"}, "'1.234'.*--decimal"),
         ({"costs": "0,1,2\n1.5,2,3"}, "--header"),
         ({"costs": "b-c,a-b,a-d\n1,2,3"}, "'a-d' matches none"),
-        ({"costs": "é,b,c\n1,2,3".encode("cp1252")}, "not UTF-8"),
+        ({"costs": b"\x00\x01\x02\xff"}, "not text"),
         ({"costs": ""}, "empty"),
         ({"edges": "1,2,9\n1,3,9\n2,3,9"}, "'from' and 'to'"),
         ({"edges": "a,b\nA,c\nb,c"}, "'A' and 'a'"),

@@ -10,7 +10,7 @@ from pyfw_wdro.io.models.file import read_as
 from pyfw_wdro.io.models.plain import PlainFile
 from pyfw_wdro.models.linear.headings import hint_for
 from pyfw_wdro.models.linear.statement import Statement
-from pyfw_wdro.scenarios.spelling import Names
+from pyfw_wdro.spelling import Names
 
 
 @dataclass(frozen=True, eq=False)

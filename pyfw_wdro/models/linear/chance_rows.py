@@ -21,9 +21,9 @@ from pyfw_wdro.models.linear.joint_limits import JointLimits, adds_a_constant_ma
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.reading import as_scenarios
 from pyfw_wdro.scenarios.shards import Shards
-from pyfw_wdro.scenarios.spelling import Names
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Box
+from pyfw_wdro.spelling import Names
 
 
 @dataclass(frozen=True, eq=False)

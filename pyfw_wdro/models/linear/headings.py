@@ -10,8 +10,8 @@ import numpy as np
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.shards import Shards
-from pyfw_wdro.scenarios.spelling import Names, heading_text
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.spelling import Names, heading_text
 
 _SIDES = Names(("rhs", "lower", "upper"))
 # Where a row has a variable's name, only 'lb' and 'ub' mean the variable's bounds.

@@ -26,8 +26,8 @@ from pyfw_wdro.models.linear.stated_rows import StatedRows, inequalities_of
 from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.rebuilding import same_observations
 from pyfw_wdro.scenarios.shards import Shards
-from pyfw_wdro.scenarios.spelling import heading_text
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.spelling import heading_text
 
 # From a table in any form, and the headings to expect, to its numbers. Files are read in a layer above this one.
 Reader = Callable[[Any, Collection[str]], NDArray[Any] | Table | Shards]

@@ -10,7 +10,7 @@ import numpy as np
 from pyfw_wdro.arrays import Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.models.linear.headings import hint_for
-from pyfw_wdro.scenarios.spelling import Names
+from pyfw_wdro.spelling import Names
 
 _WILDCARDS = {"*": ".*", "?": "."}
 

@@ -12,8 +12,8 @@ from pyfw_wdro.models.linear.tables import Reader, table_name
 from pyfw_wdro.models.two_stage.distributions import Distribution, Observed
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.shards import Shards
-from pyfw_wdro.scenarios.spelling import Names, heading_text
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.spelling import Names, heading_text
 
 UNNAMED = "The table of scenarios"
 HEADINGS = (
