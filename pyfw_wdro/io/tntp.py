@@ -9,11 +9,15 @@ import numpy as np
 from pyfw_wdro.arrays import Array, check_number
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import replacing
-from pyfw_wdro.io.numbers import parse
 from pyfw_wdro.io.text import read_text
 from pyfw_wdro.models.traffic import Roads
 
 _KEY = re.compile(r"<([^>\n]*)>(.*)")
+# A number of the metadata, whose thousands may be grouped: 360,600.0.
+_STATED = re.compile(
+    r"[$€£¥]?([-+]?(?:[1-9]\d{0,2}(?:[,'’\s]\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:e[-+]?\d+)?) ?(%?)"
+)
+_SETTINGS = ("first thru node", "toll factor", "distance factor")  # the metadata that change the network
 _COLUMNS = ("tail", "head", "capacity", "length", "free-flow time", "b", "power", "speed", "toll", "type")
 
 
@@ -109,9 +113,13 @@ def _split(path: Path) -> tuple[dict[str, float], list[tuple[int, str]]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         line = line.partition("~")[0].strip()
         if found := _KEY.match(line):
-            key, value = " ".join(found[1].lower().split()), parse(found[2].strip(), ".")
-            if value is not None:
-                keys[key] = value
+            key, word = " ".join(found[1].lower().split()), found[2].strip(" \t;")
+            if stated := _STATED.fullmatch(word.lower()):
+                keys[key] = float(re.sub(r"[,'’\s]", "", stated[1])) / (100 if stated[2] else 1)
+            elif word and key in _SETTINGS:
+                raise InputError(
+                    f"{path}, line {number}: <{found[1]}> is '{word}', which is not a number with a decimal point."
+                )
             ended |= key == "end of metadata"
         elif ended and line.strip(";"):
             lines.append((number, line))

@@ -31,6 +31,13 @@ def test_tntp_reads_the_same_however_it_is_typed(saved, change):
     assert roads.demand == {(1, 1): 3, (1, 2): 6, (2, 1): 0}
 
 
+@pytest.mark.parametrize("total", ["1,200.0", "1 200", "1'200", "1.2E+003", "1200.;"])
+def test_the_metadata_may_group_thousands(saved, total):
+    trips = f"<TOTAL OD FLOW> {total}\n<END OF METADATA>\nOrigin 1\n2 : 1100;\n"
+    with pytest.raises(fw.errors.InputError, match="lists 1100 trips, but <TOTAL OD FLOW> is 1200"):
+        fw.read_tntp(*saved(NET, trips))
+
+
 def test_odd_links_are_kept(saved):
     rows = "1 2 1 1 0 0.15 4;\n1 2 0 1 5 0 0;\n1 2 9 1 5 0.5 2.5;\n"
     roads = fw.read_tntp(*saved(f"<END OF METADATA>\n{rows}", TRIPS))
@@ -44,6 +51,7 @@ def test_odd_links_are_kept(saved):
         (NET[: NET.rindex("4 2 1")], TRIPS, "4 links, but says 5"),
         (NET.replace("0.02", "0,02"), TRIPS, "line 7: the b '0,02'"),
         (NET.replace("1 4 1 10", "1 4 0 10"), TRIPS, "line 7.*capacity"),
+        (f"<TOLL FACTOR> 0,5\n{NET}", TRIPS, "line 1: <TOLL FACTOR> is '0,5'"),
         ("1,2,3", TRIPS, "END OF METADATA"),
         (NET, TRIPS.replace("2 : 6.0;", ""), "lists 3 trips"),
         (NET, TRIPS.replace("1 : 3.0", "2 : 3.0"), "twice"),
