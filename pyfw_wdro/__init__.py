@@ -17,6 +17,7 @@ from pyfw_wdro.io.export import export
 from pyfw_wdro.io.linear_model import read_model
 from pyfw_wdro.io.orlib import read_orlib
 from pyfw_wdro.io.pglib import read_pglib
+from pyfw_wdro.io.saved import load
 from pyfw_wdro.io.smps import read_smps
 from pyfw_wdro.io.table import read_table
 from pyfw_wdro.io.tntp import read_tntp, write_flows
@@ -24,7 +25,7 @@ from pyfw_wdro.io.tsplib import read_tsplib
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.report.page import write_report
-from pyfw_wdro.result import ActiveSet, HeldOut, Lottery, Progress, Result, Status, load
+from pyfw_wdro.result import ActiveSet, HeldOut, Lottery, Progress, Result, Status
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.validation.comparison import Comparison
 from pyfw_wdro.validation.worst_case import WorstCase, worst_case

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -34,12 +33,10 @@ def save(path: File, record: object) -> None:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def load(path: File, kind: type[T], check: Callable[[T], None]) -> T:
-    """The record in a file. `check` raises `ValueError` where its fields do not fit together."""
+def parse(path: File, text: str, kind: type[T], check: Callable[[T], None]) -> T:
+    """The record in the `text` of a file. `check` raises `ValueError` where its fields do not fit together."""
     try:
-        stored = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        stored = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a saved result: it is not whole JSON ({error}).") from None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:

@@ -1,6 +1,8 @@
 """Unit commitment cases in the JSON layout of pglib-uc (IEEE PES Task Force on Benchmarks)."""
 
 import json
+from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from pyfw_wdro.files import File
 from pyfw_wdro.io.text import read_text
 from pyfw_wdro.losses import Dispatch, Generator
 from pyfw_wdro.models.power import PowerSystem
+
+_MOST_PERIODS = 10**9
 
 
 def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price) -> PowerSystem:
@@ -47,8 +51,8 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
     """
     try:
         case = json.loads(read_text(Path(file)), object_pairs_hook=_entries)
-        shape = (int(case["time_periods"]),)
-        renewables = case.get("renewable_generators") or {}
+        demand = as_vector("demand", case["demand"], (_count("time_periods", case["time_periods"], 1),))
+        shape, renewables = demand.shape, _renewables(case)
         least, most = (
             sum(
                 (as_vector(f"{key} of {name!r}", each[key], shape) for name, each in renewables.items()),
@@ -58,7 +62,7 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
         )
         return PowerSystem(
             generators=[_generator(name, each) for name, each in case["thermal_generators"].items()],
-            demand=as_vector("demand", case["demand"], shape),
+            demand=demand,
             reserve=as_vector("reserves", case["reserves"], shape),
             renewable_least=least,
             renewable_most=most,
@@ -66,18 +70,35 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
         )
     except json.JSONDecodeError as error:
         raise InputError(f"{file} is not valid JSON. {error}.") from None
+    except RecursionError:
+        raise InputError(f"{file} is nested too deeply for a pglib-uc case.") from None
     except KeyError as error:
         raise InputError(f"{file} lacks the entry {error}. Is it a pglib-uc case?") from None
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(str(error) if str(file) in str(error) else f"{file}: {error}") from None
 
 
 def _entries(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise InputError(f"{next(name for name in names if names.count(name) > 1)!r} is given twice.")
+        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"{name!r} is given twice.")
     return found
+
+
+def _renewables(case: dict[str, Any]) -> Any:
+    """They may be left out, so a misspelt key would lose them."""
+    key = "renewable_generators"
+    if key not in case and (alike := get_close_matches(key, case, n=1, cutoff=0.8)):
+        raise InputError(f"The entry {alike[0]!r} is unknown. Did you mean {key!r}?")
+    return case.get(key) or {}
+
+
+def _count(what: str, given: Any, least: int = 0, most: int = _MOST_PERIODS) -> int:
+    number = as_vector(what, [given], (1,))[0]
+    if number % 1 or not least <= number <= most:
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {number:g}.")
+    return int(number)
 
 
 def _generator(name: str, given: dict[str, Any]) -> Generator:
@@ -85,9 +106,10 @@ def _generator(name: str, given: dict[str, Any]) -> Generator:
         return float(as_vector(f"{key} of generator {name!r}", [entry[key]], (1,))[0])
 
     def periods(key: str, entry: dict[str, Any] = given) -> int:
-        if number(key, entry) % 1:
-            raise InputError(f"{key} of generator {name!r} must be a whole number.")
-        return int(number(key, entry))
+        return _count(f"{key} of generator {name!r}", entry[key])
+
+    def switch(key: str) -> bool:
+        return bool(_count(f"{key} of generator {name!r}", given[key], most=1))
 
     curve = sorted((number("mw", point), number("cost", point)) for point in given["piecewise_production"])
     ends = number("power_output_minimum"), number("power_output_maximum")
@@ -95,7 +117,7 @@ def _generator(name: str, given: dict[str, Any]) -> Generator:
         raise InputError(
             f"piecewise_production of generator {name!r} must run from its least output to its greatest."
         )
-    was_on = bool(periods("unit_on_t0"))
+    was_on = switch("unit_on_t0")
     return Generator(
         name=name,
         curve=curve,
@@ -106,7 +128,7 @@ def _generator(name: str, given: dict[str, Any]) -> Generator:
         ramp_down=number("ramp_down_limit"),
         startup_limit=number("ramp_startup_limit"),
         shutdown_limit=number("ramp_shutdown_limit"),
-        must_run=bool(periods("must_run")),
+        must_run=switch("must_run"),
         initial_output=number("power_output_t0") if was_on else None,
         initial_periods=periods("time_up_t0" if was_on else "time_down_t0"),
     )

@@ -8,8 +8,10 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.text import read_text
+from pyfw_wdro.memory import check_memory
 
 MOST_EDGES = 10_000
+_LARGEST = 1e150  # so that sums of the costs, and their squares, stay finite
 _STATEMENT = re.compile(r"\b(?:param|set)\s+(\w+)\s*:=([^;]*)(;?)", re.IGNORECASE)
 _PUNCTUATION = str.maketrans("[](),", "     ")
 
@@ -34,9 +36,10 @@ def read_qmst(path: Path) -> tuple[list[tuple[int, int]], Array]:
             raise InputError(
                 f"{path}: each entry of '{name}' must hold {nodes + values} number(s) ({error})."
             ) from None
-        if not np.isfinite(rows).all() or (rows[:, :nodes] % 1).any():
+        ends = rows[:, :nodes]
+        if not (np.abs(rows) < _LARGEST).all() or (ends % 1).any() or (np.abs(ends) > 2**53).any():
             raise InputError(f"{path}: '{name}' needs whole node numbers and finite costs.")
-        return rows[:, :nodes].astype(np.int64), rows[:, nodes:].reshape(-1)
+        return ends.astype(np.int64), rows[:, nodes:].reshape(-1)
 
     n, m = (int(table(name, 1, 0, "")[0][0, 0]) for name in "nm")
     if m > MOST_EDGES:
@@ -64,6 +67,7 @@ def read_qmst(path: Path) -> tuple[list[tuple[int, int]], Array]:
         raise InputError(
             f"{path} must list each edge once, with one cost in 'c' and at most one a pair in 'q'."
         )
+    check_memory(f"The costs of {path}", m * m, "Use fewer edges.")
     matrix = np.zeros((m, m))
     matrix.flat[cells] = quadratic
     matrix[locate(own), locate(own)] += linear

@@ -10,6 +10,8 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File
+from pyfw_wdro.io.endings import check_last_number
+from pyfw_wdro.io.text import read_text
 from pyfw_wdro.io.zipped import unzipped
 from pyfw_wdro.memory import check_memory
 
@@ -119,9 +121,10 @@ def read_tsplib(path: File) -> "nx.Graph":
 
     instance = _Instance(Path(path))
     size, directed = instance.size, instance.directed
+    matrix, (nodes, places) = instance.weights(), instance.nodes()
     check_memory(f"The graph of {path}", _EDGE_SIZE * size**2 / (1 if directed else 2), "Use fewer nodes.")
     tails, heads = np.nonzero(~np.eye(size, dtype=bool)) if directed else np.triu_indices(size, 1)
-    weights, (nodes, places) = instance.weights(tails, heads), instance.nodes()
+    weights = matrix[tails, heads]
     graph = (nx.DiGraph if directed else nx.Graph)(name=instance.line("NAME"))
     graph.add_nodes_from(nodes.tolist())
     if places is not None:
@@ -138,28 +141,22 @@ def is_tsplib(path: Path) -> bool:
         return True
     if path.is_fifo():  # looking into a pipe would use up its first lines
         return False
-    return bool(re.search(rb"(?im)^\W*(EDGE_WEIGHT_TYPE|DIMENSION\s*:)", _first_bytes(path, 4096)))
-
-
-def _first_bytes(path: Path, count: int) -> bytes:
     with unzipped(path) as file:
-        return file.read(count)
+        start = file.read(4096)
+    # The keywords are ASCII, which UTF-16 pads with zero bytes.
+    return bool(re.search(rb"(?im)^\W*(EDGE_WEIGHT_TYPE|DIMENSION\s*:)", start.replace(b"\0", b"")))
 
 
 class _Instance:
     """The entries of a file by keyword. Each holds the text up to the next keyword."""
 
     def __init__(self, path: Path) -> None:
-        self._path, content = path, _first_bytes(path, MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise InputError(f"{path} holds more than 64 MiB of text, the limit for a TSPLIB file.")
-        # Only names and comments can hold anything but ASCII.
-        text = "\n".join(content.decode("utf-8-sig", errors="replace").splitlines())
-        if "\0" in text:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        self._path = path
+        self._open_section = ""  # the last keyword, which is EOF in most files
         self._entries: dict[str, str] = {}
-        parts = _ENTRY.split(text)
+        parts = _ENTRY.split(read_text(path, MOST_BYTES))
         for keyword, body in zip(map(str.upper, parts[1::2]), parts[2::2], strict=True):
+            self._open_section = keyword
             if keyword == "EOF":
                 break
             if keyword in self._entries and keyword != "COMMENT":
@@ -177,18 +174,18 @@ class _Instance:
         """The rest of the keyword's line; empty if the file lacks it."""
         return self._entries.get(keyword, "").partition("\n")[0].strip()
 
-    def weights(self, tails: Indices, heads: Indices) -> Array:
-        """The weights of the edges between the nodes at these places."""
+    def weights(self) -> Array:
+        """The weight from each node to each other, in the order of `nodes`."""
         kind = self._choice("EDGE_WEIGHT_TYPE", ["EXPLICIT", *_DISTANCES])
         if kind == "EXPLICIT":
-            return self._matrix()[tails, heads]
+            return self._matrix()
         if "EDGE_WEIGHT_SECTION" in self._entries:
             raise InputError(
                 f"{self._path} has an EDGE_WEIGHT_SECTION, but its EDGE_WEIGHT_TYPE is not EXPLICIT."
             )
         axes, distance = _DISTANCES[kind]
         coordinates = self._coordinates("NODE_COORD_SECTION", axes)[1]
-        return distance(coordinates[tails], coordinates[heads])
+        return np.array([distance(place[None], coordinates) for place in coordinates])
 
     def nodes(self) -> tuple[Indices, Array | None]:
         """The number of each node, and where to draw it (nodes, 2) if the file says so."""
@@ -223,11 +220,13 @@ class _Instance:
             raise InputError(f"{self._path} {found}. It must be one of {', '.join(choices)}.")
         return word
 
-    def _numbers(self, section: str, count: int, layout: str) -> Array:
+    def _numbers(self, section: str, count: int, layout: str, width: int = 1) -> Array:
+        """The section's `count` numbers, of which each line has `width` if that is above 1."""
         if section not in self._entries:
             raise InputError(f"{self._path} has no {section}.")
+        words = re.sub(r"#.*", "", self._entries[section]).split()
         try:
-            numbers = np.array(re.sub(r"#.*", "", self._entries[section]).split(), dtype=float)
+            numbers = np.array(words, dtype=float)
         except ValueError as error:
             raise InputError(
                 f"{self._path}, {section}: {error}. Numbers take a decimal point, and spaces between them."
@@ -236,6 +235,8 @@ class _Instance:
             raise InputError(
                 f"{self._path}: {section} has {len(numbers)} numbers, but {self.size} nodes {layout} take {count}."
             )
+        if section == self._open_section:
+            check_last_number(self._path, self._entries[section], words[width - 1 :: width])
         return numbers
 
     def _check_finite(self, section: str, numbers: Array) -> None:
@@ -246,7 +247,9 @@ class _Instance:
 
     def _coordinates(self, section: str, axes: int) -> tuple[Indices, Array]:
         """The numbers of the nodes in rising order, and their coordinates."""
-        rows = self._numbers(section, self.size * (1 + axes), f"with a number and {axes} coordinates each")
+        rows = self._numbers(
+            section, self.size * (1 + axes), f"with a number and {axes} coordinates each", 1 + axes
+        )
         self._check_finite(section, rows)
         rows = rows.reshape(self.size, -1)
         rows = rows[rows[:, 0].argsort()]
@@ -266,8 +269,9 @@ class _Instance:
             matrix = self._numbers("EDGE_WEIGHT_SECTION", size**2, f"in {layout}").reshape(size, size)
         else:
             indices, offset = _TRIANGLES[layout]
+            count = size * (size - 1 if offset else size + 1) // 2
+            numbers = self._numbers("EDGE_WEIGHT_SECTION", count, f"in {layout}")
             (rows, columns), matrix = indices(size, offset), np.zeros((size, size))
-            numbers = self._numbers("EDGE_WEIGHT_SECTION", len(rows), f"in {layout}")
             matrix[rows, columns] = matrix[columns, rows] = numbers
         np.fill_diagonal(matrix, 0)
         self._check_finite("EDGE_WEIGHT_SECTION", matrix)

@@ -375,11 +375,9 @@ def test_a_file_that_is_cut_short_anywhere_is_refused(read, suffix):
         ("plan.txt", LP.encode(), "ends in .mps, .lp, .mps.gz or .lp.gz"),
         ("plan.lp", None, "Cannot read .*plan.lp: No such file"),
         ("plan.lp.gz", gzip.compress(LP.encode(), mtime=0)[:-20], "Cannot read .*plan.lp.gz"),
-        ("plan.lp", LP.encode("utf-16"), "not UTF-8 text"),
-        ("plan.lp", LP.replace(" y", " café").encode("latin-1"), "The name 'caf.' .* is not UTF-8"),
-        ("plan.mps", np.random.default_rng(0).bytes(2000), "not UTF-8 text"),
+        ("plan.mps", np.random.default_rng(0).bytes(2000), "not text in UTF-8"),
     ],
-    ids=["suffix", "missing", "cut gzip", "UTF-16", "Latin-1", "noise"],
+    ids=["suffix", "missing", "cut gzip", "noise"],
 )
 def test_a_file_that_cannot_be_opened_as_text_is_refused(tmp_path, name, content, message):
     if content:
@@ -388,11 +386,17 @@ def test_a_file_that_cannot_be_opened_as_text_is_refused(tmp_path, name, content
         read_statement(tmp_path / name)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_names_keep_their_accents_in_each_encoding(tmp_path, encoding):
+    (tmp_path / "plan.lp").write_bytes(LP.replace(" y", " café").encode(encoding))
+    assert "café" in read_statement(tmp_path / "plan.lp").variables
+
+
 def test_the_size_limit_holds_for_the_unzipped_text(tmp_path, monkeypatch):
     monkeypatch.setattr(model_file, "MOST_BYTES", 1000)
     path = tmp_path / "plan.lp.gz"
     path.write_bytes(gzip.compress(LP.encode() + b"\n" * 1000))
-    with pytest.raises(InputError, match="the limit for a model"):
+    with pytest.raises(InputError, match="the limit for such a file"):
         read_statement(path)
 
 

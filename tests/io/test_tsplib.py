@@ -121,7 +121,7 @@ def test_a_gzipped_file_is_read_within_the_limit_on_its_text(read, monkeypatch):
         (PLAIN.replace("2 3 0", "2 3,5 0"), "'3,5'"),
         (PLAIN.replace("2 3 0", "2 nan 0"), "holds nan"),
         (PLAIN.replace("EOF", PLAIN), "twice"),
-        (PLAIN.encode("utf-16"), "not UTF-8"),
+        (PLAIN.encode("utf-32"), "not text in UTF-8"),
         (MATRIX + "0 1 2 1 0 3 2 4 0", "node 2 to node 3.*ATSP"),
         ("", "DIMENSION"),
     ],

@@ -1,7 +1,6 @@
 """MPS and LP files. Each is checked and put in plain form, and HiGHS then reads it."""
 
 from dataclasses import replace
-from io import TextIOWrapper
 from itertools import compress
 from pathlib import Path
 
@@ -12,14 +11,12 @@ from pyfw_wdro.highs.reading import parse
 from pyfw_wdro.io.models.lp import check_lp
 from pyfw_wdro.io.models.mps import check_mps
 from pyfw_wdro.io.models.plain import PlainFile
-from pyfw_wdro.io.text import MOST_BYTES
-from pyfw_wdro.io.zipped import unzipped
+from pyfw_wdro.io.text import MOST_BYTES, read_text
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.linear.statement import Statement
 
 _FORMATS = {".mps": check_mps, ".lp": check_lp}
-_CHUNK = 2**22  # characters; the size of a gzipped file is known only as it is read
 _DOUBLES_PER_BYTE = 4  # the memory that reading takes, for each byte of text
 
 # The fixed variables that writers add to carry a constant or to fill an empty row: Pyomo's, PuLP's and Gurobi's.
@@ -45,27 +42,12 @@ def read_as(path: Path, suffix: str, name: str) -> tuple[Statement, PlainFile]:
         plain = _FORMATS[suffix](text)
     except InputError as error:
         raise type(error)(f"{path}, {error}") from None
-    if "\ufffd" in text:
-        for each in (*plain.variables, *plain.rows):
-            if "\ufffd" in each:
-                raise InputError(f"The name {each!r} in {path} is not UTF-8 text. Save the file as UTF-8.")
     return _statement(plain, suffix, plain.name or name), plain
 
 
 def model_text(path: Path) -> str:
-    """The file's text, with Unix line ends. Bytes that are not UTF-8 are replaced, since a comment may hold any."""
-    chunks: list[str] = []
-    with unzipped(path) as file, TextIOWrapper(file, encoding="utf-8-sig", errors="replace") as stream:
-        size = path.stat().st_size
-        while size <= MOST_BYTES and (chunk := stream.read(_CHUNK)):
-            size = max(size, len(chunks) * _CHUNK + len(chunk))
-            check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * size, "Use a machine with more memory.")
-            chunks.append(chunk)
-    if size > MOST_BYTES:
-        raise InputError(f"{path} holds more than 1 GiB of text, the limit for a model.")
-    text = "".join(chunks)
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    text = read_text(path, MOST_BYTES)
+    check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * len(text), "Use a machine with more memory.")
     if not text.strip():
         raise InputError(f"{path} is empty.")
     return text

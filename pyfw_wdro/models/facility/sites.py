@@ -36,6 +36,8 @@ class Facilities:
         The nominal demand.
     capacity : float or array (sites,), optional
         The most that each site can serve, in the unit of the demand.
+    capacity_missing : bool
+        Whether the sites have capacities that their file leaves out. A solve without any then says so in its summary.
 
     Examples
     --------
@@ -48,6 +50,7 @@ class Facilities:
     serving: Array
     demand: Array
     capacity: ArrayLike | None = None
+    capacity_missing: bool = False
 
     def problem(
         self,
@@ -111,7 +114,7 @@ class Facilities:
         >>> fw.solve(sites.uncapacitated().problem()).decision
         array([0., 1.])
         """
-        return replace(self, capacity=None)
+        return replace(self, capacity=None, capacity_missing=False)
 
     def noisy_scenarios(self, noise: float, count: int = 100, seed: int = 0) -> Array:
         """Independent log-normal demands around `demand`.
