@@ -1,7 +1,6 @@
 """`pyfw-wdro facility`."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +10,15 @@ from typer import Argument, Option
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.readings import draws_reading
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.orlib import read_orlib
-from pyfw_wdro.io.table import table_in
+from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.models import Facilities
+from pyfw_wdro.models.facility.labels import by_customer
+from pyfw_wdro.models.numbered import order_by_number
+from pyfw_wdro.result import counted
+from pyfw_wdro.scenarios.table import Table
 
 
 def facility(
@@ -39,22 +44,24 @@ def facility(
     options.check_one_source(scenarios, noise)
     if uncapacitated and capacity is not None:
         raise InputError("Pass --uncapacitated or --capacity, not both.")
-    sites = read_orlib(file)
+    stated = read_orlib(file)
+    sites = replace(stated, capacity_missing=False)
     if uncapacitated or capacity is not None:
         sites = replace(sites, capacity=capacity)
+    read = [f"{file}: {_size(stated)}; {_capacities(stated, sites)}."]
+    read += draws_reading(noise, count, search.seed, "demand")
 
-    def read(path: Path) -> Array:
-        rows = table_in(path, files.layout).oldest_first
-        if rows.shape[1] != len(sites.demand):
-            raise InputError(
-                f"{path} has {rows.shape[1]} columns of numbers for {len(sites.demand)} customers."
-            )
-        return rows
-
-    draw = partial(sites.noisy_scenarios, count=count, seed=search.seed)
-    rows = options.scenario_rows(scenarios, noise, read, draw, sites.demand[None])
-    test = read(output.test) if output.test else None
+    rows: Array | Table
+    if scenarios:
+        rows = _demands(scenarios, files.layout, sites)
+        if rows.names and not order_by_number(str(scenarios), rows.names, "customer"):
+            sites = replace(sites, customers=rows.names)  # a test table is matched to these names
+    else:
+        rows = sites.noisy_scenarios(noise, count, search.seed) if noise else sites.demand[None]
+    test = _demands(output.test, files.layout, sites) if output.test else None
     ambiguity, notes = ball.ambiguity(rows), []
+    if stated.capacity_missing and capacity is None and not uncapacitated:
+        notes.append(f"{file} holds no capacities, so every site is unlimited. --capacity sets them.")
     demand_may_vary = len(rows) > 1 or ambiguity.radius or output.test
     if unmet_price is None and sites.capacity is not None and demand_may_vary:
         unmet_price = 2 * float(sites.serving.max())
@@ -66,4 +73,35 @@ def facility(
         return {"sites": (opened + 1).tolist()}, [names[site] for site in opened]
 
     problem = sites.problem(rows, ambiguity, unmet_price)
-    answer(problem, search, output, test, describe, f"Sites from {file.name}", notes, names)
+    answer(problem, search, output, test, describe, f"Sites from {file.name}", notes, names, read=read)
+
+
+def _demands(path: Path, layout: Layout, sites: Facilities) -> Table:
+    """The table with the customers in order. Those that it numbers are all spelt one way, so that tables match."""
+    count = len(sites.demand)
+    table = table_in(path, layout)
+    if table.values.shape[1] != count:
+        raise InputError(f"{path} has {table.values.shape[1]} columns of numbers for {count} customers.")
+    table = by_customer(str(path), table, sites.customers)
+    if table.names and not order_by_number(str(path), table.names, "customer"):
+        return table
+    return replace(table, names=table.names and [f"customer {number + 1}" for number in range(count)])
+
+
+def _size(sites: Facilities) -> str:
+    return f"{counted(len(sites.opening), 'site')}, {counted(len(sites.demand), 'customer')}"
+
+
+def _capacities(stated: Facilities, used: Facilities) -> str:
+    """The clause that says what became of the file's capacities."""
+    if used.capacity is stated.capacity:
+        return (
+            "the word 'capacity' stands for its capacities, so there are none"
+            if stated.capacity_missing
+            else "with its capacities"
+        )
+    if used.capacity is None:
+        return "left out: its capacities, by --uncapacitated"
+    return f"--capacity gives each site {used.capacity:g}" + (
+        "" if stated.capacity_missing else ", in place of its own"
+    )

@@ -12,11 +12,13 @@ from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import LISTED, Listing, answer, nonzero_lines
+from pyfw_wdro.cli.readings import model_reading, noise_reading
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.models import read_statement
 from pyfw_wdro.models.linear import ChanceRows, LinearModel
-from pyfw_wdro.result import Result
+from pyfw_wdro.result import Result, counted
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets.protocols import lmo_uses_cuts
 
 _chance = options.option_in("Chance rows")
@@ -102,7 +104,8 @@ def model(
         replace(statement, sense="max") if maximize else statement, partial(named_table, files.layout)
     )
     chances = rows.constraints(stated, check_signs)
-    problem = stated.problem(costs, constraints=chances, check_signs=check_signs)
+    own_costs = Table(statement.costs[None], source="The model's own costs")
+    problem = stated.problem(costs or own_costs, constraints=chances, check_signs=check_signs)
     ambiguity, loss = risk.ambiguity(ball, problem.scenarios), risk.loss(inner=problem.loss)
     if costs or ambiguity.radius or loss is not problem.loss:
         problem = replace(problem, loss=loss, ambiguity=ambiguity)
@@ -134,6 +137,25 @@ def model(
         return replace(result, notes=(*result.notes, *notes))
 
     title = f"{file.name} with {costs.name}" if costs else file.name
+    read = [model_reading(file, stated.sense, maximize, _size(stated)), *noise_reading(risk.noise)]
+    for chance in chances:
+        if isinstance(chance.scenarios, Table):
+            read.append(f"{counted(len(chance.names), 'chance row')} from {chance.scenarios.reading}")
+    if isinstance(test, Table) and not costs:
+        read.append(f"Test data from {test.reading}")
     answer(
-        problem, search, output, test if costs else None, describe, title, finish=finish, most_lines=LISTED
+        problem,
+        search,
+        output,
+        test if costs else None,
+        describe,
+        title,
+        read=read,
+        finish=finish,
+        most_lines=LISTED,
     )
+
+
+def _size(model: LinearModel) -> str:
+    size = model.size
+    return f"{counted(size.variables, 'variable')} ({size.integers:,} integer), {counted(size.rows, 'row')}"

@@ -232,16 +232,3 @@ class Output:
 def check_one_source(scenarios: Path | None, noise: float | None) -> None:
     if scenarios and noise is not None:
         raise InputError("Pass --scenarios or --noise, not both.")
-
-
-def scenario_rows(
-    file: Path | None,
-    noise: float | None,
-    read: Callable[[Path], Array],
-    draw: Callable[[float], Array],
-    nominal: Array,
-) -> Array:
-    """The scenarios of `file`, or those drawn at `noise`, or else the one `nominal` scenario."""
-    if file:
-        return read(file)
-    return draw(noise) if noise else nominal

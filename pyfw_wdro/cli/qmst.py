@@ -9,10 +9,12 @@ from typer import Argument
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import answer, edges_of
+from pyfw_wdro.cli.readings import noise_reading
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.qmst import read_qmst
 from pyfw_wdro.losses import Quadratic
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import counted
 from pyfw_wdro.sets import SpanningTrees
 
 
@@ -30,7 +32,23 @@ def qmst(
     test = _costs_on(edges, output.test) if output.test else None
     trees, ambiguity = SpanningTrees(edges), ball.ambiguity(matrix[None], noise)
     problem = Problem(Quadratic(), trees, matrix[None], ambiguity, sense="max" if maximize else "min")
-    answer(problem, search, output, test, edges_of(trees), f"A quadratic spanning tree from {file.name}")
+    read = [f"{file}: {counted(len(trees.nodes), 'node')}, {_size(matrix)}.", *noise_reading(noise)]
+    if test is not None:
+        read.append(f"Test data from {output.test}: {_size(test[0])}; matched to the edges by their nodes.")
+    answer(
+        problem,
+        search,
+        output,
+        test,
+        edges_of(trees),
+        f"A quadratic spanning tree from {file.name}",
+        read=read,
+    )
+
+
+def _size(matrix: Array) -> str:
+    pairs = np.count_nonzero(matrix) - np.count_nonzero(matrix.diagonal())
+    return f"{counted(len(matrix), 'edge')}, and costs for {counted(int(pairs), 'ordered pair')} of them"
 
 
 def _costs_on(edges: list[tuple[int, int]], path: Path) -> Array:

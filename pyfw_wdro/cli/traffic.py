@@ -1,7 +1,6 @@
 """`pyfw-wdro traffic`."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +10,15 @@ from typer import Argument, Option
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.readings import draws_reading
 from pyfw_wdro.errors import check_choice
-from pyfw_wdro.io.network import Network
-from pyfw_wdro.io.tntp import read_tntp, write_flows
+from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.io.tntp import tntp_roads, write_flows
+from pyfw_wdro.models import Roads
 from pyfw_wdro.models.noise import noisy
+from pyfw_wdro.models.traffic.links import link_table
+from pyfw_wdro.scenarios.names import columns_like
+from pyfw_wdro.scenarios.table import Table
 
 _BUSIEST = 10
 
@@ -47,30 +51,40 @@ def traffic(
     """Link flows on a road network: as it stands, or robust once --scenarios or --noise is given."""
     options.check_one_source(scenarios, noise)
     check_choice("--uncertain", uncertain, ("times", "capacities"))
-    roads = read_tntp(net, trips, toll_weight=toll_weight, distance_weight=distance_weight)
-    network = Network(list(roads.links), None)
-
-    def read(path: Path) -> Array:
-        rows = network.read_scenarios(path, files.layout).oldest_first
-        return roads.scenarios(rows) if uncertain == "times" else rows
-
+    roads, read = tntp_roads(net, trips, toll_weight, distance_weight)
+    past = _table(scenarios, files.layout, roads) if scenarios else None
+    later = _table(output.test, files.layout, roads, past) if output.test else None
+    rows: Array | Table
     if uncertain == "times":
-        draw = partial(roads.noisy_scenarios, count=count, seed=search.seed)
-        rows = options.scenario_rows(scenarios, noise, read, draw, roads.scenarios())
+        read += draws_reading(noise, count, search.seed, "free-flow time and b")
+        rows = roads.noisy_scenarios(noise, count, search.seed) if noise else roads.scenarios(past)
+        test: Array | Table | None = None if later is None else roads.scenarios(later)
         problem = roads.problem(rows, ball.ambiguity(rows), objective)
     else:
-        draw = partial(noisy, roads.capacity, count=count, seed=search.seed)
-        rows = options.scenario_rows(scenarios, noise, read, draw, roads.capacity[None])
-        ambiguity = replace(ball.ambiguity(rows), support=(rows.min(axis=0), np.inf))
+        read += draws_reading(noise, count, search.seed, "capacity")
+        drawn = noisy(roads.capacity, noise, count, search.seed) if noise else roads.capacity
+        rows = roads.capacities(drawn if past is None else past)
+        test = None if later is None else roads.capacities(later)
+        ambiguity = replace(ball.ambiguity(rows), support=(np.min(rows, axis=0), np.inf))
         problem = roads.capacity_problem(rows, ambiguity, objective)
 
     def describe(decision: Array) -> Listing:
-        loads = np.where(roads.b > 0, decision / roads.capacity, 0.0)  # a link with b = 0 never congests
-        busiest = np.argsort(-loads, kind="stable")[:_BUSIEST].tolist()
+        opened = np.flatnonzero(roads.is_open)
+        # A link with b = 0 never congests.
+        loads = np.where(roads.b[opened] > 0, decision[opened] / roads.capacity[opened], 0.0)
+        busiest = opened[np.argsort(-loads, kind="stable")[:_BUSIEST]].tolist()
         lines = ["{} -> {}: ".format(*roads.links[link]) + f"{decision[link]:.6g}" for link in busiest]
         return {"busiest": [roads.links[link] for link in busiest], "links": roads.links}, lines
 
-    test = read(output.test) if output.test else None
-    result = answer(problem, search, output, test, describe, f"Traffic on {net.name}")
+    result = answer(problem, search, output, test, describe, f"Traffic on {net.name}", read=read)
     if flows:
         write_flows(flows, roads, result.decision)
+
+
+def _table(path: Path, layout: Layout, roads: Roads, earlier: Table | None = None) -> Table:
+    """A column for each link. If an `earlier` table has its own names for the links, this one is matched to them."""
+    table = link_table(str(path), table_in(path, layout), roads.links, roads.is_open)
+    if earlier is None or not (earlier.names and table.names) or roads.links in (earlier.names, table.names):
+        return table
+    order = columns_like(str(path), table.names, earlier.names)
+    return replace(table.columns(order), matching=f"matched by name to the columns of {earlier.source}")

@@ -11,14 +11,16 @@ from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import LISTED, Finding, Listing, answer, nonzero_lines
+from pyfw_wdro.cli.readings import model_reading, noise_reading
 from pyfw_wdro.cli.two_stage_ambiguity import SetOptions
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.models import read_statement
-from pyfw_wdro.io.smps.reader import smps_program
+from pyfw_wdro.io.smps.reader import companion, smps_program
 from pyfw_wdro.models import LinearModel, TwoStage
+from pyfw_wdro.models.two_stage.distributions import count_text
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import Result, Status
+from pyfw_wdro.result import Result, Status, counted
 
 _smps = options.option_in("SMPS")
 _own = options.option_in("Your own model")
@@ -85,18 +87,26 @@ def two_stage(
             replace(statement, sense="max") if maximize else statement, partial(named_table, files.layout)
         )
         program = model.two_stage(first_stage, check_signs=check_signs)
+        stages, stoch = "--first-stage", None
     elif ".lp" in (suffix.lower() for suffix in file.suffixes[-2:]):
         raise InputError(
             f"{file} has no stages. Pass a table of scenarios, and name variables with --first-stage."
         )
     else:
         program = smps_program(file, time_file, stoch_file, files.layout, maximize)
+        stages, stoch = str(companion(file, "time", time_file)), companion(file, "stoch", stoch_file)
+    read = [model_reading(file, program.sense, maximize, f"{_size(program)}, split by {stages}")]
     if scenarios:
+        if stoch:
+            read.append(f"Left out: the distribution in {stoch}, which the table replaces.")
         program = program.with_scenarios(scenarios, weights)
 
     problem = program.problem(program.sample(samples, search.seed) if samples else None)
     ambiguity, notes = sets.chosen(ball, risk, problem, program.has_integer_recourse, is_stated=not scenarios)
-    problem = replace(problem, loss=risk.loss(inner=problem.loss), ambiguity=ambiguity)
+    table = problem.scenarios
+    if not scenarios:
+        table = replace(table, source=str(stoch)).noting(_origin(program, samples, search.seed))
+    problem = replace(problem, loss=risk.loss(inner=problem.loss), scenarios=table, ambiguity=ambiguity)
     is_robust = bool(ambiguity and ambiguity.radius)
     if search.prove is None and not (is_robust and (scenarios or isinstance(ambiguity, Wasserstein))):
         search = replace(search, prove=True)
@@ -115,11 +125,25 @@ def two_stage(
         describe,
         f"{file.name} with {scenarios.name}" if scenarios else file.name,
         notes,
+        read=[*read, *noise_reading(risk.noise if is_robust else None)],
         most_lines=LISTED,
         # Where the scenarios are the whole distribution, the objective already is the cost to expect.
         held_out=bool(scenarios or samples or is_robust),
         finding=partial(_stochastic_value, program, problem, search),
     )
+
+
+def _size(program: TwoStage) -> str:
+    return f"{len(program.first_stage):,} first-stage and {counted(len(program.second_stage), 'second-stage variable')}"
+
+
+def _origin(program: TwoStage, samples: int | None, seed: int) -> str:
+    """The clause that says how the rows came from a stoch file."""
+    if not samples:
+        return "the rows are all its scenarios, with their probabilities"
+    count = program.scenario_count
+    whole = "continuous distribution" if count is None else f"{count_text(count)} scenario(s)"
+    return f"--samples drew the rows from its {whole}, with the seed {seed}"
 
 
 def _stochastic_value(

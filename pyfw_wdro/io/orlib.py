@@ -80,6 +80,8 @@ def read_orlib(file: str | os.PathLike[str]) -> Facilities:
         serving=totals / np.where(has_demand, demand, 1),
         demand=demand,
         capacity=None if placeholders else capacity,
+        sites=range(1, sites + 1),
+        customers=range(1, customers + 1),
         capacity_missing=bool(placeholders),
     )
 

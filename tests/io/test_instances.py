@@ -50,7 +50,7 @@ def test_odd_links_are_kept(saved):
     [
         (NET[: NET.rindex("4 2 1")], TRIPS, "4 links, but says 5"),
         (NET.replace("0.02", "0,02"), TRIPS, "line 7: the b '0,02'"),
-        (NET.replace("1 4 1 10", "1 4 0 10"), TRIPS, "line 7.*capacity"),
+        (NET.replace("1 4 1 10", "1 4 inf 10"), TRIPS, "line 7.*capacity is infinite"),
         (f"<TOLL FACTOR> 0,5\n{NET}", TRIPS, "line 1: <TOLL FACTOR> is '0,5'"),
         ("1,2,3", TRIPS, "END OF METADATA"),
         (NET, TRIPS.replace("2 : 6.0;", ""), "lists 3 trips"),

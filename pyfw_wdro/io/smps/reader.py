@@ -64,8 +64,8 @@ def smps_program(
                 f"{path} is the {kind} file. Pass the core file, which ends in .cor, .core or .mps."
             )
     core = read_core(path, _unzipped(path).stem, maximize)
-    periods = read_time(Path(time_file) if time_file else _beside(path, "time"), core)
-    distribution = read_stoch(Path(stoch_file) if stoch_file else _beside(path, "stoch"), core, periods)
+    periods = read_time(companion(path, "time", time_file), core)
+    distribution = read_stoch(companion(path, "stoch", stoch_file), core, periods)
     # A core may hold any number in the place of a random one, so its signs say nothing about a table.
     return TwoStage(
         core.statement,
@@ -81,8 +81,13 @@ def _unzipped(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def _beside(core: Path, kind: str) -> Path:
-    """The core's time or stoch file. Letter case counts only where several files differ in nothing else."""
+def companion(core: Path, kind: str, given: File | None) -> Path:
+    """The core's time or stoch file, unless one is `given`.
+
+    Letter case counts only where several files differ in nothing else.
+    """
+    if given:
+        return Path(given)
     stem = _unzipped(core).stem
     wanted = {f"{stem}{suffix}{packed}".lower() for suffix in _SUFFIXES[kind] for packed in ("", ".gz")}
     found = sorted(path for path in core.parent.glob("*") if path.name.lower() in wanted)

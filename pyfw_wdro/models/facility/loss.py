@@ -12,6 +12,7 @@ from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import Increasing
 from pyfw_wdro.losses.recourse import Recourse
 from pyfw_wdro.losses.two_stage import FlatRecourse
+from pyfw_wdro.models.facility.labels import aligned
 from pyfw_wdro.recourse.reactions import Reactions
 
 
@@ -20,7 +21,8 @@ class Facility(Loss):
     """The cost of opening sites and of serving the demand from them. Demand may be split between sites.
 
     The decision (sites,) is 1 for an open site, and the scenarios (N, customers) hold demands from 0 up. Without
-    capacities the loss is affine in the demand, so its worst case is exact.
+    capacities the loss is affine in the demand, so its worst case is exact. Labelled arguments are matched to each
+    other. `models.Facilities` also matches the columns of the scenarios to the customers.
 
     Parameters
     ----------
@@ -49,15 +51,16 @@ class Facility(Loss):
         if len(decision) != 1 or len(scenario) != 1:
             raise InputError("The Facility loss needs one coordinate a site, and one column a customer.")
         shape = (*decision, *scenario)
-        opening = filled("opening", self.opening, shape[0])
-        serving = as_vector("serving", self.serving, shape).reshape(shape)
+        given = aligned({name: getattr(self, name) for name in ("opening", "serving", "capacity")})
+        opening = filled("opening", given["opening"], shape[0])
+        serving = as_vector("serving", given["serving"], shape).reshape(shape)
         if serving.min() < 0:
             raise InputError("serving must not be negative.")
         if self.unmet_price is not None:
             check_number("unmet_price", self.unmet_price, zero=True)
         if self.capacity is None:
             return _Uncapacitated(opening, serving, self.unmet_price)
-        capacity = filled("capacity", self.capacity, shape[0])
+        capacity = filled("capacity", given["capacity"], shape[0])
         if self.unmet_price is None or capacity.min() < 0:
             raise InputError(
                 "Capacities must not be negative, and need an unmet_price for demand beyond them."

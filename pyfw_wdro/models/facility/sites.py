@@ -1,5 +1,6 @@
 """Facility location with uncertain demand."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,21 +11,29 @@ from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.arrays import Array, Indices, filled
 from pyfw_wdro.errors import EmptySetError, InputError
+from pyfw_wdro.models.facility.labels import aligned, by_customer, has_names
 from pyfw_wdro.models.facility.loss import Facility
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
-from pyfw_wdro.scenarios.reading import as_rows
-from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.reading import as_rows, as_scenarios
+from pyfw_wdro.scenarios.shards import Shards, is_sharded
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Polytope
+from pyfw_wdro.spelling import Names, heading_text
+
+_NO_CAPACITIES = (
+    "solved without capacities, which the instance's file leaves out; replace(sites, capacity=…) sets them"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Facilities:
     """A facility location problem: which sites to open before the customers' demand is known.
 
-    `read_orlib` reads one from a file.
+    `read_orlib` reads one from a file. A pandas Series, a frame or a mapping is matched by its labels, and an array
+    by position.
 
     Parameters
     ----------
@@ -36,6 +45,8 @@ class Facilities:
         The nominal demand.
     capacity : float or array (sites,), optional
         The most that each site can serve, in the unit of the demand.
+    sites, customers : sequence, optional
+        Their names, in order. By default they are the labels of `serving`, or else of the first argument that has any.
     capacity_missing : bool
         Whether the sites have capacities that their file leaves out. A solve without any then says so in its summary.
 
@@ -50,7 +61,13 @@ class Facilities:
     serving: Array
     demand: Array
     capacity: ArrayLike | None = None
+    sites: Sequence[Hashable] | None = None
+    customers: Sequence[Hashable] | None = None
     capacity_missing: bool = False
+
+    def __post_init__(self) -> None:
+        given = {name: getattr(self, name) for name in ("opening", "serving", "demand", "capacity")}
+        vars(self).update(aligned(given, self.sites, self.customers))
 
     def problem(
         self,
@@ -64,8 +81,8 @@ class Facilities:
         Parameters
         ----------
         scenarios : array (N, customers), optional
-            One row of demands each, in any form that `Problem` takes, with the customers in order. By default it is
-            `demand` alone.
+            One row of demands each, in any form that `Problem` takes. Named columns are matched to the customers by
+            name or, where those have none, by a number such as that in "customer 3". By default it is `demand` alone.
         ambiguity : ambiguity set, optional
             Such as `Wasserstein(1.0)`. Without one, the mean over the scenarios is minimised.
         unmet_price : float, optional
@@ -84,14 +101,15 @@ class Facilities:
         >>> fw.solve(sites.problem([[2, 2], [5, 3]], weights=[99, 1], unmet_price=20)).decision
         array([0., 1.])
         """
-        demands = as_rows("scenarios", self.demand if scenarios is None else scenarios, np.size(self.demand))
+        demands = self._demands(self.demand if scenarios is None else scenarios)
         weights = checked_weights("weights", weights, scenarios, len(demands))
         sites = len(self.opening)
         if self.capacity is not None and unmet_price is None:
             if ambiguity and ambiguity.radius:
                 raise InputError("The worst case can exceed any capacity, so state an unmet_price.")
             capacity = filled("capacity", self.capacity, sites)
-            feasible: Polytope = _EnoughCapacity(capacity, federated_if_asked(demands, ambiguity), weights)
+            counting = demands.weights if weights is None and isinstance(demands, Table) else weights
+            feasible: Polytope = _EnoughCapacity(capacity, federated_if_asked(demands, ambiguity), counting)
             unmet_price = float(np.max(self.serving))  # never paid while a site has room
         else:
             fewest_open = 1.0 if unmet_price is None else 0.0
@@ -139,6 +157,23 @@ class Facilities:
         (30, 2)
         """
         return noisy(np.asarray(self.demand), noise, count, seed)
+
+    def _demands(self, given: Any) -> Any:
+        """The scenarios, with a column for each customer in their order."""
+        if hasattr(type(given), "to_frame") and not is_sharded(given):  # a Series is one scenario
+            given = given.to_frame().T
+        width, known = np.size(self.demand), Names([heading_text(name) for name in self.customers or ()])
+        rows = as_rows("scenarios", as_scenarios("scenarios", given, width, known), width)
+        if not isinstance(rows, np.ndarray):
+            rows = by_customer("The table of scenarios", rows, self.customers)
+        if has_names(self.customers) and not isinstance(rows, Shards) and not getattr(rows, "names", None):
+            # Test data is matched to these names.
+            rows = replace(rows if isinstance(rows, Table) else Table(rows), names=self.customers)
+        if self.capacity_missing and self.capacity is None and not isinstance(rows, Shards):
+            return (rows if isinstance(rows, Table) else Table(rows, source="The demand")).noting(
+                _NO_CAPACITIES
+            )
+        return rows
 
 
 class _EnoughCapacity(Polytope):

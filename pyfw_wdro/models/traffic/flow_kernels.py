@@ -10,13 +10,14 @@ from pyfw_wdro.sets.path_kernels import distances
 @compiled
 def loaded_links(
     starts: Indices, tails: Indices, heads: Indices, costs: Array, links: Indices,
-    origins: Indices, targets: Indices, trips: Array,
+    origins: Indices, targets: Indices, trips: Array, size: int,
 ) -> Array:  # fmt: skip
     """The flow on each link when all trips take a shortest path.
 
-    The graph is as for `distances`, and `links` has each arc's coordinate. The pairs are sorted by origin.
+    The graph is as for `distances`, and `links` has each arc's place among the `size` links. The pairs are sorted
+    by origin.
     """
-    flows, entry = np.zeros(len(links)), heads
+    flows, entry = np.zeros(size), heads
     for pair in range(len(trips)):
         if not pair or origins[pair] != origins[pair - 1]:
             entry = distances(starts, heads, costs, origins[pair], -1)[1]

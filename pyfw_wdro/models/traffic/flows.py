@@ -34,6 +34,8 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         From (origin, destination) to a number of trips. A trip inside one node loads no link.
     closed : collection of nodes
         Nodes at which trips may start and end, but through which none passes.
+    closed_links : collection of int
+        The places, among the links, of those that carry no flow.
 
     Examples
     --------
@@ -44,7 +46,11 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
     convex = True
 
     def __init__(
-        self, graph: Any, demand: Mapping[tuple[Any, Any], float], closed: Collection[Hashable] = ()
+        self,
+        graph: Any,
+        demand: Mapping[tuple[Any, Any], float],
+        closed: Collection[Hashable] = (),
+        closed_links: Collection[int] = (),
     ) -> None:
         if hasattr(graph, "is_directed") and not graph.is_directed():
             raise InputError("Flows needs a directed graph; graph.to_directed() makes each street two links.")
@@ -73,7 +79,12 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         closed_nodes = [position[node] for node in set(closed) if node in position]
         exits = np.arange(len(position))
         exits[sorted(closed_nodes)] = len(position) + np.arange(len(closed_nodes))
-        self._link = np.argsort(exits[self.tails], kind="stable")
+        if not set(closed_links) <= set(range(self.dimension)):
+            raise InputError(
+                f"closed_links must hold places among the links, from 0 to {self.dimension - 1}."
+            )
+        opened = np.delete(np.arange(self.dimension), list(map(int, closed_links)))
+        self._link = opened[np.argsort(exits[self.tails[opened]], kind="stable")]
         self._tail, self._head = exits[self.tails][self._link], self.heads[self._link]
         self._starts = np.searchsorted(self._tail, np.arange(len(position) + len(closed_nodes) + 1))
         order = np.argsort(ends[:, 0], kind="stable")
@@ -84,12 +95,12 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         self._tasks = [slice(firsts[task.start], firsts[task.stop]) for task in tasks]
         hops = self.summands(np.ones(self.dimension), np.zeros(len(order)))[0]
         if hops.max() == np.inf:
-            raise _no_path(pairs[used[order[hops.argmax()]]])
+            raise _no_path(pairs[used[order[hops.argmax()]]], len(closed_links))
 
     def vertex(self, direction: Array) -> Array:
         from pyfw_wdro.models.traffic.flow_kernels import loaded_links
 
-        return np.sum(self._each_task(loaded_links, direction), axis=0)
+        return np.sum(self._each_task(lambda *task: loaded_links(*task, self.dimension), direction), axis=0)
 
     def nearest(self, point: Array) -> Array:
         return self.vertex(point.max() - point)
@@ -115,13 +126,14 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         np.add.at(supply, (which, self._origins), self._trips)
         np.add.at(supply, (which, self._targets), -self._trips)
         each = np.arange(len(origins))[:, None]
-        flow = size * (1 + each) + np.arange(size)  # the column of each origin and arc
-        upper = np.full(size * (1 + len(origins)), self._trips.sum())
+        arcs = len(self._link)
+        flow = size + arcs * each + np.arange(arcs)  # the column of each origin and arc
+        upper = np.full(size + flow.size, self._trips.sum())
         moves = np.where(self._tail != self._head, 1.0, 0.0)  # a loop carries nothing anywhere
         balance = [(nodes * each + self._tail, flow, moves), (nodes * each + self._head, flow, -moves)]
         rows = [
             Rows.sparse(supply.size, balance, supply.ravel(), supply.ravel()),
-            Rows.sparse(size, [(self._link, self._link, 1), (self._link, flow, -1)], 0, 0),
+            Rows.sparse(size, [(np.arange(size), np.arange(size), 1), (self._link, flow, -1)], 0, 0),
         ]
         return Formulation(np.zeros(len(upper)), upper, np.zeros(len(upper), bool), rows)
 
@@ -151,7 +163,10 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
         return answers
 
 
-def _no_path(pair: tuple[Hashable, Hashable]) -> EmptySetError:
-    return EmptySetError(
-        f"There are trips from node {pair[0]!r} to node {pair[1]!r}, but no path between them."
+def _no_path(pair: tuple[Hashable, Hashable], closed_links: int = 0) -> EmptySetError:
+    path = (
+        f"no path between them without the {closed_links:,} closed link(s)"
+        if closed_links
+        else "no path between them"
     )
+    return EmptySetError(f"There are trips from node {pair[0]!r} to node {pair[1]!r}, but {path}.")
