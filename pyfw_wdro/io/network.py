@@ -11,7 +11,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.numbers import is_missing
 from pyfw_wdro.io.rows import Row, sheets_in
 from pyfw_wdro.io.table import Layout, table_in
-from pyfw_wdro.scenarios.edge_columns import columns_for_edges
+from pyfw_wdro.scenarios.edge_columns import match_edges
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.spelling import name_key
 
@@ -47,9 +47,8 @@ class Network:
             raise InputError(
                 f"{path} has {table.values.shape[1]} columns of numbers, but there are {len(self.edges)} edges."
             )
-        if table.names:
-            table = table.columns(columns_for_edges(str(path), table.names, self.edges, self.names))
-        return table
+        match = match_edges(str(path), table.names, self.edges, {"name": self.names} if self.names else {})
+        return table.columns(match.order).matched(match.clause)
 
 
 def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network, Table]:

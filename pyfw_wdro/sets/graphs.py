@@ -1,6 +1,7 @@
 """What the sets on a graph share: one coordinate an edge, and the user's own labels."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import Rows
 from pyfw_wdro.sets.base import BinarySet, FeasibleSet
+from pyfw_wdro.sets.edge_names import is_identifier
 
 Edge = tuple[Hashable, ...]
 
@@ -46,6 +48,19 @@ class GraphSet(FeasibleSet):
     def labels(self) -> Sequence[Hashable]:
         names = self.edge_names
         return names if names and len(set(names)) == len(names) else self.edges
+
+    @cached_property
+    def identifiers(self) -> dict[str, list[Hashable]]:
+        """The edges' names, ids and keys, by the attribute that holds them. An edge without one has ''."""
+        headings = dict.fromkeys(heading for attributes in self._attributes for heading in attributes)
+        found: dict[str, list[Hashable]] = {}
+        for heading in filter(is_identifier, headings):
+            values = (attributes.get(heading, "") for attributes in self._attributes)
+            # osmnx gives a list of ids or names to an edge that it has merged from several.
+            found[str(heading)] = [each if isinstance(each, Hashable) else str(each) for each in values]
+        if all(len(edge) == 3 for edge in self.edges):
+            found.setdefault("key", [edge[2] for edge in self.edges])
+        return found
 
     def attribute(self, name: str) -> Array:
         """The scenarios (N, edges) from the edge attribute `name`, which holds N numbers on each edge."""
