@@ -9,13 +9,14 @@ import numpy as np
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.endings import check_last_number
-from pyfw_wdro.io.text import read_text
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.models.facility import Facilities
 
 _COUNT = re.compile(r"0*[1-9][0-9]{0,17}")
 _LARGEST = 1e150  # so that products and sums of the numbers stay finite
 
 
+@brief_errors()
 def read_orlib(file: str | os.PathLike[str]) -> Facilities:
     """Read a warehouse location instance in the format of Beasley's OR-Library.
 
@@ -41,7 +42,7 @@ def read_orlib(file: str | os.PathLike[str]) -> Facilities:
     (array([100., 150.]), array([[2., 3.]]))
     """
     path = Path(file)
-    text = read_text(path)
+    text = text_to_parse(path)
     lines = (line.partition("#")[0].lower().split() for line in text.split("\n"))
     words = [word for line in dropwhile(_is_title, lines) for word in line]
     if len(words) < 2 or not all(map(_COUNT.fullmatch, words[:2])):

@@ -11,13 +11,14 @@ import numpy as np
 from pyfw_wdro.arrays import as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File
-from pyfw_wdro.io.text import read_text
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.losses import Dispatch, Generator
 from pyfw_wdro.models.power import PowerSystem
 
 _MOST_PERIODS = 10**9
 
 
+@brief_errors()
 def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price) -> PowerSystem:
     """Read a unit commitment case in the JSON format of pglib-uc.
 
@@ -50,7 +51,7 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
     ('gas', array([20., 40.]))
     """
     try:
-        case = json.loads(read_text(Path(file)), object_pairs_hook=_entries)
+        case = json.loads(text_to_parse(Path(file)), object_pairs_hook=_entries)
         demand = as_vector("demand", case["demand"], (_count("time_periods", case["time_periods"], 1),))
         shape, renewables = demand.shape, _renewables(case)
         least, most = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.io.text import read_text
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.memory import check_memory
 
 MOST_EDGES = 10_000
@@ -16,10 +16,11 @@ _STATEMENT = re.compile(r"\b(?:param|set)\s+(\w+)\s*:=([^;]*)(;?)", re.IGNORECAS
 _PUNCTUATION = str.maketrans("[](),", "     ")
 
 
+@brief_errors()
 def read_qmst(path: Path) -> tuple[list[tuple[int, int]], Array]:
     """The edges, and the matrix `ξ` for which a tree costs `zᵀξz`: `c` on the diagonal and `q` off it."""
     bodies: dict[str, str] = {}
-    for name, body, closed in _STATEMENT.findall(re.sub(r"#.*", "", read_text(path))):
+    for name, body, closed in _STATEMENT.findall(re.sub(r"#.*", "", text_to_parse(path))):
         if not closed or name.lower() in bodies:
             raise InputError(
                 f"{path}: '{name}' {'is given twice' if closed else 'has no closing semicolon'}."

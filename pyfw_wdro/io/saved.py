@@ -8,10 +8,11 @@ import numpy as np
 from pyfw_wdro import storage
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.files import File
-from pyfw_wdro.io.text import read_text
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.result import ActiveSet, HeldOut, Result, Status
 
 
+@brief_errors()
 def load(path: File) -> Result:
     """Read a result that `Result.save` or ``--save`` wrote, in this release or any earlier one.
 
@@ -32,7 +33,7 @@ def load(path: File) -> Result:
     >>> fw.load("result.json").chosen
     {0: 1.0}
     """
-    return storage.parse(path, read_text(Path(path)), Result, _check_result)
+    return storage.parse(path, text_to_parse(Path(path)), Result, _check_result)
 
 
 def _check_result(result: Result) -> None:

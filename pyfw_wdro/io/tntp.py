@@ -13,7 +13,7 @@ from pyfw_wdro.arrays import Array, as_vector, check_number
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import replacing
 from pyfw_wdro.io.endings import cut_short
-from pyfw_wdro.io.text import read_text
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.models.traffic import Roads
 from pyfw_wdro.models.traffic.links import link_vector
 from pyfw_wdro.result import counted, figure
@@ -78,6 +78,7 @@ def read_tntp(
     return tntp_roads(Path(net), Path(trips), toll_weight, distance_weight)[0]
 
 
+@brief_errors()
 def tntp_roads(
     net: Path, trips: Path, toll_weight: float | None, distance_weight: float | None
 ) -> tuple[Roads, list[str]]:
@@ -152,7 +153,7 @@ def write_flows(path: str | os.PathLike[str], roads: Roads, flows: Array) -> Non
 
 def _split(path: Path) -> _File:
     keys, lines, ended = dict[str, float](), list[tuple[int, str]](), False
-    texts = read_text(path).split("\n")
+    texts = text_to_parse(path).split("\n")
     for number, line in enumerate(texts, 1):
         line = line.partition("~")[0].strip()
         if found := _KEY.match(line):

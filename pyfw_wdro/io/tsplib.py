@@ -11,7 +11,7 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File
 from pyfw_wdro.io.endings import check_last_number
-from pyfw_wdro.io.text import read_text
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.io.zipped import unzipped
 from pyfw_wdro.memory import check_memory
 
@@ -93,6 +93,7 @@ _TRIANGLES: dict[str, tuple[Callable[..., Any], int]] = {
 }
 
 
+@brief_errors()
 def read_tsplib(path: File) -> "nx.Graph":
     """Read a travelling salesman instance in the format of TSPLIB.
 
@@ -154,7 +155,7 @@ class _Instance:
         self._path = path
         self._open_section = ""  # the last keyword, which is EOF in most files
         self._entries: dict[str, str] = {}
-        parts = _ENTRY.split(read_text(path, MOST_BYTES))
+        parts = _ENTRY.split(text_to_parse(path, MOST_BYTES))
         for keyword, body in zip(map(str.upper, parts[1::2]), parts[2::2], strict=True):
             self._open_section = keyword
             if keyword == "EOF":

@@ -8,16 +8,15 @@ import numpy as np
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.highs.reading import parse
+from pyfw_wdro.io.instances import brief_errors, text_to_parse
 from pyfw_wdro.io.models.lp import check_lp
 from pyfw_wdro.io.models.mps import check_mps
 from pyfw_wdro.io.models.plain import PlainFile
-from pyfw_wdro.io.text import MOST_BYTES, read_text
+from pyfw_wdro.io.text import MOST_BYTES
 from pyfw_wdro.linear.formulation import Formulation, Rows
-from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.linear.statement import Statement
 
 _FORMATS = {".mps": check_mps, ".lp": check_lp}
-_DOUBLES_PER_BYTE = 4  # the memory that reading takes, for each byte of text
 
 # The fixed variables that writers add to carry a constant or to fill an empty row: Pyomo's, PuLP's and Gurobi's.
 _PLACEHOLDERS = ("ONE_VAR_CONSTANT", "__dummy", "Constant")
@@ -25,6 +24,7 @@ _PLACEHOLDERS = ("ONE_VAR_CONSTANT", "__dummy", "Constant")
 _PLACEHOLDER_ROWS = {"c_e_ONE_VAR_CONSTANT": "ONE_VAR_CONSTANT", "_dummy": "__dummy"}
 
 
+@brief_errors()
 def read_file(path: Path) -> Statement:
     inner = Path(path.stem) if path.suffix.lower() == ".gz" else path
     suffix = inner.suffix.lower()
@@ -46,8 +46,7 @@ def read_as(path: Path, suffix: str, name: str) -> tuple[Statement, PlainFile]:
 
 
 def model_text(path: Path) -> str:
-    text = read_text(path, MOST_BYTES)
-    check_memory(f"Reading {path}", _DOUBLES_PER_BYTE * len(text), "Use a machine with more memory.")
+    text = text_to_parse(path, MOST_BYTES)
     if not text.strip():
         raise InputError(f"{path} is empty.")
     return text

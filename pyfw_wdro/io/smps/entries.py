@@ -1,8 +1,7 @@
 """The numbers of the core that a stoch file makes random."""
 
-import math
-
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.io.models.checks import INFINITE
 from pyfw_wdro.io.models.plain import LEFT_OUT, OBJECTIVE
 from pyfw_wdro.io.smps.core import Core
 from pyfw_wdro.io.smps.time import Periods
@@ -58,7 +57,7 @@ class Entries:
         stated = self.stated[column]
         if modifier == "REPLACE":
             return 0.0, 1.0
-        if not math.isfinite(stated) or (modifier == "MULTIPLY" and not stated):
+        if not abs(stated) < INFINITE or (modifier == "MULTIPLY" and not stated):
             raise InputError(
                 f"{modifier} needs {self.described(column)}, which the core file leaves out or sets to 0."
             )

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from decimal import Decimal
 
 import numpy as np
 
@@ -55,12 +54,16 @@ class Outcomes:
     def _normalised(self) -> Array:
         """The probabilities, whose sum may miss 1 by what rounding to their written digits explains."""
         probabilities, total = np.array(self._probabilities), math.fsum(self._probabilities)
-        digits = max(
-            -int(Decimal(word.upper().replace("D", "E")).as_tuple().exponent) for word in self._written
-        )
+        digits = max(map(_decimal_places, self._written))
         rounding = 0.499 * len(probabilities) * 10.0 ** -max(digits, 0)
         # A sum that lacks as much as a whole realisation more likely lacks a line.
         realisation = max(probabilities.min() / 2, _MOST_ROUNDING / 5)
         if abs(total - 1) > max(_NEGLIGIBLE, min(rounding, realisation, _MOST_ROUNDING)):
             raise InputError(f"The probabilities of {self.name} sum to {total:.8g}, and not to 1.")
         return probabilities / total
+
+
+def _decimal_places(word: str) -> float:
+    """The place of the last written digit after the point: 2 for 0.25, and 4 for 2.5E-3."""
+    mantissa, _, exponent = word.upper().replace("D", "E").partition("E")
+    return len(mantissa.partition(".")[2]) - float(exponent or 0)

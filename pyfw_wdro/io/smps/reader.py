@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File
+from pyfw_wdro.io.instances import brief_errors
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.smps.core import read_core
 from pyfw_wdro.io.smps.stoch import read_stoch
@@ -50,6 +51,7 @@ def read_smps(core_file: File, *, time_file: File | None = None, stoch_file: Fil
     return smps_program(core_file, time_file, stoch_file, Layout())
 
 
+@brief_errors()
 def smps_program(
     core_file: File, time_file: File | None, stoch_file: File | None, layout: Layout, maximize: bool = False
 ) -> TwoStage:

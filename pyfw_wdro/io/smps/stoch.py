@@ -26,6 +26,12 @@ def read_stoch(path: Path, core: Core, periods: Periods) -> Independent:
         return file.distribution()
 
 
+def _finite(word: str) -> float:
+    if abs(value := number(word)) >= INFINITE:
+        raise InputError(f"{word} stands for infinity, and a random number must be finite.")
+    return value
+
+
 class _StochFile(SectionedFile):
     """Each number of INDEP, each block, and the scenarios together are parts that are independent of each other."""
 
@@ -84,7 +90,7 @@ class _StochFile(SectionedFile):
             raise self.malformed(fields, expected)
         self._check_period(rest[1:-1])
         if self._law != "DISCRETE":
-            self._add_continuous(column, number(rest[0]), number(rest[-1]))
+            self._add_continuous(column, _finite(rest[0]), _finite(rest[-1]))
             return
         if ("INDEP", column) not in self._parts:
             self._parts["INDEP", column] = Outcomes(self._entries.described(column), self.line)
@@ -153,11 +159,9 @@ class _StochFile(SectionedFile):
                 )
             self._claim(column)
             part.columns[column] = len(part.columns)
-        changes, place, value = part.changes[-1], part.columns[column], number(word)
+        changes, place, value = part.changes[-1], part.columns[column], _finite(word)
         if place in changes:
             raise InputError(f"This realisation already has {self._entries.described(column)}.")
-        if abs(value) >= INFINITE:
-            raise InputError(f"{word} stands for infinity, and a random number must be finite.")
         offset, factor = self._entries.modification(column, self._modifier)
         changes[place] = offset + factor * value
 
