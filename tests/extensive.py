@@ -270,7 +270,10 @@ def random_first_stage(generator, kind, size=3):
 def minimum(objective, limits):
     """inf if there is no feasible point, and -inf if there is no lowest one."""
     model = cp.Problem(cp.Minimize(objective), limits)
-    if model.is_lp():
+    rows = cp.constraints.Inequality | cp.constraints.Equality
+    if model.objective.expr.is_pwl() and all(
+        isinstance(each, rows) and each.expr.is_pwl() for each in limits
+    ):
         with np.errstate(invalid="ignore"):  # cvxpy multiplies 0 by the infinite bounds of its variables
             return model.solve(cp.HIGHS, mip_rel_gap=0, mip_abs_gap=0, mip_feasibility_tolerance=1e-9)
     return model.solve(cp.CLARABEL)
