@@ -67,7 +67,6 @@ class PoolSearch(InnerProblems):
     def widen(self) -> None:
         if self._is_wide:
             return
-        self._is_wide = True
         self._add(np.zeros(self.points.shape))
         ball, centre = self.ball, self.weights @ self.points
         if ball.order == 1 and ball.norm != 1 and not ball.support:
@@ -82,15 +81,17 @@ class PoolSearch(InnerProblems):
                 directions = directions[rising]
             lengths = ball.radius * np.array(_PROBED_LENGTHS)[:, None, None]
             self._probes = self.pieces_at((centre + lengths * directions).reshape(-1, len(centre)))
+        self._is_wide = True
 
     def _add(self, shifts: Array) -> None:
         """Give each scenario the piece at its row of `shifts`."""
         if any(np.array_equal(shifts, known) for known in self._solved):
             return
-        self._solved.append(shifts)
         slopes, intercepts = self.pieces_at(self.points + shifts)
         self._slopes = np.concatenate([self._slopes, slopes[:, None]], axis=1)
         self._heights = np.column_stack([self._heights, intercepts + np.vecdot(slopes, self.points)])
+        # Only now, since a time limit may end the solves above, and the decision is then still to be scored.
+        self._solved.append(shifts)
 
     def _best_shared(self, u: float) -> Moves:
         """On the steepest distinct pieces of all the scenarios, and of the probes."""
