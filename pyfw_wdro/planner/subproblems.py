@@ -38,6 +38,7 @@ def subproblems_of(problem: Problem, oracle: Oracle) -> Subproblems | None:
     if not isinstance(data.loss, TwoStageLoss) or data.federated:
         return None
     data.loss.forget()
+    data.renew_remote_losses()
     if isinstance(fitted, Nominal):
         return _Reweighted(problem, NominalWeights(data.weights))
     if isinstance(fitted, FittedReweighting):

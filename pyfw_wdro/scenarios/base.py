@@ -48,7 +48,6 @@ class Scenarios:
         self.given_weights = None if weights is None or not np.ptp(weights) else weights / weights.sum()
         self.count, self.shape = len(scenarios), scenarios.shape[1:]
         self.local, self.federated, self.counts = True, False, np.array([self.count])
-        self.number = 0  # of a part, among those of its shards
         self._remote = None
         if isinstance(scenarios, Shards):
             self.local, self.federated, self.counts = False, scenarios.federated, scenarios.counts
@@ -178,12 +177,17 @@ class Scenarios:
         """`function(part, *arguments)` for each part. `split` adds an argument: the part's rows of an array (N, …).
 
         `function` may be a bound method. Its object then travels to the workers once, without these scenarios, and
-        each call gets a fresh shallow copy of it. On federated data, `function` must be declared with
-        `sums_over_rows`.
+        each call gets a fresh shallow copy of it. What a part needs again in a later call belongs in a `Kept`. On
+        federated data, `function` must be declared with `sums_over_rows`.
         """
         if self._remote:
             return self._remote.run(function, arguments, split)
         return [function(self, *arguments) if split is None else function(self, *arguments, split)]
+
+    def renew_remote_losses(self) -> None:
+        """Drop what earlier calls have left in the workers' copies of the loss."""
+        if self._remote:
+            self._remote.renew_losses()
 
     def expectation(self, function: Callable[..., Array], *arguments: Any) -> Any:
         """The weighted mean of `function(points, *arguments)`, which maps points (B, width) to values (B, …).

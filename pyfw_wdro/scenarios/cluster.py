@@ -14,6 +14,24 @@ T = TypeVar("T")
 _POLL_INTERVAL = 0.25  # seconds between two checks that a worker still holds its rows
 
 
+class Resident:
+    """An argument of `Cluster.run` for one part, which tasks may change: `make(*inputs)`, made on that part's worker.
+
+    No other worker needs it, so Dask has no second copy to keep in its place. It is made anew if the part moves.
+    """
+
+    def __init__(self, make: Callable[..., object], *inputs: Any) -> None:
+        self._make, self._inputs = make, inputs
+        self._worker, self._future = "", None
+
+    def on(self, worker: str, client: Any) -> Any:
+        """Its future on `worker`."""
+        if worker != self._worker:
+            self._future = client.submit(self._make, *self._inputs, pure=False, workers=[worker])
+            self._worker = worker
+        return self._future
+
+
 class Cluster:
     """The current Dask client, and the worker on which each part was last seen."""
 
@@ -50,10 +68,7 @@ class Cluster:
             self._locate(parts)
             try:
                 tasks = [
-                    self.client.submit(
-                        function, part.future, *own, pure=False, workers=[self._holders[part.future.key]]
-                    )
-                    for part, own in zip(parts, arguments, strict=True)
+                    self._submit(function, part, own) for part, own in zip(parts, arguments, strict=True)
                 ]
                 if (answers := self._gather(tasks, parts)) is not None:
                     return answers
@@ -61,6 +76,11 @@ class Cluster:
                 if self._in_place(parts):
                     raise
             self._holders = {}
+
+    def _submit(self, function: Callable[..., object], part: Part, arguments: Sequence[Any]) -> Any:
+        worker = self._holders[part.future.key]
+        placed = [each.on(worker, self.client) if isinstance(each, Resident) else each for each in arguments]
+        return self.client.submit(function, part.future, *placed, pure=False, workers=[worker])
 
     def _gather(self, tasks: list[Any], parts: Sequence[Part]) -> list[Any] | None:
         """The answers, or None if a part has left its worker. Another thread waits; this one watches the clock."""

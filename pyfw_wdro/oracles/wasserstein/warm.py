@@ -25,6 +25,7 @@ from pyfw_wdro.oracles.wasserstein.sampled import Respond, is_same_point
 from pyfw_wdro.oracles.wasserstein.segments import Share, pool_segments, read_segments
 from pyfw_wdro.oracles.wasserstein.tilted import CHECKED, TiltedOracle
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.scenarios.kept import Kept
 from pyfw_wdro.threads import without_native_threads
 
 # A part keeps its maximisers between calls if they are at most this many numbers (128 MiB). A larger one is solved
@@ -43,8 +44,7 @@ class WarmOracle(TiltedOracle):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        # By the number of each part. On a worker, every call's shallow copy of the oracle shares this dictionary.
-        self._kept: dict[int, Maximisers] = {}
+        self._kept: Kept[Maximisers] = Kept()
         self._searched: Array | None = None  # the gradients at a few scenarios, at the latest full search
         self._quick_calls, self._several_modes = 0, False
         self._failures = self._pause = 0
@@ -145,13 +145,13 @@ class WarmOracle(TiltedOracle):
 
     def _advance(self, part: Scenarios, z: Array, u: float, restart: bool) -> Models:
         # A part that has moved to another worker starts again, as a first call does.
-        if restart or part.number not in self._kept:
-            self._kept.pop(part.number, None)
-            self._kept[part.number] = Maximisers(part.count, self.metric.rank)
-        return self._kept[part.number].advance(part, self._inner(z), u)
+        if restart or self._kept.value is None:
+            self._kept.value = None  # frees the old arrays before the new ones are made
+            self._kept.value = Maximisers(part.count, self.metric.rank)
+        return self._kept.value.advance(part, self._inner(z), u)
 
     def _finish(self, part: Scenarios, z: Array, *arguments: Any) -> Response | None:
-        kept = self._kept.get(part.number)
+        kept = self._kept.value
         if kept is None or kept.z is None or not np.array_equal(kept.z, z):
             return None
         return kept.finish(part, self._inner(z), *arguments)

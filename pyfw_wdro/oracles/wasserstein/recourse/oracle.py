@@ -20,6 +20,7 @@ from pyfw_wdro.oracles.wasserstein.recourse.recession import Recession, check_co
 from pyfw_wdro.oracles.wasserstein.recourse.separable import EveryPiece
 from pyfw_wdro.oracles.wasserstein.recourse.vertices import VertexSearch
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
+from pyfw_wdro.scenarios.kept import Kept, restarting
 from pyfw_wdro.scenarios.tails import tail_shares
 from pyfw_wdro.transport.ball import TransportBall
 from pyfw_wdro.transport.projection import ACCURACY
@@ -66,26 +67,27 @@ class RecourseOracle(Oracle):
         self.exact = kind is not PoolSearch
         self.estimator = "exact" if self.exact else "tilted"
         self._factors = self.loss.tail.factors if self.loss.tail else (1.0,)
-        # By the number of the part. On a worker, the copies of this oracle share it.
-        self._inner: dict[int, InnerProblems] = {}
+        # A multiplier, its moves and their proof hold only together with the pieces on which they were found.
+        self._inner: Kept[InnerProblems] = Kept(essential=True)
         self._latest: tuple[bytes, _Found] | None = None
         self._evaluations: dict[bytes, Evaluation] = {}
 
     def evaluate(
         self, z: Array, rows: RowIndices = None, multiplier: float | None = None, smoothing: float = 0.0
     ) -> Evaluation:
-        if multiplier is not None:
+        def evaluation() -> Evaluation:
             return self._evaluation(z, self._settled(z, multiplier), multiplier)
+
+        if multiplier is not None:
+            return restarting(evaluation)
         if z.tobytes() not in self._evaluations:
             kept = list(self._evaluations.items())[1 - _REMEMBERED :]
-            self._evaluations = dict(
-                [*kept, (z.tobytes(), self._evaluation(z, self._settled(z, None), None))]
-            )
+            self._evaluations = dict([*kept, (z.tobytes(), restarting(evaluation))])
         found = self._evaluations[z.tobytes()]
         return replace(found, grad_z=found.grad_z.copy())
 
     def rough_value(self, z: Array) -> float:
-        found = self._searched(z, None, _ROUGH, 0)
+        found = restarting(lambda: self._searched(z, None, _ROUGH, 0))
         return found.response.value(self.ball.budget, 0.0)
 
     def worst_case(self, z: Array) -> DiscreteDistribution:
@@ -225,7 +227,7 @@ class RecourseOracle(Oracle):
     # The methods below run where the scenarios lie.
 
     def _problems(self, part: Scenarios, z: Array) -> InnerProblems:
-        known, loss = self._inner.get(part.number), self.loss
+        known, loss = self._inner.value, self.loss
         if known and np.array_equal(known.z, z):
             return known
         centre = part.mean_of(None)
@@ -236,7 +238,7 @@ class RecourseOracle(Oracle):
         else:
             recession = recession_of(loss, self.ball, z, centre)
         check_corners(loss, self.ball, z, centre, recession)
-        self._inner[part.number] = problems = self._kind(part, self.ball, z, recession, known)
+        self._inner.value = problems = self._kind(part, self.ball, z, recession, known)
         return problems
 
     def _best(self, part: Scenarios, z: Array, u: float) -> Moves:
