@@ -14,15 +14,26 @@ from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE, calibrated_r
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, Indices, Shape, check_share, rounding_error
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.labels import (
+    LabelledShape,
+    Labels,
+    NamesDecision,
+    as_decision,
+    decision_labels,
+    labelled,
+    labels_of,
+)
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, CurvedConstraint, Lazy, Linear, holds
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.alignment import aligned
 from pyfw_wdro.scenarios.given_weights import checked_weights, effective_count
 from pyfw_wdro.scenarios.mappings import as_frame
 from pyfw_wdro.scenarios.reading import arranged
-from pyfw_wdro.sets import Box
+from pyfw_wdro.sets import Box, FeasibleSet
+from pyfw_wdro.sets.protocols import HasFormulation
 
 __all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
 
@@ -30,7 +41,7 @@ _DEFAULT = Wasserstein("auto")
 
 
 @dataclass(frozen=True, eq=False)
-class Chance(CurvedConstraint):
+class Chance(CurvedConstraint, NamesDecision):
     """`P[g(z, ξ) ≤ 0] ≥ 1 − alpha` for every distribution that `ambiguity` allows around `scenarios`.
 
     What is enforced is that the worst CVaR of `g` at `1 − alpha` is at most 0, which implies the above.
@@ -40,7 +51,8 @@ class Chance(CurvedConstraint):
     g
         Any loss that is convex in the decision `z`. The constraint is broken where it is above 0.
     scenarios
-        N values of `ξ`, one on each index of the first axis, in any form that `Problem` takes.
+        N values of `ξ`, one on each index of the first axis, in any form that `Problem` takes. Named columns are
+        matched to the decision's labels, as a problem's own are.
     alpha
         The probability with which the constraint may be broken.
     ambiguity
@@ -68,7 +80,9 @@ class Chance(CurvedConstraint):
     weights: ArrayLike | None = field(default=None, repr=False)
     # Those of the problem that holds it. They are kept apart, so that another problem can put its own in their place.
     _problem_weights: Array | None = field(default=None, init=False, repr=False)
-    _fitted: dict[Shape, Problem] = field(default_factory=dict, init=False, repr=False)
+    _fitted: dict[tuple[Shape, Labels | None], Problem] = field(default_factory=dict, init=False, repr=False)
+    # The decisions that it has been imposed on, by their labels. They tell how to read a decision that has none.
+    _imposed_on: dict[Labels | None, LabelledShape] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_share("alpha", self.alpha, "0.05")
@@ -84,6 +98,7 @@ class Chance(CurvedConstraint):
 
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         oracle, size = self._oracle(shape), math.prod(shape)
+        self._imposed_on[labelled(shape).labels] = labelled(shape)
 
         def separate(point: Array) -> Iterator[Rows]:
             z = point[:size].copy()
@@ -95,11 +110,17 @@ class Chance(CurvedConstraint):
 
         return formulation.having(separators=[separate])
 
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        decisions = _Decisions(LabelledShape(shape))
+        source, columns, *_ = arranged(self.scenarios, decisions)
+        found = aligned(self.g, decisions, source.shape[1:], columns).decision
+        return None if found.presumed else found.labels
+
     def is_exact(self, shape: Shape) -> bool:
-        return self._oracle(shape).exact
+        return self._oracle(self._latest(shape)).exact
 
     def notes(self, decision: Array) -> list[str]:
-        notes, problem = [], self.tail_problem(decision.shape)
+        notes, problem = [], self.tail_problem(self._latest(decision.shape))
         if self.is_calibrated:
             notes.append(
                 f"A chance constraint's radius, {problem.radius:g}, was calibrated on its {problem.data.count:,} "
@@ -120,7 +141,7 @@ class Chance(CurvedConstraint):
         if self.weights is not None:
             return self
         other = replace(self)
-        vars(other)["_problem_weights"] = weights
+        vars(other).update(_problem_weights=weights, _imposed_on=self._imposed_on)
         return other
 
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
@@ -148,9 +169,10 @@ class Chance(CurvedConstraint):
 
     def tail_problem(self, shape: Shape) -> Problem:
         """The problem whose objective is the worst CVaR of `g` on decisions of `shape`, at the enforced radius."""
-        if shape not in self._fitted:
-            self._fitted[shape] = self._fit(Box(-np.ones(shape), 1))
-        return self._fitted[shape]
+        key = tuple(shape), labelled(shape).labels
+        if key not in self._fitted:
+            self._fitted[key] = self._fit(_Decisions(labelled(shape)))
+        return self._fitted[key]
 
     def radius(self, decision: ArrayLike) -> float:
         """The radius that is enforced: the one given, or the calibrated one.
@@ -171,7 +193,7 @@ class Chance(CurvedConstraint):
         >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], ambiguity=fw.ChiSquared(0.1)).radius([0.0])
         0.1
         """
-        return self.tail_problem(np.shape(decision)).radius
+        return self.tail_problem(self._latest(self._shape_of(decision))).radius
 
     def worst(self, decision: ArrayLike) -> float:
         """The worst CVaR of `g`. The constraint admits the decisions at which it is at most 0.
@@ -179,7 +201,8 @@ class Chance(CurvedConstraint):
         Parameters
         ----------
         decision
-            In the shape of the feasible set.
+            A Series or a dict, or an array in the shape and the order of the problem that holds the constraint. Before
+            any problem does, the order is that of its own columns.
 
         Returns
         -------
@@ -192,7 +215,8 @@ class Chance(CurvedConstraint):
         >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], alpha=0.5, ambiguity=None).worst([1.0])
         0.5
         """
-        return self._oracle(np.shape(decision))(decision).value
+        shape, z = self._read(decision)
+        return self._oracle(shape)(z).value
 
     def violated(self, decision: ArrayLike, scenarios: Any = None) -> float:
         """The probability of the scenarios in which `g` is above 0.
@@ -200,7 +224,7 @@ class Chance(CurvedConstraint):
         Parameters
         ----------
         decision
-            In the shape of the feasible set.
+            As for `worst`.
         scenarios
             Other scenarios, such as later ones, which count equally. By default the constraint's own count by their
             weights.
@@ -216,7 +240,8 @@ class Chance(CurvedConstraint):
         >>> fw.constraints.Chance(above_one, [[0.5], [1.5]], ambiguity=None, weights=[3, 1]).violated([1.0])
         0.25
         """
-        broken = self.tail_problem(np.shape(decision)).losses(decision, scenarios) > 0
+        shape, z = self._read(decision)
+        broken = self.tail_problem(shape).losses(z, scenarios) > 0
         weights = self.checked_weights(len(broken)) if scenarios is None else None
         return float(np.average(broken, weights=weights))
 
@@ -224,6 +249,32 @@ class Chance(CurvedConstraint):
     def is_calibrated(self) -> bool:
         """Whether its radius comes from the scenarios."""
         return self.ambiguity is not None and self.ambiguity.rule is not None
+
+    def _latest(self, shape: Shape) -> Shape:
+        """`shape`, with the labels of the latest such decision that the constraint was imposed on."""
+        if isinstance(shape, LabelledShape):
+            return shape
+        return next((each for each in reversed(self._imposed_on.values()) if each == shape), shape)
+
+    def _shape_of(self, decision: Any) -> Shape:
+        """A dict may leave coordinates out, so it does not show the shape."""
+        if not isinstance(decision, Mapping):
+            return np.shape(decision)
+        if self._imposed_on:
+            return tuple(next(reversed(self._imposed_on.values())))
+        return arranged(self.scenarios, _Decisions(LabelledShape((1,)))).scenarios.shape[1:]
+
+    def _read(self, decision: Any) -> tuple[Shape, Array]:
+        """The shape that a user's decision belongs to, and the decision as a flat vector in that order."""
+        shape = labelled(self._latest(self._shape_of(decision)))
+        if shape.labels and labels_of(decision) is None:
+            others = (each for each in self._imposed_on if each and each != shape.labels)
+            if any(set(each) == set(shape.labels) for each in others):
+                raise InputError(
+                    "This chance constraint is in problems whose decisions have different orders. Pass the decision "
+                    "with its labels, as Result.chosen has them."
+                )
+        return shape, as_decision("The decision", decision, self.tail_problem(shape).decision_shape)
 
     def _oracle(self, shape: Shape) -> Oracle:
         """A new one each time, since an oracle starts each search from its last answer."""
@@ -233,7 +284,7 @@ class Chance(CurvedConstraint):
     def _is_weighted(self) -> bool:
         return self.weights is not None or self._problem_weights is not None
 
-    def _fit(self, box: Box) -> Problem:
+    def _fit(self, box: "_Decisions") -> Problem:
         count = len(arranged(self.scenarios, box)[0])
         weights = self.checked_weights(count)
         effective = count if weights is None else effective_count(weights)
@@ -268,12 +319,34 @@ class Chance(CurvedConstraint):
             )
 
 
+class _Decisions(FeasibleSet, HasFormulation):
+    """A box that stands in for a problem's set. Its labels keep their order, so a constraint's columns follow them."""
+
+    convex = True
+
+    def __init__(self, shape: LabelledShape) -> None:
+        self.shape, self._labels, self._box = shape, shape.labels, Box(-np.ones(shape), 1)
+
+    @property
+    def labels(self) -> Labels | None:
+        return self._labels
+
+    def vertex(self, direction: Array) -> Array:
+        return self._box.vertex(direction)
+
+    def formulation(self) -> Formulation:
+        return self._box.formulation()
+
+
 @dataclass(frozen=True)
-class _TailOf(Loss):
+class _TailOf(Loss, NamesDecision):
     """The CVaR of `loss` at `level`, without its mean."""
 
     loss: Loss
     level: float
+
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return decision_labels(self.loss, shape)
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         flat = self.loss.flatten(decision, scenario)

@@ -16,16 +16,17 @@ from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
 from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
-from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count
+from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
+from pyfw_wdro.labels import LabelledShape, as_decision
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.negated import Negated
-from pyfw_wdro.losses.protocols import OnePerCoordinate
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.oracles.negated import NegatedOracle
 from pyfw_wdro.result import Sense, negative
+from pyfw_wdro.scenarios.alignment import aligned
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
@@ -35,6 +36,7 @@ from pyfw_wdro.scenarios.rebuilding import Incomplete, on_rows, pieces_of, with_
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.sets.labelling import with_labels, with_matched_constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,8 @@ class Problem:
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
     reading: str | None = field(init=False, repr=False)  # what was read, if they were a table or a frame
     time_order: Indices | None = field(init=False, repr=False)  # of `data`, unless it is oldest first
+    decision_shape: LabelledShape = field(init=False, repr=False)  # with the labels that input is matched to
+    scenario_shape: LabelledShape = field(init=False, repr=False)  # the same for one scenario
     # These describe all the user's rows.
     _source: Any = field(init=False, repr=False)  # as an array or as shards
     _whole_domain: FeasibleSet = field(init=False, repr=False)
@@ -104,22 +108,29 @@ class Problem:
         check_ambiguity(self.ambiguity)
         check_choice("sense", self.sense, ("min", "max"))
         source, columns, time_order, table = arranged(self.scenarios, self.feasible)
+        # A single constraint may be given without a list.
+        constraints = (
+            [self.constraints] if isinstance(self.constraints, Constraint) else list(self.constraints or ())
+        )
+        alignment = aligned(self._minimised, self.feasible, source.shape[1:], columns, constraints)
+        source = alignment.columns_of(source)
         if self.ambiguity:
             self.ambiguity.check_rows(len(source))
         weights = checked_weights("weights", self.weights, self.scenarios, len(source))
         present = positive_rows(weights)
-        # A single constraint may be given without a list.
-        constraints = [self.constraints] if isinstance(self.constraints, Constraint) else self.constraints
         vars(self).update(
-            constraints=list(constraints or ()),
+            feasible=alignment.feasible,
+            constraints=constraints,
             weights=weights,
-            columns=columns,
+            columns=columns and alignment.scenario.labels,
+            decision_shape=alignment.decision,
+            scenario_shape=alignment.scenario,
             reading=None if table is None else table.reading,
             _source=source,
             _present=present,
         )
         rows = federated_if_asked(source if present is None else source[present], self._present_ambiguity)
-        data = _distribution(rows, self._flat_loss(source.shape[1:]), weights, present)
+        data = _distribution(rows, alignment.loss, weights, present)
         self._check(data)
         if present is not None and time_order is not None:
             time_order = np.searchsorted(present, time_order[np.isin(time_order, present)])
@@ -216,7 +227,7 @@ class Problem:
         >>> problem.losses([0.5, 0.5])
         array([1.5, 3. ])
         """
-        z = as_vector("The decision", decision, self.feasible.shape)
+        z = as_decision("The decision", decision, self.decision_shape)
         if scenarios is not None:
             return self._in_own_sign(self.read(scenarios).losses(z))
         if self._present is None or self.data.federated:
@@ -244,7 +255,7 @@ class Problem:
         >>> fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), costs, weights=[3, 1]).mean_losses([1, 0])
         array([1.75])
         """
-        z = as_vector("The decision", decision, self.feasible.shape)
+        z = as_decision("The decision", decision, self.decision_shape)
         if scenarios is not None:
             return self._in_own_sign(self.read(scenarios).mean_losses(z))
         means = self._in_own_sign(self.data.mean_losses(z))
@@ -309,7 +320,9 @@ class Problem:
             source = source[present]
         if self.data.federated and isinstance(source, Shards):
             source = source.as_federated()
-        loss = self.data.loss if source.shape[1:] == self.data.shape else self._flat_loss(source.shape[1:])
+        loss = self.data.loss
+        if source.shape[1:] != self.data.shape:
+            loss = self._minimised.flatten(self.decision_shape, source.shape[1:])
         data = _distribution(source, loss, checked, present)
         check_values(data, self.feasible)
         return data
@@ -357,9 +370,7 @@ class Problem:
     @property
     def labels(self) -> tuple[Hashable, ...] | None:
         """The user's own name for each coordinate of the decision, or None."""
-        if self.feasible.labels:
-            return tuple(self.feasible.labels)
-        return self.columns if isinstance(self.data.loss, OnePerCoordinate) else None
+        return None if self.decision_shape.presumed else self.decision_shape.labels
 
     @property
     def _present_ambiguity(self) -> AmbiguitySet | None:
@@ -368,9 +379,9 @@ class Problem:
             return self.ambiguity
         return self.ambiguity.on(self._present)
 
-    def _flat_loss(self, scenario: Shape) -> FlatLoss:
-        minimised = Negated(self.loss) if self.sense == "max" else self.loss
-        return minimised.flatten(self.feasible.shape, scenario)
+    @property
+    def _minimised(self) -> Loss:
+        return Negated(self.loss) if self.sense == "max" else self.loss
 
     def _in_own_sign(self, losses: Array) -> Array:
         return negative(losses) if self.sense == "max" else losses
@@ -396,8 +407,15 @@ class Problem:
         """`feasible` under the constraints. Those on the problem's own scenarios take its weights."""
         if isinstance(self.feasible, Incomplete):
             self.feasible.check_completed_by(self.constraints)
-        pieces = [with_weights(piece, self._source, weights) for piece in (self.feasible, *self.constraints)]
-        return Constrained(pieces[0], pieces[1:]) if self.constraints else pieces[0]
+        feasible = with_matched_constraints(self.feasible, self.decision_shape)
+        base, *constraints = (
+            with_weights(piece, self._source, weights) for piece in (feasible, *self.constraints)
+        )
+        if not constraints:
+            return base
+        whole = Constrained(with_labels(base, self.decision_shape), constraints)
+        whole.check_matched()
+        return whole
 
     def _hold_domain(self, whole: Any) -> None:
         """Keep `whole` and its parts. `domain` is that set, rebuilt without the rows of weight 0."""

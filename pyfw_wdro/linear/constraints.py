@@ -11,6 +11,10 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, check_count, name_of
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.labels import (
+    in_order,
+)
+from pyfw_wdro.linear.coefficients import cells_of, column_labels
 from pyfw_wdro.linear.formulation import Formulation, Rows
 
 # No finite number of cuts reaches a curved boundary, so a cut counts as met within this share of its terms.
@@ -36,6 +40,11 @@ class Constraint(ABC):
     >>> fw.sets.Constrained(fw.sets.Simplex(3), [AtMostHalfEach()]).minimize([1.0, 2.0, 3.0])
     array([0.5, 0.5, 0. ])
     """
+
+    @property
+    def is_free_of_order(self) -> bool:
+        """Whether it means the same in any order of the decision's coordinates, as it does if it goes by labels."""
+        return False
 
     def is_exact(self, shape: Shape) -> bool:
         """Whether a decision of `shape` that passes this constraint's test is proven to meet it."""
@@ -76,9 +85,11 @@ class Linear(HasRows):
     ----------
     coefficients
         One row in the shape of the decision, m such rows on a first axis, or a dense or sparse (m, n) matrix on the
-        flattened decision.
+        flattened decision. A Series, a dict, the columns of a frame, and each of those in a list or dict of rows are
+        matched to the decision's labels. The labels that a dict leaves out have the coefficient 0.
     lower, upper
-        A number, or one for each row, of shape (m,). Make them equal for an equation.
+        A number, or one for each row, of shape (m,). Make them equal for an equation. A Series or a dict is matched to
+        the labels of the rows, such as the index of a frame.
 
     Examples
     --------
@@ -86,6 +97,10 @@ class Linear(HasRows):
     >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(3), [[1.0, 2.0, 3.0]], constraints=[cap])
     >>> fw.solve(problem).decision
     array([0.25, 0.75, 0.  ])
+    >>> cap = fw.constraints.Linear({"coal": 1}, upper=0.25)
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), {"gas": [2], "coal": [1]}, constraints=[cap])
+    >>> fw.solve(problem).chosen
+    {'gas': 0.75, 'coal': 0.25}
     """
 
     coefficients: Any
@@ -97,26 +112,18 @@ class Linear(HasRows):
 
     def rows(self, shape: Shape) -> Rows:
         """These constraints as checked sparse rows on a flattened decision of `shape`."""
-        given, size = self.coefficients, int(np.prod(shape))
-        if hasattr(given, "tocsr"):
-            given = given.tocsr().tocoo()  # adds up repeated cells
-            triplet = [given.row, given.col, given.data]
-        else:
-            given = as_numbers("coefficients", given)
-            given = (
-                given.reshape(-1, size) if shape in (given.shape, given.shape[1:]) else np.atleast_2d(given)
-            )
-            triplet = [*np.nonzero(given), given[given != 0]]
-        if given.ndim != 2 or given.shape[1] != size:
-            raise InputError(f"coefficients has shape {given.shape}; expected {size} columns.")
-        ends = as_numbers("lower", self.lower), as_numbers("upper", self.upper)
-        if any(end.shape not in ((), (given.shape[0],)) or np.isnan(end).any() for end in ends):
-            raise InputError(
-                f"lower and upper must each be a number, or {given.shape[0]} of them, one a row."
-            )
-        if not np.isfinite(triplet[2]).all():
-            raise InputError("coefficients holds NaN or infinity.")
-        return Rows.sparse(given.shape[0], [triplet], *ends)
+        rows, triplet = cells_of("coefficients", self.coefficients, shape)
+        ends = [
+            as_numbers(name, in_order(name, end, rows))
+            for name, end in (("lower", self.lower), ("upper", self.upper))
+        ]
+        if any(end.shape not in ((), rows) or np.isnan(end).any() for end in ends):
+            raise InputError(f"lower and upper must each be a number, or {rows.size} of them, one a row.")
+        return Rows.sparse(rows.size, [triplet], *ends)
+
+    @property
+    def is_free_of_order(self) -> bool:
+        return column_labels(self.coefficients) is not None
 
 
 @dataclass(frozen=True)
@@ -182,6 +189,10 @@ class Cardinality(Constraint):
 
     def __post_init__(self) -> None:
         check_count("most", self.most, least=0)
+
+    @property
+    def is_free_of_order(self) -> bool:
+        return True
 
     def check_for(self, shape: Shape) -> Callable[[Array], bool]:
         return lambda decision: int(np.count_nonzero(decision)) <= self.most

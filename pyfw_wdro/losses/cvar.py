@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from pyfw_wdro.arrays import Shape, check_number, check_share
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.labels import Labels, NamesDecision, decision_labels
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 
 
 @dataclass(frozen=True)
-class MeanCVaR(Loss):
+class MeanCVaR(Loss, NamesDecision):
     """The mean of `loss`, plus `weight` times its conditional value at risk (CVaR).
 
     The worst case takes one distribution for both terms. Under `sense="max"` the tail is the low end of the gain.
@@ -40,6 +41,9 @@ class MeanCVaR(Loss):
             raise InputError(f"MeanCVaR takes a loss such as losses.Linear(), not {self.loss!r}.")
         check_number("weight", self.weight, zero=True)
         check_share("level", self.level, "0.95")
+
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return decision_labels(self.loss, shape)
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         flat = self.loss.flatten(decision, scenario)

@@ -10,17 +10,30 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, filled
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import (
+    Labels,
+    NamesDecision,
+    filled_in_order,
+    first_labels,
+    is_frame,
+    is_labelled,
+    is_series,
+    labelled,
+    labels_of,
+    matrix_in_order,
+)
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.negated import negation_of
-from pyfw_wdro.losses.protocols import Negatable
+from pyfw_wdro.losses.protocols import Negatable, OnePerCoordinate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Piece:
     """One piece of `MaxAffine` or `MinAffine`: `ξᵀ(matrix·z + slope) + linearᵀz + constant`.
 
-    A scenario `ξ` has D numbers, and the decision `z` has n.
+    A scenario `ξ` has D numbers, and the decision `z` has n. Labelled input is matched by label: `slope` and the index
+    of a frame to the scenario columns, and `linear` and its columns to the decision. What a dict leaves out is 0.
 
     Parameters
     ----------
@@ -47,7 +60,7 @@ class Piece:
 
 
 @dataclass(frozen=True, eq=False)
-class MaxAffine(Loss):
+class MaxAffine(Loss, NamesDecision):
     """The largest of several affine pieces: a hinge, a penalty, or the worst of several loads.
 
     It is convex and its worst case is exact, so minimising it comes with a proof.
@@ -69,12 +82,15 @@ class MaxAffine(Loss):
     def __post_init__(self) -> None:
         _check_pieces("MaxAffine", self.pieces)
 
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return _decision_labels(self.pieces)
+
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        return _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario))
+        return _flat(self.pieces, decision, scenario)
 
 
 @dataclass(frozen=True, eq=False)
-class MinAffine(Loss):
+class MinAffine(Loss, NamesDecision):
     """The least of several affine pieces: a profit that is capped by demand, or a piecewise linear utility.
 
     It is concave, so maximising it with `Problem(sense="max")` has an exact worst case and comes with a proof.
@@ -99,9 +115,12 @@ class MinAffine(Loss):
     def __post_init__(self) -> None:
         _check_pieces("MinAffine", self.pieces)
 
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return _decision_labels(self.pieces)
+
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         # The least of some pieces is minus the largest of their negatives.
-        cost = _FlatMaxAffine(self.pieces, math.prod(decision), math.prod(scenario)).with_negated_pieces()
+        cost = _flat(self.pieces, decision, scenario).with_negated_pieces()
         return cost.named("The MinAffine loss").negated()
 
 
@@ -110,11 +129,31 @@ def _check_pieces(name: str, pieces: object) -> None:
         raise InputError(f"{name} takes a list of losses.Piece(…), with at least one.")
 
 
+def _decision_labels(pieces: Sequence[Piece]) -> Labels | None:
+    """A dict may leave coordinates out, so it does not name the decision."""
+    in_vectors = (labels_of(piece.linear) for piece in pieces if is_series(piece.linear))
+    return first_labels(*in_vectors, *(labels_of(piece.matrix, 1) for piece in pieces))
+
+
+def _flat(pieces: Sequence[Piece], decision: Shape, scenario: Shape) -> "_FlatMaxAffine":
+    for index, piece in enumerate(pieces):
+        if is_labelled(piece.matrix) and not is_frame(piece.matrix) and labels_of(piece.matrix):
+            raise InputError(
+                f"Piece {index}'s matrix has labels on one axis only. Pass it as a pandas frame."
+            )
+    if not any(not np.ndim(piece.matrix) and piece.matrix != 0 for piece in pieces):
+        return _FlatMaxAffine(pieces, decision, scenario)
+    if labelled(scenario).labels is None and math.prod(scenario) == math.prod(decision):
+        scenario = decision
+    return _PairedMaxAffine(pieces, decision, scenario)
+
+
 class _FlatMaxAffine(PiecewiseLoss, Negatable):
     name = "The MaxAffine loss"
     convex = True
 
-    def __init__(self, pieces: Sequence[Piece], size: int, width: int) -> None:
+    def __init__(self, pieces: Sequence[Piece], decision: Shape, scenario: Shape) -> None:
+        size, width = math.prod(decision), math.prod(scenario)
         self.width = width
         # A piece's matrix is either in `_matrices`, by the piece's index, or a multiple of the identity.
         self._matrices: dict[int, Array] = {}
@@ -122,11 +161,12 @@ class _FlatMaxAffine(PiecewiseLoss, Negatable):
         self._slopes, self._linears = np.zeros((len(pieces), width)), np.zeros((len(pieces), size))
         for index, piece in enumerate(pieces):
             whose = f"Piece {index}'s"
-            self._slopes[index] = filled(f"{whose} slope", piece.slope, width)
-            self._linears[index] = filled(f"{whose} linear", piece.linear, size)
+            self._slopes[index] = filled_in_order(f"{whose} slope", piece.slope, scenario, sparse=True)
+            self._linears[index] = filled_in_order(f"{whose} linear", piece.linear, decision, sparse=True)
             self._constants[index] = filled(f"{whose} constant", piece.constant, 1)[0]
             if np.ndim(piece.matrix):
-                entries = as_vector(f"{whose} matrix", piece.matrix, (width, size))
+                matrix = matrix_in_order(f"piece {index}'s matrix", piece.matrix, scenario, decision)
+                entries = as_vector(f"{whose} matrix", matrix, (width, size))
                 self._matrices[index] = entries.reshape(width, size)
             else:
                 self._multiples[index] = filled(f"{whose} matrix", piece.matrix, 1)[0]
@@ -162,3 +202,7 @@ class _FlatMaxAffine(PiecewiseLoss, Negatable):
         for index, matrix in self._matrices.items():
             gradients += moments[:, 0, index] @ matrix
         return gradients
+
+
+class _PairedMaxAffine(_FlatMaxAffine, OnePerCoordinate):
+    """Some piece's matrix is a multiple of the identity, which pairs each number of a scenario with a coordinate."""

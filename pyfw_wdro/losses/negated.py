@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from pyfw_wdro.arrays import Array, Shape
+from pyfw_wdro.labels import Labels, NamesDecision, decision_labels
 from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, LinearCosts, PairCosts, SelectedCosts
 from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss, SmoothedLosses
 from pyfw_wdro.losses.protocols import (
@@ -42,10 +43,13 @@ _SIGN_FREE = (
 
 
 @dataclass(frozen=True)
-class Negated(Loss):
+class Negated(Loss, NamesDecision):
     """`−loss`. The tail of a `MeanCVaR` becomes that of `−loss`, which is the low end of the gain."""
 
     loss: Loss
+
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return decision_labels(self.loss, shape)
 
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         gain = self.loss.flatten(decision, scenario)

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, filled
+from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import Labels, NamesDecision, entry_labels, filled_in_order, first_labels
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import Location, OnePerCoordinate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Newsvendor(Loss):
+class Newsvendor(Loss, NamesDecision):
     """The cost of ordering `z` and then meeting the demand `ξ`. With several items, their costs add up.
 
-    The scenarios have shape (N, items).
+    The scenarios have shape (N, items). Costs in a Series or a dict are matched to the items by label.
 
     Parameters
     ----------
@@ -36,13 +37,19 @@ class Newsvendor(Loss):
     overage: ArrayLike
     underage: ArrayLike
 
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return first_labels(entry_labels(self.overage), entry_labels(self.underage))
+
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         size = math.prod(decision)
         if math.prod(scenario) != size:
             raise InputError(
                 f"The Newsvendor loss needs one demand for each of {size} item(s), not {scenario}."
             )
-        over, under = filled("overage", self.overage, size), filled("underage", self.underage, size)
+        over, under = (
+            filled_in_order("overage", self.overage, decision),
+            filled_in_order("underage", self.underage, decision),
+        )
         if min(over.min(), under.min()) < 0:
             raise InputError("overage and underage must not be negative.")
         return _FlatNewsvendor(np.column_stack([-over, under]))

@@ -3,7 +3,8 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_vector, check_count, is_ours
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import LabelledShape, as_decision, is_labelled
 from pyfw_wdro.sets.audit import ask
 
 
@@ -71,18 +73,23 @@ class FeasibleSet(ABC):
         Parameters
         ----------
         direction : array
-            A finite cost for each coordinate, flat or in the shape of the set.
+            A finite cost for each coordinate, flat or in the shape of the set. A Series or a dict is matched to
+            the set's `labels`.
 
         Returns
         -------
         array
-            The solution, in the shape of `direction`.
+            The solution, in the shape of `direction` and the order of the set.
 
         Examples
         --------
         >>> fw.sets.Simplex(3).minimize([2, 1, 3])
         array([0., 1., 0.])
         """
+        if is_labelled(direction):
+            return self.vertex(as_decision("The direction", direction, labelled_shape(self))).reshape(
+                self.shape
+            )
         return self.vertex(as_vector("The direction", direction, self.shape)).reshape(np.shape(direction))
 
     @abstractmethod
@@ -143,6 +150,32 @@ def _audited(method: Any) -> Callable[[FeasibleSet, Array], Array]:
         return ask(self, lmo, np.asarray(direction, float), what)
 
     return vertex
+
+
+def labelled_shape(feasible: FeasibleSet) -> LabelledShape:
+    """The shape of a set with its labels. An edge also goes by its nodes, in either order if it has no direction."""
+    if isinstance(feasible.shape, LabelledShape) and feasible.shape.labels:
+        return feasible.shape
+    labels, edges = feasible.labels or None, getattr(feasible, "edges", None)
+    if labels is None or not isinstance(edges, list) or len(edges) != feasible.dimension:
+        return LabelledShape(feasible.shape, labels)
+    aliases: list[Iterable[Hashable]] = [edges, _EdgeLabels(edges, swapped=False, keyed=False)]
+    if not getattr(feasible, "directed", True):
+        aliases += [_EdgeLabels(edges, swapped=True, keyed=keyed) for keyed in (True, False)]
+    return LabelledShape(feasible.shape, labels, "edges", aliases)
+
+
+@dataclass(frozen=True)
+class _EdgeLabels:
+    """Edges with their nodes swapped, or without their keys. They are built only if a label is looked up."""
+
+    edges: Sequence[tuple[Hashable, ...]]
+    swapped: bool
+    keyed: bool
+
+    def __iter__(self) -> Iterator[Hashable]:
+        for tail, head, *key in self.edges:
+            yield (*((head, tail) if self.swapped else (tail, head)), *(key if self.keyed else ()))
 
 
 def as_shape(dimension: int | Sequence[int]) -> Shape:

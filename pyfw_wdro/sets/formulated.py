@@ -1,5 +1,6 @@
 """Sets whose LMO is a linear or integer program."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,13 +12,24 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import EmptySetError, InputError, UnboundedError, UnsupportedError
 from pyfw_wdro.highs.minimizer import Minimizer, projected
+from pyfw_wdro.labels import (
+    LabelledShape,
+    NoLabelsError,
+    entry_labels,
+    first_labels,
+    in_order,
+    is_frame,
+    is_series,
+)
 from pyfw_wdro.linear.certificate import UnboundedProgram
+from pyfw_wdro.linear.coefficients import column_labels
 from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, HasRows, Linear
 from pyfw_wdro.linear.formulation import Formulation, Rows
-from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.sets.protocols import (
     HasFormulation,
     HasNeighbourhood,
+    Reorderable,
     Restriction,
     SolverBacked,
     formulation_of,
@@ -81,7 +93,7 @@ class Polyhedron(FormulatedSet):
     Nothing is solved until the LMO is called, which raises `UnboundedError` for a direction that has no minimum.
     """
 
-    def __init__(self, formulation: Formulation, names: Sequence[str] | None = None) -> None:
+    def __init__(self, formulation: Formulation, names: Sequence[Hashable] | None = None) -> None:
         whole, lower, upper = formulation.integer, formulation.lower, formulation.upper
         lower, upper = np.where(whole, np.ceil(lower), lower), np.where(whole, np.floor(upper), upper)
         self.shape, self._names = (len(lower),), names
@@ -108,10 +120,13 @@ class Polyhedron(FormulatedSet):
         return self._formulation
 
 
-class Polytope(Polyhedron):
+class Polytope(Polyhedron, Reorderable):
     """The decisions with `A_ub·z ≤ b_ub`, `A_eq·z = b_eq` and `lower ≤ z ≤ upper`, some of them perhaps whole numbers.
 
     Its LMO is a linear or integer program, which HiGHS solves. The set must be neither empty nor unbounded.
+
+    Any argument may have labels, as for `constraints.Linear`. They are matched to each other, and a `Problem` matches
+    those of the variables to its scenario columns.
 
     Parameters
     ----------
@@ -148,17 +163,25 @@ class Polytope(Polyhedron):
             rows.append(Linear(A_ub, upper=b_ub))
         if b_eq is not None:
             rows.append(Linear(A_eq, b_eq, b_eq))
-        columns = [as_numbers(*named) for named in (("lower", lower), ("upper", upper), ("integer", integer))]
-        sizes = {
-            np.shape(given)[-1] for given in (*columns, *(row.coefficients for row in rows)) if np.ndim(given)
-        }
+        given = {"lower": lower, "upper": upper, "integer": integer}
+        matrices = [row.coefficients for row in rows]
+        # A dict of coefficients may leave variables out, so it names them only if nothing else does.
+        labels = first_labels(
+            *(column_labels(each) for each in matrices if is_frame(each) or is_series(each)),
+            *map(entry_labels, given.values()),
+            tuple(dict.fromkeys(label for each in matrices for label in column_labels(each) or ())),
+        )
+        sizes = {len(labels)} if labels else set()
+        unlabelled = [each for each in (*given.values(), *matrices) if column_labels(each) is None]
+        sizes.update(np.shape(each)[-1] for each in unlabelled if np.ndim(each))
+        shape = LabelledShape((max(sizes, default=0),), labels, "variables")
+        columns = [as_numbers(name, in_order(name, each, shape)) for name, each in given.items()]
         if len(sizes) != 1 or any(column.ndim > 1 or np.isnan(column).any() for column in columns):
             raise InputError(
                 f"The matrices and bounds must agree on one number of variables; found {sorted(sizes)}."
             )
-        shape = (sizes.pop(),)
         low, high, whole = (np.zeros(shape) + column for column in columns)
-        super().__init__(Formulation(low, high, whole != 0, [row.rows(shape) for row in rows]))
+        super().__init__(Formulation(low, high, whole != 0, [row.rows(shape) for row in rows]), labels)
         try:
             self._check_bounded(self._checked_relaxation(self._formulation))
         except UnboundedProgram as unbounded:
@@ -167,6 +190,13 @@ class Polytope(Polyhedron):
                 f"The set is unbounded. Give every variable a finite range: {cause}."
             ) from None
         self.may_be_unbounded = False
+
+    def reordered(self, order: Indices, decision: LabelledShape) -> "Polytope":
+        old, other = self._formulation, copy.copy(self)
+        rows = [old.matrix.on(np.argsort(order))]
+        other._formulation = Formulation(old.lower[order], old.upper[order], old.integer[order], rows)
+        other.shape, other._names = tuple(decision), decision.labels
+        return other
 
     def _check_bounded(self, relaxation: Minimizer) -> None:
         """Each of these programs raises an error if it is unbounded.
@@ -186,9 +216,10 @@ class Knapsack(Polytope):
     Parameters
     ----------
     weights : array (n,) or (limits, n)
-        The weight of each item. Several rows give several limits.
+        The weight of each item. Several rows give several limits. A Series, a dict or the columns of a frame label
+        the items.
     capacity : float or array (limits,)
-        In the unit of the weights.
+        In the unit of the weights. A Series or a dict is matched to the index of a frame of weights.
 
     Examples
     --------
@@ -210,7 +241,8 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
     base : FeasibleSet
         A set that has a linear description, which one that is known only by its LMO has not.
     constraints : sequence of constraints
-        From `pyfw_wdro.constraints`.
+        From `pyfw_wdro.constraints`. Labelled ones are matched to the labels of `base`, or else to those of the
+        `Problem` that takes this set.
 
     Examples
     --------
@@ -232,13 +264,24 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
                 "Build them into the LMO, or use sets.Polytope."
             )
         self.base, self.constraints = base, constraints
-        self.shape, self.may_be_unbounded = base.shape, may_be_unbounded(base)
+        self.shape, self.may_be_unbounded = labelled_shape(base), may_be_unbounded(base)
         self.lmo_uses_cuts = lmo_uses_cuts(base) or any(
             isinstance(each, CurvedConstraint) for each in constraints
         )
-        formulation = self.formulation()
+        formulation, self._unmatched = formulation_of(base), None
+        assert formulation
+        for constraint in constraints:
+            try:
+                formulation = constraint.impose(formulation, self.shape)
+            except NoLabelsError as error:  # a problem may yet bring the labels
+                self._unmatched = str(error)
         self._classify(formulation)
         self._checked_relaxation(formulation)
+
+    def check_matched(self) -> None:
+        """Raise an error if a constraint has labels, and the set has none to match them to."""
+        if self._unmatched:
+            raise NoLabelsError(self._unmatched)
 
     def formulation(self) -> Formulation:
         formulation = formulation_of(self.base)

@@ -5,11 +5,18 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_vector
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import Labels, as_decision, is_labelled
 from pyfw_wdro.linear.formulation import Formulation, side_by_side
-from pyfw_wdro.sets.base import FeasibleSet, check_set
-from pyfw_wdro.sets.protocols import CartesianProduct, HasFormulation, formulation_of
+from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
+from pyfw_wdro.sets.protocols import (
+    CartesianProduct,
+    HasFormulation,
+    Reorderable,
+    formulation_of,
+    without_constraints,
+)
 
 
 class Product(FeasibleSet, CartesianProduct, HasFormulation):
@@ -43,8 +50,17 @@ class Product(FeasibleSet, CartesianProduct, HasFormulation):
             self.convex = None if None in declared else True
         self.binary = all(part.binary for part in self.parts)
 
+    @property
+    def labels(self) -> Labels | None:
+        """Those of the parts, if each was built from labelled data and no label comes twice."""
+        if not all(isinstance(without_constraints(part), Reorderable) and part.labels for part in self.parts):
+            return None
+        labels = tuple(label for part in self.parts for label in part.labels or ())
+        return labels if len(set(labels)) == len(labels) else None
+
     def minimize(self, direction: ArrayLike) -> Array:
-        pieces = zip(self.parts, self.split(as_vector("The direction", direction, self.shape)), strict=True)
+        shape = labelled_shape(self) if is_labelled(direction) else self.shape
+        pieces = zip(self.parts, self.split(as_decision("The direction", direction, shape)), strict=True)
         return np.concatenate([part.minimize(piece) for part, piece in pieces], axis=None)
 
     def vertex(self, direction: Array) -> Array:

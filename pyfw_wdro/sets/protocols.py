@@ -11,6 +11,7 @@ from typing import TypeGuard
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, Sparse
+from pyfw_wdro.labels import LabelledShape
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.sets.base import FeasibleSet
@@ -112,6 +113,14 @@ class CartesianProduct(HasBlocks):
 
     parts: Sequence[FeasibleSet]
     spans: Sequence[slice]
+
+
+class Reorderable(ABC):
+    """A set that is built from the user's labelled data, and can take its coordinates in another order."""
+
+    @abstractmethod
+    def reordered(self, order: Indices, decision: LabelledShape) -> FeasibleSet:
+        """The same set with the coordinates at `order` (n,), under the labels of `decision`."""
 
 
 class Restriction:

@@ -1,16 +1,25 @@
 """Convex sets whose LMO is a formula."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_numbers, as_vector, check_count, check_number
+from pyfw_wdro.arrays import Array, Indices, as_numbers, as_vector, check_count, check_number
 from pyfw_wdro.errors import EmptySetError, InputError
+from pyfw_wdro.labels import (
+    LabelledShape,
+    Labels,
+    entry_labels,
+    in_order,
+    is_labelled,
+    shape_of,
+)
 from pyfw_wdro.linear.constraints import CURVED_TOLERANCE
 from pyfw_wdro.linear.formulation import FEASIBILITY, Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, as_shape
-from pyfw_wdro.sets.protocols import HasFaces, HasFormulation
+from pyfw_wdro.sets.protocols import HasFaces, HasFormulation, Reorderable
 
 
 class Simplex(FeasibleSet, HasFaces):
@@ -48,13 +57,14 @@ class Simplex(FeasibleSet, HasFaces):
         )
 
 
-class Box(FeasibleSet, HasFaces):
+class Box(FeasibleSet, HasFaces, Reorderable):
     """The decisions with `lower ≤ z ≤ upper`.
 
     Parameters
     ----------
     lower, upper : array or float
-        Finite bounds in the shape of a decision. One of the two may be a single number.
+        Finite bounds in the shape of a decision. One of the two may be a single number. A Series or a dict labels
+        the coordinates, and a `Problem` matches those labels to its scenario columns.
 
     Examples
     --------
@@ -63,9 +73,17 @@ class Box(FeasibleSet, HasFaces):
     """
 
     convex = True
+    _labels: Labels | None = None
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
-        ends = as_numbers("lower", lower), as_numbers("upper", upper)
+        given = {"lower": lower, "upper": upper}
+        named = next((end for end in given.values() if entry_labels(end)), None)
+        self._labels = entry_labels(named)
+        for name, end in given.items():
+            if is_labelled(end):
+                own = LabelledShape(shape_of(end if named is None else named), self._labels, "bounds")
+                given[name] = in_order(name, end, own)
+        ends = [as_numbers(name, end) for name, end in given.items()]
         if ends[0].shape != ends[1].shape and ends[0].ndim and ends[1].ndim:
             raise InputError(f"lower has shape {ends[0].shape} and upper {ends[1].shape}; they must agree.")
         self.shape = as_shape(ends[0].shape or ends[1].shape or 1)
@@ -73,7 +91,20 @@ class Box(FeasibleSet, HasFaces):
         self.upper = as_vector("upper", np.broadcast_to(ends[1], self.shape), self.shape)
         if (self.lower > self.upper).any():
             index = int((self.lower > self.upper).argmax())
-            raise EmptySetError(f"The box is empty: lower is above upper at coordinate {index}.")
+            raise EmptySetError(f"The box is empty: lower is above upper at {self.label(index)}.")
+
+    @property
+    def labels(self) -> Labels | None:
+        return self._labels
+
+    def label(self, index: int) -> str:
+        return repr(self._labels[index]) if self._labels else super().label(index)
+
+    def reordered(self, order: Indices, decision: LabelledShape) -> "Box":
+        other = copy.copy(self)
+        other.lower, other.upper = self.lower[order], self.upper[order]
+        other.shape, other._labels = tuple(decision), decision.labels
+        return other
 
     def vertex(self, direction: Array) -> Array:
         return np.where(direction < 0, self.upper, self.lower)

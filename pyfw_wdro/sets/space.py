@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_numbers, check_count
+from pyfw_wdro.arrays import Array, Indices, as_numbers, check_count
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.labels import LabelledShape, Labels, entry_labels, in_order
 from pyfw_wdro.sets.base import FeasibleSet
-from pyfw_wdro.sets.protocols import Unbounded
+from pyfw_wdro.sets.protocols import Reorderable, Unbounded
 
 
-class Space(FeasibleSet, Unbounded):
+class Space(FeasibleSet, Unbounded, Reorderable):
     """All vectors of length `n`, or those from `lower` up.
 
     It is unbounded and so has no LMO. L-BFGS solves on it, and proves no bound.
@@ -19,7 +20,7 @@ class Space(FeasibleSet, Unbounded):
     n : int
         The number of coordinates.
     lower : float or array (n,)
-        The least value of each coordinate, or `-numpy.inf` for none.
+        The least value of each coordinate, or `-numpy.inf` for none. A Series or a dict labels the coordinates.
 
     Examples
     --------
@@ -29,14 +30,26 @@ class Space(FeasibleSet, Unbounded):
     """
 
     convex = True
+    _labels: Labels | None = None
 
     def __init__(self, n: int, lower: ArrayLike = -np.inf) -> None:
         check_count("n", n)
-        ends = as_numbers("lower", lower)
+        self._labels = entry_labels(lower)
+        own = LabelledShape((len(self._labels) if self._labels else n,), self._labels)
+        ends = as_numbers("lower", in_order("lower", lower, own))
         if ends.shape not in ((), (n,)) or not (ends < np.inf).all():
             raise InputError(f"lower must be one number or {n}, each finite or -numpy.inf.")
         self.shape = (int(n),)
         self.lower = np.broadcast_to(ends.astype(float), self.shape)
+
+    @property
+    def labels(self) -> Labels | None:
+        return self._labels
+
+    def reordered(self, order: Indices, decision: LabelledShape) -> "Space":
+        other = Space(self.dimension, self.lower[order])
+        other._labels = decision.labels
+        return other
 
     def vertex(self, direction: Array) -> Array:
         raise UnsupportedError("Space is unbounded, so it has no LMO. Use it alone, or take a Box or a Ball.")
