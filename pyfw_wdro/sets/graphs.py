@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, as_numbers, as_vector
+from pyfw_wdro.arrays import Array, Mask, as_numbers, as_vector
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import Rows
@@ -64,8 +64,7 @@ class GraphSet(FeasibleSet):
 
     def attribute(self, name: str) -> Array:
         """The scenarios (N, edges) from the edge attribute `name`, which holds N numbers on each edge."""
-        check_choice("edge attribute", name, {str(key): 0 for each in self._attributes for key in each})
-        given = [attributes.get(name) for attributes in self._attributes]
+        given = self._values_of(name)
         if set(map(type, given)) <= {int, float}:  # far quicker than reading each number as an array
             return as_numbers(f"The edges' {name!r}", [given])
         columns: list[Array] = []
@@ -78,6 +77,11 @@ class GraphSet(FeasibleSet):
             columns.append(column)
         return np.column_stack(columns)
 
+    def _values_of(self, name: str) -> list[Any]:
+        """Each edge's attribute `name`, or None."""
+        check_choice("edge attribute", name, {str(key): 0 for each in self._attributes for key in each})
+        return [attributes.get(name) for attributes in self._attributes]
+
     def label(self, index: int) -> str:
         return f"edge {self.edges[index]!r}"
 
@@ -85,7 +89,12 @@ class GraphSet(FeasibleSet):
 class EdgeSet(GraphSet, BinarySet):
     """Subsets of a graph's edges."""
 
-    directed = False
+    directed = False  # whether every edge is one-way
+
+    @cached_property
+    def one_way(self) -> Mask:
+        """Whether each edge (edges,) leads only from its first node to its second."""
+        return np.full(self.shape, self.directed)
 
     def selected(self, decision: ArrayLike) -> list[Edge]:
         """The edges that a decision uses.
@@ -129,8 +138,11 @@ class EdgeSet(GraphSet, BinarySet):
         """
         banned = np.zeros(self.dimension)
         for edge in map(tuple, edges):
-            spellings = {edge} if self.directed else {edge, (*edge[1::-1], *edge[2:])}
-            found = [own[: len(edge)] in spellings for own in self.edges]
+            opposite = (*edge[1::-1], *edge[2:])
+            found = [
+                own[: len(edge)] == edge or (not one_way and own[: len(edge)] == opposite)
+                for own, one_way in zip(self.edges, self.one_way, strict=True)
+            ]
             if not any(found):
                 raise InputError(f"The graph has no edge {edge!r}.")
             banned[found] = 1

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, as_vector
+from pyfw_wdro.arrays import Array, Indices, Mask, as_vector
 from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import EmptySetError, InputError, check_choice
 from pyfw_wdro.highs.minimizer import Minimizer
@@ -28,17 +29,22 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         A decision has one entry for each of its edges, in their order.
     source, target : node
         Two different nodes that a path joins.
-    directed : bool, optional
-        By default a networkx graph says so itself, and a list of pairs is directed.
+    directed : bool or str, optional
+        Whether the edges are one-way. By default a networkx graph says so itself, and a list of pairs is directed.
+        Where only some are, it is the name of the edge attribute that is true on those. The others may be used in
+        either direction, at one cost.
 
     Examples
     --------
     >>> fw.sets.Paths([("s", "a"), ("a", "t"), ("s", "t")], "s", "t").minimize([1, 1, 3])
     array([1., 1., 0.])
+    >>> streets = [("s", "a", {"oneway": True}), ("t", "a", {"oneway": False})]
+    >>> fw.sets.Paths(streets, "s", "t", directed="oneway").route([1, 1])
+    ['s', 'a', 't']
     """
 
     def __init__(
-        self, graph: Any, source: Hashable, target: Hashable, *, directed: bool | None = None
+        self, graph: Any, source: Hashable, target: Hashable, *, directed: bool | str | None = None
     ) -> None:
         super().__init__(graph)
         for role, node in (("source", source), ("target", target)):
@@ -48,19 +54,39 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         if source == target:
             raise InputError(f"source and target are both {source!r}.")
         self.source, self.target = source, target
-        if directed is None:
-            directed = graph.is_directed() if hasattr(graph, "is_directed") else True
-        self.directed = directed
+        self.one_way = self._one_way_edges(graph, directed)
+        self.directed = bool(self.one_way.all())
         self._ends = self.position[source], self.position[target]
-        # An undirected edge is two arcs. No simple path uses a loop, enters the source or leaves the target.
-        edge = np.tile(np.arange(self.dimension), 1 if directed else 2)
-        tail, head = np.r_[self.tails, self.heads][: len(edge)], np.r_[self.heads, self.tails][: len(edge)]
+        # A two-way edge is two arcs. No simple path uses a loop, enters the source or leaves the target.
+        two_way = np.flatnonzero(~self.one_way)
+        edge = np.r_[np.arange(self.dimension), two_way]
+        tail, head = np.r_[self.tails, self.heads[two_way]], np.r_[self.heads, self.tails[two_way]]
         useful = np.flatnonzero((tail != head) & (head != self._ends[0]) & (tail != self._ends[1]))
         order = useful[np.argsort(tail[useful], kind="stable")]
         self._edge, self._tail, self._head = edge[order], tail[order], head[order]  # of each arc
         self._starts = np.searchsorted(self._tail, np.arange(len(self.nodes) + 1))
         if not len(self._shortest(np.zeros(self.dimension))):
             raise EmptySetError(f"No path leads from node {source!r} to node {target!r}.")
+
+    def _one_way_edges(self, graph: Any, directed: bool | str | None) -> Mask:
+        has_directions = graph.is_directed() if hasattr(graph, "is_directed") else True
+        if not isinstance(directed, str):
+            if directed is not None and not np.isscalar(directed):
+                raise InputError(
+                    "directed must be True, False, or the name of an edge attribute that holds either."
+                )
+            return np.full(self.shape, has_directions if directed is None else bool(directed))
+        if not has_directions:
+            raise InputError(
+                "An undirected networkx graph does not keep which way an edge leads. Pass a DiGraph or a list of edges."
+            )
+        flags = self._values_of(directed)
+        for index, flag in enumerate(flags):
+            if not isinstance(flag, Real | np.bool_) or flag not in {0, 1}:
+                raise InputError(
+                    f"The {directed!r} of {self.label(index)} must be True or False, not {flag!r}."
+                )
+        return np.array(flags, bool)
 
     def minimize(self, direction: ArrayLike) -> Array:
         costs = as_vector("The direction", direction, self.shape)
