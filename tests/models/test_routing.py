@@ -3,6 +3,7 @@ from itertools import pairwise
 import cvxpy as cp
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from support import dense_metric, published
 
@@ -96,3 +97,40 @@ def test_a_faulty_network_is_named():
         fw.models.Routing(nx.DiGraph([(0, 1)]))
     with pytest.raises(fw.errors.EmptySetError, match="from node 1 to node 0"):
         fw.models.Routing(nx.DiGraph([(0, 1, {"capacity": 1})]))
+
+
+def test_parallel_links_share_a_demand_in_proportion_to_their_capacities():
+    graph = nx.MultiDiGraph([(1, 2, {"capacity": 10}), (1, 2, {"capacity": 30}), (2, 3, {"capacity": 100})])
+    routing = fw.models.Routing(graph, [(1, 3)])
+    result = fw.solve(routing.problem([[8]]), engine="embedded")
+    assert routing.routes == [[1, 2, 3], [1, 2, 3]]
+    assert routing.loads(result.decision, [[8]])[0] == pytest.approx([0.2, 0.2, 0.08], abs=1e-5)
+    shares = {tuple(links): share for links, share in routing.shares(result.decision, links=True)[1, 3]}
+    assert shares == pytest.approx({((1, 2, 0), (2, 3, 0)): 0.25, ((1, 2, 1), (2, 3, 0)): 0.75}, abs=1e-5)
+
+
+@pytest.mark.parametrize("weight", [None, "length"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_multigraphs_routes_are_the_shortest_of_all(seed, weight):
+    generator, graph = np.random.default_rng(seed), nx.MultiDiGraph(nx.path_graph(5))
+    graph.add_edges_from(generator.integers(5, size=(14, 2)).tolist())
+    for link in graph.edges:
+        graph.edges[link].update(capacity=1, length=generator.uniform(1, 9))
+
+    def length(links):
+        return sum(graph.edges[link].get(weight, 1) for link in links)
+
+    found = fw.models.Routing(graph, [(0, 4)], paths=6, weight=weight).route_links
+    every = list(nx.all_simple_edge_paths(graph, 0, 4))
+    assert list(map(length, found)) == pytest.approx(sorted(map(length, every))[:6])
+    assert len(set(map(tuple, found)) & set(map(tuple, every))) == len(found)
+
+
+def test_demands_follow_the_pairs_that_their_columns_name():
+    _, routing, rows = ring()
+    even = np.full(12, 1 / 3)
+    frame = pd.DataFrame(rows, columns=["1-3", "2-4", "0-1", "4-2"]).iloc[:, ::-1]
+    assert routing.loads(even, frame) == pytest.approx(routing.loads(even, rows))
+    assert routing.problem(frame).losses(even) == pytest.approx(routing.problem(rows).losses(even))
+    with pytest.raises(fw.errors.InputError, match="'3-1' matches none"):
+        routing.problem(frame.rename(columns={"1-3": "3-1"}))

@@ -1,7 +1,7 @@
 """Routing under uncertain demand: how each pair of nodes splits its traffic over a few paths."""
 
 from collections.abc import Callable, Hashable, Sequence
-from itertools import islice, pairwise, permutations
+from itertools import permutations
 from numbers import Real
 from typing import Any
 
@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
 from pyfw_wdro.arrays import Array, as_vector, check_callable, check_count
-from pyfw_wdro.errors import EmptySetError, InputError
+from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses import Custom, Loss
 from pyfw_wdro.models.routing.losses import Congestion, RouteIncidence, WorstLoad
+from pyfw_wdro.models.routing.routes import Link, RouteSearch
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.edge_columns import match_edges
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.reading import as_rows
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Splits
 
 Pair = tuple[Hashable, Hashable]
@@ -28,8 +31,8 @@ class Routing:
 
     Parameters
     ----------
-    graph : networkx.DiGraph
-        The links.
+    graph : networkx.DiGraph or MultiDiGraph
+        The links. Parallel links have their own capacities, and make different routes.
     pairs : sequence of (source, target), optional
         The pairs of nodes that have a demand. By default, all of them.
     paths : int
@@ -42,9 +45,11 @@ class Routing:
     Attributes
     ----------
     links, pairs : list of (node, node)
-        In the order of the columns of loads and of demands.
+        In the order of the columns of loads and of demands. A multigraph's links are (node, node, key).
     routes : list of list of nodes
         One for each coordinate of the decision.
+    route_links : list of list of links
+        The same routes link by link, which tells those over parallel links apart.
     splits : sets.Splits
         The feasible set.
 
@@ -70,30 +75,26 @@ class Routing:
         import networkx as nx
 
         check_count("paths", paths)
-        if not isinstance(graph, nx.DiGraph) or graph.is_multigraph():
+        if not isinstance(graph, nx.DiGraph):
             raise InputError(
-                "Routing needs a networkx DiGraph; graph.to_directed() makes each edge two links."
+                "Routing needs a networkx DiGraph or MultiDiGraph; graph.to_directed() makes each edge two links."
             )
-        self.links: list[Pair] = list(graph.edges)
+        self.links: list[Link] = list(graph.edges)
         self.pairs = list(permutations(graph, 2) if pairs is None else map(tuple, pairs))
         for name in filter(None, (capacity, weight)):
-            for *link, value in graph.edges(data=name):
+            for link in self.links:
+                value = graph.edges[link].get(name)
                 if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-                    raise InputError(f"Link {tuple(link)} needs a {name!r} above 0, not {value!r}.")
-        candidates = []
-        for source, target in self.pairs:
-            try:
-                candidates.append(
-                    list(islice(nx.shortest_simple_paths(graph, source, target, weight), paths))
-                )
-            except (nx.NetworkXNoPath, nx.NodeNotFound):
-                raise EmptySetError(f"No path leads from node {source!r} to node {target!r}.") from None
-        self.routes = [route for routes in candidates for route in routes]
+                    raise InputError(f"Link {link} needs a {name!r} above 0, not {value!r}.")
+        search = RouteSearch(graph, weight)
+        candidates = [search.shortest(source, target, paths) for source, target in self.pairs]
+        self.routes = [route.nodes for routes in candidates for route in routes]
+        self.route_links = [route.links for routes in candidates for route in routes]
         self.splits = Splits([len(routes) for routes in candidates])
         use = np.zeros((len(self.routes), len(self.links)))
         position = {link: index for index, link in enumerate(self.links)}
-        for index, route in enumerate(self.routes):
-            for link in pairwise(route):
+        for index, links in enumerate(self.route_links):
+            for link in links:
                 use[index, position[link]] = 1 / graph.edges[link][capacity]
         self._incidence = RouteIncidence(self.splits, use)
 
@@ -158,7 +159,8 @@ class Routing:
         Parameters
         ----------
         demands : array (N, pairs)
-            One scenario a row, in any form that `Problem` takes, with `pairs` in order.
+            One scenario a row, in any form that `Problem` takes. Columns such as ('a', 'b') or 'a-b' follow the
+            pairs that they name, and others are in the order of `pairs`.
         ambiguity : ambiguity set, optional
             Such as `Wasserstein(1.0)`. Without one, the mean over the scenarios is minimised.
         loss : Loss, optional
@@ -179,7 +181,7 @@ class Routing:
         >>> fw.solve(routing.problem([[4], [6]])).decision.round(3)
         array([0.5, 0.5])
         """
-        rows = as_rows("demands", demands, len(self.pairs))
+        rows = self._in_pair_order(demands)
         weights = checked_weights("weights", weights, demands, len(rows))
         return Problem(loss or self.worst_load(), self.splits, rows, ambiguity, weights=weights)
 
@@ -191,7 +193,7 @@ class Routing:
         decision : array (routes,)
             The share on each route.
         demands : array (N, pairs)
-            One scenario a row.
+            One scenario a row, as for `problem`.
 
         Returns
         -------
@@ -206,16 +208,20 @@ class Routing:
         >>> routing.loads([0.75, 0.25], [[8]])
         array([[0.6, 0.2, 0.2]])
         """
-        rows = np.asarray(as_rows("demands", demands, len(self.pairs)))
+        rows = np.asarray(self._in_pair_order(demands))
         return rows @ self._incidence.unit_loads(as_vector("The decision", decision, self.splits.shape))
 
-    def shares(self, decision: ArrayLike) -> dict[Pair, list[tuple[list[Hashable], float]]]:
+    def shares(
+        self, decision: ArrayLike, *, links: bool = False
+    ) -> dict[Pair, list[tuple[list[Any], float]]]:
         """The routes that each pair uses.
 
         Parameters
         ----------
         decision : array (routes,)
             The share on each route.
+        links : bool
+            Whether a route is a list of its links, and not of its nodes. That tells parallel links apart.
 
         Returns
         -------
@@ -232,8 +238,17 @@ class Routing:
         {('a', 'b'): [(['a', 'b'], 1.0)]}
         """
         shares = as_vector("The decision", decision, self.splits.shape)
-        found: dict[Pair, list[tuple[list[Hashable], float]]] = {}
-        for route, share in zip(self.routes, shares.tolist(), strict=True):
+        found: dict[Pair, list[tuple[list[Any], float]]] = {}
+        for nodes, own_links, share in zip(self.routes, self.route_links, shares.tolist(), strict=True):
             if share > 1e-9:
-                found.setdefault((route[0], route[-1]), []).append((route, share))
+                found.setdefault((nodes[0], nodes[-1]), []).append((own_links if links else nodes, share))
         return found
+
+    def _in_pair_order(self, demands: Any) -> Any:
+        """The demand from b to a never stands in for that from a to b."""
+        rows = as_rows("demands", demands, len(self.pairs))
+        if isinstance(rows, np.ndarray):
+            return rows
+        match = match_edges("demands", rows.names, self.pairs, {}, reversible=False, noun="pair")
+        rows = rows.columns(match.order)
+        return rows.matched(match.clause) if isinstance(rows, Table) else rows
