@@ -1,5 +1,6 @@
 """`pyfw-wdro path`."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -7,21 +8,31 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
+from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.errors import EmptySetError
+from pyfw_wdro.io.edges.directions import Ways
+from pyfw_wdro.io.edges.network import ONE_WAY
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import Paths
 
 
 def path(
-    edges: Annotated[Path, Argument(help="One arc a row: the node it leaves and the node it enters.")],
+    edges: Annotated[
+        Path, Argument(help="One arc a row: the node it leaves and the node it enters; or GraphML.")
+    ],
     scenarios: Annotated[Path, Argument(help="One scenario a row, one column an arc.")],
     source: Annotated[str, Option(metavar="NODE", help="Where the path starts.")],
     target: Annotated[str, Option(metavar="NODE", help="Where it ends.")],
     directed: Annotated[
-        bool, Option("--directed/--undirected", help="Whether a row of EDGES is one-way.")
-    ] = True,
+        bool | None,
+        Option(
+            "--directed/--undirected",
+            help="Whether every row of EDGES is one-way.",
+            show_default="as EDGES says, or else directed",
+        ),
+    ] = None,
     maximize: options.Maximize = False,
     *,
     ball: options.RobustnessOptions,
@@ -31,23 +42,31 @@ def path(
     output: options.Output,
 ) -> None:
     """The route whose cost holds up best, from past costs of each arc."""
-    network, past = read_network(edges, scenarios, files.layout)
+    network, past = read_network(edges, scenarios, files.layout, Ways(directed, by_default=True))
     test = network.read_scenarios(output.test, files.layout) if output.test else None
     try:
-        paths = Paths(network.named_edges, network.node(source), network.node(target), directed=directed)
+        paths = Paths(network.named_edges, network.node(source), network.node(target), directed=ONE_WAY)
     except EmptySetError as error:
-        hint = " If edges are two-way, pass --undirected." if directed else ""
+        hint = (
+            " If edges are two-way, pass --undirected." if network.two_way_count < len(network.edges) else ""
+        )
         raise EmptySetError(f"{error}{hint}") from None
 
     def describe(decision: Array) -> Listing:
         route, legs = paths.route(decision), paths.legs(decision)
-        lines = [
-            f"{route[step]} -> {route[step + 1]}" + (f" ({network.names[edge]})" if network.names else "")
-            for step, edge in enumerate(legs)
-        ]
-        return {"edges": [network.edges[edge] for edge in legs], "route": route}, lines
+        return edge_entries(network, legs) | {"route": route}, edge_lines(
+            network, legs, pairwise(route), "->"
+        )
 
     problem = Problem(
         costs.loss(), paths, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
-    answer(problem, search, output, test, describe, f"A route from {paths.source} to {paths.target}")
+    answer(
+        problem,
+        search,
+        output,
+        test,
+        describe,
+        f"A route from {paths.source} to {paths.target}",
+        read=[network.reading],
+    )

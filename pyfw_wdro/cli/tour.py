@@ -1,5 +1,6 @@
 """`pyfw-wdro tour`."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -7,9 +8,12 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
+from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.io.network import Network, read_network
+from pyfw_wdro.io.edges.directions import Ways
+from pyfw_wdro.io.edges.network import Network
+from pyfw_wdro.io.network import read_network
 from pyfw_wdro.io.table import Layout
 from pyfw_wdro.io.tsplib import is_tsplib, read_tsplib
 from pyfw_wdro.problem import Problem
@@ -35,8 +39,8 @@ def tour(
         bool | None,
         Option(
             "--directed/--undirected",
-            help="Whether a row of an edge list is one-way.",
-            show_default="undirected",
+            help="Whether every row of an edge list is one-way.",
+            show_default="as the list says, or else undirected",
         ),
     ] = None,
     maximize: options.Maximize = False,
@@ -56,16 +60,13 @@ def tour(
 
     def describe(decision: Array) -> Listing:
         route, legs = tours.route(decision, first), tours.legs(decision, first)
-        lines = [
-            f"{tail} -> {head}" + (f" ({network.names[edge]})" if network.names else "")
-            for tail, head, edge in zip(route, [*route[1:], route[0]], legs, strict=True)
-        ]
-        return {"route": route, "edges": [network.edges[edge] for edge in legs]}, lines
+        lines = edge_lines(network, legs, pairwise([*route, route[0]]), "->")
+        return {"route": route} | edge_entries(network, legs), lines
 
     problem = Problem(
         costs.loss(), tours, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
-    answer(problem, search, output, test, describe, f"A tour of {file.name}")
+    answer(problem, search, output, test, describe, f"A tour of {file.name}", read=[network.reading])
 
 
 def _read(
@@ -76,15 +77,20 @@ def _read(
             raise InputError(
                 f"{file} is not a TSPLIB file. If it lists edges, name a file of their costs after it."
             )
-        network, past = read_network(file, scenarios, layout)
-        return network, Tours(network.named_edges, directed=directed), past
+        network, past = read_network(file, scenarios, layout, Ways(directed, by_default=False, may_mix=False))
+        return network, Tours(network.named_edges, directed=not network.two_way_count), past
     graph = read_tsplib(file)
     if directed not in (None, graph.is_directed()):
         raise InputError(
             f"The TYPE in {file} says whether it is directed; leave out --directed and --undirected."
         )
-    network, tours = Network(list(graph.edges), None), Tours(graph)
-    past = _costs_on(network, tours, scenarios, layout) if scenarios else Table(tours.attribute("weight"))
+    tours = Tours(graph)
+    size = (
+        f"{len(tours.nodes):,} nodes and {tours.dimension:,} {'one' if tours.directed else 'two'}-way edges"
+    )
+    weights = "; left out its weights" if scenarios else ""
+    network = Network(list(graph.edges), reading=f"{file}: TSPLIB with {size}{weights}.")
+    past = _costs_on(network, tours, scenarios, layout) if scenarios else _weights(file, tours)
     return network, tours, past
 
 
@@ -95,4 +101,8 @@ def _costs_on(network: Network, tours: Tours, path: Path, layout: Layout) -> Tab
     other = Tours(read_tsplib(path))
     if other.edges != tours.edges:
         raise InputError(f"{path} has other edges than the instance.")
-    return Table(other.attribute("weight"))
+    return _weights(path, other)
+
+
+def _weights(path: Path, tours: Tours) -> Table:
+    return Table(tours.attribute("weight"), source=f"The weights of {path}")

@@ -3,17 +3,20 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from typer import Argument
 
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import answer, edges_of
+from pyfw_wdro.cli.edges import edge_entries, edge_lines
+from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.sets import SpanningTrees
 
 
 def tree(
-    edges: Annotated[Path, Argument(help="One edge a row: its two nodes.")],
+    edges: Annotated[Path, Argument(help="One edge a row, with its two nodes; or GraphML.")],
     scenarios: Annotated[Path, Argument(help="One scenario a row, one column an edge.")],
     maximize: options.Maximize = False,
     *,
@@ -27,7 +30,20 @@ def tree(
     network, past = read_network(edges, scenarios, files.layout)
     test = network.read_scenarios(output.test, files.layout) if output.test else None
     trees = SpanningTrees(network.named_edges)
+
+    def describe(decision: Array) -> Listing:
+        chosen = np.flatnonzero(decision > 0.5).tolist()
+        return edge_entries(network, chosen), edge_lines(network, chosen, trees.selected(decision), "-")
+
     problem = Problem(
         costs.loss(), trees, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
-    answer(problem, search, output, test, edges_of(trees), f"A spanning tree from {scenarios.name}")
+    answer(
+        problem,
+        search,
+        output,
+        test,
+        describe,
+        f"A spanning tree from {scenarios.name}",
+        read=[network.reading],
+    )

@@ -1,120 +1,103 @@
-"""An edge list, and a table of scenarios whose columns are matched to its edges."""
+"""Reads an edge list, and a table of scenarios whose columns are matched to its edges."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from pyfw_wdro.errors import InputError
+from pyfw_wdro.io.edges.directions import BACKWARD, Ways, directions_in, flag_column
+from pyfw_wdro.io.edges.formats import read_edge_rows
+from pyfw_wdro.io.edges.listing import EdgeRows
+from pyfw_wdro.io.edges.network import Network
+from pyfw_wdro.io.edges.nodes import Node, label_of, node_pairs
 from pyfw_wdro.io.numbers import is_missing
-from pyfw_wdro.io.rows import Row, sheets_in
 from pyfw_wdro.io.table import Layout, table_in
-from pyfw_wdro.scenarios.edge_columns import match_edges
+from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.table import Table
-from pyfw_wdro.spelling import name_key
+from pyfw_wdro.sets.edge_names import bare_heading, is_identifier
 
-Node = int | str
-
-_TAIL = re.compile(r"(from|source|src|tail|start|origin|init|first)(node|id)?|u|i|node[1a]")
-_HEAD = re.compile(r"(to|target|dst|head|end|destination|dest|term|second)(node|id)?|v|j|node[2b]")
-_NAME = re.compile(r"(edge|arc|link)?(name|id|label)|edge|arc|link")
+_LISTED = 8  # columns that the line on what was read names as left out
 
 
-@dataclass(frozen=True)
-class Network:
-    edges: list[tuple[Node, Node]]
-    names: list[str] | None
+def read_network(
+    edges: Path, scenarios: Path, layout: Layout, ways: Ways | None = None
+) -> tuple[Network, Table]:
+    """The edges, and their scenarios with a column for each. Without `ways`, directions play no part.
 
-    def node(self, text: str) -> Node:
-        """The node that the user means by `text`, in any letter case."""
-        nodes = {name_key(str(node)): node for edge in self.edges for node in edge}
-        return nodes.get(name_key(str(_label(text))), text)
+    `layout` is that of the scenarios. They may have a named column for each direction of the two-way edges.
+    """
+    tables: list[Table] = []  # a pipe can be read only once
 
-    @property
-    def named_edges(self) -> list[Any]:
-        if self.names is None:
-            return self.edges
-        return [(*edge, {"name": name}) for edge, name in zip(self.edges, self.names, strict=True)]
+    def edge_count() -> int:
+        tables.append(table_in(scenarios, layout))
+        return tables[0].values.shape[1]
 
-    def read_scenarios(self, path: Path, layout: Layout) -> Table:
-        return self.arrange(path, table_in(path, layout, self.names or ()))
-
-    def arrange(self, path: Path, table: Table) -> Table:
-        """`table` with its columns in edge order: by name where the header names edges, else by position."""
-        if table.values.shape[1] != len(self.edges):
-            raise InputError(
-                f"{path} has {table.values.shape[1]} columns of numbers, but there are {len(self.edges)} edges."
-            )
-        match = match_edges(str(path), table.names, self.edges, {"name": self.names} if self.names else {})
-        return table.columns(match.order).matched(match.clause)
+    network = _network(read_edge_rows(edges, edge_count), ways)
+    table = tables[0] if tables else network.table_in(scenarios, layout)
+    count, two_way = len(network.edges), network.two_way_count
+    if two_way and table.names and len(table.names) == count + two_way:
+        network = network.as_arcs("with a column each")
+    arranged = network.arrange(scenarios, table)
+    network = network.with_headings_of(arranged)
+    if ways and not ways.may_mix and 0 < network.two_way_count < count:
+        network = network.as_arcs("which share its column")
+        arranged = network.spread(arranged)
+    return network, arranged
 
 
-def read_network(edges: Path, scenarios: Path, layout: Layout) -> tuple[Network, Table]:
-    """In a workbook, the edges are on the first sheet with their header, or else on the first sheet."""
-    sheets = list(sheets_in(edges).values())
-    rows = list(next((sheet for sheet in sheets if any(map(_columns, islice(sheet, 20)))), sheets[0]))
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    if width < 2:
-        raise InputError(f"{edges} must have one edge a row, with its two nodes in two columns.")
-    header = next((index for index, row in enumerate(rows[:20]) if _columns(row)), None)
-    if header is None:
-        while len(rows) > 1 and len(rows[0].cells) < 2:  # a title
-            rows.pop(0)
-        if width > 2:
-            raise InputError(
-                f"{edges} has {width} columns. Add a header that calls two of them 'from' and 'to'."
-            )
-        table = table_in(scenarios, layout)
-        # A header with unknown headings shows as one row too many, whose cells appear nowhere else as nodes.
-        others = {cell for row in rows[1:] for cell in row.cells}
-        if others.isdisjoint(rows[0].cells) and len(rows) == table.values.shape[1] + 1:
-            rows.pop(0)
-        network = _network(edges, rows, (0, 1, None))
-        return network, network.arrange(scenarios, table)
-    columns = _columns(rows[header])
-    assert columns
-    network = _network(edges, [row for row in rows[header:] if row.cells != rows[header].cells], columns)
-    return network, network.read_scenarios(scenarios, layout)
+def _network(listed: EdgeRows, ways: Ways | None) -> Network:
+    pairs = node_pairs(listed)
+    directions = directions_in(listed, pairs, ways) if ways else None
+    edges: list[tuple[Node, ...]] = list(pairs)
+    if directions:
+        edges = [
+            pair[::-1] if way == BACKWARD else pair
+            for pair, way in zip(pairs, directions.of_rows, strict=True)
+        ]
+    flags = directions.column if directions else flag_column(listed)
+    used = {*listed.ends, flags}
+    identifiers: dict[str, list[str]] = {}
+    clauses = [_size(listed, pairs), directions.clause if directions else ""]
+    if not directions and flags is not None:
+        clauses.append("directions play no part")
+    for place, heading in enumerate(listed.headings):
+        if place in used or heading in identifiers or not is_identifier(heading):
+            continue
+        labels = _labels(listed.column(place))
+        if bare_heading(heading) == "key" and len(edges[0]) == 2 and len(set(labels)) < len(labels):
+            edges = [(*edge, label) for edge, label in zip(edges, labels, strict=True)]
+            clauses.append(f"parallel edges told apart by {heading!r}")
+            used.add(place)
+        elif any(label != "" for label in labels):
+            identifiers[heading] = list(map(str, labels))
+            used.add(place)
+    if identifiers:
+        clauses.append(f"named by {' and '.join(map(repr, identifiers))}")
+    clauses += [*listed.remarks, _left_out(listed, used)]
+    reading = f"{listed.path}: {'; '.join(filter(None, clauses))}."
+    return Network(edges, identifiers, directions.of_rows if directions else (), reading)
 
 
-def _columns(row: Row) -> tuple[int, int, int | None] | None:
-    """The columns of the tail, the head and the name, if `row` is a header; otherwise None."""
-    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in row.cells]
-    tail, head, name = (
-        next((index for index, word in enumerate(words) if role.fullmatch(word)), None)
-        for role in (_TAIL, _HEAD, _NAME)
+def _labels(cells: list[str]) -> list[Node]:
+    labels = {cell: "" if is_missing(cell) else label_of(cell) for cell in set(cells)}
+    return [labels[cell] for cell in cells]
+
+
+def _size(listed: EdgeRows, pairs: list[tuple[Node, Node]]) -> str:
+    size = (
+        f"{counted(len(pairs), 'edge')} on {counted(len({node for pair in pairs for node in pair}), 'node')}"
     )
-    return None if tail is None or head is None else (tail, head, name)
+    if listed.format:
+        return f"{listed.format} with {size}"
+    if not listed.headings:
+        return f"{size}, in columns 1 and 2 without a header"
+    tail, head = (listed.headings[place] for place in listed.ends)
+    return f"{size}, in the columns {tail!r} and {head!r}"
 
 
-def _network(path: Path, rows: list[Row], columns: tuple[int, int, int | None]) -> Network:
-    tail, head, name = columns
-    edges, names, spelt = [], [], dict[str, str]()
-    for line, cells in rows:
-        padded = cells + [""] * (max(tail, head, name or 0) + 1)
-        if is_missing(padded[tail]) or is_missing(padded[head]):
-            raise InputError(
-                f"{path}, line {line}: an edge needs two nodes, but this is '{' '.join(cells)}'."
-            )
-        for text in padded[tail], padded[head]:
-            if spelt.setdefault(name_key(text), text) != text:
-                raise InputError(
-                    f"{path}, line {line}: are '{text}' and '{spelt[name_key(text)]}' one node or two? "
-                    "Spell them alike, or tell them apart by more than letter case or spacing."
-                )
-        edges.append((_label(padded[tail]), _label(padded[head])))
-        names.append(padded[name or 0])
-    if not edges:
-        raise InputError(f"{path} has a header but no edge.")
-    return Network(edges, None if name is None else names)
-
-
-def _label(text: str) -> Node:
-    """Whole numbers are numbers, also as spreadsheets and `savetxt` write them. '007' stays text."""
-    if re.fullmatch(r"-?(0|[1-9]\d{0,17})([.,]0{1,2})?", text):
-        return int(re.split("[.,]", text)[0])
-    if re.fullmatch(r"\d(\.\d+)?[eE]\+\d\d", text) and float(text).is_integer():
-        return int(float(text))
-    return str(text)
+def _left_out(listed: EdgeRows, used: set[int | None]) -> str:
+    others = [
+        repr(name) if name else str(at + 1) for at, name in enumerate(listed.headings) if at not in used
+    ]
+    if not others:
+        return ""
+    noun = "attribute" if listed.format else "column"
+    more = f" and {len(others) - _LISTED:,} more" if len(others) > _LISTED else ""
+    return f"left out the {noun}{'s' if len(others) > 1 else ''} {', '.join(others[:_LISTED])}{more}"

@@ -39,7 +39,8 @@ def _as_given(label: Hashable) -> Hashable:
 
 def _caseless(label: Hashable) -> str:
     """Signs are kept, since ids such as 110+04 and 110-04 name the two directions of a road."""
-    return name_key(spelt_out(label).replace("_", " "))
+    parts = label if isinstance(label, tuple) else (label,)
+    return name_key(" ".join(map(spelt_out, parts)).replace("_", " "))
 
 
 class Found(NamedTuple):

@@ -1,0 +1,1 @@
+"""Edge lists: the formats that they come in, and what each of their columns is for."""

@@ -1,0 +1,134 @@
+"""The edges of a command, and how a table of scenarios is put in their order."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.io.edges.directions import BACKWARD, BOTH, FORWARD
+from pyfw_wdro.io.edges.nodes import Node, label_of
+from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.scenarios.edge_columns import match_edges
+from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.sets.edge_names import bare_heading
+from pyfw_wdro.spelling import name_key
+
+ONE_WAY = "one_way"  # the attribute of `Network.named_edges` that says so
+
+
+@dataclass(frozen=True)
+class Network:
+    """Edges (tail, head), or (tail, head, key). A one-way edge leads from its tail to its head."""
+
+    edges: list[tuple[Node, ...]]
+    identifiers: Mapping[str, list[str]] = field(
+        default_factory=dict
+    )  # names and ids by heading, '' for none
+    directions: Sequence[int] = ()  # as each row states it; empty where directions play no part
+    reading: str = ""  # one line on what was read
+    # The header of the scenarios, where it names no edge. Test data is matched to it.
+    headings: Sequence[Hashable] = ()
+    # For the outcome of `as_arcs`: the network that it came from, and each arc's edge there.
+    whole: "Network | None" = None
+    origins: Sequence[int] = ()
+
+    @cached_property
+    def names(self) -> list[str] | None:
+        """The names to show: the first column that tells all edges apart, or else one of names."""
+        columns = {heading: own for heading, own in self.identifiers.items() if any(own)}
+        distinct = [own for own in columns.values() if all(own) and len(set(own)) == len(own)]
+        names = [own for heading, own in columns.items() if "name" in bare_heading(heading)]
+        return next(iter([*distinct, *names, *columns.values()]), None)
+
+    @property
+    def two_way_count(self) -> int:
+        return self.directions.count(BOTH)
+
+    @property
+    def named_edges(self) -> list[Any]:
+        """The edges as the sets take them, with the attributes `name` and `ONE_WAY`."""
+        attributes: list[dict[str, object]] = [{} for _ in self.edges]
+        for own, name in zip(attributes, self.names or (), strict=False):
+            own["name"] = name
+        for own, direction in zip(attributes, self.directions, strict=False):
+            own[ONE_WAY] = direction != BOTH
+        return [(*edge, own) for edge, own in zip(self.edges, attributes, strict=True)]
+
+    def node(self, text: str) -> Node:
+        """The node that the user means by `text`, in any letter case."""
+        nodes = dict.fromkeys(node for edge in self.edges for node in edge[:2])
+        label = label_of(text)
+        if label in nodes:
+            return label
+        alike = [node for node in nodes if name_key(node) == name_key(label)]
+        return alike[0] if len(alike) == 1 else text
+
+    def as_arcs(self, why: str) -> "Network":
+        """The network with two arcs for each two-way edge. Ids end in _ab and _ba, as AequilibraE's fields do."""
+        edges, origins, endings = [], [], []
+        for origin, (edge, direction) in enumerate(zip(self.edges, self.directions, strict=True)):
+            edges.append(edge)
+            origins.append(origin)
+            endings.append("_ba" if direction == BACKWARD else "_ab")
+            if direction == BOTH:
+                edges.append((edge[1], edge[0], *edge[2:]))
+                origins.append(origin)
+                endings.append("_ba")
+        identifiers = {}
+        for heading, own in self.identifiers.items():
+            identifiers[f"{heading} with _ab or _ba"] = [
+                own[origin] and own[origin] + ending for origin, ending in zip(origins, endings, strict=True)
+            ]
+            identifiers[heading] = [
+                "" if self.directions[origin] == BOTH else own[origin] for origin in origins
+            ]
+        reading = f"{self.reading.removesuffix('.')}; each two-way edge is two arcs, {why}."
+        return Network(edges, identifiers, [FORWARD] * len(edges), reading, whole=self, origins=origins)
+
+    def table_in(self, path: Path, layout: Layout) -> Table:
+        """The scenarios in a file, with their columns as they come."""
+        known = dict.fromkeys(name for own in self.identifiers.values() for name in own if name)
+        return table_in(path, layout, list(known))
+
+    def read_scenarios(self, path: Path, layout: Layout) -> Table:
+        return self.arrange(path, (self.whole or self).table_in(path, layout))
+
+    def arrange(self, path: Path, table: Table) -> Table:
+        """`table` with a column for each edge, in their order."""
+        width = table.values.shape[1]
+        if self.whole and (width != len(self.edges) or not table.names):
+            return self.spread(self.whole.arrange(path, table))
+        identifiers = {"the scenarios' headings": self.headings} if self.headings else {}
+        match = match_edges(str(path), table.names, self.edges, {**self.identifiers, **identifiers})
+        if match.order is not None:
+            table = table.columns(match.order).matched(match.clause)
+            return (
+                table
+                if self.headings and list(table.names or ()) == list(self.headings)
+                else self._labelled(table)
+            )
+        # Arcs have no order of their own for columns to follow.
+        edges = (self.whole or self).edges
+        if width != len(edges):
+            raise InputError(f"{path} has {width:,} columns of numbers, but there are {len(edges):,} edges.")
+        return table.matched(match.clause)
+
+    def spread(self, table: Table) -> Table:
+        """A table on the edges of `whole` as one on these arcs."""
+        return self._labelled(table.columns(list(self.origins)))
+
+    def with_headings_of(self, table: Table) -> "Network":
+        """The network that knows the header of `table`, which `arrange` has put in its order."""
+        is_own = table.names and list(table.names) != self._labels
+        return replace(self, headings=table.names or ()) if is_own else self
+
+    @property
+    def _labels(self) -> Sequence[Hashable]:
+        names = self.names
+        return names if names and all(names) and len(set(names)) == len(names) else self.edges
+
+    def _labelled(self, table: Table) -> Table:
+        """The table under the labels that the sets know, since they are not told every id."""
+        return replace(table, names=self._labels)

@@ -1,0 +1,103 @@
+import json
+import sys
+from itertools import pairwise, permutations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyfw_wdro.cli import main
+
+DAYS = pd.date_range("2024-01-01", periods=6, name="date")
+TIMES = np.array([3.0, 4.0, 20.0]) + np.array([[0.5], [-0.5], [0.25], [-0.25], [0.125], [-0.125]])
+GMNS = "link_id,from_node_id,to_node_id,directed\nL1,A,B,true\nL2,C,B,false\nL3,A,C,true\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, edges, times, options="--json"):
+        Path("edges.csv").write_text(edges)
+        Path("times.csv").write_text(times)
+        line = f"pyfw-wdro {command} edges.csv times.csv --radius 0 --engine embedded {options}"
+        monkeypatch.setattr(sys, "argv", line.split())
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr().out
+        return ended.value.code or (json.loads(printed) if "--json" in options else printed)
+
+    return run
+
+
+def wide(*headings, order=(0, 1, 2)):
+    return pd.DataFrame(TIMES, DAYS, headings).iloc[:, list(order)].to_csv()
+
+
+def test_a_path_may_take_a_two_way_row_backwards_and_no_other(run):
+    times = wide("L1", "L2", "L3")
+    answer = run("path --source A --target C", GMNS, times)
+    assert (answer["route"], answer["edge_names"], answer["objective"]) == (["A", "B", "C"], ["L1", "L2"], 7)
+    assert "1 two-way and 2 one-way by 'directed'" in answer["reading"]
+    assert "No path leads" in run("path --source C --target A", GMNS, times)
+    assert run("path --source C --target A --undirected", GMNS, times)["objective"] == 7
+    assert run("path --source A --target C --directed", GMNS, times)["objective"] == 20
+
+
+@pytest.mark.parametrize("first", ["name", "link_id"])
+def test_a_repeated_street_name_does_not_hide_the_link_id(run, first):
+    links = {"name": ["High St", "High St", "Ring Rd"], "link_id": ["L1", "L2", "L3"]}
+    edges = pd.DataFrame(links | {"from": list("ABA"), "to": list("BCC")}).set_index(first).to_csv()
+    printed = run("path --source A --target C", edges, wide("L1", "L2", "L3", order=(2, 0, 1)), "")
+    assert printed.endswith("A -> B (L1)\n  B -> C (L2)\n")
+    assert "matched to the edges by link_id" in " ".join(printed.split())
+
+
+def test_a_mistyped_node_is_an_error_though_the_columns_are_in_order(run):
+    edges, times = "from,to\nAsh,Birhc\nBirch,Cove\nAsh,Cove\n", wide("Ash-Birch", "Birch-Cove", "Ash-Cove")
+    message = run("path --source Ash --target Cove", edges, times)
+    assert "column 'Ash-Birch' matches none that is left" in message
+    assert "'Ash-Birhc'" in message
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "link_id,from_node_id,to_node_id,length\n1,1,2,5\n2,2,3,5\n3,1,3,9\n",
+        "link_id,a_node,b_node,distance\n1,1,2,5\n2,2,3,5\n3,1,3,9\n",
+        "1 2 5.0\n2 3 5.0\n1 3 9.0\n",
+        "1 2 {}\n2 3 {}\n1 3 {}\n",
+        '<graphml><graph><edge source="1" target="2"/><edge source="2" target="3"/><edge source="1" target="3"/>'
+        "</graph></graphml>",
+    ],
+)
+def test_a_header_that_names_no_edge_goes_by_position_and_says_so(run, edges):
+    answer = run("tree", edges, wide("a", "b", "c"))
+    assert answer["edges"] == [[1, 2], [2, 3]]
+    assert "3 edges on 3 nodes" in answer["reading"]
+    assert "by position" in answer["reading"]
+
+
+def test_the_answer_tells_parallel_edges_apart_by_their_keys(run):
+    edges, times = "u,v,key\n1,2,0\n1,2,1\n2,3,0\n", wide("1-2-1", "2-3-0", "1-2-0")
+    assert run("tree", edges, times)["edges"] == [[1, 2, 1], [2, 3, 0]]
+    assert run("path --source 1 --target 3", edges, times, "").endswith("1 -> 2 (key 1)\n  2 -> 3\n")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tour_over_one_way_and_two_way_rows_is_that_of_enumeration(run, seed):
+    generator = np.random.default_rng(seed)
+    pairs = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (0, 2), (3, 0), (1, 3), (4, 1), (2, 4)]
+    flags, times = generator.permutation([0, 1] * 5), generator.uniform(1, 9, (6, 10))
+    edges = pd.DataFrame(pairs, columns=["from", "to"]).assign(directed=flags).to_csv(index=False)
+    arcs = {pair: edge for edge, pair in enumerate(pairs)}
+    arcs |= {pair[::-1]: edge for edge, pair in enumerate(pairs) if not flags[edge]}
+    tours = [list(pairwise([0, *order, 0])) for order in permutations(range(1, 5))]
+    least = min(times[:, [arcs[leg] for leg in legs]].sum() / 6 for legs in tours if arcs.keys() >= set(legs))
+    table = pd.DataFrame(times, columns=list("abcdefghij"))
+    table.iloc[:, ::-1].to_csv("test.csv", index=False)
+    answer = run("tour", edges, table.to_csv(index=False), "--json --test test.csv")
+    assert [answer["objective"], answer["test"]["mean"]] == pytest.approx([least, least])
+    assert arcs.keys() >= set(pairwise(answer["route"]))
+    assert "two arcs, which share its column" in answer["reading"]
