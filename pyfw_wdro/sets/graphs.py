@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Mask, as_numbers, as_vector
+from pyfw_wdro.arrays import Array, Mask, as_numbers
 from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.labels import LabelledShape, as_decision, in_order, is_labelled
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import Rows
-from pyfw_wdro.sets.base import BinarySet, FeasibleSet
+from pyfw_wdro.sets.base import BinarySet, FeasibleSet, labelled_shape
 from pyfw_wdro.sets.edge_names import is_identifier
 
 Edge = tuple[Hashable, ...]
@@ -77,6 +78,10 @@ class GraphSet(FeasibleSet):
             columns.append(column)
         return np.column_stack(columns)
 
+    def _as_vector(self, what: str, given: Any) -> Array:
+        """A number for each edge, from an array, or from a Series or a dict that names the edges."""
+        return as_decision(what, given, labelled_shape(self) if is_labelled(given) else self.shape)
+
     def _values_of(self, name: str) -> list[Any]:
         """Each edge's attribute `name`, or None."""
         check_choice("edge attribute", name, {str(key): 0 for each in self._attributes for key in each})
@@ -102,7 +107,7 @@ class EdgeSet(GraphSet, BinarySet):
         Parameters
         ----------
         decision : array (edges,)
-            A 0/1 decision.
+            A 0/1 decision. A Series or a dict, such as `Result.chosen`, is matched to the edges.
 
         Returns
         -------
@@ -114,7 +119,7 @@ class EdgeSet(GraphSet, BinarySet):
         >>> fw.sets.SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")]).selected([1, 0, 1])
         [('a', 'b'), ('a', 'c')]
         """
-        used = as_vector("The decision", decision, self.shape) > 0.5
+        used = self._as_vector("The decision", decision) > 0.5
         return [self.edges[index] for index in np.flatnonzero(used)]
 
     def avoiding(self, *edges: Edge) -> Linear:
@@ -154,7 +159,7 @@ class EdgeSet(GraphSet, BinarySet):
         Parameters
         ----------
         limit : int or array (nodes,)
-            One number for all, or one for each of `nodes`.
+            One number for all, or one for each of `nodes`. A dict or a Series is matched to the nodes.
 
         Returns
         -------
@@ -169,6 +174,7 @@ class EdgeSet(GraphSet, BinarySet):
         """
         from scipy.sparse import coo_array
 
+        limit = in_order("limit", limit, LabelledShape((len(self.nodes),), self.nodes, "nodes"))
         cells = np.r_[self.tails, self.heads], np.tile(np.arange(self.dimension), 2)
         return Linear(
             coo_array((np.ones(2 * self.dimension), cells), (len(self.nodes), self.dimension)), upper=limit

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, Mask, as_vector
+from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import EmptySetError, InputError, check_choice
 from pyfw_wdro.highs.minimizer import Minimizer
@@ -89,7 +89,7 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         return np.array(flags, bool)
 
     def minimize(self, direction: ArrayLike) -> Array:
-        costs = as_vector("The direction", direction, self.shape)
+        costs = self._as_vector("The direction", direction)
         flow = self.vertex(costs)
         return flow if np.array_equal(flow, self.nearest(flow)) else self._integer_program(costs)
 
@@ -161,7 +161,7 @@ class Paths(EdgeSet, RelaxedLMO, HasFormulation, HasProbes):
         return self._edge[self._arcs_of(decision)].tolist()
 
     def _arcs_of(self, decision: ArrayLike) -> Indices:
-        path = as_vector("The decision", decision, self.shape)
+        path = self._as_vector("The decision", decision)
         arcs = self._shortest(1 - path.clip(0, 1) + 1e-9)
         if not np.array_equal(self._indicator(arcs), path):
             raise InputError("The decision is not a simple path from the source to the target.")

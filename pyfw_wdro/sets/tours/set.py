@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, as_vector, check_switch
+from pyfw_wdro.arrays import Array, Indices, check_switch
 from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.highs.minimizer import Minimizer
@@ -180,7 +180,7 @@ class Tours(EdgeSet, FixedCardinality, HasFormulation, SolverBacked, HasMoves, H
         return TourCuts(len(self.nodes), self.tails, self.heads)
 
     def _order_of(self, decision: ArrayLike, start: Hashable | None) -> Indices:
-        tour = self.checked(as_vector("The decision", decision, self.shape))
+        tour = self.checked(self._as_vector("The decision", decision))
         order = None if tour is None else self._moves.order(tour)
         if order is None:
             raise InputError("The decision is not a tour: it must be one cycle through every node.")
