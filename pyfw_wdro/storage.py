@@ -44,7 +44,9 @@ def parse(path: File, text: str, kind: type[T], check: Callable[[T], None]) -> T
             f"{path} is not a saved result. Result.save and --save write those; --json does not."
         )
     version = stored.get("version")
-    if type(version) is not int or not 1 <= version <= VERSION:
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} is damaged: its version is {version!r}, and not an integer from 1 up.")
+    if version > VERSION:
         raise InputError(
             f"{path} has format version {version!r}, and this release reads 1 to {VERSION}. Upgrade pyfw_wdro."
         )

@@ -52,8 +52,7 @@ def traffic(
     options.check_one_source(scenarios, noise)
     check_choice("--uncertain", uncertain, ("times", "capacities"))
     roads, read = tntp_roads(net, trips, toll_weight, distance_weight)
-    past = _table(scenarios, files.layout, roads) if scenarios else None
-    later = _table(output.test, files.layout, roads, past) if output.test else None
+    past, later = _tables(roads, files.layout, scenarios, output.test)
     rows: Array | Table
     if uncertain == "times":
         read += draws_reading(noise, count, search.seed, "free-flow time and b")
@@ -81,10 +80,21 @@ def traffic(
         write_flows(flows, roads, result.decision)
 
 
-def _table(path: Path, layout: Layout, roads: Roads, earlier: Table | None = None) -> Table:
-    """A column for each link. If an `earlier` table has its own names for the links, this one is matched to them."""
-    table = link_table(str(path), table_in(path, layout), roads.links, roads.is_open)
-    if earlier is None or not (earlier.names and table.names) or roads.links in (earlier.names, table.names):
-        return table
-    order = columns_like(str(path), table.names, earlier.names)
-    return replace(table.columns(order), matching=f"matched by name to the columns of {earlier.source}")
+def _tables(
+    roads: Roads, layout: Layout, scenarios: Path | None, test: Path | None
+) -> tuple[Table | None, Table | None]:
+    """The scenarios and the test data, with a column for each link."""
+
+    def by_link(table: Table) -> Table:
+        return link_table(table.source, table, roads.links, roads.is_open)
+
+    def has_own_names(table: Table) -> bool:
+        return bool(table.names) and by_link(table).names != roads.links
+
+    past, later = (
+        replace(table_in(path, layout), source=str(path)) if path else None for path in (scenarios, test)
+    )
+    if past and later and has_own_names(past) and has_own_names(later):
+        order = columns_like(later.source, later.names or (), past.names or ())
+        later = later.columns(order).matched(f"matched by name to the columns of {past.source}")
+    return by_link(past) if past else None, by_link(later) if later else None

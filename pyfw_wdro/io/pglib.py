@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfw_wdro.arrays import as_vector
+from pyfw_wdro.arrays import Array, Shape, as_vector
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import File
 from pyfw_wdro.io.instances import brief_errors, text_to_parse
@@ -16,6 +16,7 @@ from pyfw_wdro.losses import Dispatch, Generator
 from pyfw_wdro.models.power import PowerSystem
 
 _MOST_PERIODS = 10**9
+_LARGEST = 1e100  # so that products and sums of the numbers stay finite
 
 
 @brief_errors()
@@ -52,11 +53,11 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
     """
     try:
         case = json.loads(text_to_parse(Path(file)), object_pairs_hook=_entries)
-        demand = as_vector("demand", case["demand"], (_count("time_periods", case["time_periods"], 1),))
+        demand = _numbers("demand", case["demand"], (_count("time_periods", case["time_periods"], 1),))
         shape, renewables = demand.shape, _renewables(case)
         least, most = (
             sum(
-                (as_vector(f"{key} of {name!r}", each[key], shape) for name, each in renewables.items()),
+                (_numbers(f"{key} of {name!r}", each[key], shape) for name, each in renewables.items()),
                 np.zeros(shape),
             )
             for key in ("power_output_minimum", "power_output_maximum")
@@ -64,7 +65,7 @@ def read_pglib(file: File, *, shortfall_price: float = Dispatch.shortfall_price)
         return PowerSystem(
             generators=[_generator(name, each) for name, each in case["thermal_generators"].items()],
             demand=demand,
-            reserve=as_vector("reserves", case["reserves"], shape),
+            reserve=_numbers("reserves", case["reserves"], shape),
             renewable_least=least,
             renewable_most=most,
             shortfall_price=shortfall_price,
@@ -95,8 +96,17 @@ def _renewables(case: dict[str, Any]) -> Any:
     return case.get(key) or {}
 
 
+def _numbers(what: str, given: Any, shape: Shape) -> Array:
+    if given is None or (isinstance(given, list) and None in given):
+        raise InputError(f"{what} holds null where a number must be.")
+    numbers = as_vector(what, given, shape)
+    if (huge := np.abs(numbers) >= _LARGEST).any():
+        raise InputError(f"{what} holds {numbers[huge][0]:g}; every number must be below {_LARGEST:g}.")
+    return numbers
+
+
 def _count(what: str, given: Any, least: int = 0, most: int = _MOST_PERIODS) -> int:
-    number = as_vector(what, [given], (1,))[0]
+    number = _numbers(what, [given], (1,))[0]
     if number % 1 or not least <= number <= most:
         raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {number:g}.")
     return int(number)
@@ -104,7 +114,7 @@ def _count(what: str, given: Any, least: int = 0, most: int = _MOST_PERIODS) -> 
 
 def _generator(name: str, given: dict[str, Any]) -> Generator:
     def number(key: str, entry: dict[str, Any] = given) -> float:
-        return float(as_vector(f"{key} of generator {name!r}", [entry[key]], (1,))[0])
+        return float(_numbers(f"{key} of generator {name!r}", [entry[key]], (1,))[0])
 
     def periods(key: str, entry: dict[str, Any] = given) -> int:
         return _count(f"{key} of generator {name!r}", entry[key])

@@ -239,3 +239,35 @@ def test_each_parser_takes_gzip_and_the_encodings_of_windows(sample, tmp_path, e
 def test_a_stoch_file_with_extreme_numbers_is_refused(tmp_path, old, new, message):
     with pytest.raises(fw.errors.InputError, match=message):
         use_smps(*write(tmp_path, [each.encode() for each in (CORE, TIME, PARTS.replace(old, new))]))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("pglib", '"cost": 900', '"cost": 1e308', "cost of generator 'gas' holds 1e.308"),
+        ("pglib", '"time_periods": 3', '"time_periods": null', "time_periods holds null"),
+        ("pglib", '"renewable_generators"', '"renewable_generator"', "Did you mean 'renewable_generators'"),
+        ("pglib", '"time_up_minimum": 2', '"time_up_minimum": 2.5', "must be a whole number"),
+        ("result", '"version": 2', '"version": "2"', "is damaged: its version is '2'"),
+        ("orlib", "10 10.", "capacity 10.", "the word 'capacity' for 1 of its 2 sites"),
+    ],
+)
+def test_a_fault_that_would_change_the_answer_is_named(tmp_path, name, old, new, message):
+    use, (text,) = SAMPLES[name]
+    with pytest.raises(fw.errors.InputError, match=message):
+        use(*write(tmp_path, [text.replace(old, new).encode()]))
+
+
+@pytest.mark.parametrize(
+    ("use", "texts"),
+    [
+        (use_orlib, ["2 3\n9 1\n9 1\n1\n1.25 2.25\n1\n3.25 4.25\n1\n5.25 6.2"]),
+        (use_tsplib, [POINTS.replace(": 4", ": 6").replace("EOF\n", "5 33.48 10.54\n6 37.56 12.1")]),
+        (use_tntp, [NET, "<END OF METADATA>\nOrigin 1\n2 : 60;\nOrigin 3\n2 : 2"]),
+        (use_tntp, ["<END OF METADATA>\n1 3 1 1 1 1 1.25 ;\n3 2 1 1 1 1 1.2", TRIPS]),
+    ],
+)
+def test_a_file_that_stops_inside_its_last_number_is_refused_unless_the_line_is_ended(tmp_path, use, texts):
+    with pytest.raises(fw.errors.InputError, match="seems cut short"):
+        use(*write(tmp_path, [each.encode() for each in texts]))
+    use(*write(tmp_path, [f"{each}\n".encode() for each in texts]))

@@ -9,7 +9,7 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Mask, Shape, as_numbers
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.models.numbered import order_by_number
-from pyfw_wdro.scenarios.edge_columns import columns_for_edges
+from pyfw_wdro.scenarios.edge_columns import EdgeMatch, match_edges
 from pyfw_wdro.scenarios.table import Table
 
 Links = Sequence[tuple[int, int]]
@@ -38,13 +38,13 @@ def link_vector(what: str, given: Any, links: Links) -> Any:
     if not has_labels(given):
         return given
     labels, values = list(given.keys()), as_numbers(what, [value for _, value in given.items()])
-    found = _order(what, labels, links) if len(labels) == len(links) else None
-    if found is None:
+    order = _match(what, labels, links, range(len(links))).order if len(labels) == len(links) else None
+    if order is None:
         raise InputError(
             f"{what} is labelled, so it needs one entry for each of the {len(links):,} links, under a label such as "
             f"{tuple(links[0])!r}. Pass an array to match by position."
         )
-    return values[found[0]]
+    return values[order]
 
 
 def has_labels(given: Any) -> bool:
@@ -61,18 +61,18 @@ def link_table(whose: str, table: Table, links: Links, is_open: Mask) -> Table:
         raise InputError(
             f"{whose} has {width:,} columns of numbers, but there are {len(links):,} links{closed}."
         )
-    listed = links if width == len(links) else [links[link] for link in opened]
-    found = _order(whose, table.names, listed) if table.names else None
-    if found:
-        table = replace(table.columns(found[0]), names=listed).matched(f"matched to the links by {found[1]}")
-    else:
-        reason = ", since the header names no link" if table.names else ""
-        table = table.matched(f"taken in the order of the links{reason}")
+    places = range(width) if width == len(links) else opened.tolist()
+    order, clause = _match(whose, table.names, links, places)
+    if order:
+        table = replace(table.columns(order), names=[links[place] for place in places])
+    table = table.matched(clause)
     if width == len(links):
         return table
     # Each closed link takes a copy of the first column, whose numbers are then cleared.
     spread = table.columns(np.where(is_open, is_open.cumsum() - 1, 0).tolist())
-    spread = replace(spread, values=np.where(is_open, spread.values, 0.0), names=links if found else None)
+    spread = replace(
+        spread, values=np.where(is_open, spread.values, 0.0), names=list(links) if order else None
+    )
     return spread.noting("no columns for the closed links")
 
 
@@ -89,12 +89,15 @@ def trips_by_pair(demand: Any) -> Any:
     return trips
 
 
-def _order(whose: str, labels: Sequence[Hashable], links: Links) -> tuple[list[int], str] | None:
-    """The place of each link's label, and what they were matched by; or None if the labels name no link."""
-    if order := order_by_number(whose, labels, "link"):
-        return order, "number"
-    order = columns_for_edges(whose, labels, links, None)
-    return (order, "name") if order else None
+def _match(whose: str, labels: Sequence[Hashable] | None, links: Links, places: Sequence[int]) -> EdgeMatch:
+    """Match `labels` to the links at these `places`. Its order is None only if they neither name nor number links."""
+    # Where closed links are left out, the others keep the numbers that they have in the network.
+    numbers = {"number": [place + 1 for place in places]} if len(places) < len(links) else {}
+    listed = [links[place] for place in places]
+    match = match_edges(whose, labels, listed, numbers, reversible=False, noun="link")
+    if labels and match.order is None and (order := order_by_number(whose, labels, "link")):
+        return EdgeMatch(order, "matched to the links by the headings' numbers, which count them")
+    return match
 
 
 def with_stand_in(values: Array, is_open: Mask, stand_in: float) -> Array:
