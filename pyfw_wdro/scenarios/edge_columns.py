@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.edge_headings import Numbering, first_like_an_edge, numbering, without_shared_words
-from pyfw_wdro.scenarios.edge_index import EdgeIndex, Found, index_by_identifier, index_by_nodes, spelt_out
+from pyfw_wdro.scenarios.edge_index import EdgeIndex, Found, NodeIndex, index_by_identifier, spelt_out
 from pyfw_wdro.sets.edge_names import bare_heading, is_identifier
 from pyfw_wdro.sets.graphs import Edge, GraphSet
 
@@ -81,7 +81,7 @@ class _Matcher:
             for heading, labels in identifiers.items()
             if bare_heading(heading) != "key" or len(set(labels)) == len(labels)
         ]
-        self._by_nodes = index_by_nodes(edges, reversible)
+        self._by_nodes = NodeIndex(edges, reversible)
 
     def match(self) -> EdgeMatch:
         best = self._best_attempt(self._columns)

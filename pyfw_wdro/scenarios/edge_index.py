@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -83,9 +83,12 @@ class EdgeIndex:
             self._found[heading] = self._looked_up(heading)
         return self._found[heading]
 
+    def _worth_trying(self, heading: Hashable) -> Iterable[_Lookup]:
+        return self._lookups
+
     def _looked_up(self, heading: Hashable) -> Found:
         spelling, key = None, None
-        for lookup in self._lookups:
+        for lookup in self._worth_trying(heading):
             if lookup.spelling is not spelling:
                 spelling, key = lookup.spelling, lookup.spelling(heading)
             if places := lookup.places.get(key):
@@ -99,20 +102,35 @@ def index_by_identifier(heading: str, labels: Sequence[Hashable]) -> EdgeIndex:
     return EdgeIndex(heading, labels, [_Lookup(lambda: labels, each) for each in (spelt_out, _caseless)])
 
 
-def index_by_nodes(edges: Sequence[tuple[Hashable, ...]], reversible: bool) -> EdgeIndex:
+class NodeIndex(EdgeIndex):
     """By (tail, head) or (tail, head, key). If `reversible`, (head, tail) serves where it names no other edge."""
-    lookups = [_Lookup(lambda: edges, _as_given)]
-    for spelling in (spelt_out, words_of, run_together):
-        lookups += [
-            _Lookup(lambda: [edge[:2] for edge in edges], spelling),
-            _Lookup(lambda: _keyed(edges), spelling),
-        ]
-        if reversible and spelling is not spelt_out:
-            lookups += [
-                _Lookup(lambda: [edge[1::-1] for edge in edges], spelling, True),
-                _Lookup(lambda: [(v, u, key) for u, v, key in _keyed(edges)], spelling, True),
-            ]
-    return EdgeIndex("their nodes", [edge[:2] for edge in edges], lookups)
+
+    def __init__(self, edges: Sequence[tuple[Hashable, ...]], reversible: bool) -> None:
+        self._pairs = pairs = [edge[:2] for edge in edges]
+        exact = [_Lookup(lambda: edges, _as_given), _Lookup(lambda: pairs, spelt_out)]
+        super().__init__("their nodes", pairs, exact)
+        self._loose = [_Lookup(lambda: _keyed(edges), spelt_out)]
+        for spelling in (words_of, run_together):
+            self._loose += [_Lookup(lambda: pairs, spelling), _Lookup(lambda: _keyed(edges), spelling)]
+            if reversible:
+                self._loose += [
+                    _Lookup(lambda: [pair[::-1] for pair in pairs], spelling, True),
+                    _Lookup(lambda: [(v, u, key) for u, v, key in _keyed(edges)], spelling, True),
+                ]
+
+    def _worth_trying(self, heading: Hashable) -> Iterable[_Lookup]:
+        """The loose spellings take seconds to build on a large graph, so they wait for a heading with a node."""
+        yield from self._lookups
+        text = run_together(heading)
+        if any(text[:length] in nodes for length, nodes in self._nodes_by_length.items()):
+            yield from self._loose
+
+    @cached_property
+    def _nodes_by_length(self) -> dict[int, set[str]]:
+        found: dict[int, set[str]] = {}
+        for text in map(run_together, {node for pair in self._pairs for node in pair}):
+            found.setdefault(len(text), set()).add(text)
+        return found
 
 
 def _keyed(edges: Sequence[tuple[Hashable, ...]]) -> list[tuple[Hashable, ...]]:

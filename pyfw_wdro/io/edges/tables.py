@@ -13,6 +13,8 @@ from pyfw_wdro.io.rows import Row, sheets_in
 from pyfw_wdro.result import counted
 
 _TOP = 20  # rows in which a header is looked for
+_UNIT = re.compile(r"\W*|[(\[].*[)\]]|[^\W\d]{1,4}(/[^\W\d]+)?")
+_TOTAL = re.compile(r"(grand )?totals?\W*|sum", re.IGNORECASE)
 _WHOLE = re.compile(r"-?\d+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -37,12 +39,21 @@ def read_edge_table(path: Path, spaced: bool, edge_count: Callable[[], int]) -> 
     body = rows[start:]
     if header is not None:
         body = [row for row in body if row.cells != rows[header].cells]  # it may be repeated on each page
+    ends = node_columns([] if header is None else rows[header].cells) or (0, 1)
     notes = start
-    while body and _is_note(body[-1]):
+    if (
+        header is not None
+        and body
+        and all(map(_UNIT.fullmatch, body[0].cells))
+        and _lacks_nodes(body[0], ends)
+    ):
+        body.pop(0)
+        notes += 1
+    while body and _is_footer(body[-1], ends):
         body.pop()
         notes += 1
     if notes:
-        remarks.append(f"left out {counted(notes, 'line')} of titles or notes")
+        remarks.append(f"left out {counted(notes, 'line')} of titles, units, totals or notes")
     if not body:
         raise InputError(f"{path} has a header but no edge.")
     headings = [] if header is None else rows[header].cells
@@ -50,7 +61,7 @@ def read_edge_table(path: Path, spaced: bool, edge_count: Callable[[], int]) -> 
         len(cells) > len(headings) and cells[0] == str(at) for at, (_, cells) in enumerate(body, 1)
     ):
         headings = ["", *headings]  # R leaves the row numbers without a heading
-    ends = node_columns(headings) or (0, 1)
+        ends = (ends[0] + 1, ends[1] + 1)
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     if not headings and width > 2:
         if not _has_weights(body, spaced):
@@ -85,9 +96,16 @@ def _header(rows: list[Row], first: int, edge_count: Callable[[], int]) -> int |
     return place if edge_count() == listed else None
 
 
-def _is_note(row: Row) -> bool:
-    """Whether a last row is words in one cell, and not an edge that has lost a node."""
-    return len(row.cells) == 1 and (":" in row.cells[0] or row.cells[0].count(" ") > 1)
+def _lacks_nodes(row: Row, ends: tuple[int, int]) -> bool:
+    return not any(cell.strip("-") for at in ends for cell in row.cells[at : at + 1])
+
+
+def _is_footer(row: Row, ends: tuple[int, int]) -> bool:
+    """Whether a last row is a total, or words in one cell, and not an edge that has lost a node."""
+    first = row.cells[0]
+    if len(row.cells) == 1:
+        return ":" in first or first.count(" ") > 1
+    return bool(_TOTAL.fullmatch(first)) and _lacks_nodes(Row(row.line, ["", *row.cells[1:]]), ends)
 
 
 def _longer_rows(path: Path, body: list[Row], width: int, ends: tuple[int, int]) -> int:
