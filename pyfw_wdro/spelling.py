@@ -1,10 +1,14 @@
 """Finds the name that a heading stands for, though people and libraries spell names in different ways."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
+from datetime import datetime, time
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 from pyfw_wdro.errors import InputError
@@ -28,6 +32,20 @@ def heading_text(heading: Hashable) -> str:
         first, *indices = (heading_text(part) for part in heading or ("",))
         return f"{first}[{','.join(indices)}]" if any(indices) else first
     return str(heading).removesuffix(".0") if isinstance(heading, float) else str(heading)
+
+
+def is_stored_number(cell: object) -> bool:
+    """Whether a workbook or a frame holds `cell` as a number, and not as text or as a truth value."""
+    return isinstance(cell, float | Real | Decimal) and not isinstance(cell, bool)
+
+
+def cell_text(cell: object) -> str:
+    """A cell of a workbook or a frame as a text file would hold it. NaN is an empty cell."""
+    if isinstance(cell, datetime) and cell.time() == time() and cell.tzinfo is None:
+        return str(cell.date())
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell).strip()
 
 
 def _words(text: str) -> str:

@@ -1,7 +1,7 @@
 """Options that the solving commands share, in groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,9 +14,9 @@ from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, check_number
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.export import check_suffix
-from pyfw_wdro.io.table import Layout
 from pyfw_wdro.losses import Linear, Loss, MeanCVaR
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 
 def option_in(panel: str) -> Callable[..., Any]:
@@ -191,10 +191,35 @@ class Files:
     table: Annotated[
         int | None, _file(min=1, metavar="NUMBER", help="Which of several tables or sheets in one file.")
     ] = None
+    separator: Annotated[
+        str | None, _file(metavar="MARK", help="What stands between cells, such as ';' or tab.")
+    ] = None
+    date_format: Annotated[
+        str | None, _file(metavar="FORMAT", help="Such as %d/%m/%Y, where the dates read two ways.")
+    ] = None
+    gaps: Annotated[
+        str | None, _file(metavar="RULE", help="For missing numbers: drop-rows, drop-columns or fill.")
+    ] = None
+    ignore: Annotated[list[str] | None, _file(metavar="COLUMN", help="Leave this column out.")] = None
+    keep: Annotated[
+        list[str] | None,
+        _file(metavar="COLUMN", help="Take this column as numbers, though it looks like a counter."),
+    ] = None
+    item: Annotated[
+        list[str] | None,
+        _file(metavar="COLUMN", help="In a long table, a column that names the asset or the edge."),
+    ] = None
+    value: Annotated[
+        str | None, _file(metavar="COLUMN", help="In a long table, the column that holds the numbers.")
+    ] = None
+    weights: Annotated[
+        str | None, _file(metavar="COLUMN", help="The column that holds the scenarios' probabilities.")
+    ] = None
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.header, self.decimal, self.table)
+        columns = {"ignore": self.ignore or (), "keep": self.keep or (), "item": self.item or ()}
+        return Layout(**asdict(self) | columns)
 
 
 @dataclass(frozen=True)

@@ -52,10 +52,6 @@ def two_stage(
     ] = None,
     time_file: Annotated[Path | None, _smps(metavar="FILE", show_default="the .tim beside the core")] = None,
     stoch_file: Annotated[Path | None, _smps(metavar="FILE", show_default="the .sto beside the core")] = None,
-    weights: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The column of TABLE that holds the scenarios' probabilities."),
-    ] = None,
     maximize: Annotated[
         bool, Option("--maximize", help="Maximise, where the file does not say so itself.")
     ] = False,
@@ -75,7 +71,7 @@ def two_stage(
         raise InputError(
             "--samples draws from an SMPS file's own distribution. Pass it or a table, not both."
         )
-    if weights and not scenarios:
+    if files.weights and not scenarios:
         raise InputError("--weights names a column, so it needs a table of scenarios.")
     if first_stage:
         if time_file or stoch_file or not scenarios:
@@ -99,7 +95,7 @@ def two_stage(
     if scenarios:
         if stoch:
             read.append(f"Left out: the distribution in {stoch}, which the table replaces.")
-        program = program.with_scenarios(scenarios, weights)
+        program = program.with_scenarios(scenarios)
 
     problem = program.problem(program.sample(samples, search.seed) if samples else None)
     ambiguity, notes = sets.chosen(ball, risk, problem, program.has_integer_recourse, is_stated=not scenarios)

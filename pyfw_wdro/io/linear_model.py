@@ -1,7 +1,6 @@
 """Reads a user's own model, and the tables of scenarios that go with it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,9 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfw_wdro.io.dates import dated
 from pyfw_wdro.io.models import read_statement
-from pyfw_wdro.io.numbers import is_number
 from pyfw_wdro.io.table import Layout, table_in
 from pyfw_wdro.models.linear import LinearModel
 from pyfw_wdro.scenarios.reading import as_scenarios
@@ -51,9 +48,8 @@ def read_model(source: Any) -> LinearModel:
 def named_table(layout: Layout, given: Any, known: Collection[str]) -> NDArray[Any] | Table | Shards:
     """A table in any form that a model takes. No column with a `known` heading is taken for an index or a scenario."""
     if isinstance(given, str | PathLike):
-        return _in_file(Path(given), layout, known)
-    table = as_scenarios("costs", _with_names_kept(given, known), None, known)
-    return dated(table) if isinstance(table, Table) else table
+        return table_in(Path(given), layout, known)
+    return as_scenarios("costs", _with_names_kept(given, known), None, known)
 
 
 def _with_names_kept(given: Any, known: Collection[str]) -> Any:
@@ -70,13 +66,3 @@ def _with_names_kept(given: Any, known: Collection[str]) -> Any:
 
         return pandas.DataFrame(given)
     return given
-
-
-def _in_file(path: Path, layout: Layout, known: Collection[str]) -> Table:
-    """The first row is a header, unless it holds only numbers that name nothing in the model."""
-    if layout.header is not None:
-        return table_in(path, layout, known)
-    table = table_in(path, replace(layout, header=True), known)
-    if table.names and all(is_number(str(name)) and name not in known for name in table.names):
-        return table_in(path, replace(layout, header=False), known)
-    return table

@@ -7,10 +7,10 @@ from pyfw_wdro.io.edges.formats import read_edge_rows
 from pyfw_wdro.io.edges.listing import EdgeRows
 from pyfw_wdro.io.edges.network import Network
 from pyfw_wdro.io.edges.nodes import Node, label_of, node_pairs
-from pyfw_wdro.io.numbers import is_missing
 from pyfw_wdro.io.table import Layout, table_in
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.words import is_missing_name
 from pyfw_wdro.sets.edge_names import bare_heading, is_identifier
 
 _LISTED = 8  # columns that the line on what was read names as left out
@@ -76,7 +76,7 @@ def _network(listed: EdgeRows, ways: Ways | None) -> Network:
 
 
 def _labels(cells: list[str]) -> list[Node]:
-    labels = {cell: "" if is_missing(cell) else label_of(cell) for cell in set(cells)}
+    labels = {cell: "" if is_missing_name(cell) else label_of(cell) for cell in set(cells)}
     return [labels[cell] for cell in cells]
 
 

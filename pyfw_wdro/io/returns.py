@@ -1,60 +1,51 @@
 """A table of asset returns, or of the prices that they come from."""
 
-import re
 from collections import Counter
+from collections.abc import Collection, Hashable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.io.dates import dated, time_order
-from pyfw_wdro.io.table import Layout, table_in
-from pyfw_wdro.memory import check_memory
+from pyfw_wdro.io.table import expected_table
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
 from pyfw_wdro.spelling import name_key
 
-_CALENDAR = re.compile(r"(19|20)\d\d([01]\d([0-3]\d)?)?")
-_MISSING = (-99.99, -999, -9999)  # how data vendors mark a gap
+
+def read_returns(path: Path, layout: Layout, prices: bool | None, known: Collection[Hashable] = ()) -> Table:
+    """`prices=None` expects returns, and refuses a table that looks like prices. `known` are assets to expect."""
+
+    def as_returns(table: Table) -> Table:
+        names = Counter(map(name_key, table.names or ()))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise InputError(f"There is more than one column called '{repeated[0]}'.")
+        if prices is None and np.nanmin(table.values) > 0:
+            raise InputError("Every number is positive, as prices are. Pass --prices or --returns.")
+        return _between_prices(table) if prices else table
+
+    return expected_table(path, layout, Expected(known, assets=True, prices=bool(prices)), as_returns)
 
 
-def read_returns(path: Path, layout: Layout, prices: bool | None) -> Table:
-    """`prices=None` expects returns, and refuses a table that looks like prices."""
-    table = table_in(path, layout)
-    check_memory(f"Turning {path} into losses", 3 * table.values.size, "Use fewer periods or assets.")
-    table = _without_counter(path, table, prices)
-    values, names = table.values, table.names
-    if names and (repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]):
-        raise InputError(f"{path} has more than one column called '{repeated[0]}'.")
-    wrong = np.argwhere(values <= 0 if prices else np.isin(values, _MISSING))
-    if len(wrong):
+def _between_prices(table: Table) -> Table:
+    """The return from each row to the next in time, under the later row's label. Beside a gap, it is a gap too."""
+    if len(wrong := np.argwhere(table.values <= 0)):
         row, column = wrong[0]
-        place = f"row {table.labels[row] if table.labels else row + 1}"
-        place += f", column {repr(names[column]) if names else column + 1}"
-        reason = "is not a price; does the file hold returns?" if prices else "marks a missing return."
-        raise InputError(f"{path}, {place}: {values[row, column]:g} {reason}")
-    if not prices:
-        if prices is None and values.min() > 0:
-            raise InputError(
-                f"Every number in {path} is positive, as prices are. Pass --prices or --returns."
-            )
-        return table
-    if len(values) < 2:
-        raise InputError(f"{path} has one row of prices, and a return takes two.")
-    if table.labels:
-        values = values[time_order(path, list(table.labels))]
-    return Table(values[1:] / values[:-1] - 1, names)
-
-
-def _without_counter(path: Path, table: Table, prices: bool | None) -> Table:
-    """A first column of whole numbers that only rise, or only fall, counts periods whatever it is called."""
-    first, steps = table.values[:, 0], np.diff(table.values[:, 0])
-    steady = len(steps) >= 4 and (steps.min() > 0 or steps.max() < 0)
-    if table.labels or table.values.shape[1] < 2 or not steady or (first % 1).any() or first.min() < 0:
-        return table
-    labels = [f"{each:.0f}" for each in first]
-    if prices and first.min() > 1 and not all(map(_CALENDAR.fullmatch, labels)):
+        name = repr(table.names[column]) if table.names else column + 1
         raise InputError(
-            f"{path}: the first column ({labels[0]}, {labels[1]}, …) could count periods or hold prices. "
-            "Head it 'date', or move it behind another asset."
+            f"In row {table.labels[row] if table.labels else row + 1}, column {name}: {table.values[row, column]:g} "
+            "is not a price; does the file hold returns?"
         )
-    return dated(Table(table.values[:, 1:], table.names and table.names[1:], labels))
+    if len(table) < 2:
+        raise InputError("There is one row of prices, and a return takes two.")
+    if table.weights is not None:
+        raise InputError(
+            "Probabilities belong to returns, and not to prices. Leave their column out with --ignore."
+        )
+    prices = table.oldest_first
+    later = table.rows((np.arange(len(table)) if table.order is None else table.order)[1:])
+    order = "" if table.is_dated else ", taken to be oldest first"
+    return replace(later, values=prices[1:] / prices[:-1] - 1).noting(
+        f"returns from {len(table):,} rows of prices{order}"
+    )

@@ -6,22 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.io.numbers import Exact
 from pyfw_wdro.io.text import MOST_BYTES
 from pyfw_wdro.memory import check_memory
 
-WORKBOOKS, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+WORKBOOKS, PARQUET = (".xlsx", ".xlsm", ".xls"), (".parquet", ".pq")
 MOST_CELLS = 20_000_000  # in the range that a sheet spans
 
-Grid = list[list[str]]
 
-
-def read_sheets(path: Path) -> dict[str, Grid]:
-    """The visible sheets that hold something, by name."""
+def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
+    """The visible sheets that hold something, by name, as rows of numbers, dates and text."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        _check_size(path)
+        # The older format is no archive, and cannot hold more cells than the limit.
+        if path.suffix.lower() != ".xls":
+            _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             names = [
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
@@ -34,7 +33,7 @@ def read_sheets(path: Path) -> dict[str, Grid]:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from None
     if not any(sheets.values()):
         raise InputError(f"{path} is empty.")
-    return {name: [list(map(cell_text, row)) for row in rows] for name, rows in sheets.items() if rows}
+    return {name: rows for name, rows in sheets.items() if rows}
 
 
 def _check_size(path: Path) -> None:
@@ -53,12 +52,6 @@ def _check_size(path: Path) -> None:
                         f"{path} has a sheet that reaches cell {(last_cell[1] + last_cell[2]).decode()}; the limit is "
                         f"{MOST_CELLS:,} cells. Delete stray cells, or save the table as Parquet or .npy."
                     )
-
-
-def cell_text(value: Any) -> str:
-    if isinstance(value, float | int) and not isinstance(value, bool):
-        return Exact(repr(value).removesuffix(".0"))
-    return "" if value is None else str(value).strip()
 
 
 def read_parquet(path: Path) -> Any:

@@ -1,37 +1,15 @@
 """Matches the names of a table's columns to the columns of another table."""
 
-import re
 from collections import defaultdict
-from collections.abc import Container, Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.spelling import Names, heading_text, name_key
-
-# The usual headings of a column that counts or dates the rows.
-INDEX = re.compile(
-    r"|#|unnamed: \d+|date|datetime|time|timestamp|day|week|month|year|index|id|scenario|period"
-)
-DATE = re.compile(r"\d+([-/ ])\w+\1\d+.*|\d\d?\.\d\d?\.\d+(?: .*)?|\d{4}-\w\d\d?|\d\d?:\d\d.*")
-
-
-def is_index(name: Hashable) -> bool:
-    """Whether `name` is a usual heading of a column that counts or dates the rows."""
-    return bool(INDEX.fullmatch(name_key(name)))
 
 
 def own_names(columns: Sequence[Hashable] | None) -> Sequence[Hashable] | None:
     """`columns`, unless they are only the places 0, 1, … that pandas gives to columns without a name."""
     return None if columns is None or list(columns) == list(range(len(columns))) else columns
-
-
-def without_counters(columns: Sequence[Hashable], width: int | None, known: Container[Any] = ()) -> list[int]:
-    """The places of the columns to keep. Index columns such as 'year' are dropped, unless they are `known`.
-
-    With a `width`, they are dropped only if that leaves exactly so many.
-    """
-    others = [place for place, name in enumerate(columns) if not is_index(name) or name in known]
-    return others if width in (None, len(others)) else list(range(len(columns)))
 
 
 def columns_like(

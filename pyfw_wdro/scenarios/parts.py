@@ -12,7 +12,12 @@ from pyfw_wdro.arrays import Indices, Shape, as_numbers
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.scenarios.federation import Weighting
 from pyfw_wdro.scenarios.names import columns_like, own_names
-from pyfw_wdro.scenarios.table import Table, frame_values, is_frame, number_columns
+from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.scenarios.tabular.findings import Finding
+
+SEPARATE_WEIGHTS = (
+    "Sharded scenarios cannot hold their own probabilities. Take that column out, and pass it as weights."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +52,20 @@ class PartLayout(NamedTuple):
     shape: Shape
     names: list[Hashable] | None = None  # of the columns of numbers
     columns: Indices | None = None  # where those stand in a frame
+    findings: Sequence[Finding] = ()  # for each of those, whether it may count or weigh the rows
+    left_out: Sequence[str] = ()  # the frame's other columns
 
 
 def layout_of(content: Any, number: int) -> PartLayout:
     """The shape and the column names of part `number`. This runs on the worker."""
     if is_frame(content):
-        kept = number_columns(content)[0]
-        return PartLayout((len(content), len(kept)), list(content.columns[kept]), np.array(kept, np.int64))
+        from pyfw_wdro.scenarios.tabular.parts import columns_of
+
+        kept, findings, left_out = columns_of(content)
+        names = list(content.columns[kept])
+        return PartLayout((len(content), len(kept)), names, np.array(kept, np.int64), findings, left_out)
+    if isinstance(content, Table) and content.weights is not None:
+        raise InputError(SEPARATE_WEIGHTS)
     if isinstance(content, Table) and content.names:
         return PartLayout(content.values.shape, list(content.names))
     with suppress(InputError):  # its text quotes the cell that is not a number
@@ -66,16 +78,29 @@ def layout_of(content: Any, number: int) -> PartLayout:
 def rows_of(content: Any, rows: slice | Indices, columns: Indices | None) -> NDArray[Any]:
     """The numbers of a part. This runs on the worker."""
     if is_frame(content):
-        return frame_values(content.iloc[rows, columns])
+        from pyfw_wdro.scenarios.tabular.parts import values_of
+
+        return values_of(content.iloc[rows, columns])
     values = as_numbers("A part of the scenarios", content)[rows]
     return values if columns is None else values[:, columns]
+
+
+def doubts_in(layouts: Sequence[PartLayout]) -> dict[Hashable, Finding]:
+    """The named columns that every part finds may count or weigh its rows, with the least certain finding."""
+    found = [dict(zip(each.names or (), each.findings, strict=False)) for each in layouts]
+    doubts = {}
+    for name in found[0]:
+        findings = [own[name] for own in found if name in own]
+        if all(finding.certainty for finding in findings):
+            doubts[name] = min(findings, key=lambda finding: finding.certainty or 0)
+    return doubts
 
 
 def matched(parts: Sequence[Part], layouts: Sequence[PartLayout]) -> list[Part]:
     """`parts`, each with its columns in the order of the first."""
     first, wanted = parts[0].number, layouts[0].names
     found = []
-    for part, (shape, names, columns) in zip(parts, layouts, strict=True):
+    for part, (shape, names, columns, *_) in zip(parts, layouts, strict=True):
         part = replace(part, columns=columns)
         whose = f"Part {part.number} of the scenarios"
         if names and wanted and names != wanted:

@@ -1,7 +1,7 @@
 """Reads scenarios in any form that `Problem` takes, orders their columns, and checks their values."""
 
 import math
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -12,11 +12,12 @@ from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
 from pyfw_wdro.losses.protocols import NonnegativeScenarios, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.scenarios.edge_columns import columns_for_edges
+from pyfw_wdro.scenarios.edge_columns import match_graph
 from pyfw_wdro.scenarios.mappings import as_frame
-from pyfw_wdro.scenarios.names import columns_like, without_counters
+from pyfw_wdro.scenarios.names import columns_like
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
-from pyfw_wdro.scenarios.table import Table, from_frame, is_frame
+from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.scenarios.tabular.layout import Expected
 from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import Restriction
@@ -24,16 +25,18 @@ from pyfw_wdro.spelling import Names, heading_text
 
 
 def as_scenarios(
-    what: str, given: Any, width: int | None, known: Container[Any] = ()
+    what: str, given: Any, width: int | None, known: Collection[Any] = ()
 ) -> NDArray[Any] | Table | Shards:
-    """`given` as an array, a table or shards. Index columns are dropped as in `without_counters`."""
+    """`given` as an array, a table or shards. `width` and the `known` names settle what a column is for."""
+    expected = Expected(known, width, width_is_a_guess=width is not None)
     if is_sharded(given):
-        shards = as_shards(given)
-        return shards.columns(without_counters(shards.names, width, known)) if shards.names else shards
+        return as_shards(given).without_counters(expected)
     if isinstance(given, Mapping):
         given = as_frame(given)
     if is_frame(given):
-        return from_frame(given, width, known)
+        from pyfw_wdro.scenarios.tabular.rule import from_frame
+
+        return from_frame(given, expected)
     return given.restored(known) if isinstance(given, Table) else as_numbers(what, given)
 
 
@@ -54,6 +57,13 @@ class Arranged(NamedTuple):
     time_order: Indices | None  # of the rows, if they are not oldest first
     table: Table | None  # with the labels, the weights and the reading, if the scenarios had any
 
+    @property
+    def reading(self) -> str | None:
+        """The line on what was read, if the scenarios were a table, a frame or shards of frames."""
+        if isinstance(self.scenarios, Shards):
+            return self.scenarios.reading
+        return None if self.table is None else self.table.reading
+
 
 def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None = None) -> Arranged:
     """The numbers, with named columns in the order of a graph's edges or of `known`, the problem's own columns."""
@@ -64,21 +74,38 @@ def arranged(given: Any, feasible: FeasibleSet, known: Sequence[Hashable] | None
         text = str(given)
         raise InputError(f"scenarios is the text {text!r}. To read a file, pass read_table({text!r}).")
     wanted = Names([heading_text(name) for name in known or ()])
-    given = as_scenarios("scenarios", given, len(wanted) or feasible.dimension, wanted)
+    width = len(wanted) or feasible.dimension
+    on_edges = graph if isinstance(graph, GraphSet) and graph.dimension == width else None
+    expected: Collection[Any] = wanted
+    if on_edges and not known:
+        expected = {str(label) for labels in on_edges.identifiers.values() for label in labels} - {""}
+    given = as_scenarios("scenarios", given, width, expected)
     names = None
-    if isinstance(given, Table | Shards) and given.names:
-        order = None
-        if isinstance(graph, GraphSet) and len(given.names) == graph.dimension:
-            order = columns_for_edges("The scenarios", given.names, graph.edges, graph.edge_names)
-        if known and order is None:
-            order = columns_like("The table of scenarios", given.names, known, feasible.labels or ())
-        given = given.columns(order)
+    if isinstance(given, Table | Shards):
+        given = _in_order(given, on_edges, known, feasible.labels or ())
         names = tuple(given.names or ()) or None
     scenarios = as_numbers("scenarios", given.values) if isinstance(given, Table) else given
     if not scenarios.shape or not math.prod(scenarios.shape):
         raise InputError(f"scenarios must hold at least one scenario; its shape is {scenarios.shape}.")
     table = given if isinstance(given, Table) else None
     return Arranged(scenarios, names, None if table is None else table.order, table)
+
+
+def _in_order(
+    given: Table | Shards,
+    graph: GraphSet | None,
+    known: Sequence[Hashable] | None,
+    others: Sequence[Hashable],
+) -> Table | Shards:
+    order, clause = None, ""
+    width = given.values.shape[1:] if isinstance(given, Table) else given.shape[1:]
+    if graph and width == (graph.dimension,):
+        order, clause = match_graph("The scenarios", given.names, graph)
+    if known and order is None:
+        clause = "matched by name" if given.names else "matched by position"
+        if given.names:
+            order = columns_like("The table of scenarios", given.names, known, others)
+    return given.only(order).matched(clause)
 
 
 def check_values(data: Scenarios, feasible: FeasibleSet) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.scenarios.shards import as_shards, is_sharded
-from pyfw_wdro.scenarios.table import frame_values, is_frame, number_columns, take_rows
+from pyfw_wdro.scenarios.table import is_frame, take_rows
+from pyfw_wdro.scenarios.tabular.layout import Expected
 from pyfw_wdro.sets import Constrained, Product
 from pyfw_wdro.sets.protocols import CartesianProduct, Restriction
 
@@ -57,7 +58,9 @@ def on_rows(piece: Any, own: Any, rows: slice | Indices) -> Any:
 
     def rebuilt(each: BuiltFromScenarios) -> BuiltFromScenarios:
         given = each.scenarios
-        return each.rebuilt(as_shards(given)[rows] if is_sharded(given) else take_rows(given, rows), rows)
+        return each.rebuilt(
+            as_shards(given)[rows] if is_sharded(given) else take_rows(_by_rows(given), rows), rows
+        )
 
     return _replaced(piece, BuiltFromScenarios, own, rebuilt)
 
@@ -102,13 +105,27 @@ def same_observations(given: Any, own: Any) -> bool:
         return True
     if is_sharded(given) or is_sharded(own):
         return is_sharded(given) and is_sharded(own) and as_shards(given).has_rows_of(as_shards(own))
+    given, own = _as_read(given), _as_read(own)
     return len(given) == len(own) and not set(_varying_columns(given)).isdisjoint(_varying_columns(own))
+
+
+def _as_read(scenarios: Any) -> Any:
+    """A frame as a table of all its numbers, with one row a scenario."""
+    if not is_frame(scenarios):
+        return scenarios
+    from pyfw_wdro.scenarios.tabular.rule import from_frame
+
+    return from_frame(scenarios, Expected(width_is_a_guess=True))
+
+
+def _by_rows(scenarios: Any) -> Any:
+    """`scenarios` in their own form, unless its rows are not the scenarios, as in a long frame."""
+    table = _as_read(scenarios)
+    return scenarios if len(table) == len(scenarios) else table
 
 
 def _varying_columns(scenarios: Any) -> Iterator[bytes]:
     """Each column that is not constant, with the sign that makes its first entry other than 0 positive."""
-    if is_frame(scenarios):
-        scenarios = frame_values(scenarios.iloc[:, number_columns(scenarios)[0]])
     for column in as_numbers("scenarios", scenarios).reshape(len(scenarios), -1).T:
         if column.min() < column.max():
             sign = 1.0 if column[np.flatnonzero(column)[0]] > 0 else -1.0

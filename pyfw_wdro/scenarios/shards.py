@@ -14,11 +14,14 @@ from numpy.typing import NDArray
 from pyfw_wdro.arrays import Array, Indices, Shape, as_numbers, check_count
 from pyfw_wdro.clock import Stop, running
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios import federation
 from pyfw_wdro.scenarios.cluster import Cluster, TaskClock
 from pyfw_wdro.scenarios.names import own_names
-from pyfw_wdro.scenarios.parts import Part, layout_of, matched, rows_of
-from pyfw_wdro.scenarios.table import Table, is_frame, take_rows
+from pyfw_wdro.scenarios.parts import SEPARATE_WEIGHTS, Part, doubts_in, layout_of, matched, rows_of
+from pyfw_wdro.scenarios.table import Table, is_frame, listed, take_rows
+from pyfw_wdro.scenarios.tabular.findings import Finding, Role, by_width, keeping
+from pyfw_wdro.scenarios.tabular.layout import Expected
 
 T = TypeVar("T")
 
@@ -78,6 +81,8 @@ class Shards:
         self._parts = matched([given[at] for at in filled], [layouts[at] for at in filled])
         self._scenario: Shape = layouts[filled[0]].shape[1:]
         self._federated = False
+        self._doubts = doubts_in([layouts[at] for at in filled])
+        self._matching, self._left_out = "", tuple(layouts[filled[0]].left_out)
         self.names: Sequence[Hashable] | None = own_names(layouts[filled[0]].names)
         self.counts: Indices = np.array([layouts[at].shape[0] for at in filled], np.int64)
 
@@ -128,6 +133,16 @@ class Shards:
     def federated(self) -> bool:
         """Whether only sums over a part's rows may leave its worker."""
         return self._federated
+
+    @property
+    def reading(self) -> str | None:
+        """One line on what was read from frames with named columns. It holds no cell of any row."""
+        if not self.names:
+            return None
+        rows = f"{counted(len(self), 'row')} in {counted(len(self.counts), 'part')}, taken in their order"
+        columns = f"{counted(len(self.names), 'column')} ({listed(self.names)})"
+        left_out = f"left out {', '.join(self._left_out)}" if self._left_out else ""
+        return f"The shards: {'; '.join(filter(None, [rows, columns, self._matching, left_out]))}."
 
     def as_federated(self) -> "Shards":
         """The same rows, of which only sums over a whole part can be asked from now on."""
@@ -182,6 +197,33 @@ class Shards:
         taken._parts, taken._scenario = [part.with_columns(order) for part in self._parts], (len(order),)
         taken.names = own_names([self.names[at] for at in order]) if self.names else None
         return taken
+
+    def only(self, order: list[int] | None) -> "Shards":
+        """As `columns`, where the others are of no further use, so that the `reading` names them as left out."""
+        kept = set(order or ())
+        taken = copy.copy(self.columns(order))
+        taken._left_out += tuple(
+            repr(name) for at, name in enumerate(self.names or ()) if order and at not in kept
+        )
+        return taken
+
+    def matched(self, matching: str) -> "Shards":
+        """The same rows, whose `reading` says how their columns were matched."""
+        taken = copy.copy(self)
+        taken._matching = self._matching or matching
+        return taken
+
+    def without_counters(self, expected: Expected) -> "Shards":
+        """Without the columns that count the rows, by the rule that holds for a frame."""
+        plain = Finding(Role.NUMBERS)
+        findings = [
+            plain if expected.knows(name) else self._doubts.get(name, plain) for name in self.names or ()
+        ]
+        roles = by_width(findings, expected) or keeping(findings, 0)
+        if Role.WEIGHTS in roles:
+            raise InputError(SEPARATE_WEIGHTS)
+        kept = [place for place, role in enumerate(roles) if role is Role.NUMBERS]
+        return self if len(kept) == len(roles) else self.only(kept)
 
     def has_rows_of(self, other: "Shards") -> bool:
         """Whether both hold as many rows of the same futures, whichever columns they take."""

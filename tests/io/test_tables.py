@@ -37,6 +37,7 @@ def read(tmp_path):
         ",0,1,2\n0,1.5,1200.25,-3\n1,4,5.5,6",
         "x,y,z\nmon,1.5,1200.25,-3\ntue,4,5.5,6",
         'C → B,a_b,"(a, c)"\n-3,1.5,1200.25\n6,4,5.5',
+        "day,x,y,z\n1,1.5,1200.25,-3\n2,4,5.5,6\nTotal,5.5,1205.75,3",
         "bc,ab,ac\n-3,1.5,1200.25\n6,4,5.5",
     ],
 )
@@ -73,7 +74,6 @@ def test_labels_and_parallel_edges_are_kept_and_named_columns_follow_them(read):
         ({"costs": "date,x,y,z\n2024-01-01,1,2,3\n2024-01-02,,,"}, "line 3, column 'x' is empty"),
         ({"costs": "1,2,3\n4,5"}, "line 2, column 3 is empty"),
         ({"costs": "1,2\n4,5"}, "2 columns of numbers, but there are 3 edges"),
-        ({"costs": "day,x,y,z\n1,1,2,3\nTotal,1,2,3"}, "summary"),
         ({"costs": "1,234;5;6\n7;8;9"}, "'1,234'.*--decimal"),
         ({"costs": "1.234;5;6\n7;8;9"}, "'1.234'.*--decimal"),
         ({"costs": "0,1,2\n1.5,2,3"}, "--header"),

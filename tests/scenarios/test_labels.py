@@ -55,7 +55,7 @@ def test_assets_keep_their_names_and_later_frames_are_matched_by_them():
 
 
 @pytest.mark.parametrize(
-    ("cell", "found"), [(None, "is missing"), ("n/a", "holds 'n/a'"), ("1,5", "holds '1,5'")]
+    ("cell", "found"), [(None, "is missing"), ("n/a", "holds 'n/a'"), ("1,5,0", "holds '1,5,0'")]
 )
 def test_a_bad_cell_is_named_by_its_row_and_column(cell, found):
     frame = pd.DataFrame({"day": ["mon", "tue"], "x": [1, 2], "y": [3, cell], "z": [5, 6]})

@@ -4,7 +4,7 @@ import re
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.edges.listing import EdgeRows
-from pyfw_wdro.io.numbers import is_missing
+from pyfw_wdro.scenarios.tabular.words import is_missing_name
 from pyfw_wdro.spelling import name_key
 
 Node = int | str
@@ -31,7 +31,7 @@ def node_pairs(listed: EdgeRows) -> list[tuple[Node, Node]]:
         for text in pair:
             if text in nodes:
                 continue
-            if is_missing(text):
+            if is_missing_name(text):
                 found = " ".join(listed.rows[edge].cells)[:200]
                 raise InputError(f"{listed.where(edge)}: an edge needs two nodes, but this is '{found}'.")
             other = text if listed.format else spellings.setdefault(name_key(text), text)

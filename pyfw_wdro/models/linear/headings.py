@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.words import is_index
 from pyfw_wdro.spelling import Names, heading_text
 
 _SIDES = Names(("rhs", "lower", "upper"))
@@ -190,9 +190,7 @@ class Headings:
     def _variable_in_rows(self, table: Table | Shards) -> str | None:
         if not isinstance(table, Table):
             return None
-        firsts = [
-            cells[0] for cells in (table.labels, *(each.cells for each in table.index_columns)) if cells
-        ]
+        firsts = [cells[0] for cells in (table.labels, *(each.cells for each in table.set_aside)) if cells]
         return next((cell for cell in firsts if cell in self.variables and not cell.isdigit()), None)
 
 
@@ -200,7 +198,7 @@ def selected(table: Table | Shards, places: list[int], names: Sequence[Hashable]
     """Some columns of `table`, under other `names`."""
     taken = table.columns(places)
     if isinstance(taken, Table):
-        return replace(taken, names=names, index_columns=())
+        return replace(taken.settled(), names=names)
     taken = copy.copy(taken)
     taken.names = names
     return taken

@@ -23,10 +23,10 @@ from pyfw_wdro.models.linear.headings import Coefficient, Cost, Headings, RightH
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.plausibility import FEWEST_COMPARED, check_row_signs
 from pyfw_wdro.models.linear.stated_rows import StatedRows, inequalities_of
-from pyfw_wdro.scenarios.names import is_index
 from pyfw_wdro.scenarios.rebuilding import same_observations
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.words import is_index
 from pyfw_wdro.spelling import heading_text
 
 # From a table in any form, and the headings to expect, to its numbers. Files are read in a layer above this one.

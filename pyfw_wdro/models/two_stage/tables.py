@@ -1,6 +1,7 @@
 """Reads a user's table of scenarios for a two-stage program."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyfw_wdro.models.two_stage.distributions import Distribution, Observed
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
-from pyfw_wdro.spelling import Names, heading_text
+from pyfw_wdro.spelling import Names, heading_text, name_key
 
 UNNAMED = "The table of scenarios"
 HEADINGS = (
@@ -21,14 +22,40 @@ HEADINGS = (
 )
 
 
+@dataclass(frozen=True)
+class _Known:
+    """The model's headings, and the one that the user has named for the weights."""
+
+    headings: Headings
+    weights: str
+
+    def __contains__(self, heading: object) -> bool:
+        return name_key(str(heading)) == name_key(self.weights) or heading in self.headings
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.headings)
+
+    def __len__(self) -> int:
+        return len(self.headings)
+
+
 def observed(
     given: Any, weights: Any, read: Reader, headings: Headings, own: Distribution | None
 ) -> Observed:
     """The scenarios in `given`, with their columns in its order. They must cover what varies in `own`."""
-    whose, found = table_name(given, UNNAMED), read(given, headings)
+    whose, found = (
+        table_name(given, UNNAMED),
+        read(given, _Known(headings, weights) if isinstance(weights, str) else headings),
+    )
     table = Table(np.atleast_2d(found)) if isinstance(found, np.ndarray) else found
     if isinstance(weights, str):
         table, weights = _without_weights(table, weights, whose)
+    elif isinstance(table, Table) and table.weights is not None:
+        if weights is not None:
+            raise InputError(f"{whose} has a column of probabilities, so leave out weights.")
+        weights = table.weights
+    if isinstance(table, Table):
+        table = replace(table.settled(), weights=None) if table.weights is not None else table
     weights = checked_weights("weights", weights, given, len(table))
     if own and tuple(table.names or ()) == own.names:
         return Observed(own.meanings, own.names, table, weights)
@@ -82,4 +109,5 @@ def _without_weights(table: Table | Shards, heading: str, whose: str) -> tuple[T
         raise InputError(
             f"{whose} has no column of weights {heading!r}.{hint_for(names, heading, 'columns')}"
         )
-    return table.columns([at for at in range(len(names)) if at != place]), table.values[:, place]
+    others = table.columns([at for at in range(len(names)) if at != place])
+    return others.noting(f"weighted by {names[place]!r}"), table.values[:, place]

@@ -1,0 +1,145 @@
+"""Where a table's scenarios start. They are the rows that look alike; what stands above them is no scenario."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.io.rows import Row
+from pyfw_wdro.scenarios.tabular import words
+from pyfw_wdro.scenarios.tabular.dates import may_be_date
+from pyfw_wdro.scenarios.tabular.durations import is_duration
+from pyfw_wdro.scenarios.tabular.numbers import is_number
+
+_MOST_ROWS = 1000  # above the first scenario
+# Rows with numbers are looked at until there are both so many of them and so many of their cells.
+_FEWEST_ROWS, _ENOUGH_CELLS = 6, 1500
+
+
+class Kind(Enum):
+    """Of the first cell of a row."""
+
+    GAP = auto()
+    NUMBER = auto()
+    DATE = auto()
+    TEXT = auto()
+    HEADING = auto()
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_duration(cell)
+
+
+def has_value(cells: Iterable[str]) -> bool:
+    return any(map(is_value, cells))
+
+
+def are_names(cells: Iterable[str]) -> bool:
+    """Whether the numbers among `cells` could be identifiers, which have only digits."""
+    return all(cell.isdecimal() or not is_value(cell) for cell in cells)
+
+
+def kind_of(cell: str) -> Kind:
+    if words.is_gap_mark(cell):
+        return Kind.GAP
+    if is_value(cell):
+        return Kind.NUMBER
+    if may_be_date(cell):
+        return Kind.DATE
+    is_heading = words.is_index(cell) or words.is_item(cell) or words.KEY.fullmatch(cell)
+    return Kind.HEADING if is_heading else Kind.TEXT
+
+
+def top_rows(rows: Iterable[Row], end: int | None = None) -> list[Row]:
+    """The first rows, up to a few dozen that hold numbers."""
+    top: list[Row] = []
+    count = cells = 0
+    for row in rows:
+        if (
+            len(top) == _MOST_ROWS
+            or (count >= _FEWEST_ROWS and cells >= _ENOUGH_CELLS)
+            or (end and row.line >= end)
+        ):
+            break
+        top.append(row)
+        if has_value(row.cells):
+            count, cells = count + 1, cells + len(row.cells)
+    return top
+
+
+@dataclass(frozen=True)
+class Top:
+    """The first rows of a table, and what its usual scenario looks like."""
+
+    rows: list[Row]
+    margin: int  # empty columns on the left
+    kind: Kind
+    usual: Row  # the longest row with a first cell of that kind, among those of the usual length
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "Top":
+        numeric = [row for row in rows if has_value(row.cells)]
+        if not numeric:
+            raise InputError("The file holds no numbers. If its cells are not told apart, pass --separator.")
+        margin = min(next(at for at, cell in enumerate(row.cells) if cell) for row in numeric)
+        # Long rows count more, so that lines such as 'Station, 12' above a short table do not outvote it.
+        kinds, lengths = Counter[Kind](), Counter[int]()
+        for row in reversed(numeric):
+            kind = kind_of(row.cells[margin])
+            kinds[kind] += 0 if kind in (Kind.GAP, Kind.HEADING) else len(row.cells) ** 2
+        kind = kinds.most_common(1)[0][0]
+        alike = [row for row in reversed(numeric) if kind_of(row.cells[margin]) is kind]
+        for row in alike:
+            lengths[len(row.cells)] += len(row.cells)
+        length = lengths.most_common(1)[0][0]
+        return cls(rows, margin, kind, next(row for row in alike if len(row.cells) == length))
+
+    @property
+    def width(self) -> int:
+        return len(self.usual.cells)
+
+    def corner(self, row: Row) -> str:
+        return row.cells[self.margin] if len(row.cells) > self.margin else ""
+
+    def is_wide(self, row: Row) -> bool:
+        """Whether `row` has a cell for most of the columns, as a header has and a title has not."""
+        filled = [place for place, cell in enumerate(self.usual.cells) if cell]
+        numeric = [place for place in filled[:100] if is_value(self.usual.cells[place])]
+        named = sum(place < len(row.cells) and bool(row.cells[place]) for place in numeric)
+        return 2 * named > len(numeric) or 2 * sum(map(bool, row.cells)) > len(filled)
+
+    def first_scenario(self) -> int:
+        """The place of the first row that may be a scenario: the first usual one, or a damaged one above it."""
+        first = next(at for at, row in enumerate(self.rows) if self._is_usual(row))
+        while first and self._is_damaged(first - 1):
+            first -= 1
+        return first
+
+    def _is_usual(self, row: Row) -> bool:
+        return (
+            len(row.cells) >= self.width and kind_of(self.corner(row)) is self.kind and has_value(row.cells)
+        )
+
+    def _is_damaged(self, at: int) -> bool:
+        """Whether a row right above the scenarios is one of them, though it has gaps or a faulty label."""
+        row = self.rows[at]
+        kind, others = kind_of(self.corner(row)), row.cells[self.margin + 1 :]
+        is_under_header = any(self.is_wide(above) for above in self.rows[max(0, at - 2) : at])
+        if not has_value(row.cells):
+            is_labelled = kind is self.kind and kind is not Kind.TEXT
+            return (is_labelled or (kind is Kind.GAP and len(row.cells) >= self.width)) and all(
+                map(words.is_gap_mark, others)
+            )
+        if kind is self.kind:
+            return is_under_header or kind is not Kind.TEXT or len(others) > 1
+        if kind is Kind.HEADING:
+            return False
+        # A header of identifiers has nothing but titles above it, or the other levels of a pivot table.
+        if at and is_under_header and not self._is_level(self.rows[at - 1]):
+            return len(row.cells) >= self.width or kind is Kind.GAP
+        return self.kind is Kind.NUMBER and not are_names(row.cells)
+
+    def _is_level(self, row: Row) -> bool:
+        names = row.cells[self.margin + 1 :]
+        return len(set(names)) < len(names) and not any(map(words.is_gap_mark, names[:1]))

@@ -1,0 +1,60 @@
+"""Numbers as people write them: decimal commas, grouped thousands, currency signs and percentages."""
+
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pyfw_wdro.arrays import Array
+
+_CURRENCY = "(?:[$€£¥] ?)?"
+_FIRST_CELLS = 4  # a cast of a whole column is slow where it fails, so it is tried on these first
+
+
+def _pattern(mark: str) -> str:
+    """A number with this decimal mark. Python and Arrow both take the pattern."""
+    point, other = (r"\.", ",") if mark == "." else (",", r"\.")
+    grouped = rf"[1-9][0-9]{{0,2}}(?:(?:{other}[0-9]{{3}})+|(?:[ '’][0-9]{{3}})+)"
+    lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == "." else ""
+    digits = rf"(?:(?:[0-9]+|{grouped}{lakhs})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+−]?[0-9]+)?"
+    unsigned = rf"{_CURRENCY}{digits}(?: ?[%$€£¥])?"
+    # Accountants put a negative number in brackets.
+    return rf"^{_CURRENCY}(?:(?:[-+−–] ?)?{unsigned}|\({unsigned}\))$"
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+_EITHER = re.compile("|".join(_PATTERNS.values()))
+
+
+def is_number(cell: str) -> bool:
+    """Whether `cell` is a number under either decimal mark."""
+    return bool(_EITHER.match(unicodedata.normalize("NFKC", cell)))
+
+
+def plain_numbers(text: Any, mark: str) -> Array | None:
+    """Arrow strings as numbers, if each is empty or holds only digits, a sign, an exponent and this mark."""
+    if mark == ",":
+        if pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    try:
+        text[:_FIRST_CELLS].cast(pa.float64())
+        return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def styled_numbers(text: Any, mark: str) -> Array:
+    """Arrow strings as numbers in any style, with NaN for each that is none under this mark."""
+    text = pc.utf8_trim_whitespace(text)
+    if (plain := plain_numbers(text, mark)) is not None:
+        return plain
+    text = pc.utf8_normalize(text, "NFKC")
+    text = pc.if_else(pc.match_substring_regex(text, _PATTERNS[mark]), text, None)
+    signed = pc.replace_substring_regex(text, "[(−–]", "-")
+    bare = pc.replace_substring(pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", ""), ",", ".")
+    is_percent = pc.match_substring(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+    return bare.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(is_percent, 100, 1)

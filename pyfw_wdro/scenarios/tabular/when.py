@@ -1,0 +1,138 @@
+"""The labels of a table's rows and their order in time, from its columns of dates, clock times and counters."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.scenarios.table import unsorted
+from pyfw_wdro.scenarios.tabular import words
+from pyfw_wdro.scenarios.tabular.dates import Reading, looks_like_date, readings_of, seconds_of_day
+from pyfw_wdro.scenarios.tabular.findings import Role
+from pyfw_wdro.scenarios.tabular.roles import is_calendar
+from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
+from pyfw_wdro.scenarios.tabular.timeline import Timeline, sorted_by, timeline_of
+
+# 'week 7', '2024-Q1', '2024W05' and 'Q1 2024'.
+_COUNTED = re.compile(r"(?P<word>\D*)(?P<major>\d{1,9})(?:\W?[qwmh](?P<minor>\d\d?))?", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"(?P<word>[qwh])(?P<minor>\d\d?)\W(?P<major>\d{4})", re.IGNORECASE)
+_UNITS = ("year", "quarter", "month", "week", "day", "hour")
+
+
+class When(NamedTuple):
+    labels: list[str] | None = None
+    places: tuple[int, ...] = ()  # of the columns that gave the labels
+    order: Indices | None = None  # if the rows are not oldest first
+    is_dated: bool = False  # whether the labels tell the order
+
+
+def when_of(sheet: Sheet, roles: Sequence[Role], date_format: str | None, prices: bool) -> When:
+    """Dates label the rows if there are any, and else the first column that is no part of a scenario.
+
+    With `prices`, the order must be certain, and no time may come twice.
+    """
+    places, line = _dated(sheet, roles, date_format) or _counted(sheet, roles, prices)
+    if not places:
+        return When()
+    columns = [sheet.columns[place].cells for place in places]
+    labels = columns[0] if len(columns) == 1 else [" ".join(cells) for cells in zip(*columns, strict=True)]
+    if line is None:
+        if prices and roles[places[0]] is Role.TEXT:
+            raise InputError(
+                f"'{labels[0]}' is not a date, so the order of the prices is unknown. Write dates as 2024-01-31, or "
+                f"put the oldest row first and pass --ignore {sheet.name(places[0])}."
+            )
+        return When(labels, places)
+    if prices and line.repeated is not None:
+        raise InputError(f"There is more than one row for '{labels[line.repeated]}'.")
+    return When(labels, places, unsorted(line.order), is_dated=True)
+
+
+def _dated(
+    sheet: Sheet, roles: Sequence[Role], date_format: str | None
+) -> tuple[tuple[int, ...], Timeline] | None:
+    if Role.DATES not in roles:
+        return None
+    place = roles.index(Role.DATES)
+    column = sheet.columns[place]
+    codes, cells = column.coded
+    if column.declared == "times" and not looks_like_date(
+        cells[0]
+    ):  # periods, such as 2024Q1 or a week's two ends
+        return (place,), sorted_by(np.argsort(np.argsort(cells))[codes].astype(float))
+    readings = readings_of(cells, None if column.declared else date_format)
+    fitting = [reading for reading in readings if not np.isnan(reading.seconds).any()]
+    if not fitting:
+        misfits = min(
+            (np.isnan(each.seconds) for each in readings), key=np.sum, default=np.ones(len(cells), bool)
+        )
+        row = int(misfits[codes].argmax())
+        found = f"holds '{column.cell(row)}', which is not a date" if column.cell(row) else "has no date"
+        raise InputError(
+            f"{sheet.where(row, place)} {found} in the format of its column. Mend it, give the format with "
+            f"--date-format, or pass --ignore {sheet.name(place)}."
+        )
+    clock, seconds = _time_of_day(sheet, roles)
+    by_row = [Reading(each.seconds[codes] + seconds, each.formats) for each in fitting]
+    return (place, *clock), timeline_of(by_row, cells[0])
+
+
+def _time_of_day(sheet: Sheet, roles: Sequence[Role]) -> tuple[tuple[int, ...], Array | float]:
+    """The column beside the dates that holds clock times or hours, if any, and its seconds."""
+    for place, (column, role) in enumerate(zip(sheet.columns, roles, strict=True)):
+        if role is Role.CLOCK and not np.isnan(seconds := seconds_of_day(column.cells)).any():
+            return (place,), seconds
+        if role is Role.COUNTER and words.words_of(column.heading) == "hour" and column.is_whole:
+            return (place,), 3600 * column.numbers
+    return (), 0.0
+
+
+def _counted(sheet: Sheet, roles: Sequence[Role], prices: bool) -> tuple[tuple[int, ...], Timeline | None]:
+    """The columns that label rows without dates, and the order if they count periods."""
+    labelling = [place for place, role in enumerate(roles) if role in (Role.COUNTER, Role.TEXT, Role.CLOCK)]
+    units = {words.words_of(sheet.columns[at].heading): at for at in labelling if sheet.columns[at].is_whole}
+    if "year" in units:
+        places = tuple(units[unit] for unit in _UNITS if unit in units)
+        keys = np.column_stack([sheet.columns[place].numbers for place in places])
+        return places, sorted_by(np.unique(keys, axis=0, return_inverse=True)[1].ravel())
+    for place in labelling:
+        if line := _periods(sheet.columns[place], prices):
+            return (place,), line
+    return tuple(labelling[:1]), None
+
+
+def _periods(column: Column, prices: bool) -> Timeline | None:
+    """The order, if `column` counts periods. The number of a scenario says nothing of time."""
+    heading = words.words_of(column.heading)
+    counts_time = bool(words.TIME.fullmatch(heading)) or (prices and not words.is_index(column.heading))
+    if np.isfinite(column.numbers).all():
+        if is_calendar(column):
+            return sorted_by(column.numbers)
+        if column.is_whole and words.DATE.fullmatch(heading) and (line := _without_separators(column.cells)):
+            return line
+        times = column.numbers
+    else:
+        found = [_YEAR_LAST.fullmatch(cell) or _COUNTED.fullmatch(cell) for cell in column.cells]
+        parts = [each for each in found if each]
+        if len(parts) < len(found) or len({each["word"].lower() for each in parts}) > 1:
+            return None
+        times = np.array([100 * int(each["major"]) + int(each["minor"] or 0) for each in parts], float)
+        if all(each["minor"] for each in parts):
+            return sorted_by(times)
+    # A count that is not in order may start again each week or year, so it is no reason to sort.
+    steps = np.diff(times)
+    return sorted_by(times) if counts_time and ((steps >= 0).all() or (steps <= 0).all()) else None
+
+
+def _without_separators(cells: Sequence[str]) -> Timeline | None:
+    """Dates such as 31012024 or 240131. A spreadsheet drops a leading zero."""
+    length = max(map(len, cells))
+    if length not in (6, 8) or min(map(len, cells)) < length - 1:
+        return None
+    padded = [cell.zfill(length) for cell in cells]
+    readings = readings_of([f"{cell[:2]}-{cell[2:4]}-{cell[4:]}" for cell in padded], None)
+    fitting = [reading for reading in readings if not np.isnan(reading.seconds).any()]
+    return timeline_of(fitting, cells[0]) if fitting else None
