@@ -20,6 +20,7 @@ from pyfw_wdro.arrays import (
 )
 from pyfw_wdro.clock import Clock
 from pyfw_wdro.errors import InputError, UnboundedError, UnsupportedError, check_choice
+from pyfw_wdro.labels import LabelledShape, as_decision
 from pyfw_wdro.memory import VECTORS, check_memory
 from pyfw_wdro.planner.driver import run, solve_once
 from pyfw_wdro.planner.explanation import explained
@@ -28,7 +29,7 @@ from pyfw_wdro.planner.maximisation import Maximisation, mirrored
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
-from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.threads import at_most_threads
 from pyfw_wdro.validation.comparison import SHIFTS, Comparison, compared, in_gains
 from pyfw_wdro.validation.solved import as_solved
@@ -97,7 +98,8 @@ def solve(
     multiplier_bound
         The upper bound of a joint λ.
     start
-        A `Result`, an `ActiveSet`, or a point of the convex hull in the shape of the feasible set.
+        A `Result`, an `ActiveSet`, or a point of the convex hull in the shape of the feasible set. A result, a
+        Series or a dict is matched to the decision by label.
     callback
         Receives a `Progress` at each iteration on the hull. Returning False stops the solve.
     prove
@@ -145,7 +147,7 @@ def solve(
         progress=progress,
     )
     _check_call(problem, time_limit, workers)
-    begin, limit = _start(start, problem.domain), _finite(time_limit)
+    begin, limit = _start(start, problem.decision_shape), _finite(time_limit)
     maximisation = Maximisation.asked_for(problem)
     if maximisation:
         problem, options = maximisation.apply(problem, options)
@@ -219,7 +221,8 @@ def compare(
     test
         Other scenarios, of shape (M, …), in any form that `Problem` takes.
     test_weights
-        Shape (M,): their probabilities, up to a common factor. By default they are equal.
+        Shape (M,): their probabilities, up to a common factor. By default they are equal, or those in a column of
+        probabilities. A Series or a dict is matched to the labels of the rows.
     shifts
         The sizes of the generated shifts, in standard deviations.
     level
@@ -333,7 +336,7 @@ def minimize(
     check_memory(
         f"A set of dimension {feasible.dimension:,}", VECTORS * feasible.dimension, "Use a smaller one."
     )
-    batch, begin = _batch(batch_size), _start(start, feasible)
+    batch, begin = _batch(batch_size), _start(start, labelled_shape(feasible))
     if batch and gradient is None:
         raise UnsupportedError("batch_size needs a separate gradient(x, size).")
     options = Options(
@@ -384,15 +387,18 @@ def _batch(size: int | GrowingBatch | None) -> GrowingBatch | None:
     return GrowingBatch(size, size)
 
 
-def _start(start: Result | ActiveSet | ArrayLike | None, feasible: FeasibleSet) -> ActiveSet | None:
-    """Any form of `start` as a checked mixture of flat vertices."""
+def _start(start: Result | ActiveSet | ArrayLike | None, shape: LabelledShape) -> ActiveSet | None:
+    """Any form of `start` as a checked mixture of flat vertices, in the order of the decision."""
     if start is None:
         return None
+    labels = None
     if isinstance(start, Result):
-        start = start.active_set or start.relaxed
+        labels, start = start.labels, start.active_set or ActiveSet.at(start.relaxed)
     if not isinstance(start, ActiveSet):
-        return ActiveSet.at(as_vector("start", start, feasible.shape))
-    as_vector("start", start.point, feasible.shape)
+        return ActiveSet.at(as_decision("start", start, shape))
+    as_vector("start", start.point, tuple(shape))
     if start.weights.min() <= 0 or abs(start.weights.sum() - 1) > 1e-9:
         raise InputError("The weights of start must be positive and sum to 1.")
-    return replace(start, shape=(feasible.dimension,))
+    columns = shape.places_of_solved("start", labels)[start.columns]
+    order = np.argsort(columns)
+    return ActiveSet(start.weights, columns[order], start.entries.take(order, axis=1), (shape.size,))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from pyfw_wdro.labels import (
     NamesDecision,
     as_decision,
     decision_labels,
+    is_frame,
+    is_labelled,
     labelled,
     labels_of,
 )
@@ -29,9 +32,13 @@ from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.alignment import aligned
-from pyfw_wdro.scenarios.given_weights import checked_weights, effective_count
+from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.mappings import as_frame
-from pyfw_wdro.scenarios.reading import arranged
+from pyfw_wdro.scenarios.reading import arranged, as_scenarios
+from pyfw_wdro.scenarios.row_labels import in_row_order
+from pyfw_wdro.scenarios.sample_size import effective_count
+from pyfw_wdro.scenarios.stacking import stacked
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Box, FeasibleSet
 from pyfw_wdro.sets.protocols import HasFormulation
 
@@ -60,8 +67,9 @@ class Chance(CurvedConstraint, NamesDecision):
         their true distribution for an estimated 90% of data sets. That takes `(1 − alpha)^N ≤ 0.1`. A radius that is a
         number is taken as it is, for any N. None is the empirical CVaR, and `alpha=0` with it is the scenario approach.
     weights
-        The probability of each scenario, up to a common factor; shape (N,). By default they are equal, except in a
-        `Problem` that has weights for the same scenarios. `problem.constraints` then holds a copy with those weights.
+        The probability of each scenario, up to a common factor; shape (N,). By default they are those in a
+        table's column of probabilities. Or else they are equal, except in a `Problem` that has weights for the same
+        scenarios. `problem.constraints` then holds a copy with those weights.
 
     Examples
     --------
@@ -90,6 +98,8 @@ class Chance(CurvedConstraint, NamesDecision):
             raise InputError(f"Chance takes a loss, such as losses.Custom(…), not {self.g!r}.")
         if isinstance(self.scenarios, Mapping):
             vars(self)["scenarios"] = as_frame(self.scenarios)
+        if isinstance(rows := stacked(self.scenarios, LabelledShape(()))[0], Table):
+            vars(self)["scenarios"] = rows
         check_ambiguity(self.ambiguity)
         if self.ambiguity is not None:
             if not self.alpha and self.ambiguity.size:
@@ -138,7 +148,7 @@ class Chance(CurvedConstraint, NamesDecision):
 
     def weighted(self, weights: Array | None) -> Self:
         """The same constraint under the `weights` (N,) of a problem on the same scenarios. Its own come first."""
-        if self.weights is not None:
+        if self._has_own_weights:
             return self
         other = replace(self)
         vars(other).update(_problem_weights=weights, _imposed_on=self._imposed_on)
@@ -148,12 +158,14 @@ class Chance(CurvedConstraint, NamesDecision):
         """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
         weights = None
         if self._is_weighted:  # counting the rows of a Dask frame takes a pass over them
-            weights = np.asarray(self.checked_weights(len(self.scenarios)))[rows]
+            weights = np.asarray(self.checked_weights(len(self._table or self.scenarios)))[rows]
         effective = len(scenarios) if weights is None else effective_count(weights)
-        alpha, ambiguity = self.alpha, None if self.ambiguity is None else self.ambiguity.on(rows)
+        alpha, ambiguity = self.alpha, self.ambiguity
+        if ambiguity is not None:
+            ambiguity = ambiguity.matched_to_rows(self._in_row_order).on(rows)
         if self.is_calibrated and effective < fewest_rows(self.alpha):
             alpha, ambiguity = 0.0, None
-        own = None if self.weights is None else weights
+        own = weights if self._has_own_weights else None
         return replace(self, scenarios=scenarios, alpha=alpha, ambiguity=ambiguity, weights=own).weighted(
             weights
         )
@@ -164,8 +176,8 @@ class Chance(CurvedConstraint, NamesDecision):
 
     def checked_weights(self, count: int) -> Array | None:
         """The weights of its `count` scenarios: its own, or else those of its problem. None if they are equal."""
-        given = self._problem_weights if self.weights is None else self.weights
-        return checked_weights("The chance constraint's weights", given, self.scenarios, count)
+        given = self.weights if self._has_own_weights else self._problem_weights
+        return checked_weights("The chance constraint's weights", given, self.scenarios, count, self._table)
 
     def tail_problem(self, shape: Shape) -> Problem:
         """The problem whose objective is the worst CVaR of `g` on decisions of `shape`, at the enforced radius."""
@@ -226,8 +238,8 @@ class Chance(CurvedConstraint, NamesDecision):
         decision
             As for `worst`.
         scenarios
-            Other scenarios, such as later ones, which count equally. By default the constraint's own count by their
-            weights.
+            Other scenarios, such as later ones, which count equally or by their column of probabilities. By default
+            the constraint's own count by their weights.
 
         Returns
         -------
@@ -241,9 +253,11 @@ class Chance(CurvedConstraint, NamesDecision):
         0.25
         """
         shape, z = self._read(decision)
-        broken = self.tail_problem(shape).losses(z, scenarios) > 0
-        weights = self.checked_weights(len(broken)) if scenarios is None else None
-        return float(np.average(broken, weights=weights))
+        if scenarios is not None:
+            data = self.tail_problem(shape).read(scenarios)
+            return float(np.average(data.losses(z) > 0, weights=data.given_weights))
+        broken = self.tail_problem(shape).losses(z) > 0
+        return float(np.average(broken, weights=self.checked_weights(len(broken))))
 
     @property
     def is_calibrated(self) -> bool:
@@ -282,10 +296,29 @@ class Chance(CurvedConstraint, NamesDecision):
 
     @property
     def _is_weighted(self) -> bool:
-        return self.weights is not None or self._problem_weights is not None
+        return self._has_own_weights or self._problem_weights is not None
+
+    @property
+    def _has_own_weights(self) -> bool:
+        return self.weights is not None or (self._table is not None and self._table.weights is not None)
+
+    @cached_property
+    def _table(self) -> Table | None:
+        """The scenarios with their row labels and probabilities, if they can have any."""
+        found = (
+            as_scenarios("scenarios", self.scenarios, None) if is_frame(self.scenarios) else self.scenarios
+        )
+        return found if isinstance(found, Table) else None
+
+    def _in_row_order(self, what: str, given: Any) -> Any:
+        if not is_labelled(given):
+            return given
+        count = len(self.scenarios if self._table is None else self._table)
+        return in_row_order(what, given, self.scenarios, count, self._table)
 
     def _fit(self, box: "_Decisions") -> Problem:
-        count = len(arranged(self.scenarios, box)[0])
+        source, _, _, table = arranged(self.scenarios, box)
+        count = len(source)
         weights = self.checked_weights(count)
         effective = count if weights is None else effective_count(weights)
         if self.is_calibrated:
@@ -294,7 +327,8 @@ class Chance(CurvedConstraint, NamesDecision):
             # Every scenario must be met, which is a CVaR over less than one of them. Where they are too few for a
             # metric, the largest is itself a confidence limit on the quantile.
             present = None if weights is None else np.sign(weights)
-            problem = Problem(_TailOf(self.g, 1 - 0.5 / count), box, self.scenarios, weights=present)
+            rows = self.scenarios if table is None else replace(table, weights=None)
+            problem = Problem(_TailOf(self.g, 1 - 0.5 / count), box, rows, weights=present)
         else:
             problem = Problem(
                 _TailOf(self.g, 1 - self.alpha), box, self.scenarios, self.ambiguity, weights=weights

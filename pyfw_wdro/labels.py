@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import datetime, time
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -96,6 +96,12 @@ class LabelledShape(tuple[int, ...]):
         places = np.array([self._place(what, label) for label in labels], np.int64)
         return self._checked(what, labels, places, complete)
 
+    def places_of_solved(self, what: str, labels: Sequence[Hashable] | None) -> Indices:
+        """`places` for the labels of a result. The user did not choose those, so they count only beside others."""
+        if not labels or not self.labels or self.presumed:
+            return np.arange(self.size)
+        return self.places(what, tuple(labels))
+
     def order(self, what: str, labels: Labels) -> Indices:
         """For each entry, its place among `labels`, which name each of them once."""
         return np.argsort(self.places(what, labels))
@@ -139,6 +145,8 @@ class LabelledShape(tuple[int, ...]):
     def _candidates(self, label: Hashable) -> list[int]:
         if label in self._by_label:
             return self._by_label[label]
+        if isinstance(label, Real):  # loose spelling would take −1 for 1
+            return self._by_text.get(_text(label), [])
         alike = self._names.match(_text(label)).places
         return sorted({place for at in alike for place in self._by_text[self._names[at]]})
 

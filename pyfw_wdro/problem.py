@@ -3,14 +3,14 @@
 import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
-from pyfw_wdro.ambiguity.base import FittedSet
+from pyfw_wdro.ambiguity.base import ColumnLabels, FittedSet
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
@@ -23,19 +23,22 @@ from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.negated import Negated
+from pyfw_wdro.losses.protocols import Labelled
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.oracles.negated import NegatedOracle
 from pyfw_wdro.result import Sense, negative
-from pyfw_wdro.scenarios.alignment import aligned
+from pyfw_wdro.scenarios.alignment import aligned, arranged_like
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
 from pyfw_wdro.scenarios.normalising import normalised
 from pyfw_wdro.scenarios.reading import arranged, check_values
 from pyfw_wdro.scenarios.rebuilding import Incomplete, on_rows, pieces_of, with_weights
+from pyfw_wdro.scenarios.row_labels import in_row_order
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
+from pyfw_wdro.scenarios.stacking import stacked
 from pyfw_wdro.sets import Constrained
-from pyfw_wdro.sets.base import FeasibleSet, check_set
+from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.sets.labelling import with_labels, with_matched_constraints
 
 
@@ -59,8 +62,9 @@ class Problem:
         From `pyfw_wdro.constraints`. They narrow `feasible`. A chance constraint on the same scenarios takes their
         `weights`, unless it has its own.
     weights
-        Shape (N,): the probability of each scenario, up to a common factor. By default they are equal. A pandas
-        Series is matched to the rows of a frame by its index. A scenario of weight 0 is treated as absent.
+        Shape (N,): the probability of each scenario, up to a common factor. By default they are equal, or those in a
+        table's column of probabilities. A Series or a dict is matched to the labels of the rows. A scenario of weight
+        0 is treated as absent.
     sense
         "min", or "max" to maximise the worst mean of a gain. Every figure is then a gain, a tail is the low end, and
         the proven bound is `Result.upper_bound`.
@@ -96,6 +100,7 @@ class Problem:
     scenario_shape: LabelledShape = field(init=False, repr=False)  # the same for one scenario
     # These describe all the user's rows.
     _source: Any = field(init=False, repr=False)  # as an array or as shards
+    _matched: AmbiguitySet | None = field(init=False, repr=False)  # `ambiguity`, with its input in order
     _whole_domain: FeasibleSet = field(init=False, repr=False)
     _present: Indices | None = field(init=False, repr=False)  # the rows of `data`, unless that is all of them
 
@@ -107,16 +112,23 @@ class Problem:
         check_set(self.feasible)
         check_ambiguity(self.ambiguity)
         check_choice("sense", self.sense, ("min", "max"))
-        source, columns, time_order, table = arranged(self.scenarios, self.feasible)
+        given, matrix_labels = stacked(self.scenarios, labelled_shape(self.feasible))
+        source, columns, time_order, table = arranged(given, self.feasible)
         # A single constraint may be given without a list.
         constraints = (
             [self.constraints] if isinstance(self.constraints, Constraint) else list(self.constraints or ())
         )
-        alignment = aligned(self._minimised, self.feasible, source.shape[1:], columns, constraints)
+        alignment = aligned(
+            self._minimised, self.feasible, source.shape[1:], columns, [matrix_labels, *constraints]
+        )
         source = alignment.columns_of(source)
-        if self.ambiguity:
-            self.ambiguity.check_rows(len(source))
-        weights = checked_weights("weights", self.weights, self.scenarios, len(source))
+        matched = self.ambiguity
+        if matched:
+            by_row = partial(in_row_order, scenarios=self.scenarios, count=len(source), table=table)
+            by_column = ColumnLabels(alignment.scenario, isinstance(alignment.loss, Labelled))
+            matched = matched.matched_to_columns(by_column).matched_to_rows(by_row)
+            matched.check_rows(len(source))
+        weights = checked_weights("weights", self.weights, self.scenarios, len(source), table)
         present = positive_rows(weights)
         vars(self).update(
             feasible=alignment.feasible,
@@ -128,6 +140,7 @@ class Problem:
             reading=None if table is None else table.reading,
             _source=source,
             _present=present,
+            _matched=matched,
         )
         rows = federated_if_asked(source if present is None else source[present], self._present_ambiguity)
         data = _distribution(rows, alignment.loss, weights, present)
@@ -159,7 +172,11 @@ class Problem:
         """
         if self.ambiguity is None and radius == 0:
             return self
-        other = self._changed(ambiguity=(self.ambiguity or Wasserstein(0)).at(radius))
+        ambiguity = (self.ambiguity or Wasserstein(0)).at(radius)
+        matched = (
+            self._matched.at(radius) if self._matched and self._matched is not self.ambiguity else ambiguity
+        )
+        other = self._changed(ambiguity=ambiguity, _matched=matched)
         other._fit(known=self.fitted)
         return other
 
@@ -189,9 +206,11 @@ class Problem:
         if self.weights is not None:
             weights = checked_weights("weights", np.asarray(self.weights)[rows], None, len(source))
         present = positive_rows(weights)
+        ambiguity = self._matched and self._matched.on(rows)
         other = self._changed(
             scenarios=source,
-            ambiguity=self.ambiguity and self.ambiguity.on(rows),
+            ambiguity=ambiguity,
+            _matched=ambiguity,
             weights=weights,
             data=_distribution(
                 source if present is None else source[present], self.data.loss, weights, present
@@ -212,7 +231,7 @@ class Problem:
         Parameters
         ----------
         decision
-            In the shape of the feasible set.
+            In the shape of the feasible set; or a Series, or a dict such as `Result.chosen`.
         scenarios
             In any form that `Problem` takes; named columns are matched to the problem's. By default, its own.
 
@@ -229,7 +248,7 @@ class Problem:
         """
         z = as_decision("The decision", decision, self.decision_shape)
         if scenarios is not None:
-            return self._in_own_sign(self.read(scenarios).losses(z))
+            return self._in_own_sign(self.read(scenarios, every_row=True).losses(z))
         if self._present is None or self.data.federated:
             return self._in_own_sign(self.data.losses(z))
         return self._in_own_sign(self._losses_of_all_rows(z))
@@ -240,9 +259,9 @@ class Problem:
         Parameters
         ----------
         decision
-            In the shape of the feasible set.
+            As in `losses`.
         scenarios
-            As in `losses`. The problem's own count by their weights, and others count equally.
+            As in `losses`. They count by their weights or their column of probabilities, or else equally.
 
         Returns
         -------
@@ -306,15 +325,19 @@ class Problem:
         oracle = self.fitted.oracle(
             OracleOptions(estimator=estimator, samples=samples, seed=seed, entropic=None, everywhere=True)
         )
-        return (NegatedOracle(oracle) if self.sense == "max" else oracle).with_batches(batch_size)
+        oracle = (NegatedOracle(oracle) if self.sense == "max" else oracle).with_batches(batch_size)
+        oracle.shape = self.decision_shape
+        return oracle
 
-    def read(self, given: Any, weights: ArrayLike | None = None) -> Scenarios:
+    def read(self, given: Any, weights: ArrayLike | None = None, *, every_row: bool = False) -> Scenarios:
         """Test scenarios under the loss that is minimised, with their columns matched to the problem's own.
 
-        Rows of weight 0 are left out. A federated fit federates any shards.
+        Rows of weight 0 are left out, unless `every_row` is to count equally. A federated fit federates any shards.
         """
-        source = arranged(given, self.feasible, self.columns).scenarios
-        checked = checked_weights("test_weights", weights, given, len(source))
+        source, _, _, table = arranged_like(
+            given, self.feasible, self.columns, self.decision_shape, self.scenario_shape
+        )
+        checked = None if every_row else checked_weights("test_weights", weights, given, len(source), table)
         present = positive_rows(checked)
         if present is not None:
             source = source[present]
@@ -375,9 +398,9 @@ class Problem:
     @property
     def _present_ambiguity(self) -> AmbiguitySet | None:
         """`ambiguity` around the rows of `data`. It may hold something for each row, such as a group."""
-        if self.ambiguity is None or self._present is None:
-            return self.ambiguity
-        return self.ambiguity.on(self._present)
+        if self._matched is None or self._present is None:
+            return self._matched
+        return self._matched.on(self._present)
 
     @property
     def _minimised(self) -> Loss:
@@ -389,7 +412,7 @@ class Problem:
     def _check(self, data: Scenarios) -> None:
         if data.federated:
             self._check_federated(data)
-        workspace = self.ambiguity.workspace(data) if self.ambiguity else nominal_workspace(data)
+        workspace = self._matched.workspace(data) if self._matched else nominal_workspace(data)
         check_size(data, workspace, self.feasible.dimension)
         check_values(data, self.feasible)
 

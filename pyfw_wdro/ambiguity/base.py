@@ -3,17 +3,41 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyfw_wdro.ambiguity.radius import CrossValidation, Radius, RadiusRule, check_radius
 from pyfw_wdro.ambiguity.sizing import resident_numbers
 from pyfw_wdro.arrays import Indices, is_ours
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.labels import LabelledShape, in_order, is_labelled
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.sets.base import FeasibleSet
+
+
+@dataclass(frozen=True)
+class ColumnLabels:
+    """The labels of a problem's scenario columns, to which an ambiguity set matches its own input."""
+
+    columns: LabelledShape  # of one scenario
+    has_target: bool  # whether the last column is a target or a class, and not a feature
+
+    @property
+    def features(self) -> LabelledShape:
+        """The columns that a metric is stated on."""
+        if not self.has_target:
+            return self.columns
+        labels = self.columns.labels
+        return LabelledShape((self.columns.size - 1,), labels and labels[:-1], "features")
+
+    def support(self, given: Any) -> Any:
+        """`(lower, upper)` with each labelled side in the order of the columns; `given` itself if neither is."""
+        if not isinstance(given, tuple | list) or not any(map(is_labelled, given)):
+            return given
+        return tuple(in_order("A side of support", side, self.columns) for side in given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +168,14 @@ class AmbiguitySet(ABC):
 
     def on(self, rows: slice | Indices) -> "AmbiguitySet":
         """The same set around some of the scenarios. A set that holds an entry for each scenario overrides this."""
+        return self
+
+    def matched_to_columns(self, labels: ColumnLabels) -> "AmbiguitySet":
+        """The same set, with what it holds for each scenario column in the order of those."""
+        return self
+
+    def matched_to_rows(self, in_row_order: Callable[[str, Any], Any]) -> "AmbiguitySet":
+        """The same set, with what it holds for each scenario passed through `in_row_order(name, entries)`."""
         return self
 
     def check_rows(self, count: int) -> None:  # noqa: B027 (most sets hold nothing for each scenario)

@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfw_wdro.ambiguity.base import ColumnLabels
 from pyfw_wdro.ambiguity.ellipsoid import Ellipsoid
 from pyfw_wdro.ambiguity.radius import Radius, RadiusRule, check_radius
 from pyfw_wdro.ambiguity.reweighting.base import SetOfWeights
 from pyfw_wdro.arrays import Array, as_numbers, check_callable, check_count, check_number, check_share
 from pyfw_wdro.clock import check_time
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
+from pyfw_wdro.labels import is_frame
 from pyfw_wdro.losses.protocols import class_count
 from pyfw_wdro.oracles.worst_weights import NominalWeights, WorstWeights
 from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.reading import as_scenarios
+from pyfw_wdro.scenarios.table import Table
 
 _MOST_POINTS = 3000  # the kernel matrix is dense, and parts of it are factorised at each evaluation
 _RULES = ("bootstrap", "bound")
@@ -38,9 +42,10 @@ class MMD(SetOfWeights):
         or a rule: "auto", `CrossValidation` or `Confidence`.
     support
         `(lower, upper)`, each a finite number or an array in the shape of a scenario. The further points are drawn
-        uniformly from this box.
+        uniformly from this box. A Series or a dict is matched to the scenario columns by label.
     points
-        How many further points to draw from `support`; or your own, one on each index of the first axis.
+        How many further points to draw from `support`; or your own, one on each index of the first axis. The named
+        columns of a frame or a table are matched to the scenarios'.
     bandwidth
         Of the Gaussian kernel, in standard deviations. By default it is the median distance between two scenarios.
     kernel
@@ -85,6 +90,21 @@ class MMD(SetOfWeights):
     @property
     def rule(self) -> RadiusRule | None:
         return None if self.radius in _RULES else super().rule
+
+    def matched_to_columns(self, labels: ColumnLabels) -> "MMD":
+        points, support = self.points, labels.support(self.support)
+        if is_frame(points) or isinstance(points, Table):
+            table = as_scenarios("points", points, labels.columns.size, labels.columns.labels or ())
+            assert isinstance(table, Table)
+            order = (
+                labels.columns.order("The header of points", tuple(table.names))
+                if table.names
+                else slice(None)
+            )
+            points = table.values[:, order]
+        if points is self.points and support is self.support:
+            return self
+        return replace(self, points=points, support=support)
 
     def check_for_chance(self) -> None:
         super().check_for_chance()

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, as_numbers, as_vector
 from pyfw_wdro.errors import CheckError, InputError
+from pyfw_wdro.labels import LabelledShape, entry_labels, in_order, is_labelled, labels_of, shape_of
 from pyfw_wdro.losses import FlatLoss, HasGradXi, Loss, Negatable, PiecewiseLoss
 from pyfw_wdro.oracles.base import finite
 from pyfw_wdro.oracles.differences import finite_differences
+from pyfw_wdro.scenarios.alignment import COLUMNS
 
 _SCENARIOS, _COORDINATES = 7, 40  # how many are tried at most
 
@@ -44,10 +46,18 @@ def check_loss(loss: Loss, decision: ArrayLike, scenarios: ArrayLike, *, seed: i
     Traceback (most recent call last):
     pyfw_wdro.errors.CheckError: ...It is 0.5 times the truth...
     """
-    batch, shape = as_numbers("scenarios", scenarios), as_numbers("decision", decision).shape
+    batch, columns = as_numbers("scenarios", scenarios), labels_of(scenarios, 1)
+    labels = entry_labels(decision)
+    if labels and columns and set(labels) == set(columns):
+        labels = columns
+    if is_labelled(decision):
+        decision = in_order("decision", decision, LabelledShape(shape_of(decision), labels))
+    shape = LabelledShape(as_numbers("decision", decision).shape, labels)
+    if not labels and columns and len(columns) == shape.size:
+        shape = LabelledShape(shape, columns)
     if not isinstance(loss, Loss) or not batch.ndim or not batch.size:
         raise InputError("check_loss takes a loss such as losses.Custom(…), a decision and some scenarios.")
-    flat = loss.flatten(shape, batch.shape[1:])
+    flat = loss.flatten(shape, LabelledShape(batch.shape[1:], columns, COLUMNS))
     z, batch = as_vector("decision", decision, shape), batch[:_SCENARIOS].astype(float)
     generator = np.random.default_rng(seed)
     try:

@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pyfw_wdro.ambiguity import AmbiguitySet, CrossValidation, Wasserstein
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.api import solve
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import LabelledShape, Labels
+from pyfw_wdro.learn.inputs import in_column_order
 from pyfw_wdro.learn.samples import empirical
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, Status
 from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.base import check_set
+from pyfw_wdro.sets.labelling import in_order_of
 
 
 class RobustEstimator(BaseEstimator):  # type: ignore[misc]
@@ -26,6 +30,7 @@ class RobustEstimator(BaseEstimator):  # type: ignore[misc]
     ambiguity: AmbiguitySet | None
     constraint: Any
     options: dict[str, Any] | None
+    _columns: Labels | None  # the names of the columns of `X` in `fit`
 
     def _store(self, given: dict[str, Any]) -> None:
         """Keep the constructor's `locals()` as they are. scikit-learn reads their names from its signature."""
@@ -52,7 +57,7 @@ class RobustEstimator(BaseEstimator):  # type: ignore[misc]
         return Wasserstein(radius, order=self.order, metric=metric, **more)
 
     def _constraint_set(self, size: int) -> FeasibleSet | None:
-        """The set that `constraint` gives for `size` coefficients, or None."""
+        """The set that `constraint` gives for `size` coefficients, in the order of the columns; or None."""
         if self.constraint is None:
             return None
         feasible = self.constraint(size) if callable(self.constraint) else self.constraint
@@ -61,7 +66,13 @@ class RobustEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"constraint is a set of dimension {feasible.dimension}, for {size} coefficients."
             )
-        return feasible
+        columns = self._columns if self._columns and len(self._columns) == size else None
+        return in_order_of(feasible, LabelledShape(feasible.shape, columns, "columns of X"), "constraint")
+
+    def _checked(self, X: Any) -> Array:
+        """Other rows than those of `fit`, with their columns in its order."""
+        check_is_fitted(self)
+        return validate_data(self, in_column_order(X, self._columns), reset=False, dtype=float)
 
     def _solve(self, problem: Problem) -> Result:
         options: dict[str, Any] = {"held_out": False, **(self.options or {})}

@@ -4,19 +4,25 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from pyfw_wdro import losses
 from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import labels_of
 from pyfw_wdro.learn.base import RobustEstimator
+from pyfw_wdro.learn.inputs import as_periods, by_row, named
 from pyfw_wdro.learn.samples import present, probabilities
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.given_weights import checked_weights
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Box, FeasibleSet, Simplex, Space
 
 
 class _Decision(RobustEstimator, ABC):
+    _takes_y = False
+
     @abstractmethod
     def _loss(self) -> losses.Loss: ...
 
@@ -36,7 +42,7 @@ class _Decision(RobustEstimator, ABC):
         Parameters
         ----------
         X
-            The scenarios; shape (N, n).
+            The scenarios; shape (N, n). The folds of a radius "auto" follow the dates of a frame or a table.
         y
             For `Weber`, the costs of distance, of shape (N,). The others ignore it.
         sample_weight
@@ -47,11 +53,14 @@ class _Decision(RobustEstimator, ABC):
         Self
             This estimator, fitted.
         """
+        X, y, weights, table = self._read(X, y, sample_weight)
+        self._columns = labels_of(X, 1)
         X = validate_data(self, X, dtype=float)
-        weights = probabilities(sample_weight, len(X))
+        weights = probabilities(weights, len(X))
         feasible = self._constraint_set(X.shape[1]) or self._default_set(present(X, weights))
         ambiguity = self._ambiguity(X, weights)
-        problem = Problem(self._loss(), feasible, self._scenarios(X, y), ambiguity, weights=weights)
+        scenarios = named(self._scenarios(X, y), self._columns, table)
+        problem = Problem(self._loss(), feasible, scenarios, ambiguity, weights=weights)
         self.coef_ = self._keep(self._solve(problem))
         return self
 
@@ -68,14 +77,24 @@ class _Decision(RobustEstimator, ABC):
         float
             In the units of the loss.
         """
-        X = self._checked(X)
-        weights = probabilities(sample_weight, len(X))
-        problem = Problem(self._loss(), Space(X.shape[1]), self._scenarios(X, y), weights=weights)
+        X, y, weights, _ = self._read(X, y, sample_weight)
+        X = super()._checked(X)
+        scenarios = named(self._scenarios(X, y), self._columns)
+        problem = Problem(self._loss(), Space(X.shape[1]), scenarios, weights=probabilities(weights, len(X)))
         return -problem.oracle().value(self.coef_)
 
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any, Table | None]:
+        """The numbers in `X`, `y` and the weights in the order of its rows, and the table if `X` is one or a frame."""
+        numbers, table = as_periods(X)
+        weights = by_row("sample_weight", sample_weight, X, table)
+        if table is not None and table.weights is not None:
+            weights = checked_weights(
+                "sample_weight", None if weights is None else np.asarray(weights), table, len(table)
+            )
+        return numbers, by_row("y", y, X, table) if self._takes_y else None, weights, table
+
     def _checked(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=float)
+        return super()._checked(as_periods(X)[0])
 
 
 class Portfolio(_Decision):
@@ -252,6 +271,8 @@ class Weber(_Decision):
     >>> fw.learn.Weber().fit(corners).coef_.round(2)
     array([1., 1.])
     """
+
+    _takes_y = True
 
     def __init__(
         self,

@@ -9,13 +9,15 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import labels_of
 from pyfw_wdro.learn.base import RobustEstimator
+from pyfw_wdro.learn.inputs import by_row, named
 from pyfw_wdro.learn.samples import centre_of, present, probabilities, target_range
 from pyfw_wdro.losses import Hinge, Logistic, Loss, Quantile, Squared
 from pyfw_wdro.problem import Problem
@@ -30,6 +32,10 @@ _LOG_ODDS = 8.0  # the first bound on a classifier's intercepts; it allows odds 
 def _can_centre(ambiguity: AmbiguitySet) -> bool:
     """Whether subtracting one point from all the features leaves the problem as it is."""
     return isinstance(ambiguity, TranslationInvariant) and ambiguity.is_translation_invariant()
+
+
+def _in_row_order(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    return by_row("y", y, X), by_row("sample_weight", sample_weight, X)
 
 
 def _solve_in_a_growing_box(
@@ -88,7 +94,7 @@ class _LinearModel(RobustEstimator, ABC):
         rows[:, -1] = y
 
         def solved(domain: FeasibleSet) -> Result:
-            return self._solve(Problem(loss, domain, rows, ambiguity, weights=weights))
+            return self._solve(Problem(loss, domain, named(rows, self._columns), ambiguity, weights=weights))
 
         feasible = self._constraint_set(size)
         if feasible is None or isinstance(feasible, Unbounded):
@@ -102,9 +108,15 @@ class _LinearModel(RobustEstimator, ABC):
         coefficients = z[:size].reshape(outputs, -1)
         return coefficients, (z[size:] if intercepts else 0) - coefficients @ centre
 
+    def _read(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> tuple[Array, Any, Array | None]:
+        """The checked features of `fit`, and the targets and the probabilities in the order of their rows."""
+        y, sample_weight = _in_row_order(X, y, sample_weight)
+        self._columns = labels_of(X, 1)
+        X, y = validate_data(self, X, y, dtype=float, **checks)
+        return X, y, probabilities(sample_weight, len(X))
+
     def _scores(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=float) @ self.coef_.T + self.intercept_
+        return self._checked(X) @ self.coef_.T + self.intercept_
 
 
 class _Regressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
@@ -131,14 +143,18 @@ class _Regressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
         Self
             This estimator, fitted.
         """
-        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        coefficients, intercepts = self._fit(X, y.astype(float), probabilities(sample_weight, len(X)))
+        X, y, weights = self._read(X, y, sample_weight, y_numeric=True)
+        coefficients, intercepts = self._fit(X, y.astype(float), weights)
         self.coef_, self.intercept_ = coefficients[0], float(intercepts[0])
         return self
 
     def predict(self, X: Any) -> Array:
         """The predictions, of shape (N,), for the features `X` of shape (N, n)."""
         return self._scores(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R². `X`, `y` and `sample_weight` are as for `fit`."""
+        return float(super().score(X, *_in_row_order(X, y, sample_weight)))
 
 
 class LinearRegression(_Regressor):
@@ -265,6 +281,7 @@ class QuantileRegression(_Regressor):
 
         `X`, `y` and `sample_weight` are as for `fit`.
         """
+        y, sample_weight = _in_row_order(X, y, sample_weight)
         return float(d2_pinball_score(y, self.predict(X), sample_weight=sample_weight, alpha=self.quantile))
 
 
@@ -292,9 +309,8 @@ class _Classifier(ClassifierMixin, _LinearModel):  # type: ignore[misc]
         Self
             This estimator, fitted.
         """
-        X, y = validate_data(self, X, y, dtype=float)
+        X, y, weights = self._read(X, y, sample_weight)
         check_classification_targets(y)
-        weights = probabilities(sample_weight, len(X))
         self.classes_ = np.unique(present(y, weights))
         if len(self.classes_) < 2:
             where = "" if weights is None else " in the rows of positive weight"
@@ -304,6 +320,10 @@ class _Classifier(ClassifierMixin, _LinearModel):  # type: ignore[misc]
         outputs = len(self.classes_) if len(self.classes_) > 2 else 1
         self.coef_, self.intercept_ = self._fit(X, labels.astype(float), weights, outputs)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are classified correctly. `X`, `y` and `sample_weight` are as for `fit`."""
+        return float(super().score(X, *_in_row_order(X, y, sample_weight)))
 
     def decision_function(self, X: Any) -> Array:
         """The scores for the features `X` (N, n): shape (N,), for `classes_[1]`, or (N, K) for K > 2 classes."""

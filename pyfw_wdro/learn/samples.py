@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.labels import is_series, values_of
 from pyfw_wdro.losses import Linear
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.given_weights import checked_weights
@@ -20,8 +21,9 @@ _LARGEST_CENTRE = 1e4
 
 
 def probabilities(sample_weight: Any, count: int) -> Array | None:
-    """scikit-learn's `sample_weight`, checked and scaled to a sum of 1. A series is matched by position."""
-    weights = checked_weights("sample_weight", sample_weight, None, count)
+    """scikit-learn's `sample_weight`, checked and scaled to a sum of 1. A Series must be in the order of the rows."""
+    given = values_of(sample_weight) if is_series(sample_weight) else sample_weight
+    weights = checked_weights("sample_weight", given, None, count)
     return None if weights is None or not np.ptp(weights) else weights / weights.sum()
 
 

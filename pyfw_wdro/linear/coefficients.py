@@ -84,7 +84,8 @@ def _matrix_cells(what: str, given: Any, shape: Shape) -> tuple[int, Cells]:
         matrix = as_numbers(what, given)
         is_shaped = places is None and shape in (matrix.shape, matrix.shape[1:])
         matrix = matrix.reshape(-1, size) if is_shaped else np.atleast_2d(matrix)
-        cells = Cells(*np.nonzero(matrix)[-2:], matrix[matrix != 0])  # type: ignore[call-arg]
+        *_, row, column = np.nonzero(matrix)
+        cells = Cells(row, column, matrix[matrix != 0])
     if matrix.ndim != 2 or matrix.shape[1] != (size if places is None else len(places)):
         raise InputError(f"{what} has shape {matrix.shape}; expected {size} columns.")
     return matrix.shape[0], cells if places is None else cells._replace(column=places[cells.column])

@@ -1,7 +1,7 @@
 """Two-stage problems: the cost of a decision includes that of the best reaction to the scenario."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,55 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Shape, as_numbers, as_vector, filled
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import (
+    LabelledShape,
+    Labels,
+    NamesDecision,
+    entry_labels,
+    first_labels,
+    in_order,
+    is_frame,
+    is_labelled,
+    is_series,
+    labels_of,
+    matrix_in_order,
+    shape_of,
+    values_of,
+)
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import Rows
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.two_stage import FlatRecourse, IntegerRecourse
 from pyfw_wdro.recourse.program import SecondStage, Terms
 
+# What each axis of an argument runs over.
+_VECTORS = {
+    "cost": "variables",
+    "lower": "variables",
+    "upper": "variables",
+    "integer": "variables",
+    "constant": "rows",
+    "equal": "rows",
+    "first_stage": "decision",
+}
+_MATRICES = {
+    "matrix": ("rows", "variables"),
+    "decision": ("rows", "decision"),
+    "scenario": ("rows", "scenario"),
+    "random_cost": ("variables", "scenario"),
+}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Recourse(Loss):
+class Recourse(Loss, NamesDecision):
     """The cost of a two-stage program: that of the decision, plus that of the best reaction `w` to the scenario.
 
     The loss is `offset + first_stage·z + min (cost + random_cost·ξ)·w`, over `lower ≤ w ≤ upper` with
     `matrix·w + decision·z ≥ scenario·ξ + constant`. A decision must leave some `w` in every scenario that the
     ambiguity set reaches. There are m rows, `w` has k numbers, `z` has n and `ξ` has D. Matrices may be sparse.
+
+    Series, dicts and frames are matched by label: to each other along the rows and along `w`, and to the problem along
+    `z` and `ξ`. The indices in `random_decision` and `random_matrix` are positions.
 
     Parameters
     ----------
@@ -84,8 +119,14 @@ class Recourse(Loss):
     random_decision: ArrayLike | None = None
     random_matrix: ArrayLike | None = None
 
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        in_costs = labels_of(self.first_stage) if is_series(self.first_stage) else None
+        return first_labels(labels_of(self.decision, 1), in_costs)
+
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
-        arguments = self.arguments(math.prod(decision), math.prod(scenario))
+        arguments = _without_labels(self, decision, scenario).arguments(
+            math.prod(decision), math.prod(scenario)
+        )
         return (IntegerRecourse if arguments[0].has_integers else FlatRecourse)(*arguments)
 
     def arguments(self, size: int, width: int) -> tuple[SecondStage, Array, float]:
@@ -95,6 +136,46 @@ class Recourse(Loss):
             filled("offset", self.offset, 1)[0],
         )
         return _second_stage(self, size, width), first_stage, float(offset)
+
+
+def _without_labels(loss: Recourse, decision: Shape, scenario: Shape) -> Recourse:
+    """The same loss with arrays in place of its labelled input, all in one order."""
+    given = vars(loss)
+    labelled = [name for name in (*_VECTORS, *_MATRICES) if is_labelled(given[name])]
+    if not labelled:
+        return loss
+    shapes = {"decision": decision, "scenario": scenario}
+    for axis, noun in (("variables", "second-stage variables"), ("rows", "rows of the second stage")):
+        found = [entry_labels(given[name]) for name, own in _VECTORS.items() if own == axis]
+        found += [
+            labels_of(given[name], own.index(axis))
+            for name, own in _MATRICES.items()
+            if axis in own and is_frame(given[name])
+        ]
+        labels = first_labels(*found)
+        size = shape_of(loss.cost if axis == "variables" else loss.matrix)[:1]
+        shapes[axis] = LabelledShape((len(labels),) if labels else size, labels, noun)
+    changes = {}
+    for name in labelled:
+        what = f"Recourse's {name}"
+        if name in _VECTORS:
+            changes[name] = in_order(what, given[name], shapes[_VECTORS[name]], sparse=name == "first_stage")
+        else:
+            changes[name] = matrix_in_order(what, given[name], *(shapes[axis] for axis in _MATRICES[name]))
+    has_labels = any(entry_labels(given[name]) for name in labelled)
+    if has_labels and (loss.random_decision is not None or loss.random_matrix is not None):
+        _check_order_is_kept(given, changes)
+    return replace(loss, **changes)
+
+
+def _check_order_is_kept(given: dict[str, Any], ordered: dict[str, Any]) -> None:
+    """A position could refer to the order of any of the labelled arguments, so they must all have the same."""
+    for name, numbers in ordered.items():
+        if not np.array_equal(np.ravel(values_of(given[name])), np.ravel(numbers)):
+            raise InputError(
+                f"Recourse's random_decision and random_matrix go by position, but its {name} has its labels in "
+                "another order than the rest of the problem. Give them all in one order."
+            )
 
 
 def _second_stage(loss: Recourse, size: int, width: int) -> SecondStage:

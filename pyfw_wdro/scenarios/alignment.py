@@ -11,7 +11,10 @@ from pyfw_wdro.labels import LabelledShape, Labels, decision_labels, first_label
 from pyfw_wdro.losses.affine import SelectedCosts
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import Labelled, OnePerCoordinate, SolvesPrograms
+from pyfw_wdro.scenarios.reading import Arranged, arranged
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.stacking import stacked
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets.base import FeasibleSet, labelled_shape
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.labelling import reordered
@@ -60,6 +63,23 @@ def aligned(
     return Alignment(
         feasible, flat, decision, scenario if columns else _named_by_decision(flat, decision, shape)
     )
+
+
+def arranged_like(
+    given: Any,
+    feasible: FeasibleSet,
+    columns: Labels | None,
+    decision: LabelledShape,
+    scenario: LabelledShape,
+) -> Arranged:
+    """Test scenarios in the order of a problem's own, which came with these `columns` or with none."""
+    is_graph = isinstance(without_constraints(feasible), GraphSet)
+    known = columns if columns or is_graph else scenario.labels
+    found = arranged(stacked(given, decision)[0], feasible, known)
+    # A table says in its reading how it was matched. A frame has no such place.
+    if found.names and not (known or is_graph or isinstance(given, Table)):
+        scenario.places("The header of the test scenarios", found.names)
+    return found
 
 
 def _named_by(pieces: Iterable[Any], feasible: FeasibleSet) -> LabelledShape:

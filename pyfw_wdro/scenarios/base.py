@@ -13,8 +13,8 @@ from pyfw_wdro.clock import check_time
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.losses.protocols import is_thread_safe
 from pyfw_wdro.scenarios.federation import refuse, sums_over_rows
-from pyfw_wdro.scenarios.given_weights import effective_count
 from pyfw_wdro.scenarios.remote import MiniBatch, RemoteParts
+from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.threads import on_every_core
 

@@ -1,23 +1,38 @@
-"""The scenario weights that a user gives: their checks, and how many scenarios they amount to."""
+"""The scenario weights that a user gives, checked and in the order of the rows."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
-from pyfw_wdro.scenarios.table import is_frame
+from pyfw_wdro.scenarios.row_labels import in_row_order
+from pyfw_wdro.scenarios.table import Table
 
 
-def checked_weights(what: str, given: Any, scenarios: Any, count: int) -> Array | None:
-    """A read-only copy of `given` (count,), in the order of the rows of `scenarios`, which are in the user's form."""
+def checked_weights(
+    what: str, given: Any, scenarios: Any, count: int, table: Table | None = None
+) -> Array | None:
+    """A read-only copy of `given` (count,) in the order of the rows, or else of the table's own probabilities.
+
+    `scenarios` are in the user's form, and `table` is what was read from them, if that is at hand.
+    """
+    table = scenarios if table is None and isinstance(scenarios, Table) else table
+    own = None
+    if table is not None and table.weights is not None:
+        own = _checked("The column of probabilities", table.weights, count)
     if given is None:
-        return None
-    if _is_series(given):
-        if is_frame(scenarios) or _is_series(scenarios):
-            given = _matched(what, given, scenarios.index)
-        given = given.to_numpy(object, na_value=np.nan) if given.hasnans else given
+        return own
+    weights = _checked(what, in_row_order(what, given, scenarios, count, table), count)
+    # A copy of a problem passes the table's probabilities back in, which is no conflict.
+    if own is not None and not np.allclose(weights / weights.sum(), own / own.sum(), rtol=1e-12, atol=0):
+        raise InputError(
+            f"The scenarios have a column of probabilities, from which {what} differ. Leave out one of the two."
+        )
+    return weights
+
+
+def _checked(what: str, given: Any, count: int) -> Array:
     weights = as_numbers(what, given).astype(float)
     if weights.shape != (count,):
         raise InputError(f"{what} has shape {weights.shape}; expected one for each of {count} scenarios.")
@@ -47,35 +62,3 @@ def positive_rows(weights: Array | None) -> Indices | None:
         return None
     positive = weights / weights.sum() > 0
     return None if positive.all() else np.flatnonzero(positive)
-
-
-def _is_series(given: object) -> bool:
-    return "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].Series)
-
-
-def _matched(what: str, series: Any, index: Any) -> Any:
-    """`series` in the order of `index`, which must have the same labels."""
-    if series.index.equals(index):
-        return series
-    remedy = f"Pass {what}.to_numpy() to match them by position."
-    if not (series.index.is_unique and index.is_unique):
-        raise InputError(
-            f"{what} cannot be matched to the scenarios by an index with repeated labels. {remedy}"
-        )
-    places = series.index.get_indexer(index)
-    if (places < 0).any():
-        raise InputError(
-            f"{what} has no entry for the scenario labelled {index[places < 0].tolist()[0]!r}. {remedy}"
-        )
-    if len(series) > len(index):
-        stray = series.index.delete(places).tolist()[0]
-        raise InputError(f"{what} has an entry for {stray!r}, which labels no scenario. {remedy}")
-    return series.iloc[places]
-
-
-def effective_count(weights: Array) -> float:
-    """Kish's effective sample size of `weights` (N,). Rounding never puts it below a whole number that it equals."""
-    if not weights.any():
-        return 0.0
-    relative = weights / weights.max()
-    return round(float(relative.sum() ** 2 / (relative @ relative)), 9)

@@ -33,6 +33,14 @@ def reordered(feasible: FeasibleSet, decision: LabelledShape) -> FeasibleSet | N
     return feasible.reordered(order, decision)
 
 
+def in_order_of(feasible: FeasibleSet, decision: LabelledShape, what: str) -> FeasibleSet:
+    """The set and its constraints matched to a `decision` whose order cannot change. `what` names it in a message."""
+    found = reordered(feasible, decision) if decision.labels else feasible
+    if found is None:
+        _check_order(what, tuple(feasible.labels or ()), decision)
+    return with_matched_constraints(found or feasible, decision)
+
+
 def with_labels(feasible: FeasibleSet, decision: LabelledShape) -> FeasibleSet:
     """A copy of the set whose shape has the labels of `decision`, so that constraints on it are matched to them."""
     if decision.labels is None or feasible.shape is decision:
@@ -64,7 +72,8 @@ def _reordered_product(product: Product, decision: LabelledShape) -> FeasibleSet
         found = reordered(part, shape) if all(map(shape.knows, own)) else None
         if found is None and product.labels:
             return None
-        if found is None and (isinstance(part, Reorderable) or any(map(decision.knows, own))):
+        is_paired = isinstance(part, Reorderable) and not decision.presumed
+        if found is None and (is_paired or any(map(decision.knows, own))):
             _check_order(f"The {type(part).__name__} in this Product", own, shape)
         parts.append(found or part)
     return product if parts == product.parts else Product(*parts)

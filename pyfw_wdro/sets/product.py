@@ -1,5 +1,6 @@
 """Several sets side by side."""
 
+from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.labels import Labels, as_decision, is_labelled
+from pyfw_wdro.labels import as_decision, is_labelled
 from pyfw_wdro.linear.formulation import Formulation, side_by_side
 from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.sets.protocols import (
@@ -51,7 +52,7 @@ class Product(FeasibleSet, CartesianProduct, HasFormulation):
         self.binary = all(part.binary for part in self.parts)
 
     @property
-    def labels(self) -> Labels | None:
+    def labels(self) -> Sequence[Hashable] | None:
         """Those of the parts, if each was built from labelled data and no label comes twice."""
         if not all(isinstance(without_constraints(part), Reorderable) and part.labels for part in self.parts):
             return None

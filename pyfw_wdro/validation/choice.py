@@ -9,7 +9,7 @@ from pyfw_wdro.clock import Stop
 from pyfw_wdro.errors import EmptySetError, InputError, NoRecourseError, UnboundedError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
-from pyfw_wdro.scenarios.given_weights import effective_count
+from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.validation.confidence import covering_radius, largest_radius
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import cross_validated

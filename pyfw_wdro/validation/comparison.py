@@ -13,7 +13,7 @@ from pyfw_wdro.planner.maximisation import mirrored, mirrored_folds
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import WORDING, HeldOut, Result, figure, negative
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.scenarios.given_weights import effective_count
+from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.tails import excesses
 from pyfw_wdro.validation.measures import quantiles, resample
 from pyfw_wdro.validation.shifts import shifted_losses

@@ -11,7 +11,7 @@ import numpy as np
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.scenarios.base import Scenarios
-from pyfw_wdro.scenarios.given_weights import effective_count
+from pyfw_wdro.scenarios.sample_size import effective_count
 
 _TIE = (
     1e-12  # a cumulative probability this close to a level counts as equal, whatever the scale of the weights

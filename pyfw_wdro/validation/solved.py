@@ -5,8 +5,8 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result
 
 
-def as_solved(problem: Problem, result: Result) -> Problem:
-    """`problem` at the radius of `result`, which must be able to have come from it."""
+def as_solved(problem: Problem, result: Result, *, any_order: bool = False) -> Problem:
+    """`problem` at the radius of `result`, which must be able to have come from it, perhaps in `any_order`."""
     if (
         not isinstance(result, Result)
         or result.radius is None
@@ -17,5 +17,8 @@ def as_solved(problem: Problem, result: Result) -> Problem:
         raise InputError(
             f"Expected the result of solving this problem, whose sense is {problem.sense!r}, not {result.sense!r}."
         )
+    places = problem.decision_shape.places_of_solved("The result", result.labels)
+    if not any_order and (places[1:] < places[:-1]).any():
+        raise InputError("Expected the result of solving this problem, whose labels are in another order.")
     is_known = problem.ambiguity is None or problem.ambiguity.rule is None
     return problem if is_known and result.radius == problem.radius else problem.at(result.radius)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.protocols import MovesScenarios
-from pyfw_wdro.arrays import Array, Indices, as_vector
+from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.labels import as_decision
 from pyfw_wdro.losses.protocols import OnePerCoordinate
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.oracles.base import DiscreteDistribution, OracleOptions
@@ -115,7 +116,8 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     problem
         Its scenarios must not be sharded.
     decision
-        A `Result` of the problem, which brings its own radius, or an array in the shape of the feasible set.
+        A `Result` of the problem, which brings its own radius; an array in the shape of the feasible set; or a
+        Series or a dict, which is matched to the decision by label.
     most
         How many inputs to list in `WorstCase.moves`.
 
@@ -132,8 +134,10 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
            [4.5, 2. ]])
     """
     if isinstance(decision, Result):
-        problem, decision = as_solved(problem, decision), decision.decision
-    z = as_vector("The decision", decision, problem.feasible.shape)
+        problem = as_solved(problem, decision, any_order=True)
+        places = problem.decision_shape.places_of_solved("The result", decision.labels)
+        decision = decision.decision.reshape(-1)[np.argsort(places)]
+    z = as_decision("The decision", decision, problem.decision_shape)
     problem.require_radius()
     if not problem.data.local:
         raise UnsupportedError(

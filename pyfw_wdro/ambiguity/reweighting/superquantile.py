@@ -1,5 +1,6 @@
 """The weights whose worst case is the superquantile (CVaR) of the scenarios, or of groups of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -30,6 +31,7 @@ class Superquantile(SetOfWeights, TranslationInvariant):
         It is this set's radius.
     groups
         A label for each scenario, such as its client, region or day; shape (N,). By default each scenario is a group.
+        A Series or a dict is matched to the labels of the rows.
 
     Examples
     --------
@@ -59,6 +61,10 @@ class Superquantile(SetOfWeights, TranslationInvariant):
 
     def on(self, rows: slice | Indices) -> Self:
         return self if self.groups is None else replace(self, groups=np.asarray(self.groups)[rows])
+
+    def matched_to_rows(self, in_row_order: Callable[[str, Any], Any]) -> Self:
+        groups = in_row_order("groups", self.groups)
+        return self if groups is self.groups else replace(self, groups=groups)
 
     def check_rows(self, count: int) -> None:
         if self.groups is not None and (shape := np.shape(self.groups)) != (count,):

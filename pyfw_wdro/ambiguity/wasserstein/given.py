@@ -1,12 +1,14 @@
 """Metrics that do not come from the data: the identity and the user's own."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Shape, as_numbers
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import labels_of, matrix_in_order
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.transport.metric import Metric
@@ -32,6 +34,17 @@ def given_metric(metric: str | ArrayLike, scenario: Shape, loss: FlatLoss, norm:
         return _diagonal("given", variances.reshape(scenario), loss, norm)
     factor = loss.fold(_square_root(sigma).T.reshape(-1, *scenario)).T.copy()
     return Metric("given", np.zeros(len(factor)), factor)
+
+
+def covariance_in_order(frame: Any, scenario: Shape) -> Array:
+    """A covariance matrix with both axes in the order of the scenario. Labels on one axis alone stand for both."""
+    index, header = labels_of(frame, 0), labels_of(frame, 1)
+    if frame.shape[0] == frame.shape[1] and (index is None) != (header is None):
+        named = frame.columns if index is None else frame.index
+        # Numbers as labels may happen to be in order on one axis.
+        if set(named) != set(range(len(named))):
+            frame = frame.set_axis(named, axis=0).set_axis(named, axis=1)
+    return matrix_in_order("metric", frame, scenario, scenario)
 
 
 def _diagonal(name: str, variances: Array, loss: FlatLoss, norm: float) -> Metric:

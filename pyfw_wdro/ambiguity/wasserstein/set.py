@@ -1,19 +1,21 @@
 """The Wasserstein ball."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.ambiguity.base import FittedSet
+from pyfw_wdro.ambiguity.base import ColumnLabels, FittedSet
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import TranslationInvariant
 from pyfw_wdro.ambiguity.radius import Radius, check_radius
 from pyfw_wdro.ambiguity.sizing import nominal_workspace, resident_numbers
 from pyfw_wdro.ambiguity.wasserstein.fitted import FittedWasserstein
 from pyfw_wdro.ambiguity.wasserstein.fitting import fit_ball, metric_name
+from pyfw_wdro.ambiguity.wasserstein.given import covariance_in_order
 from pyfw_wdro.arrays import as_numbers, check_number
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
+from pyfw_wdro.labels import in_order, is_frame, is_labelled, values_of
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.sets.base import FeasibleSet
@@ -40,10 +42,10 @@ class Wasserstein(TranslationInvariant):
         `Σ`: "mahalanobis" (the scenarios' covariance, shrunk towards its diagonal), "scaled" (that diagonal),
         "identity", variances in the shape of one scenario, or a covariance matrix (D, D) of its D numbers. "auto" is
         the first where it applies, and else the second. A variance of 0 fixes a number. Under a loss with labels, the
-        metric is that of the features.
+        metric is that of the features. A Series, a dict, and both axes of a frame are matched to the columns by label.
     support : (lower, upper), optional
         Bounds on every scenario, each a number or in the shape of one scenario, with `numpy.inf` for an open side.
-        They never change the metric.
+        A Series or a dict is matched to the columns by label. They never change the metric.
     label_cost : float, optional
         The length of a change of class, or of moving a target by one standard deviation (by one unit under a metric
         that is not estimated). Without it labels stay fixed. At order `numpy.inf` classes cannot change.
@@ -91,8 +93,20 @@ class Wasserstein(TranslationInvariant):
         if self.support is not None:
             if not isinstance(self.support, tuple | list) or len(self.support) != 2:
                 raise InputError("support must be (lower, upper); use numpy.inf for an open side.")
-            if any(np.isnan(as_numbers("Each side of support", side)).any() for side in self.support):
+            sides = (values_of(side) if is_labelled(side) else side for side in self.support)
+            if any(np.isnan(as_numbers("Each side of support", side)).any() for side in sides):
                 raise InputError("support holds NaN; use numpy.inf for an open side.")
+
+    def matched_to_columns(self, labels: ColumnLabels) -> "Wasserstein":
+        """This ball with its metric and its support in the order of the scenario columns."""
+        metric, support, shape = self.metric, labels.support(self.support), labels.features
+        if is_frame(metric) and np.shape(metric) != shape:
+            metric = covariance_in_order(metric, shape)
+        else:
+            metric = in_order("metric", metric, shape)
+        if metric is self.metric and support is self.support:
+            return self
+        return replace(self, metric=metric, support=support)
 
     def fit(self, scenarios: Scenarios, feasible: FeasibleSet) -> FittedSet:
         """This ball around `scenarios`, with its metric estimated from them unless it is given."""

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity.wasserstein.calibration import CONFIDENCE
-from pyfw_wdro.arrays import Array, Indices, Shape, as_vector
+from pyfw_wdro.arrays import Array, Indices, Shape
 from pyfw_wdro.constraints import Chance
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, HasRows
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.losses import Linear
+from pyfw_wdro.models.linear.decisions import values_in
 from pyfw_wdro.models.linear.headings import Meaning, selected
 from pyfw_wdro.models.linear.inequalities import Group, Inequality
 from pyfw_wdro.models.linear.joint_limits import JointLimits, adds_a_constant_margin
@@ -109,10 +110,10 @@ class ChanceRows(Constraint):
         Parameters
         ----------
         decision
-            Shape (variables,).
+            Shape (variables,), or a Series or a dict by name.
         scenarios
-            Other scenarios with the same headings, which count equally. By default the constraint's own count by
-            their weights.
+            Other scenarios with the same headings, which count equally or by their column of probabilities. By
+            default the constraint's own count by their weights.
 
         Returns
         -------
@@ -206,7 +207,7 @@ class ChanceRows(Constraint):
 
     def _violations(self, decision: ArrayLike, scenarios: Any) -> Array:
         """The probability for each row, and then for any row."""
-        z = as_vector("The decision", decision, (len(self.uncertain.variables),))
+        z = values_in(decision, self.uncertain.variables, "the model")
         data = self._sample.data if scenarios is None else self._sample.read(scenarios)
         return data.expectation(_broken, self.uncertain.inequalities, z)
 
@@ -224,12 +225,15 @@ class ChanceRows(Constraint):
         return [
             (
                 group,
-                self.settings.restated(
-                    group.loss(means, deviations), selected(self.scenarios, group.entries.tolist(), None)
-                ),
+                self.settings.restated(group.loss(means, deviations), self._columns_of(group)),
             )
             for group in self.uncertain.groups
         ]
+
+    def _columns_of(self, group: Group) -> Table | Shards:
+        """They keep their names, to which a labelled metric or support is matched."""
+        entries, names = group.entries.tolist(), self.scenarios.names
+        return selected(self.scenarios, entries, names and [names[at] for at in entries])
 
     @cached_property
     def _is_exact(self) -> bool:

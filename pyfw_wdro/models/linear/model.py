@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike, NDArray
 
 from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein
-from pyfw_wdro.arrays import Array, as_vector
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import EmptySetError, InputError, UnsupportedError
 from pyfw_wdro.files import File, replacing
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss, MeanCVaR
 from pyfw_wdro.models.linear.chance_rows import ChanceRows
+from pyfw_wdro.models.linear.decisions import values_in
 from pyfw_wdro.models.linear.headings import Headings
 from pyfw_wdro.models.linear.model_set import ModelSet
 from pyfw_wdro.models.linear.plausibility import ComparedCosts, check_cost_signs
@@ -142,7 +143,8 @@ class LinearModel:
             array (N, variables) needs no names. Without `costs`, the problem is the model as stated.
         ambiguity
             Such as `Wasserstein("auto")`. Without one, the mean over the scenarios is optimised. Any `metric` or
-            `support` that is an array follows the columns of `costs` that name variables.
+            `support` that is an array follows the columns of `costs` that name variables. One with labels is matched
+            to those variables by name.
         cvar
             A level such as 0.95, which adds the mean of the worst 5% of the objective, as `losses.MeanCVaR` does.
         cvar_weight
@@ -188,7 +190,7 @@ class LinearModel:
         constraints = [
             beside_costs(each, table) if isinstance(each, ChanceRows) else each for each in constraints
         ]
-        weights = checked_weights("weights", weights, costs, len(table))
+        weights = checked_weights("weights", weights, costs, len(table), _as_table(given))
         try:
             return Problem(loss, feasible, table, ambiguity, constraints, weights, self.sense)
         except EmptySetError as error:
@@ -257,7 +259,7 @@ class LinearModel:
             alpha=alpha,
             joint=joint,
             ambiguity=ambiguity,
-            weights=checked_weights("weights", weights, scenarios, len(table)),
+            weights=checked_weights("weights", weights, scenarios, len(table), _as_table(table)),
             check_signs=check_signs,
         )
 
@@ -313,7 +315,7 @@ class LinearModel:
         Parameters
         ----------
         result
-            Of a problem from this model, or a decision of shape (variables,).
+            Of a problem from this model, or a decision: an array (variables,), or a Series or a dict by name.
 
         Returns
         -------
@@ -330,7 +332,7 @@ class LinearModel:
         Parameters
         ----------
         result
-            Of a problem from this model, or a decision of shape (variables,).
+            Of a problem from this model, or a decision: an array (variables,), or a Series or a dict by name.
         """
         if self._statement.assign is None:
             raise UnsupportedError(
@@ -349,7 +351,7 @@ class LinearModel:
         path
             The file to write, such as "plan.sol". An existing one is replaced only once the new one is whole.
         result
-            Of a problem from this model, or a decision of shape (variables,).
+            Of a problem from this model, or a decision: an array (variables,), or a Series or a dict by name.
 
         Examples
         --------
@@ -372,11 +374,7 @@ class LinearModel:
         return StatedRows(self._statement)
 
     def _decision(self, result: Result | ArrayLike) -> Array:
-        if not isinstance(result, Result):
-            return as_vector("The decision", result, (len(self.variables),))
-        if result.labels != self.variables:
-            raise InputError(f"This result has other variables than the model {self.name!r}.")
-        return result.decision.copy()
+        return values_in(result, self.variables, f"the model {self.name!r}")
 
     def _check_own(self, chance: ChanceRows) -> None:
         uncertain = chance.uncertain
@@ -400,6 +398,10 @@ def _check_is_uncertain(costs: Any, ambiguity: Any) -> None:
             "describe them with Wasserstein(radius, metric=variances). Chance rows take their own ambiguity set, in "
             "model.chance()."
         )
+
+
+def _as_table(read: Any) -> Table | None:
+    return read if isinstance(read, Table) else None
 
 
 def _row_names(rows: Any) -> list[Hashable]:

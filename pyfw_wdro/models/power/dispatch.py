@@ -1,7 +1,7 @@
 """Unit commitment: `z` says which generator is on in which period, and a scenario holds each period's demand."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices, Mask, Shape, check_number, filled
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import in_order
 from pyfw_wdro.linear.formulation import FEASIBILITY
 from pyfw_wdro.losses.base import Labeller, Loss
 from pyfw_wdro.losses.protocols import BlockSeparable
@@ -18,6 +19,8 @@ from pyfw_wdro.models.power.generator import Generator
 from pyfw_wdro.models.power.subproblems import GeneratorSubproblems
 from pyfw_wdro.recourse.reactions import Reactions
 from pyfw_wdro.result import figure
+
+BY_PERIOD = ("renewable_least", "renewable_most", "reserve")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,7 +61,8 @@ class Dispatch(Loss):
                 f"generators in each; got scenarios of shape {scenario} and a decision of shape {decision}."
             )
         check_number("shortfall_price", self.shortfall_price)
-        return FlatDispatch(self, scenario[0])
+        ordered = {name: in_order(name, getattr(self, name), scenario) for name in BY_PERIOD}
+        return FlatDispatch(replace(self, **ordered), scenario[0])
 
 
 class _Builder:
@@ -111,10 +115,7 @@ class FlatDispatch(FlatRecourse, BlockSeparable):
 
     def __init__(self, loss: Dispatch, periods: int) -> None:
         self._generators, self._price = list(loss.generators), loss.shortfall_price
-        self._needs = [
-            filled(name, getattr(loss, name), periods)
-            for name in ("renewable_least", "renewable_most", "reserve")
-        ]
+        self._needs = [filled(name, getattr(loss, name), periods) for name in BY_PERIOD]
         least, most, reserve = self._needs
         built, each = _Builder(periods), np.arange(periods)
         if (least > most).any():

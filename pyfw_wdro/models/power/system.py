@@ -8,12 +8,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
-from pyfw_wdro.arrays import Array, as_vector, check_count, check_number, check_share, filled
+from pyfw_wdro.arrays import Array, check_count, check_number, check_share
+from pyfw_wdro.labels import (
+    LabelledShape,
+    as_decision,
+    entry_labels,
+    filled_in_order,
+    first_labels,
+    in_order,
+    is_labelled,
+)
 from pyfw_wdro.memory import check_memory
-from pyfw_wdro.models.power.dispatch import Dispatch
+from pyfw_wdro.models.power.dispatch import BY_PERIOD, Dispatch
 from pyfw_wdro.models.power.generator import Generator
 from pyfw_wdro.models.power.schedules import Schedules
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.scenarios.given_weights import checked_weights
+from pyfw_wdro.scenarios.reading import as_scenarios
+from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.scenarios.stacking import stacked
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Product
 
 
@@ -57,7 +71,8 @@ class _Fleet(Product):
 class PowerSystem:
     """A unit commitment problem: which generators to run in each period, before the demand is known.
 
-    `read_pglib` reads one from a file.
+    `read_pglib` reads one from a file. Series and dicts label the periods, in the order of `demand`, and scenario
+    columns are then matched to those labels.
 
     Parameters
     ----------
@@ -90,8 +105,23 @@ class PowerSystem:
     @property
     def loss(self) -> Dispatch:
         """The cost of a schedule in this system."""
-        names = ("generators", "reserve", "renewable_least", "renewable_most", "shortfall_price")
-        return Dispatch(**{name: getattr(self, name) for name in names})
+        ordered = {name: in_order(name, getattr(self, name), self._periods) for name in BY_PERIOD}
+        return Dispatch(generators=self.generators, shortfall_price=self.shortfall_price, **ordered)
+
+    @property
+    def _periods(self) -> LabelledShape:
+        labels = first_labels(*(entry_labels(getattr(self, name)) for name in ("demand", *BY_PERIOD)))
+        return LabelledShape((len(labels or self.demand),), labels, "periods")
+
+    @property
+    def _nominal(self) -> Array:
+        return np.asarray(in_order("demand", self.demand, self._periods))
+
+    def _decision(self, given: Any) -> Array:
+        """Shape (generators, periods)."""
+        shape = len(self.generators), len(self.demand)
+        labels = _Fleet(self.generators, shape[1]).labels if is_labelled(given) else None
+        return as_decision("The decision", given, LabelledShape(shape, labels)).reshape(shape)
 
     def problem(
         self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None, weights: ArrayLike | None = None
@@ -119,7 +149,18 @@ class PowerSystem:
         array([2000., 2600.])
         """
         fleet = _Fleet(self.generators, len(self.demand))
-        scenarios = [self.demand] if scenarios is None else scenarios
+        periods = self._periods
+        if scenarios is None:
+            scenarios = Table(self._nominal[None], periods.labels) if periods.labels else [self._nominal]
+        elif periods.labels:
+            rows = as_scenarios("scenarios", stacked(scenarios, periods)[0], periods.size, periods.labels)
+            if isinstance(rows, Table | Shards) and rows.names:
+                weights = checked_weights(
+                    "weights", weights, scenarios, len(rows), rows if isinstance(rows, Table) else None
+                )
+                scenarios = rows.columns(
+                    periods.order("The header of the scenarios", tuple(rows.names)).tolist()
+                )
         return Problem(self.loss, fleet, scenarios, ambiguity, weights=weights)
 
     def noisy_scenarios(self, noise: float, count: int = 50, seed: int = 0, memory: float = 0.9) -> Array:
@@ -154,7 +195,7 @@ class PowerSystem:
         errors = np.random.default_rng(seed).standard_normal((count, len(self.demand)))
         for period in range(1, len(self.demand)):
             errors[:, period] = memory * errors[:, period - 1] + np.sqrt(1 - memory**2) * errors[:, period]
-        return np.asarray(self.demand) * (1 + noise * errors).clip(0)
+        return self._nominal * (1 + noise * errors).clip(0)
 
     def schedule(self, decision: ArrayLike) -> dict[str, list[int]]:
         """A decision by generator.
@@ -176,8 +217,7 @@ class PowerSystem:
         >>> system.schedule([0, 1, 1])
         {'gas': [0, 1, 1]}
         """
-        shape = len(self.generators), len(self.demand)
-        rows = as_vector("The decision", decision, shape).reshape(shape)
+        rows = self._decision(decision)
         return {unit.name: row for unit, row in zip(self.generators, rows.astype(int).tolist(), strict=True)}
 
     def dispatch(self, decision: ArrayLike, demand: ArrayLike | None = None) -> Operation:
@@ -204,8 +244,8 @@ class PowerSystem:
         array([0., 0., 5.])
         """
         periods = len(self.demand)
-        z = as_vector("The decision", decision, (len(self.generators), periods))
-        needed = filled("demand", self.demand if demand is None else demand, periods)
+        z = self._decision(decision).reshape(-1)
+        needed = filled_in_order("demand", self._nominal if demand is None else demand, self._periods)
         output, reserve, (unmet, surplus, lacking) = self.loss.flatten(z.shape, (periods,)).outcome(z, needed)
         renewable = needed - output.sum(axis=0) - unmet + surplus
         return Operation(output, reserve, renewable, unmet, surplus, lacking)

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
-from pyfw_wdro.arrays import Array, Indices, as_vector, check_count
+from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss, MeanCVaR
 from pyfw_wdro.losses.negated import Negated
 from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.linear.chance_rows import ChanceRows
+from pyfw_wdro.models.linear.decisions import values_in
 from pyfw_wdro.models.linear.headings import Meaning
 from pyfw_wdro.models.linear.statement import Statement
 from pyfw_wdro.models.linear.tables import Reader, table_name
@@ -237,7 +238,7 @@ class TwoStage:
         Parameters
         ----------
         result
-            Of a problem from this program, or a decision of shape (n,).
+            Of a problem from this program, or a decision: an array (n,), or a Series or a dict by name.
 
         Returns
         -------
@@ -253,7 +254,7 @@ class TwoStage:
         Parameters
         ----------
         result
-            Of a problem from this program, or a decision of shape (n,).
+            Of a problem from this program, or a decision: an array (n,), or a Series or a dict by name.
         """
         statement = self._stated.statement
         if statement.assign is None:
@@ -312,8 +313,4 @@ class TwoStage:
         return latest[1]
 
     def _decision(self, result: Result | ArrayLike) -> Array:
-        if not isinstance(result, Result):
-            return as_vector("The decision", result, (len(self.first_stage),))
-        if result.labels != self.first_stage:
-            raise InputError(f"This result has other variables than the first stage of {self.name!r}.")
-        return result.decision.copy()
+        return values_in(result, self.first_stage, f"the first stage of {self.name!r}")
