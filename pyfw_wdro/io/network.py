@@ -29,7 +29,7 @@ def read_network(
         tables.append(table_in(scenarios, layout))
         return tables[0].values.shape[1]
 
-    network = _network(read_edge_rows(edges, edge_count), ways)
+    network = _network(read_edge_rows(edges, layout.separator, edge_count), ways)
     table = tables[0] if tables else network.table_in(scenarios, layout)
     count, two_way = len(network.edges), network.two_way_count
     if two_way and table.names and len(table.names) == count + two_way:

@@ -26,7 +26,10 @@ def spelt_out(label: Hashable) -> str:
 def words_of(label: Hashable) -> tuple[str, ...]:
     """'a-b', 'A → B', 'b <- a', 'a to b' and '(a, b)' all give ('a', 'b')."""
     text = " ".join(reversed(_LEFT_ARROW.split(name_key(spelt_out(label)))))
-    return tuple(word for word in _WORD.findall(text) if word != "to")
+    words = _WORD.findall(text)
+    if "to" in words[1:-1]:  # at either end it is a node
+        del words[words.index("to", 1)]
+    return tuple(words)
 
 
 def run_together(label: Hashable) -> str:

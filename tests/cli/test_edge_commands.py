@@ -79,6 +79,30 @@ def test_a_header_that_names_no_edge_goes_by_position_and_says_so(run, edges):
     assert "by position" in answer["reading"]
 
 
+def test_a_semicolon_inside_a_cell_does_not_split_it(run):
+    edges = "from,to,allowed_uses\nA,B,walk;bike\nB,C,walk;bike\nA,C,walk;bike\n"
+    assert run("tree", edges, wide("A-B", "B-C", "A-C"))["edges"] == [["A", "B"], ["B", "C"]]
+
+
+@pytest.mark.parametrize("nodes", [("A", "B", "C"), (11, 12, 13)])
+@pytest.mark.parametrize("items", [["from", "to"], ["u", "v", "key"], ["link_id"]])
+@pytest.mark.parametrize("is_pivoted", [False, True])
+def test_a_long_table_and_its_pivot_follow_the_edges(run, nodes, items, is_pivoted):
+    a, b, c = nodes
+    tails, heads = [a, b, a], [b, c, c]
+    edges = pd.DataFrame(
+        {"link_id": [30, 10, 20], "from": tails, "to": heads, "u": tails, "v": heads, "key": 0}
+    )
+    long = pd.concat(edges[items].assign(date=day, minutes=row) for day, row in zip(DAYS, TIMES, strict=True))
+    long = long.sort_values(["date", *items])[["date", *items, "minutes"]]
+    pivot = long.pivot(index="date", columns=items, values="minutes")
+    times = pivot.to_csv() if is_pivoted else long.to_csv(index=False)
+    answer = run(f"path --source {a} --target {c}", edges.to_csv(index=False), times)
+    assert (answer["route"], answer["objective"]) == (list(nodes), 7)
+    assert "6 rows" in answer["reading"]
+    assert "by position" not in answer["reading"]
+
+
 def test_the_answer_tells_parallel_edges_apart_by_their_keys(run):
     edges, times = "u,v,key\n1,2,0\n1,2,1\n2,3,0\n", wide("1-2-1", "2-3-0", "1-2-0")
     assert run("tree", edges, times)["edges"] == [[1, 2, 1], [2, 3, 0]]

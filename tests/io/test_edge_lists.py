@@ -28,11 +28,11 @@ AEQUILIBRAE = "ogc_fid,link_id,a_node,b_node,direction,speed_ab\n1,5,1,2,1,30\n2
 
 @pytest.fixture
 def read(tmp_path):
-    def read(edges=None, costs="1.5,2.5,3.5\n", ways=PATH):
+    def read(edges=None, costs="1.5,2.5,3.5\n", ways=PATH, **layout):
         if edges is not None:
             (tmp_path / "edges").write_bytes(edges if isinstance(edges, bytes) else edges.encode())
         (tmp_path / "costs.csv").write_text(costs)
-        return read_network(tmp_path / "edges", tmp_path / "costs.csv", Layout(), ways)
+        return read_network(tmp_path / "edges", tmp_path / "costs.csv", Layout(**layout), ways)
 
     return read
 
@@ -47,7 +47,7 @@ def one_way(network):
     [
         "link_id,from_node_id,to_node_id,length\n1,1,2,5\n2,2,3,5\n3,1,3,9\n",
         "link_id,a_node,b_node,distance\n1,1,2,5\n2,2,3,5\n3,1,3,9\n",
-        "from,to,allowed_uses\n1,2,walk\n2,3,walk\n1,3,walk\n",
+        "from,to,allowed_uses\n1,2,walk;bike\n2,3,walk;bike\n1,3,walk;bike\n",
         "start,end,from_node,to_node\n2020,2030,1,2\n2020,2030,2,3\n2020,2030,1,3\n",
         "source,u,v\nosm,1,2\nosm,2,3\nsurvey,1,3\n",
         "Origin,To\n1.0,2.0\n2.0,3.0\n1.0,3.0\n",
@@ -55,6 +55,7 @@ def one_way(network):
         "0,1\n1,2\n2,3\n1,3\n",
         '"from" "to"\n"1" 1 2\n"2" 2 3\n"3" 1 3\n',
         "Roads\nfrom,to\n1,2\n2,3\nfrom,to\n1,3,new\nSource: the depot\n",
+        "id,from,to,length\n,,,km\n7,1,2,5\n8,2,3,5\n9,1,3,9\nTotal,,,19\n",
         "1 2 5.0\n2 3 5.0\n1 3 9.0\n",
         "1 2 5\n2 3 5\n1 3 9\n",
         "1,2,5.5\n2,3,5\n1,3,9\n",
@@ -82,7 +83,7 @@ def test_every_format_gives_the_edges_in_the_files_order(read, edges, pack):
 def test_what_networkx_writes_reads_back_with_a_shuffled_header(read, tmp_path, kind, write):
     generator, graph = np.random.default_rng(0), kind()
     for tail, head in generator.choice(["Ash", "Köln", "7", "x_1", "St.Ives"], (12, 2)).tolist():
-        graph.add_edge(tail, head, weight=generator.uniform(), note="a, b {c}")
+        graph.add_edge(tail, head, weight=generator.uniform(), note="a, b; {c}")
     write(graph, tmp_path / "edges")
     pairs = list(graph.edges())
     costs = {pair: 0.5 + place for place, pair in enumerate(pairs)}
@@ -96,6 +97,15 @@ def test_a_grids_nodes_keep_their_tuples(read, tmp_path):
     nx.write_edgelist(nx.grid_2d_graph(1, 4), tmp_path / "edges")
     network, table = read(costs="0_2-0_3,0_0-0_1,0_1-0_2\n3.5,1.5,2.5\n")
     assert (network.edges[0], table.values.tolist()) == (("(0, 0)", "(0, 1)"), [[1.5, 2.5, 3.5]])
+
+
+def test_a_space_that_does_not_break_is_a_space(read):
+    assert read("Le Mans,b\nb,c\nLe\xa0Mans,c\n")[0].edges[2] == ("Le Mans", "c")
+
+
+def test_the_users_separator_counts_for_a_list_that_holds_it(read):
+    assert read("1:2\n2:3\n1:3\n", "1.5:2.5:3.5\n", separator=":")[0].edges == TRIANGLE
+    assert read("1,2\n2,3\n1,3\n", "1.5:2.5:3.5\n", separator=":")[0].edges == TRIANGLE
 
 
 def test_nodes_may_be_called_as_headings_are(read):

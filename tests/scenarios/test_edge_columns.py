@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import pyfw_wdro as fw
@@ -46,6 +47,7 @@ def match(columns, edges=TOWNS, identifiers=None, **options):
         (["a-b.1", "a-b", "b-a"], [("a", "b"), ("b", "a"), ("a", "b")], {}, "their nodes"),
         (["b-c", "b <- a", "b -> a"], [("a", "b"), ("b", "a"), ("b", "c")], {}, "their nodes"),
         (["a-c", "a-A", "A-a"], [("a", "A"), ("A", "a"), ("a", "c")], {}, "their nodes"),
+        (["GE to TO", "MI_TO", "to to mi"], [("MI", "TO"), ("TO", "MI"), ("GE", "TO")], {}, "their nodes"),
         (["e3", "e1", "e2"], TOWNS, {}, "the headings' numbers"),
     ],
 )
@@ -103,6 +105,21 @@ def test_a_graphs_attributes_and_keys_identify_its_edges():
     trees = fw.sets.SpanningTrees(graph)
     for columns in (["bridge", "tunnel"], [4, 7], ["3", "[1, 2]"], [("b", "a", "bridge"), "High St"]):
         assert match_graph("The scenarios", columns, trees).order == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "columns", [[9, 7, 8], ["9", "7", "8"], pd.MultiIndex.from_tuples([TOWNS[2], *TOWNS[:2]])]
+)
+def test_a_frame_follows_the_same_rule_as_a_file(columns):
+    trees = fw.sets.SpanningTrees(
+        [(*edge, {"name": "A1", "link_id": 7 + at}) for at, edge in enumerate(TOWNS)]
+    )
+    problem = fw.Problem(
+        fw.losses.Linear(), trees, pd.DataFrame([[20.5, 3, 4], [19.5, 3, 4]], columns=columns)
+    )
+    assert problem.losses([1, 1, 0]).tolist() == [7, 7]
+    with pytest.raises(fw.errors.InputError, match="'6' matches none"):
+        problem.losses([1, 1, 0], pd.DataFrame([[20.5, 3, 4]], columns=[6, 7, 8]))
 
 
 @pytest.mark.parametrize("seed", range(40))

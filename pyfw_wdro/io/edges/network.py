@@ -89,8 +89,9 @@ class Network:
 
     def table_in(self, path: Path, layout: Layout) -> Table:
         """The scenarios in a file, with their columns as they come."""
-        known = dict.fromkeys(name for own in self.identifiers.values() for name in own if name)
-        return table_in(path, layout, list(known))
+        endings = ("", "_ab", "_ba") if self.two_way_count else ("",)
+        known = {name + end for own in self.identifiers.values() for name in own if name for end in endings}
+        return table_in(path, layout, known.union(self.headings), len(self.edges))
 
     def read_scenarios(self, path: Path, layout: Layout) -> Table:
         return self.arrange(path, (self.whole or self).table_in(path, layout))
@@ -121,14 +122,9 @@ class Network:
 
     def with_headings_of(self, table: Table) -> "Network":
         """The network that knows the header of `table`, which `arrange` has put in its order."""
-        is_own = table.names and list(table.names) != self._labels
+        is_own = table.names and list(table.names) not in (self.edges, self.names)
         return replace(self, headings=table.names or ()) if is_own else self
 
-    @property
-    def _labels(self) -> Sequence[Hashable]:
-        names = self.names
-        return names if names and all(names) and len(set(names)) == len(names) else self.edges
-
     def _labelled(self, table: Table) -> Table:
-        """The table under the labels that the sets know, since they are not told every id."""
-        return replace(table, names=self._labels)
+        """The table under headings that the sets know, since they are told only the edges and the names to show."""
+        return table if list(table.names or ()) == self.names else replace(table, names=self.edges)

@@ -32,13 +32,14 @@ def node_pairs(listed: EdgeRows) -> list[tuple[Node, Node]]:
             if text in nodes:
                 continue
             if is_missing_name(text):
-                found = " ".join(listed.rows[edge].cells)[:200]
+                found = " ".join(filter(None, listed.rows[edge].cells))[:200]
                 raise InputError(f"{listed.where(edge)}: an edge needs two nodes, but this is '{found}'.")
-            other = text if listed.format else spellings.setdefault(name_key(text), text)
-            if other != text:
+            plain = text.replace("\N{NO-BREAK SPACE}", " ")
+            other = plain if listed.format else spellings.setdefault(name_key(text), plain)
+            if other != plain:
                 raise InputError(
                     f"{listed.where(edge)}: are '{text}' and '{other}' one node or two? "
                     "Spell them alike, or tell them apart by more than letter case or spacing."
                 )
-            nodes[text] = label_of(text)
+            nodes[text] = label_of(plain)
     return [(nodes[tail], nodes[head]) for tail, head in pairs]

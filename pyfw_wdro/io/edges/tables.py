@@ -11,6 +11,7 @@ from pyfw_wdro.io.edges.headings import node_columns
 from pyfw_wdro.io.edges.listing import EdgeRows
 from pyfw_wdro.io.rows import Row, sheets_in
 from pyfw_wdro.result import counted
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 _TOP = 20  # rows in which a header is looked for
 _UNIT = re.compile(r"\W*|[(\[].*[)\]]|[^\W\d]{1,4}(/[^\W\d]+)?")
@@ -19,13 +20,13 @@ _WHOLE = re.compile(r"-?\d+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
-def read_edge_table(path: Path, spaced: bool, edge_count: Callable[[], int]) -> EdgeRows:
+def read_edge_table(path: Path, separator: str | None, edge_count: Callable[[], int]) -> EdgeRows:
     """In a workbook, the edges are on the first sheet with their header, or else on the first sheet.
 
-    `spaced` says that single spaces separate the cells, as networkx writes them. `edge_count` gives the number of
-    edges that the scenarios have, and is asked only where the first row could be a header or an edge.
+    `separator` is the user's, if any. `edge_count` gives the number of edges that the scenarios have, and is asked
+    only where the first row could be a header or an edge.
     """
-    sheets = sheets_in(path)
+    sheets = sheets_in(path, Layout(separator=separator))
     headed = (
         name for name, sheet in sheets.items() if any(node_columns(row.cells) for row in islice(sheet, _TOP))
     )
@@ -64,7 +65,7 @@ def read_edge_table(path: Path, spaced: bool, edge_count: Callable[[], int]) -> 
         ends = (ends[0] + 1, ends[1] + 1)
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     if not headings and width > 2:
-        if not _has_weights(body, spaced):
+        if not _has_weights(body, spaced=sheets[name].separator == " "):
             raise InputError(
                 f"{path} has {width} columns. Add a header that calls two of them 'from' and 'to'."
             )
@@ -135,5 +136,5 @@ def _has_weights(body: list[Row], spaced: bool) -> bool:
         return not all(map(_NUMBER.fullmatch, heads))
     if not all(map(_WHOLE.fullmatch, weights)):
         return True
-    # All are whole numbers. Ids would not repeat.
+    # All are whole numbers. networkx separates them by spaces, and ids would not repeat.
     return spaced and all(map(_WHOLE.fullmatch, tails)) and len(set(tails)) < len(tails)
