@@ -121,6 +121,8 @@ class Chance(CurvedConstraint, NamesDecision):
         return formulation.having(separators=[separate])
 
     def decision_labels(self, shape: Shape) -> Labels | None:
+        if isinstance(self.scenarios, np.ndarray):
+            return decision_labels(self.g, shape)
         decisions = _Decisions(LabelledShape(shape))
         source, columns, *_ = arranged(self.scenarios, decisions)
         found = aligned(self.g, decisions, source.shape[1:], columns).decision

@@ -196,6 +196,16 @@ def is_labelled(given: object) -> bool:
     return isinstance(given, Mapping) or is_series(given) or is_frame(given)
 
 
+def tables_as_frames(holder: object, *fields: str) -> None:
+    """Replace each table from `read_table` in these fields of a frozen dataclass by a frame with the same labels."""
+    for name in fields:
+        given = getattr(holder, name)
+        if hasattr(given, "reading") and (given.names or given.labels):
+            import pandas
+
+            vars(holder)[name] = pandas.DataFrame(given.values, given.labels, given.names)
+
+
 def labels_of(given: Any, axis: int = 0) -> Labels | None:
     """The keys of a dict, or the index of a Series or frame on `axis`. The default index 0, 1, … is no labels."""
     if isinstance(given, Mapping):

@@ -13,6 +13,7 @@ from pyfw_wdro.arrays import Array, Shape, as_numbers, check_callable, check_cou
 from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.labels import (
     in_order,
+    tables_as_frames,
 )
 from pyfw_wdro.linear.coefficients import cells_of, column_labels
 from pyfw_wdro.linear.formulation import Formulation, Rows
@@ -106,6 +107,9 @@ class Linear(HasRows):
     coefficients: Any
     lower: ArrayLike = -np.inf
     upper: ArrayLike = np.inf
+
+    def __post_init__(self) -> None:
+        tables_as_frames(self, "coefficients")
 
     def impose(self, formulation: Formulation, shape: Shape) -> Formulation:
         return formulation.having([self.rows(shape)])

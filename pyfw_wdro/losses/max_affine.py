@@ -21,6 +21,7 @@ from pyfw_wdro.labels import (
     labelled,
     labels_of,
     matrix_in_order,
+    tables_as_frames,
 )
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss, Loss
@@ -57,6 +58,9 @@ class Piece:
     slope: ArrayLike = 0.0
     linear: ArrayLike = 0.0
     constant: float = 0.0
+
+    def __post_init__(self) -> None:
+        tables_as_frames(self, "matrix")
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ from pyfw_wdro.labels import (
     labels_of,
     matrix_in_order,
     shape_of,
+    tables_as_frames,
     values_of,
 )
 from pyfw_wdro.linear.constraints import Linear
@@ -118,6 +119,9 @@ class Recourse(Loss, NamesDecision):
     random_cost: Any = None
     random_decision: ArrayLike | None = None
     random_matrix: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        tables_as_frames(self, *_MATRICES)
 
     def decision_labels(self, shape: Shape) -> Labels | None:
         in_costs = labels_of(self.first_stage) if is_series(self.first_stage) else None

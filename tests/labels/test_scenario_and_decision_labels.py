@@ -251,3 +251,14 @@ def test_a_model_matches_constraints_metrics_and_weights(model):
     ball, cap = fw.Wasserstein(0.5, metric=VARIANCES), fw.constraints.Linear([0, 0, 1, 0], upper=0.2)
     assert_same_answer(problem, model.problem(COSTS, ball, weights=WEIGHTS.to_numpy(), constraints=cap))
     assert_same_answer(model.problem(WEIGHTED, ball, constraints=cap), problem)
+
+
+def test_matrices_from_files_are_matched(tmp_path):
+    FRAME.cov().loc[MIXED, NAMES[::-1]].to_csv(tmp_path / "covariance.csv", index_label="fuel")
+    (tmp_path / "rows.csv").write_text("limit,oil,coal,wind,gas\ndirty,1,0.5,0,0\npiped,0,0,0,1\n")
+    ball = fw.Wasserstein(1.0, metric=fw.read_table(tmp_path / "covariance.csv"))
+    rows = fw.constraints.Linear(fw.read_table(tmp_path / "rows.csv"), upper={"piped": 0.1, "dirty": 0.3})
+    by_label = fw.Problem(LINEAR, SIMPLEX, FRAME, ball, rows)
+    ball = fw.Wasserstein(1.0, metric=np.cov(COSTS.T))
+    rows = fw.constraints.Linear([[0.5, 0, 1, 0], [0, 1, 0, 0]], upper=[0.3, 0.1])
+    assert_same_answer(by_label, fw.Problem(LINEAR, SIMPLEX, COSTS, ball, rows))

@@ -15,7 +15,7 @@ from pyfw_wdro.ambiguity.wasserstein.fitting import fit_ball, metric_name
 from pyfw_wdro.ambiguity.wasserstein.given import covariance_in_order
 from pyfw_wdro.arrays import as_numbers, check_number
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
-from pyfw_wdro.labels import in_order, is_frame, is_labelled, values_of
+from pyfw_wdro.labels import in_order, is_frame, is_labelled, tables_as_frames, values_of
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.sets.base import FeasibleSet
@@ -76,6 +76,7 @@ class Wasserstein(TranslationInvariant):
 
     def __post_init__(self) -> None:
         check_radius(self.radius)
+        tables_as_frames(self, "metric")
         if isinstance(self.metric, str):
             check_choice("metric", self.metric, METRICS)
         for name in ("label_cost", "epsilon", "sigma"):
