@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -34,11 +33,11 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.alignment import aligned
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.mappings import as_frame
-from pyfw_wdro.scenarios.reading import arranged, as_scenarios
+from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.scenarios.row_labels import in_row_order
 from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.stacking import stacked
-from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.table import Table, take_rows
 from pyfw_wdro.sets import Box, FeasibleSet
 from pyfw_wdro.sets.protocols import HasFormulation
 
@@ -150,7 +149,7 @@ class Chance(CurvedConstraint, NamesDecision):
 
     def weighted(self, weights: Array | None) -> Self:
         """The same constraint under the `weights` (N,) of a problem on the same scenarios. Its own come first."""
-        if self._has_own_weights:
+        if self.weights is not None:
             return self
         other = replace(self)
         vars(other).update(_problem_weights=weights, _imposed_on=self._imposed_on)
@@ -158,16 +157,30 @@ class Chance(CurvedConstraint, NamesDecision):
 
     def rebuilt(self, scenarios: Any, rows: slice | Indices) -> Self:
         """The same constraint on the `scenarios` of a fold. If they are too few to calibrate on, all must be met."""
+        table = self._table_for(self._latest_shape) if is_frame(self.scenarios) else self.scenarios
+        table = table if isinstance(table, Table) else None
+        has_probabilities = table is not None and table.weights is not None
         weights = None
-        if self._is_weighted:  # counting the rows of a Dask frame takes a pass over them
-            weights = np.asarray(self.checked_weights(len(self._table or self.scenarios)))[rows]
+        # Counting the rows of a Dask frame takes a pass over them, so it is done only where needed.
+        if has_probabilities or self.weights is not None or self._problem_weights is not None:
+            weights = np.asarray(self.checked_weights(len(table or self.scenarios), table))[rows]
+        if (
+            has_probabilities
+        ):  # those of some rows do not sum to 1, so a frame would no longer show what they are
+            scenarios = take_rows(table, rows)
+
+        def by_row(what: str, given: Any) -> Any:
+            if not is_labelled(given):
+                return given
+            return in_row_order(what, given, self.scenarios, len(table or self.scenarios), table)
+
         effective = len(scenarios) if weights is None else effective_count(weights)
         alpha, ambiguity = self.alpha, self.ambiguity
         if ambiguity is not None:
-            ambiguity = ambiguity.matched_to_rows(self._in_row_order).on(rows)
+            ambiguity = ambiguity.matched_to_rows(by_row).on(rows)
         if self.is_calibrated and effective < fewest_rows(self.alpha):
             alpha, ambiguity = 0.0, None
-        own = weights if self._has_own_weights else None
+        own = None if self.weights is None else weights
         return replace(self, scenarios=scenarios, alpha=alpha, ambiguity=ambiguity, weights=own).weighted(
             weights
         )
@@ -176,10 +189,15 @@ class Chance(CurvedConstraint, NamesDecision):
         """The constraint on another `g` and other columns of the same rows, with the same settings and weights."""
         return replace(self, g=g, scenarios=scenarios).weighted(self._problem_weights)
 
-    def checked_weights(self, count: int) -> Array | None:
-        """The weights of its `count` scenarios: its own, or else those of its problem. None if they are equal."""
-        given = self.weights if self._has_own_weights else self._problem_weights
-        return checked_weights("The chance constraint's weights", given, self.scenarios, count, self._table)
+    def checked_weights(self, count: int, table: Table | None = None) -> Array | None:
+        """The weights of its `count` scenarios: its own, or else those of its problem. None if they are equal.
+
+        `table` is what was read from the scenarios, if they are a frame.
+        """
+        table = self.scenarios if isinstance(self.scenarios, Table) else table
+        has_own = self.weights is not None or (table is not None and table.weights is not None)
+        given = self.weights if has_own else self._problem_weights
+        return checked_weights("The chance constraint's weights", given, self.scenarios, count, table)
 
     def tail_problem(self, shape: Shape) -> Problem:
         """The problem whose objective is the worst CVaR of `g` on decisions of `shape`, at the enforced radius."""
@@ -259,7 +277,7 @@ class Chance(CurvedConstraint, NamesDecision):
             data = self.tail_problem(shape).read(scenarios)
             return float(np.average(data.losses(z) > 0, weights=data.given_weights))
         broken = self.tail_problem(shape).losses(z) > 0
-        return float(np.average(broken, weights=self.checked_weights(len(broken))))
+        return float(np.average(broken, weights=self.checked_weights(len(broken), self._table_for(shape))))
 
     @property
     def is_calibrated(self) -> bool:
@@ -274,11 +292,7 @@ class Chance(CurvedConstraint, NamesDecision):
 
     def _shape_of(self, decision: Any) -> Shape:
         """A dict may leave coordinates out, so it does not show the shape."""
-        if not isinstance(decision, Mapping):
-            return np.shape(decision)
-        if self._imposed_on:
-            return tuple(next(reversed(self._imposed_on.values())))
-        return arranged(self.scenarios, _Decisions(LabelledShape((1,)))).scenarios.shape[1:]
+        return self._latest_shape if isinstance(decision, Mapping) else np.shape(decision)
 
     def _read(self, decision: Any) -> tuple[Shape, Array]:
         """The shape that a user's decision belongs to, and the decision as a flat vector in that order."""
@@ -296,35 +310,25 @@ class Chance(CurvedConstraint, NamesDecision):
         """A new one each time, since an oracle starts each search from its last answer."""
         return self.tail_problem(shape).fitted.oracle(OracleOptions(seed=0))
 
-    @property
-    def _is_weighted(self) -> bool:
-        return self._has_own_weights or self._problem_weights is not None
+    def _table_for(self, shape: Shape) -> Table | None:
+        """The scenarios with their row labels and probabilities, if they have any. `shape` is the decision's."""
+        is_table = is_frame(self.scenarios) or isinstance(self.scenarios, Table)
+        return arranged(self.scenarios, _Decisions(LabelledShape(shape))).table if is_table else None
 
     @property
-    def _has_own_weights(self) -> bool:
-        return self.weights is not None or (self._table is not None and self._table.weights is not None)
-
-    @cached_property
-    def _table(self) -> Table | None:
-        """The scenarios with their row labels and probabilities, if they can have any."""
-        found = (
-            as_scenarios("scenarios", self.scenarios, None) if is_frame(self.scenarios) else self.scenarios
-        )
-        return found if isinstance(found, Table) else None
-
-    def _in_row_order(self, what: str, given: Any) -> Any:
-        if not is_labelled(given):
-            return given
-        count = len(self.scenarios if self._table is None else self._table)
-        return in_row_order(what, given, self.scenarios, count, self._table)
+    def _latest_shape(self) -> Shape:
+        """The shape of the decision that it was last imposed on; or else that of a scenario."""
+        if self._imposed_on:
+            return tuple(next(reversed(self._imposed_on.values())))
+        return arranged(self.scenarios, _Decisions(LabelledShape((1,)))).scenarios.shape[1:]
 
     def _fit(self, box: "_Decisions") -> Problem:
         source, _, _, table = arranged(self.scenarios, box)
         count = len(source)
-        weights = self.checked_weights(count)
+        weights = self.checked_weights(count, table)
         effective = count if weights is None else effective_count(weights)
         if self.is_calibrated:
-            self._check_enough(effective)
+            self._check_enough(effective, is_weighted=weights is not None)
         if not self.alpha or (self.is_calibrated and effective < FEWEST_SCENARIOS):
             # Every scenario must be met, which is a CVaR over less than one of them. Where they are too few for a
             # metric, the largest is itself a confidence limit on the quantile.
@@ -345,9 +349,9 @@ class Chance(CurvedConstraint, NamesDecision):
             return problem.at(0)
         return problem.at(calibrated_radius(problem.data, problem.fitted.ball, self.alpha, box.dimension))
 
-    def _check_enough(self, effective_count: float) -> None:
+    def _check_enough(self, effective_count: float, is_weighted: bool) -> None:
         if effective_count < (needed := fewest_rows(self.alpha)):
-            has = "its weights are worth" if self._is_weighted else "has"
+            has = "its weights are worth" if is_weighted else "has"
             raise InputError(
                 f"A chance constraint at alpha={self.alpha:g} needs {needed} scenarios to calibrate its radius, "
                 f"and {has} {effective_count:g}. Add scenarios, raise alpha, or give a radius: "

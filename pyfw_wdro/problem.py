@@ -113,7 +113,8 @@ class Problem:
         check_ambiguity(self.ambiguity)
         check_choice("sense", self.sense, ("min", "max"))
         given, matrix_labels = stacked(self.scenarios, labelled_shape(self.feasible))
-        source, columns, time_order, table = arranged(given, self.feasible)
+        found = arranged(given, self.feasible)
+        source, columns, time_order, table = found
         # A single constraint may be given without a list.
         constraints = (
             [self.constraints] if isinstance(self.constraints, Constraint) else list(self.constraints or ())
@@ -122,6 +123,8 @@ class Problem:
             self._minimised, self.feasible, source.shape[1:], columns, [matrix_labels, *constraints]
         )
         source = alignment.columns_of(source)
+        if table is not None and alignment.by_label:
+            found = found._replace(table=table.matched("matched to the decision by label"))
         matched = self.ambiguity
         if matched:
             by_row = partial(in_row_order, scenarios=self.scenarios, count=len(source), table=table)
@@ -137,7 +140,7 @@ class Problem:
             columns=columns and alignment.scenario.labels,
             decision_shape=alignment.decision,
             scenario_shape=alignment.scenario,
-            reading=None if table is None else table.reading,
+            reading=found.reading,
             _source=source,
             _present=present,
             _matched=matched,

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pyfw_wdro import losses
 from pyfw_wdro.ambiguity.base import AmbiguitySet
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.labels import labels_of
+from pyfw_wdro.labels import Labels, labels_of
 from pyfw_wdro.learn.base import RobustEstimator
 from pyfw_wdro.learn.inputs import as_periods, by_row, named
 from pyfw_wdro.learn.samples import present, probabilities
@@ -53,7 +53,7 @@ class _Decision(RobustEstimator, ABC):
         Self
             This estimator, fitted.
         """
-        X, y, weights, table = self._read(X, y, sample_weight)
+        X, y, weights, table = self._read(X, y, sample_weight, None)
         self._columns = labels_of(X, 1)
         X = validate_data(self, X, dtype=float)
         weights = probabilities(weights, len(X))
@@ -77,15 +77,18 @@ class _Decision(RobustEstimator, ABC):
         float
             In the units of the loss.
         """
-        X, y, weights, _ = self._read(X, y, sample_weight)
+        check_is_fitted(self)
+        X, y, weights, _ = self._read(X, y, sample_weight, self._columns)
         X = super()._checked(X)
         scenarios = named(self._scenarios(X, y), self._columns)
         problem = Problem(self._loss(), Space(X.shape[1]), scenarios, weights=probabilities(weights, len(X)))
         return -problem.oracle().value(self.coef_)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any, Table | None]:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, known: Labels | None
+    ) -> tuple[Any, Any, Any, Table | None]:
         """The numbers in `X`, `y` and the weights in the order of its rows, and the table if `X` is one or a frame."""
-        numbers, table = as_periods(X)
+        numbers, table = as_periods(X, known)
         weights = by_row("sample_weight", sample_weight, X, table)
         if table is not None and table.weights is not None:
             weights = checked_weights(
@@ -94,7 +97,8 @@ class _Decision(RobustEstimator, ABC):
         return numbers, by_row("y", y, X, table) if self._takes_y else None, weights, table
 
     def _checked(self, X: Any) -> Array:
-        return super()._checked(as_periods(X)[0])
+        check_is_fitted(self)
+        return super()._checked(as_periods(X, self._columns)[0])
 
 
 class Portfolio(_Decision):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.labels import LabelledShape, Labels, is_frame, is_labelled, is_series, labels_of
 from pyfw_wdro.scenarios.reading import as_scenarios
@@ -9,13 +11,16 @@ from pyfw_wdro.scenarios.row_labels import have_one_index, in_row_order
 from pyfw_wdro.scenarios.table import Table
 
 
-def as_periods(X: Any) -> tuple[Any, Table | None]:
-    """A frame or a table as a frame of numbers alone, with what was read from it. Other input stays as it is."""
+def as_periods(X: Any, known: Labels | None = None) -> tuple[Any, Table | None]:
+    """A frame or a table as a frame of numbers alone, with what was read from it. Other input stays as it is.
+
+    The `known` columns are those of an earlier fit.
+    """
     if not (is_frame(X) or isinstance(X, Table)) or not len(X):
         return X, None
     import pandas
 
-    table = as_scenarios("X", X, X.shape[1] if is_frame(X) else None)
+    table = as_scenarios("X", X, len(known) if known else np.shape(X)[1], known or ())
     assert isinstance(table, Table)
     if is_frame(X) and X.shape == table.values.shape:
         return X, table

@@ -30,6 +30,7 @@ class Alignment(NamedTuple):
     decision: LabelledShape
     scenario: LabelledShape
     order: Indices | None = None  # in which to take the scenario columns, if they have to follow the set
+    by_label: bool = False  # whether the columns were matched to labels that the decision had without them
 
     def columns_of(self, source: Any) -> Any:
         """The scenarios, as an array or as shards, with their columns in `order`."""
@@ -121,7 +122,7 @@ def _reconciled(
     flat, columns = loss.flatten(decision, scenario), scenario.labels
     by_columns = _named_by_columns(flat, feasible, columns)
     if by_columns.labels in (None, decision.labels):
-        return Alignment(feasible, flat, decision, scenario)
+        return Alignment(feasible, flat, decision, scenario, by_label=bool(by_columns.labels))
     if isinstance(without_constraints(feasible), GraphSet):
         # The columns were read in the order of the edges, so either name finds the same entry.
         return Alignment(
@@ -140,11 +141,11 @@ def _reconciled(
     order = decision.order("The header of the scenarios", by_columns.labels)
     wanted = LabelledShape(decision, by_columns.labels)
     if (following := reordered(feasible, wanted)) is not None:
-        return Alignment(following, loss.flatten(wanted, scenario), wanted, scenario)
+        return Alignment(following, loss.flatten(wanted, scenario), wanted, scenario, by_label=True)
     if isinstance(flat, Labelled):
         target = len(columns) - 1
         if target in order[:-1]:
             raise InputError(f"{flat.name} needs {INTERCEPT!r} as the last coordinate of the set.")
         order = np.append(order[:target], target)
     scenario = LabelledShape(scenario, [columns[at] for at in order], COLUMNS)
-    return Alignment(feasible, loss.flatten(decision, scenario), decision, scenario, order)
+    return Alignment(feasible, loss.flatten(decision, scenario), decision, scenario, order, by_label=True)

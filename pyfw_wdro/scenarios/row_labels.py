@@ -53,18 +53,15 @@ def _labels_read(scenarios: Any, count: int, table: Table | None, as_dates: bool
     if table is None or not table.labels or len(table) != count:
         return
     yield table.labels
-    if as_dates:
+    if as_dates and table.is_dated:
         yield from _dates_spelt(table)
 
 
 def _dates_spelt(table: Table) -> Iterator[Any]:
-    """The labels as dates, day first or month first, where that puts the rows in the order that the reader found."""
-    import pandas
+    """The labels as dates, under each format that puts the rows in the order that the reader found."""
+    from pyfw_wdro.scenarios.tabular.dates import readings_of
 
-    order = np.arange(len(table)) if table.order is None else table.order
-    for day_first in (False, True):
-        dates = pandas.to_datetime(
-            table.labels, dayfirst=day_first, format="mixed", errors="coerce", utc=True
-        )
-        if not dates.hasnans and dates[order].is_monotonic_increasing:
-            yield dates.tz_localize(None).tolist()
+    order = slice(None) if table.order is None else table.order
+    for reading in readings_of(list(table.labels or ()), None):
+        if (np.diff(reading.seconds[order]) >= 0).all():  # also false where a label is no date
+            yield reading.seconds.astype("datetime64[s]").tolist()

@@ -81,7 +81,11 @@ def test_the_folds_of_a_portfolio_follow_the_dates_of_a_frame(spelt):
 def test_a_portfolio_takes_the_probabilities_of_a_table():
     table = Table(RETURNS.to_numpy(), NAMES, weights=WEIGHTS.to_numpy())
     wanted = learn.Portfolio(options=OPTIONS).fit(RETURNS, sample_weight=WEIGHTS)
-    assert learn.Portfolio(options=OPTIONS).fit(table).coef_ == pytest.approx(wanted.coef_)
+    frame = RETURNS.assign(probability=WEIGHTS / WEIGHTS.sum())
+    for given in (table, frame):
+        found = learn.Portfolio(options=OPTIONS).fit(given)
+        assert found.coef_ == pytest.approx(wanted.coef_, abs=1e-6)
+        assert found.predict(frame[:5]) == pytest.approx(wanted.predict(RETURNS[:5]), abs=1e-6)
 
 
 def test_rows_go_by_position_where_a_pipeline_or_a_search_has_left_labels_on_one_side():

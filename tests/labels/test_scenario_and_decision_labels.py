@@ -127,15 +127,17 @@ def test_weights_go_by_position_only_without_labels():
 
 
 WEIGHTED = Table(COSTS, NAMES, weights=WEIGHTS.to_numpy())
+WITH_PROBABILITIES = FRAME.assign(probability=WEIGHTS / WEIGHTS.sum())
 
 
-def test_the_probabilities_of_a_table_are_its_weights():
-    problem = fw.Problem(TAIL, SIMPLEX, WEIGHTED)
+@pytest.mark.parametrize("scenarios", [WEIGHTED, WITH_PROBABILITIES])
+def test_the_probabilities_of_a_table_are_its_weights(scenarios):
+    problem = fw.Problem(TAIL, SIMPLEX, scenarios)
     repeated = fw.Problem(TAIL, SIMPLEX, COSTS.repeat(WEIGHTS.astype(int), axis=0))
     assert_same_answer(problem, repeated)
     assert_same_answer(replace(problem, sense="max"), replace(repeated, sense="max"))
     with refused("column of probabilities"):
-        fw.Problem(TAIL, SIMPLEX, WEIGHTED, weights=np.arange(30))
+        fw.Problem(TAIL, SIMPLEX, scenarios, weights=np.arange(30))
 
 
 def test_the_probabilities_of_test_data_count():
@@ -156,7 +158,7 @@ def test_a_chance_constraint_takes_probabilities_and_labelled_weights(alpha):
         return Chance(above, scenarios, alpha=alpha, ambiguity=None, weights=weights)
 
     positional = chance(COSTS, WEIGHTS.to_numpy())
-    for each in (chance(WEIGHTED), chance(FRAME, SHUFFLED)):
+    for each in (chance(WEIGHTED), chance(FRAME, SHUFFLED), chance(WITH_PROBABILITIES)):
         assert each.worst(Z) == pytest.approx(positional.worst(Z))
         problems = [
             fw.Problem(LINEAR, SIMPLEX, -FRAME, constraints=one).on(slice(20)) for one in (each, positional)
@@ -262,3 +264,19 @@ def test_matrices_from_files_are_matched(tmp_path):
     ball = fw.Wasserstein(1.0, metric=np.cov(COSTS.T))
     rows = fw.constraints.Linear([[0.5, 0, 1, 0], [0, 1, 0, 0]], upper=[0.3, 0.1])
     assert_same_answer(by_label, fw.Problem(LINEAR, SIMPLEX, COSTS, ball, rows))
+
+
+def test_an_item_called_weight_is_no_probability_of_a_chance_constraint():
+    def fold(scenarios):
+        above = fw.losses.MaxAffine([fw.losses.Piece(matrix=1, constant=-5.5)])
+        chance = Chance(above, scenarios, alpha=0.2, ambiguity=None)
+        return fw.Problem(LINEAR, SIMPLEX, -scenarios, constraints=chance, weights=np.arange(30)).on(
+            slice(20)
+        )
+
+    assert_same_answer(fold(FRAME.rename(columns={"wind": "weight"})), fold(COSTS))
+
+
+def test_the_reading_says_that_the_columns_were_matched_to_a_labelled_set():
+    result = solved(fw.Problem(LINEAR, fw.sets.Box(0, mixed(Z)), FRAME))
+    assert "matched to the decision by label" in result.reading
