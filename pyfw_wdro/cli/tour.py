@@ -1,9 +1,11 @@
 """`pyfw-wdro tour`."""
 
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
+import numpy as np
 from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
@@ -16,6 +18,8 @@ from pyfw_wdro.io.edges.network import Network
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.io.table import Layout
 from pyfw_wdro.io.tsplib import is_tsplib, read_tsplib
+from pyfw_wdro.losses import Linear, Loss
+from pyfw_wdro.losses.shared_costs import SharedCosts
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Tours
@@ -52,8 +56,7 @@ def tour(
     output: options.Output,
 ) -> None:
     """The round trip through all nodes whose cost holds up best, from past costs or from --noise."""
-    network, tours, past = _read(file, scenarios, directed, files.layout)
-    test = _costs_on(network, tours, output.test, files.layout) if output.test else None
+    network, tours, past, test, loss = _read(file, scenarios, output.test, directed, files.layout)
     first = None if start is None else network.node(start)
     if first is not None and first not in tours.position:
         raise InputError(f"{file} has no node {start!r} to start from.")
@@ -64,21 +67,45 @@ def tour(
         return {"route": route} | edge_entries(network, legs), lines
 
     problem = Problem(
-        costs.loss(), tours, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
+        costs.loss(inner=loss), tours, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
     answer(problem, search, output, test, describe, f"A tour of {file.name}", read=[network.reading])
 
 
+class _Instance(NamedTuple):
+    network: Network
+    tours: Tours
+    past: Table
+    test: Table | None
+    loss: Loss
+
+
 def _read(
-    file: Path, scenarios: Path | None, directed: bool | None, layout: Layout
-) -> tuple[Network, Tours, Table]:
-    if not is_tsplib(file):
-        if scenarios is None:
-            raise InputError(
-                f"{file} is not a TSPLIB file. If it lists edges, name a file of their costs after it."
-            )
-        network, past = read_network(file, scenarios, layout, Ways(directed, by_default=False, may_mix=False))
-        return network, Tours(network.named_edges, directed=not network.two_way_count), past
+    file: Path, scenarios: Path | None, test: Path | None, directed: bool | None, layout: Layout
+) -> _Instance:
+    if is_tsplib(file):
+        return _from_tsplib(file, scenarios, test, directed, layout)
+    if scenarios is None:
+        raise InputError(
+            f"{file} is not a TSPLIB file. If it lists edges, name a file of their costs after it."
+        )
+    network, past = read_network(file, scenarios, layout, Ways(directed, by_default=False))
+    later = network.read_scenarios(test, layout) if test else None
+    if network.two_way_count in {0, len(network.edges)}:
+        tours = Tours(network.named_edges, directed=not network.two_way_count)
+        return _Instance(network, tours, past, later, Linear())
+    # A tour's edges are all one-way or all two-way, so each two-way edge among one-way ones becomes two arcs.
+    arcs = network.as_arcs("which share its column")
+    past = replace(past, names=network.edges)
+    later = None if later is None else replace(later, names=network.edges)
+    return _Instance(
+        arcs, Tours(arcs.named_edges, directed=True), past, later, SharedCosts(np.array(arcs.origins))
+    )
+
+
+def _from_tsplib(
+    file: Path, scenarios: Path | None, test: Path | None, directed: bool | None, layout: Layout
+) -> _Instance:
     graph = read_tsplib(file)
     if directed not in (None, graph.is_directed()):
         raise InputError(
@@ -91,7 +118,9 @@ def _read(
     weights = "; left out its weights" if scenarios else ""
     network = Network(list(graph.edges), reading=f"{file}: TSPLIB with {size}{weights}.")
     past = _costs_on(network, tours, scenarios, layout) if scenarios else _weights(file, tours)
-    return network, tours, past
+    return _Instance(
+        network, tours, past, _costs_on(network, tours, test, layout) if test else None, Linear()
+    )
 
 
 def _costs_on(network: Network, tours: Tours, path: Path, layout: Layout) -> Table:

@@ -35,11 +35,7 @@ def read_network(
     if two_way and table.names and len(table.names) == count + two_way:
         network = network.as_arcs("with a column each")
     arranged = network.arrange(scenarios, table)
-    network = network.with_headings_of(arranged)
-    if ways and not ways.may_mix and 0 < network.two_way_count < count:
-        network = network.as_arcs("which share its column")
-        arranged = network.spread(arranged)
-    return network, arranged
+    return network.with_headings_of(arranged), arranged
 
 
 def _network(listed: EdgeRows, ways: Ways | None) -> Network:
@@ -93,6 +89,8 @@ def _size(listed: EdgeRows, pairs: list[tuple[Node, Node]]) -> str:
 
 
 def _left_out(listed: EdgeRows, used: set[int | None]) -> str:
+    # A column without a heading or any cell is only a margin.
+    used = used | {at for at, name in enumerate(listed.headings) if not name and not any(listed.column(at))}
     others = [
         repr(name) if name else str(at + 1) for at, name in enumerate(listed.headings) if at not in used
     ]

@@ -125,3 +125,17 @@ def test_a_tour_over_one_way_and_two_way_rows_is_that_of_enumeration(run, seed):
     assert [answer["objective"], answer["test"]["mean"]] == pytest.approx([least, least])
     assert arcs.keys() >= set(pairwise(answer["route"]))
     assert "two arcs, which share its column" in answer["reading"]
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--cvar 0.8", "--maximize", "--maximize --cvar 0.8", "--order 1 --norm 1 --noise 0.2"]
+)
+def test_one_way_rows_that_rule_out_no_tour_leave_the_worst_case_as_it_is(run, options):
+    edges = "from,to,directed\n0,1,1\n1,2,0\n2,3,0\n3,0,0\n0,2,0\n1,3,0\n"
+    times = pd.DataFrame(np.random.default_rng(0).gamma(4, 1, (30, 6)), columns=list("abcdef")).to_csv(
+        index=False
+    )
+    mixed, two_way = (
+        run("tour", edges, times, f"--json --radius 1 {options} {more}") for more in ("", "--undirected")
+    )
+    assert (mixed["status"], mixed["objective"]) == ("optimal", pytest.approx(two_way["objective"]))

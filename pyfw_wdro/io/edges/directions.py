@@ -31,7 +31,6 @@ class Ways(NamedTuple):
 
     directed: bool | None  # what the user has said of all rows, whatever the file says
     by_default: bool  # whether a row is one-way where neither says
-    may_mix: bool = True  # whether its set takes two-way edges among one-way ones
 
 
 class Directions(NamedTuple):

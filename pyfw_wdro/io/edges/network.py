@@ -100,7 +100,7 @@ class Network:
         """`table` with a column for each edge, in their order."""
         width = table.values.shape[1]
         if self.whole and (width != len(self.edges) or not table.names):
-            return self.spread(self.whole.arrange(path, table))
+            return self._labelled(self.whole.arrange(path, table).columns(list(self.origins)))
         identifiers = {"the scenarios' headings": self.headings} if self.headings else {}
         match = match_edges(str(path), table.names, self.edges, {**self.identifiers, **identifiers})
         if match.order is not None:
@@ -115,10 +115,6 @@ class Network:
         if width != len(edges):
             raise InputError(f"{path} has {width:,} columns of numbers, but there are {len(edges):,} edges.")
         return table.matched(match.clause)
-
-    def spread(self, table: Table) -> Table:
-        """A table on the edges of `whole` as one on these arcs."""
-        return self._labelled(table.columns(list(self.origins)))
 
     def with_headings_of(self, table: Table) -> "Network":
         """The network that knows the header of `table`, which `arrange` has put in its order."""
