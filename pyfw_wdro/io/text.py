@@ -49,7 +49,9 @@ def decoded(path: Path, content: bytes) -> str:
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, which Excel calls 'CSV UTF-8'."
         )
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text)
 
 
 def read_text(path: Path, most: int = MOST_BYTES) -> str:

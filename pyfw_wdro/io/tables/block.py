@@ -1,93 +1,127 @@
 """All the rows of a file from some line on, as columns. Arrow splits a text file."""
 
-import re
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from pyfw_wdro.arrays import Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.rows import Cells, Delimited, Grid
+from pyfw_wdro.io.tables.top import Top
 from pyfw_wdro.memory import check_memory
+from pyfw_wdro.scenarios.tabular.numbers import is_plain, mark_shown_by
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet, column_of
+from pyfw_wdro.scenarios.tabular.words import is_label
+
+_CHUNK = 2**22  # bytes that Arrow splits at a time, which stay in the processor's cache
+_ROWS_IN_CHUNK = 64  # at least, in a very wide table
 
 
 class Block(NamedTuple):
-    sheet: Sheet  # without headings, and with its empty rows
+    sheet: Sheet  # with its empty rows
     overlong: dict[int, int]  # for each line that has more cells than the sheet has columns, how many
 
 
-def block_of(cells: Cells, first: int, end: int | None, width: int) -> Block:
-    """The lines from `first` up to `end`, in at least `width` columns."""
+def block_of(
+    cells: Cells, top: Top, headings: Sequence[Hashable] | None, lines: slice, decimal: str | None
+) -> Block:
+    """The rows on these `lines`, under the `headings`. A column beyond the last of those has the heading ''."""
     if isinstance(cells, Grid):
-        rows = cells.values[first - 1 : end and end - 1]
-        columns = [column_of(None, values) for values in zip(*rows, strict=True)]
-        return Block(Sheet(columns, first + np.arange(len(rows))), {})
+        rows = cells.values[lines.start - 1 : lines.stop and lines.stop - 1]
+        columns = list(map(column_of, _padded(headings, len(rows[0])), zip(*rows, strict=True)))
+        return Block(Sheet(columns, lines.start + np.arange(len(rows))), {})
     assert isinstance(cells, Delimited)
-    lines = cells.lines[first - 1 : end and end - 1]
-    while not lines[-1]:
-        lines.pop()
+    content, usual = cells.content(lines.start, lines.stop), cells.line(top.usual.line)
     # A spreadsheet ends each line with as many separators as the widest needs.
-    width = max(width, len(cells.split(lines[0], first)))
-    check_memory(
-        f"Reading {cells.path}", 5 * width * len(lines), "A table of scenarios may be larger as .npy."
-    )
-    texts, ragged = _split(cells, "\n".join(lines), width)
-    count = len(texts[0]) + len(ragged)
-    others = {first + row: cells.split(text, first + row) for row, text in ragged.items()}
+    width = max(len(headings or ()), top.width, len(cells.split(usual, top.usual.line)))
+    check_memory(f"Reading {cells.path}", 3 * width * cells.line_count, "A table may be larger as .npy.")
+    names = _padded(headings, width)
+    # Without quotes, no cell between commas can hold a decimal comma.
+    is_point = cells.separator == "," and not cells.has_quotes
+    mark = decimal or ("." if is_point else mark_shown_by(top.usual.cells[top.margin + 1 :]))
+    numeric = [
+        place
+        for place, cell in enumerate(top.usual.cells)
+        if mark and place > top.margin and is_plain(cell, mark) and not is_label(names[place])
+    ]
+    chunk = max(_CHUNK, _ROWS_IN_CHUNK * len(usual))
+    try:
+        table, ragged = _split(content, cells, width, numeric, mark, chunk)
+    except InputError:
+        # Some cell of those columns is no plain number. As text, it can be read in its style, or be named.
+        table, ragged = _split(content, cells, width, [], None, len(content) + 1)
+    others = {row: cells.split(text, lines.start + row) for row, text in ragged.items()}
+    count = table.num_rows + len(others)
+    columns = list(map(_column, names, table.columns))
     if others:
-        is_ragged = np.isin(np.arange(count), list(ragged))
-        order = np.argsort(np.argsort(is_ragged, kind="stable"))
-        padded = [row + [""] * (width - len(row)) for row in others.values()]
-        texts = [
-            pa.concat_arrays([text, pa.array([row[place] or None for row in padded], pa.string())]).take(
-                order
-            )
-            for place, text in enumerate(texts)
-        ]
-    overlong = {line: len(row) for line, row in others.items() if any(row[width:])}
-    return Block(
-        Sheet([Column(None, text=text) for text in texts], first + np.arange(count), cells.separator),
-        overlong,
-    )
+        columns = _with_rows(columns, others, count)
+    overlong = {lines.start + row: len(own) for row, own in others.items() if any(own[width:])}
+    shown = mark if any(column.stored is not None for column in columns) else None
+    return Block(Sheet(columns, lines.start + np.arange(count), cells.separator, shown), overlong)
 
 
-def _split(cells: Delimited, text: str, width: int) -> tuple[list[Any], dict[int, str]]:
-    """The columns of the rows that have `width` cells, and the text of each other row by its place from 0."""
+def _padded(headings: Sequence[Hashable] | None, width: int) -> list[Hashable | None]:
+    return [None] * width if headings is None else [*headings, *[""] * (width - len(headings))]
+
+
+def _split(
+    content: memoryview, cells: Delimited, width: int, numeric: list[int], mark: str | None, chunk: int
+) -> tuple[Any, dict[int, str]]:
+    """An Arrow table of the rows that have `width` cells, and the text of each other row by its place from 0."""
     ragged: dict[int, str] = {}
 
     def put_by(row: Any) -> str:
         ragged[row.number - 1] = row.text
         return "skip"
 
-    if '"' in text:
-        if text.count('"') % 2:
-            raise InputError(
-                "A quotation mark is opened and never closed, so that several rows would be one cell."
-            )
-        text = re.sub(rf'(?m)(^|{re.escape(cells.separator)}) +"', r'\1"', text)
-    content, names = (text + "\n").encode(), list(map(str, range(width)))
+    names = list(map(str, range(width)))
+    types = dict.fromkeys(names, pa.string()) | dict.fromkeys(map(str, numeric), pa.float64())
     try:
         table = csv.read_csv(
             pa.py_buffer(content),
             # Only a single thread knows the number of a ragged row.
-            csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
+            csv.ReadOptions(use_threads=False, block_size=chunk, column_names=names),
             csv.ParseOptions(
                 delimiter=cells.separator,
-                newlines_in_values=True,
+                newlines_in_values=cells.has_quotes,
                 ignore_empty_lines=False,
                 invalid_row_handler=put_by,
             ),
             csv.ConvertOptions(
                 check_utf8=False,
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types=types,
                 null_values=[""],
                 strings_can_be_null=True,
+                decimal_point=mark or ".",
             ),
         )
     except pa.ArrowException as error:
-        raise InputError(f"Its rows cannot be split into cells: {error}") from None
-    return [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-    ], ragged
+        raise InputError(f"The rows cannot be split into cells: {error}") from None
+    return table, ragged
+
+
+def _column(heading: Hashable | None, cells: Any) -> Column:
+    if cells.type == pa.string():
+        return Column(heading, text=cells.combine_chunks())
+    return Column(heading, cells.to_numpy())
+
+
+def _with_rows(columns: list[Column], others: dict[int, list[str]], count: int) -> list[Column]:
+    """`columns`, with the cells of the `others` put in at their rows."""
+    is_other = np.isin(np.arange(count), list(others))
+    own: Indices = np.where(is_other, -1, np.cumsum(~is_other) - 1)
+    theirs: Indices = np.where(is_other, np.cumsum(is_other) - 1, -1)
+    merged = []
+    for place, column in enumerate(columns):
+        cells = ["".join(row[place : place + 1]) or None for row in others.values()]
+        column = column.take(own) if len(column) else Column(column.heading, np.full(count, np.nan))
+        if any(cells):
+            text = Column(None, text=pa.array(cells, pa.string())).take(theirs).text
+            column = Column(
+                column.heading, column.stored, text if column.text is None else column.text.fill_null(text)
+            )
+        merged.append(column)
+    return merged

@@ -37,7 +37,8 @@ def body_of(block: Block, top: Top, header: Header) -> Body:
     starts, others = [Start(1, titles[-1] if titles else "untitled")], list[Row]()
     rows = _without_numbers(block.sheet, top)
     assert block.sheet.lines is not None
-    last = np.setdiff1d(block.sheet.lines, [row.line for row in rows]).max(initial=0)
+    lines = block.sheet.lines
+    last = lines[~np.isin(lines, [row.line for row in rows])].max(initial=0)
     title = None
     for row in rows:
         filled = [cell for cell in row.cells if cell]
@@ -82,11 +83,8 @@ def sheet_under(header: Header, block: Block, body: Body) -> Sheet:
     _check_width(
         sheet, width, {line: count for line, count in block.overlong.items() if line not in set(dropped)}
     )
-    headings = [*(header.headings or [None] * width), *[""] * (len(sheet.columns) - width)]
-    columns = [
-        replace(column, heading=heading) for heading, column in zip(headings, sheet.columns, strict=True)
-    ]
-    sheet = replace(sheet, columns=columns if header.headings else columns[:width])
+    if header.headings is None:
+        sheet = replace(sheet, columns=sheet.columns[:width])
     text = [row for row in (*header.unused, *body.others) if row.cells]
     if not text:
         return sheet
@@ -95,12 +93,13 @@ def sheet_under(header: Header, block: Block, body: Body) -> Sheet:
 
 
 def _without_numbers(sheet: Sheet, top: Top) -> list[Row]:
-    """The rows that hold no number, or only one beside a remark, as 'Rows: 24' does."""
+    """The rows that hold no number. Each column of numbers leaves fewer rows to look at."""
     assert sheet.lines is not None
     rows: Indices = np.arange(len(sheet))
     for place in reversed(range(min(top.width, len(sheet.columns)))):
         if len(rows) and has_value(top.usual.cells[place : place + 1]):
-            rows = rows[np.isnan(sheet.columns[place].take(rows).numbers)]
+            column = sheet.columns[place]
+            rows = rows[np.isnan(column.numbers if len(rows) == len(sheet) else column.take(rows).numbers)]
     if not len(rows):
         return []
     found = []

@@ -223,9 +223,9 @@ def _check_one_column(cells: Cells, above: list[Row], below: list[Row], expected
 
 def _in_comment(cells: Cells, first: Row, expected: Expected) -> list[Hashable] | None:
     """The header that numpy.savetxt writes as a comment. Between spaces, only known names tell it from a sentence."""
-    if not isinstance(cells, Delimited) or not (comment := cells.comments.get(first.line - 1, "")).startswith(
-        "#"
-    ):
+    if not isinstance(cells, Delimited) or first.line == 1:
+        return None
+    if not (comment := cells.line(first.line - 1)).startswith("#"):
         return None
     names = cells.split(comment.lstrip("# "), first.line - 1)
     is_sure = (cells.separator != " " and len(names) > 1) or all(map(expected.knows, names))

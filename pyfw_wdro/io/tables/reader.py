@@ -46,8 +46,7 @@ def _read(
     """The sheet of these lines if they hold one table, and where each of their tables starts."""
     top = Top.of(top_rows(cells.rows_from(first), end))
     header = header_of(cells, top, layout, expected)
-    width = max(len(header.headings or ()), top.width)
-    block = block_of(cells, header.first, end, width)
+    block = block_of(cells, top, header.headings, slice(header.first, end), layout.decimal)
     body = body_of(block, top, header)
     return sheet_under(header, block, body) if len(body.starts) == 1 else None, body.starts
 

@@ -13,8 +13,8 @@ from pyfw_wdro.scenarios.tabular.durations import is_duration
 from pyfw_wdro.scenarios.tabular.numbers import is_number
 
 _MOST_ROWS = 1000  # above the first scenario
-# Rows with numbers are looked at until there are both so many of them and so many of their cells.
-_FEWEST_ROWS, _ENOUGH_CELLS = 6, 1500
+# So many rows with numbers are looked at: fewer in a wide table, and more than lines of metadata in a narrow one.
+_FEWEST_ROWS, _ENOUGH_ROWS, _ENOUGH_CELLS = 6, 80, 1500
 
 
 class Kind(Enum):
@@ -32,7 +32,8 @@ def is_value(cell: str) -> bool:
 
 
 def has_value(cells: Iterable[str]) -> bool:
-    return any(map(is_value, cells))
+    # Most headings start with a letter, which is quicker to see.
+    return any(is_value(cell) for cell in cells if not cell[:1].isalpha())
 
 
 def are_names(cells: Iterable[str]) -> bool:
@@ -58,7 +59,7 @@ def top_rows(rows: Iterable[Row], end: int | None = None) -> list[Row]:
     for row in rows:
         if (
             len(top) == _MOST_ROWS
-            or (count >= _FEWEST_ROWS and cells >= _ENOUGH_CELLS)
+            or (count >= _FEWEST_ROWS and (cells >= _ENOUGH_CELLS or count >= _ENOUGH_ROWS))
             or (end and row.line >= end)
         ):
             break

@@ -6,13 +6,16 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.scenarios.tabular.sheet import Column
+from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
 
 
-def numbers_in(columns: Sequence[Column], separator: str | None, mark: str | None) -> list[Array]:
-    """Each column's numbers, with NaN where a cell is none. `mark` is the user's, if they have given one."""
-    mark = mark or _shown_by([column for column in columns if column.text is not None], separator)
-    return [column.with_point if mark == "." else column.with_comma for column in columns]
+def numbers_in(sheet: Sheet, places: Sequence[int], mark: str | None) -> list[Array]:
+    """The numbers of some columns, with NaN where a cell is none. `mark` is the user's, if they have given one."""
+    columns = [sheet.columns[place] for place in places]
+    mark = (
+        mark or sheet.mark or _shown_by([each for each in columns if each.text is not None], sheet.separator)
+    )
+    return [column.read(mark) for column in columns]
 
 
 def _shown_by(columns: Sequence[Column], separator: str | None) -> str:

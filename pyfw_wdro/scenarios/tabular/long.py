@@ -67,16 +67,16 @@ def pivoted(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> She
     """One row for each time, and one column for each item, both in the order in which they first appear."""
     value = _value(sheet, long, layout, expected)
     rows, columns = _codes(sheet, long.times), _codes(sheet, long.items)
-    first_rows, first_columns = (np.unique(codes, return_index=True)[1] for codes in (rows, columns))
-    _check_labels(sheet, long)
+    first_rows, first_columns = _firsts(rows), _firsts(columns)
     check_memory(
         "Turning the long table", 3 * len(first_rows) * len(first_columns), "Keep fewer times or items."
     )
     rows_of = np.full((len(first_columns), len(first_rows)), -1)
     rows_of[columns, rows] = np.arange(len(sheet))
+    _check_labels(sheet, long, rows_of[columns, rows])
     source = sheet.columns[value]
     if source.text is None or not np.isnan(source.numbers).all():
-        numbers = numbers_in([source], sheet.separator, layout.decimal)
+        numbers = numbers_in(sheet, [value], layout.decimal)
         check_cells(sheet, [value], numbers, None)
         source = Column(source.heading, numbers[0], declared=source.declared)
     parts = [sheet.columns[place].take(first_columns).cells for place in long.items]
@@ -138,9 +138,9 @@ def _named_items(sheet: Sheet, others: list[int], times: list[int], expected: Ex
     known = [[at] for at in named.values() if all(map(expected.knows, sheet.columns[at].coded[1]))]
     ends = [[tail[0], head[0], *key]] if tail and head else []
     choices = [*known, *ends, *([place] for place in item)]
-    return next(
-        (each for each in choices if _tells_apart(sheet, times + each)), choices[0] if choices else []
-    )
+    if len(choices) < 2:
+        return choices[0] if choices else []
+    return next((each for each in choices if _tells_apart(sheet, times + each)), choices[0])
 
 
 def _plain_items(sheet: Sheet, others: list[int], numeric: list[int], times: list[int]) -> list[int]:
@@ -175,14 +175,15 @@ def _value(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> int:
     return chosen
 
 
-def _check_labels(sheet: Sheet, long: Long) -> None:
+def _check_labels(sheet: Sheet, long: Long, taken: Indices) -> None:
+    """`taken` has, for each row, the one whose number its time and item have got."""
     for place in long.items:
         codes, distinct = sheet.columns[place].coded
         if "" in distinct:
             raise InputError(f"{sheet.where(int((codes == distinct.index('')).argmax()), place)} is empty.")
-    repeated = pd.Index(_codes(sheet, long.times + long.items)).duplicated()
+    repeated = taken != np.arange(len(sheet))
     if repeated.any():
-        row = int(repeated.argmax())
+        row = int(taken[repeated.argmax()])
         cells = " and ".join(repr(sheet.columns[place].cell(row)) for place in (*long.times, *long.items))
         raise InputError(
             f"{sheet.where(row, long.items[0])}: there is more than one row for {cells}. Remove one, or name all the "
@@ -192,11 +193,11 @@ def _check_labels(sheet: Sheet, long: Long) -> None:
 
 def _weights(sheet: Sheet, long: Long, rows: Indices, first_rows: Indices, layout: Layout) -> Array:
     assert long.weights is not None
-    [numbers] = numbers_in([sheet.columns[long.weights]], sheet.separator, layout.decimal)
+    [numbers] = numbers_in(sheet, [long.weights], layout.decimal)
     differ = numbers != numbers[first_rows][rows]
     if differ.any():
         raise InputError(
-            f"{sheet.where(int(differ.argmax()), long.weights)}: every row of a scenario must give the same probability."
+            f"{sheet.where(int(differ.argmax()), long.weights)}: each row of a scenario must give one probability."
         )
     return numbers[first_rows]
 
@@ -207,6 +208,11 @@ def _codes(sheet: Sheet, places: Sequence[int]) -> Indices:
     for place in places[1:]:
         codes = pd.factorize(codes * len(sheet) + sheet.columns[place].coded[0])[0]
     return codes
+
+
+def _firsts(codes: Indices) -> Indices:
+    """The row in which each code first appears."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def _tells_apart(sheet: Sheet, places: Sequence[int]) -> bool:

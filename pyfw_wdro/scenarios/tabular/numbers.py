@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,27 @@ def _pattern(mark: str) -> str:
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+_PLAIN = {mark: re.compile(rf"-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?([eE][-+]?[0-9]+)?") for mark in ".,"}
 _EITHER = re.compile("|".join(_PATTERNS.values()))
 
 
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number under either decimal mark."""
     return bool(_EITHER.match(unicodedata.normalize("NFKC", cell)))
+
+
+def is_plain(cell: str, mark: str) -> bool:
+    """Whether `cell` is a number as programs write them. With a leading zero, as in 007, it may be a name."""
+    return bool(_PLAIN[mark].fullmatch(cell))
+
+
+def mark_shown_by(cells: Sequence[str]) -> str | None:
+    """The decimal mark, if one of `cells` is a plain number under it and no number under the other."""
+    for cell in cells:
+        for mark, other in ".,", ",.":
+            if is_plain(cell, mark) and not re.match(_PATTERNS[other], cell):
+                return mark
+    return None
 
 
 def plain_numbers(text: Any, mark: str) -> Array | None:
@@ -52,9 +68,11 @@ def styled_numbers(text: Any, mark: str) -> Array:
     text = pc.utf8_trim_whitespace(text)
     if (plain := plain_numbers(text, mark)) is not None:
         return plain
-    text = pc.utf8_normalize(text, "NFKC")
+    encoded = text.dictionary_encode()
+    text = pc.utf8_normalize(encoded.dictionary, "NFKC")
     text = pc.if_else(pc.match_substring_regex(text, _PATTERNS[mark]), text, None)
     signed = pc.replace_substring_regex(text, "[(−–]", "-")
     bare = pc.replace_substring(pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", ""), ",", ".")
     is_percent = pc.match_substring(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
-    return bare.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(is_percent, 100, 1)
+    numbers = bare.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(is_percent, 100, 1)
+    return np.append(numbers, np.nan)[encoded.indices.fill_null(-1).to_numpy()]

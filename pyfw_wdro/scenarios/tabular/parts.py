@@ -7,7 +7,6 @@ import numpy as np
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.scenarios.tabular import words
-from pyfw_wdro.scenarios.tabular.decimal_mark import numbers_in
 from pyfw_wdro.scenarios.tabular.findings import Certainty, Finding, Role
 from pyfw_wdro.scenarios.tabular.frames import sheet_of
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
@@ -31,8 +30,8 @@ def columns_of(frame: Any) -> PartColumns:
     long = long_form(sheet, [finding.role for finding in findings], Layout(), expected)
     if long and all(words.is_item(sheet.columns[place].heading) for place in long.items):
         raise InputError(
-            f"Sharded scenarios need one row a scenario, but these have one for each time and {sheet.name(long.items[0])}. "
-            "Turn them first, as with the frame's pivot_table."
+            f"Sharded scenarios need one row a scenario, but these have one for each time and "
+            f"{sheet.name(long.items[0])}. Turn them first, as with the frame's pivot_table."
         )
     start = len(sheet.columns) - frame.shape[1]  # of the columns after the index
     columns = PartColumns([], [], [])
@@ -56,6 +55,5 @@ def values_of(frame: Any) -> Array:
     """Columns of numbers as an array, with NaN for each cell that is missing or holds no number."""
     if all(dtype.kind in "fiub" for dtype in frame.dtypes):
         return frame.to_numpy(float, na_value=np.nan)
-    columns = [column for column in sheet_of(frame).columns if not column.in_index]
     # The parts cannot agree on a decimal mark, and Python's own is the point.
-    return np.column_stack(numbers_in(columns, None, "."))
+    return np.column_stack([column.with_point for column in sheet_of(frame).columns if not column.in_index])

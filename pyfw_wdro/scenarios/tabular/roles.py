@@ -1,5 +1,6 @@
 """What each column is for. A column of numbers is part of a scenario unless its heading and its cells both say no."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -11,6 +12,7 @@ from pyfw_wdro.scenarios.tabular.dates import looks_like_date, may_be_date
 from pyfw_wdro.scenarios.tabular.durations import is_clock, is_duration
 from pyfw_wdro.scenarios.tabular.findings import Certainty, Finding, Role, by_width, keeping
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
+from pyfw_wdro.scenarios.tabular.numbers import is_number
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
 
 _FEWEST_COUNTED = 5  # rows; fewer whole numbers may well rise by chance
@@ -37,10 +39,13 @@ def findings_in(sheet: Sheet, layout: Layout, expected: Expected) -> list[Findin
     findings = [Finding(role) for role in roles]
     is_dated = Role.DATES in roles
     for place, column in enumerate(sheet.columns):
-        if roles[place] is Role.NUMBERS and place not in said and not expected.knows(column.heading):
-            leads = place == first and not is_dated
+        leads = place == first and not is_dated
+        may_be_other = roles[place] is Role.NUMBERS and (leads or words.is_label(column.heading))
+        if may_be_other and place not in said and not expected.knows(column.heading):
             weights = (
-                None if Role.WEIGHTS in said.values() or roles.count(Role.NUMBERS) < 2 else _weights(column)
+                None
+                if Role.WEIGHTS in said.values() or roles.count(Role.NUMBERS) < 2
+                else _weights(column, expected)
             )
             findings[place] = weights or _counter(column, leads, is_dated, expected) or findings[place]
     return findings
@@ -73,6 +78,8 @@ def is_calendar(column: Column) -> bool:
 
 
 def _by_cells(column: Column, is_first: bool, expected: Expected, date_format: str | None) -> Role:
+    if column.text is None and column.stored is not None and not column.in_index and not column.declared:
+        return _by_text(column, is_first, expected) if math.isnan(column.stored[0]) else Role.NUMBERS
     if column.declared:
         if column.declared == "times":
             return Role.DATES
@@ -93,8 +100,11 @@ def _by_cells(column: Column, is_first: bool, expected: Expected, date_format: s
 
 
 def _holds_dates(column: Column, is_first: bool, date_format: str | None) -> bool:
-    heading, sample = words.words_of(column.heading), column.sample
+    heading = words.words_of(column.heading)
     is_named = bool(words.TIME.fullmatch(heading))
+    if not (is_first or is_named) and is_number(column.text[0].as_py() or ""):
+        return False
+    sample = column.sample
     if words.is_item(column.heading) or not sample:
         return False
     if date_format is not None and (words.DATE.fullmatch(heading) or is_first):
@@ -107,7 +117,7 @@ def _holds_dates(column: Column, is_first: bool, date_format: str | None) -> boo
     is_padded = (
         is_first and any(cell.startswith("0") for cell in sample) and all(len(cell) == 5 for cell in sample)
     )
-    is_date = may_be_date if (is_named or is_padded) and np.isnan(column.numbers).all() else looks_like_date
+    is_date = may_be_date if (is_named or is_padded) and not any(map(is_number, sample)) else looks_like_date
     return _mostly(is_date, sample)
 
 
@@ -118,20 +128,20 @@ def _by_text(column: Column, is_first: bool, expected: Expected) -> Role:
     is_label = words.is_item(column.heading) or bool(words.NAME.fullmatch(heading))
     if count and not (is_label or is_first or words.is_index(column.heading)):
         return Role.NUMBERS
-    filled = [cell for cell in column.cells if not words.is_gap_mark(cell)]
-    if not heading and not any(column.cells):
+    codes, cells = column.coded
+    filled = [cell for cell in cells if not words.is_gap_mark(cell)]
+    held = int(np.array([not words.is_gap_mark(cell) for cell in cells])[codes].sum())
+    if not heading and not any(cells):
         return Role.MARGIN if column.heading is not None or is_first or expected.width else Role.NUMBERS
     if filled and all(map(is_duration, filled)):
         return Role.DURATIONS
     if expected.knows(column.heading) or not filled:
         return Role.TEXT if is_label and not expected.knows(column.heading) else Role.NUMBERS
     if is_label or words.is_index(column.heading):
-        return Role.NUMBERS if count == len(filled) and not is_label else Role.TEXT
+        return Role.NUMBERS if count == held and not is_label else Role.TEXT
     # '12 min' is a number in a style that we cannot read. In a first column, '1st shift' is a label.
     is_damaged = not is_first and _mostly(_STARTS_AS_NUMBER.match, filled)
-    return (
-        Role.NUMBERS if is_damaged or 2 * count >= len(filled) or _starts_late(column, count) else Role.TEXT
-    )
+    return Role.NUMBERS if is_damaged or 2 * count >= held or _starts_late(column, count) else Role.TEXT
 
 
 def _starts_late(column: Column, count: int) -> bool:
@@ -150,14 +160,16 @@ def _tell_clocks_from_durations(sheet: Sheet, roles: list[Role]) -> None:
             roles[place] = Role.CLOCK
 
 
-def _weights(column: Column) -> Finding | None:
+def _weights(column: Column, expected: Expected) -> Finding | None:
     heading = words.words_of(column.heading)
     is_named = bool(words.PROBABILITY.fullmatch(heading))
     if not (is_named or words.WEIGHT.fullmatch(heading)) or (column.numbers < 0).any():
         return None
     total = column.numbers.sum()
     if abs(total - 1) <= _ROUNDING or (is_named and abs(total / 100 - 1) <= _ROUNDING):
-        return Finding(Role.WEIGHTS)
+        # A weight may also be that of an edge or an item, unless the columns are known to be something else.
+        is_sure = is_named or expected.assets or len(expected.names) > 0
+        return Finding(Role.WEIGHTS, None if is_sure else Certainty.UNLIKELY)
     return Finding(Role.WEIGHTS, Certainty.DOUBTFUL) if is_named else None
 
 

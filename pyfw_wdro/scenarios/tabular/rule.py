@@ -37,7 +37,7 @@ def from_frame(frame: Any, expected: Expected) -> Table:
 def tabulated(
     sheet: Sheet, layout: Layout, expected: Expected, convert: Callable[[Table], Table] | None = None
 ) -> Table:
-    """The scenarios in `sheet`. `convert` may change the table, as from prices to returns, before its gaps are filled."""
+    """The scenarios in `sheet`. `convert` may turn prices into returns, before any gap is filled."""
     if not len(sheet) or not any(not column.in_index for column in sheet.columns):
         raise InputError("The table must hold at least one scenario, and it is empty.")
     sheet, roles = _one_row_a_scenario(sheet, layout, expected)
@@ -70,15 +70,13 @@ def _with_gaps_left(sheet: Sheet, roles: list[Role], layout: Layout, expected: E
     places = _number_places(sheet, roles)
     when = when_of(sheet, roles, layout.date_format, expected.prices)
     weighing = [roles.index(Role.WEIGHTS)] if Role.WEIGHTS in roles else []
-    numbers = numbers_in(
-        [sheet.columns[place] for place in places + weighing], sheet.separator, layout.decimal
-    )
+    numbers = numbers_in(sheet, places + weighing, layout.decimal)
     weights = _checked_weights(sheet, weighing[0], numbers.pop(), when.labels) if weighing else None
     headings = [sheet.columns[place].heading for place in places]
     if not layout.keep and (total := total_column(headings, numbers, expected)) is not None:
         roles[places[total]] = Role.TOTAL
         del places[total], headings[total], numbers[total]
-    values = np.array(numbers).T.copy()
+    values = np.array(numbers).T
     if expected.assets:
         check_not_one_stock(headings)
         values[np.isin(values, _MISSING_CODES)] = np.nan

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
@@ -49,7 +50,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> Array:
-        """The numbers under whichever mark reads more cells. This shows what a column is for, before the mark is known."""
+        """The numbers under whichever mark reads more cells, which show what the column is for."""
         if self.plain is not None:
             return self.plain
         missing = np.isnan(self.with_comma).sum()
@@ -66,24 +67,42 @@ class Column:
     @cached_property
     def cells(self) -> list[str]:
         """Each cell as trimmed text."""
+        if self.stored is None and len(self) > _SAMPLED:
+            codes, distinct = self.coded
+            return np.array(distinct, object)[codes].tolist()
         texts = [None] * len(self) if self.text is None else self.text.to_pylist()
         numbers = [None] * len(self) if self.stored is None else self.stored.tolist()
         return [
-            cell_text(number) if text is None else text.strip()
-            for text, number in zip(texts, numbers, strict=True)
+            cell_text(number if text is None else text) for text, number in zip(texts, numbers, strict=True)
         ]
 
     @cached_property
     def coded(self) -> tuple[Indices, list[str]]:
-        """The distinct cells in the order in which they first appear, and for each row the place of its own."""
-        codes, distinct = pd.factorize(np.array(self.cells, dtype=object))
-        return codes, distinct.tolist()
+        """For each row the place of its cell among the distinct ones, and those in the order in which they appear."""
+        if self.text is None:
+            codes, numbers = pd.factorize(self.stored, use_na_sentinel=False)
+            return codes, list(map(cell_text, numbers.tolist()))
+        text = (
+            pc.utf8_trim_whitespace(self.text.fill_null(""))
+            if self.stored is None
+            else pa.array(self.cells, pa.string())
+        )
+        encoded = text.dictionary_encode()
+        return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_numpy(
+            zero_copy_only=False
+        ).tolist()
 
     @cached_property
     def sample(self) -> list[str]:
         """Some cells that are not empty."""
         rows = np.unique(np.linspace(0, len(self) - 1, min(len(self), _SAMPLED)).astype(int))
         return [cell for cell in self.take(rows).cells if cell]
+
+    def read(self, mark: str) -> Array:
+        """The numbers under this decimal mark, with NaN for each cell that is none."""
+        if self.text is None and self.stored is not None:
+            return self.stored
+        return self.with_point if mark == "." else self.with_comma
 
     def cell(self, row: int) -> str:
         return self.take(np.array([row])).cells[0]
@@ -112,6 +131,7 @@ class Sheet:
     columns: Sequence[Column]
     lines: Indices | None = None  # of each row in its file
     separator: str | None = None  # of a text file
+    mark: str | None = None  # the decimal mark, where the stored numbers of a text file were read with it
     remarks: tuple[str, ...] = ()  # for the line on what was read
 
     def __len__(self) -> int:

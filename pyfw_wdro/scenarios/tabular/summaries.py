@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.scenarios.table import listed
@@ -19,11 +20,13 @@ _ROUNDING = 0.01  # relative to the sizes that were added
 def without_summary_rows(sheet: Sheet, expected: Expected) -> Sheet:
     """Leave out rows labelled 'Total' or 'Mean'. Where the other labels are words too, the numbers must bear it out."""
     first = next((column for column in sheet.columns if column.sample), None)
-    if first is None or first.plain is not None or first.declared or words.is_item(first.heading):
+    if first is None or first.text is None or first.declared or words.is_item(first.heading):
+        return sheet
+    # Dates alone are quickly seen to hold no such word.
+    if not pc.any(pc.match_substring_regex(first.text, r"^\W*[a-zA-Z]{3}")).as_py():
         return sheet
     codes, labels = first.coded
-    # No label with a digit is such a word, which saves looking at each date.
-    found = [code for code, label in enumerate(labels) if label[:1].isalpha() and _is_summary(label)]
+    found = [code for code, label in enumerate(labels) if _is_summary(label)]
     rows = np.isin(codes, found)
     if not found or rows.all() or any(expected.knows(labels[code]) for code in found):
         return sheet

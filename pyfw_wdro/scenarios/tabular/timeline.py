@@ -29,8 +29,8 @@ def timeline_of(readings: Sequence[Reading], example: str) -> Timeline:
     if any(not np.array_equal(line.order, lines[0].order) for line in lines):
         formats = " or ".join(dict.fromkeys(reading.formats[0] for reading in readings))
         raise InputError(
-            f"Dates such as '{example}' could have the day or the month or the year first ({formats}), and the order of "
-            "the rows does not tell which. Sort the rows, write dates as 2024-01-31, or give their format with "
+            f"Dates such as '{example}' could have the day or the month or the year first ({formats}), and the "
+            "order of the rows does not tell which. Sort the rows, write dates as 2024-01-31, or give their format with "
             "--date-format, such as %d/%m/%Y."
         )
     return min(lines, key=lambda line: line.repeated is not None)

@@ -30,7 +30,7 @@ def turned(sheet: Sheet, layout: Layout, expected: Expected) -> Sheet:
     items = _items(labelling, expected, len(sheet))
     if not items:
         return sheet
-    numbers = numbers_in([sheet.columns[place] for place in dated], sheet.separator, layout.decimal)
+    numbers = numbers_in(sheet, dated, layout.decimal)
     check_cells(sheet, dated, numbers, None)
     names = items[0].cells if len(items) == 1 else list(zip(*(column.cells for column in items), strict=True))
     dates = Column("date", text=pa.array([cell_text(sheet.columns[place].heading) for place in dated]))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 
 _SEPARATE_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 
@@ -21,6 +22,9 @@ PROBABILITY = re.compile(r"(scenario )?(probability|probabilities|prob|probs|lik
 WEIGHT = re.compile(r"(scenario )?weights?|p")
 TOTAL = re.compile(r"(grand |sub ?)?totals?|sum|summe|gesamt|all")
 STATISTIC = re.compile(r"mean|average|avg|median|min(imum)?|max(imum)?|std( dev)?|stdev|count")
+_LABEL = re.compile(
+    "|".join(each.pattern for each in (TIME, _NUMBERING, ITEM, TAIL, HEAD, KEY, NAME, PROBABILITY, WEIGHT))
+)
 # The fields of a quote, and those that give its price, from the most to the least suitable.
 QUOTE_FIELDS = frozenset({"open", "high", "low", "close", "adj close", "adjusted", "volume"})
 PRICES = ("adj close", "adjusted close", "adjusted", "close", "price", "prc")
@@ -35,7 +39,12 @@ def words_of(heading: Hashable | None) -> str:
     """'TradeDate' and 'trade_date' are both 'trade date'. pandas pads a heading of several levels with ''."""
     if isinstance(heading, tuple):
         heading = " ".join(map(str, heading))
-    return " ".join(_SEPARATE_WORDS.split("" if heading is None else str(heading))).strip().casefold()
+    return _words("" if heading is None else str(heading))
+
+
+@lru_cache(maxsize=2**15)
+def _words(text: str) -> str:
+    return _SEPARATE_WORDS.sub(" ", text).strip().casefold()
 
 
 def is_index(heading: Hashable | None) -> bool:
@@ -49,6 +58,11 @@ def is_index(heading: Hashable | None) -> bool:
 def is_item(heading: Hashable | None) -> bool:
     """Whether `heading` is usual for a column that says which asset, edge or variable a row is about."""
     return any(pattern.fullmatch(words_of(heading)) for pattern in (ITEM, TAIL, HEAD))
+
+
+def is_label(heading: Hashable | None) -> bool:
+    """Whether `heading` is usual for a column of any kind that is no part of a scenario."""
+    return bool(_LABEL.fullmatch(words_of(heading))) and heading is not None
 
 
 def is_gap_mark(cell: str) -> bool:
