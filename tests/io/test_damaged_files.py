@@ -271,3 +271,11 @@ def test_a_file_that_stops_inside_its_last_number_is_refused_unless_the_line_is_
     with pytest.raises(fw.errors.InputError, match="seems cut short"):
         use(*write(tmp_path, [each.encode() for each in texts]))
     use(*write(tmp_path, [f"{each}\n".encode() for each in texts]))
+
+
+def test_a_spread_of_minus_zero_leaves_the_number_as_it_is(tmp_path):
+    stoch = PARTS.replace("T2 0.04", "T2 -0").replace("0 T2 2", "0 T2 -0")
+    core, time, stoch = write(tmp_path, [each.encode() for each in (CORE, TIME, stoch)])
+    program = fw.read_smps(core, time_file=time, stoch_file=stoch)
+    drawn = dict(zip(program.columns, np.asarray(program.sample(2)).T.tolist(), strict=True))
+    assert (drawn["U"], drawn["FLOW"]) == ([7, 7], [2, 2])

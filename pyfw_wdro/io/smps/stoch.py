@@ -29,7 +29,7 @@ def read_stoch(path: Path, core: Core, periods: Periods) -> Independent:
 def _finite(word: str) -> float:
     if abs(value := number(word)) >= INFINITE:
         raise InputError(f"{word} stands for infinity, and a random number must be finite.")
-    return value
+    return value + 0.0  # NumPy takes a spread of -0 for a negative one
 
 
 class _StochFile(SectionedFile):
