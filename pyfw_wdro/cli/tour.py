@@ -16,12 +16,12 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.edges.directions import Ways
 from pyfw_wdro.io.edges.network import Network
 from pyfw_wdro.io.network import read_network
-from pyfw_wdro.io.table import Layout
 from pyfw_wdro.io.tsplib import is_tsplib, read_tsplib
 from pyfw_wdro.losses import Linear, Loss
 from pyfw_wdro.losses.shared_costs import SharedCosts
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 from pyfw_wdro.sets import Tours
 
 

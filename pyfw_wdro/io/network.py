@@ -7,9 +7,10 @@ from pyfw_wdro.io.edges.formats import read_edge_rows
 from pyfw_wdro.io.edges.listing import EdgeRows
 from pyfw_wdro.io.edges.network import Network
 from pyfw_wdro.io.edges.nodes import Node, label_of, node_pairs
-from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.io.table import table_in
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 from pyfw_wdro.scenarios.tabular.words import is_missing_name
 from pyfw_wdro.sets.edge_names import bare_heading, is_identifier
 

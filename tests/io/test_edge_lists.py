@@ -8,7 +8,7 @@ import pytest
 import pyfw_wdro as fw
 from pyfw_wdro.io.edges.directions import Ways
 from pyfw_wdro.io.network import read_network
-from pyfw_wdro.io.table import Layout
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 TRIANGLE = [(1, 2), (2, 3), (1, 3)]
 PATH = Ways(None, by_default=True)

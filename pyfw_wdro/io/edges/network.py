@@ -9,9 +9,10 @@ from typing import Any
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.edges.directions import BACKWARD, BOTH, FORWARD
 from pyfw_wdro.io.edges.nodes import Node, label_of
-from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.io.table import table_in
 from pyfw_wdro.scenarios.edge_columns import match_edges
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 from pyfw_wdro.sets.edge_names import bare_heading
 from pyfw_wdro.spelling import name_key
 
