@@ -218,7 +218,11 @@ class Files:
 
     @property
     def layout(self) -> Layout:
-        columns = {"ignore": self.ignore or (), "keep": self.keep or (), "item": self.item or ()}
+        columns: dict[str, Any] = {
+            "ignore": self.ignore or (),
+            "keep": self.keep or (),
+            "item": self.item or (),
+        }
         return Layout(**asdict(self) | columns)
 
 

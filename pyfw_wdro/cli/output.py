@@ -18,6 +18,7 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.page import write_report
 from pyfw_wdro.result import Result, Sense, Status, tabulated
 from pyfw_wdro.scenarios.reading import arranged
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets.graphs import EdgeSet
 from pyfw_wdro.storage import fields_of
 from pyfw_wdro.validation.comparison import Comparison
@@ -42,13 +43,18 @@ def nonzero_lines(values: Mapping[str, float]) -> list[str]:
     return [f"{name:<{width}}  {value:.10g}" for name, value in values.items()]
 
 
-def statistics(losses: Array, sense: Sense = "min") -> dict[str, float]:
+def statistics(losses: Array, sense: Sense = "min", weights: Array | None = None) -> dict[str, float]:
     """The count, the mean and the bad end of some losses, or of gains under `sense="max"`."""
-    if sense == "min":
-        bad_end = {"quantile_95": float(np.quantile(losses, 0.95)), "worst": float(losses.max())}
-    else:
-        bad_end = {"quantile_05": float(np.quantile(losses, 0.05)), "worst": float(losses.min())}
-    return {"scenarios": len(losses), "mean": float(losses.mean()), **bad_end}
+    if weights is not None:
+        losses, weights = losses[weights > 0], weights[weights > 0]
+    name, level, worst = (
+        ("quantile_95", 0.95, losses.max()) if sense == "min" else ("quantile_05", 0.05, losses.min())
+    )
+    quantile = np.quantile(
+        losses, level, method="linear" if weights is None else "inverted_cdf", weights=weights
+    )
+    mean = np.average(losses, weights=weights)
+    return {"scenarios": len(losses), "mean": float(mean), name: float(quantile), "worst": float(worst)}
 
 
 def print_json(entries: Mapping[str, object]) -> None:
@@ -87,7 +93,7 @@ def answer(
         result = finish(result)
     entries, lines = describe(result.decision)
     try:
-        scores = None if test is None else statistics(problem.losses(result.decision, test), problem.sense)
+        scores = None if test is None else _scores(problem, result, test)
     except NoRecourseError as error:
         scores, result = None, replace(result, notes=(*result.notes, f"The decision fails the test. {error}"))
     comparison, found = None, None
@@ -127,6 +133,11 @@ def answer(
                 more["comparison"] = {"verdict": comparison.verdict, "differences": comparison.differences}
             print_json(fields_of(result) | more)
     return result
+
+
+def _scores(problem: Problem, result: Result, test: Any) -> dict[str, float]:
+    weights = test.weights if isinstance(test, Table) else None
+    return statistics(problem.losses(result.decision, test), problem.sense, weights)
 
 
 def _test_reading(problem: Problem, test: Any) -> str | None:

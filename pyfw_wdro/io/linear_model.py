@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyfw_wdro.io.models import read_statement
-from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.io.table import table_in
 from pyfw_wdro.models.linear import LinearModel
 from pyfw_wdro.scenarios.reading import as_scenarios
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 
 def read_model(source: Any) -> LinearModel:

@@ -137,6 +137,8 @@ def sheets_in(path: Path, layout: Layout | None = None) -> dict[str, Cells]:
     """The sheets of a workbook, by name. Any other file counts as one sheet."""
     if path.suffix.lower() in PARQUET:
         frame = read_parquet(path)
+        if any(frame.index.names):  # as osmnx keeps the nodes of its edges
+            frame = frame.reset_index(allow_duplicates=True)
         values = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
         return {"": Grid(path, [list(frame.columns), *values])}
     if path.suffix.lower() in WORKBOOKS:

@@ -13,7 +13,8 @@ from pyfw_wdro.arrays import Array, as_numbers
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.rows import sheets_in
 from pyfw_wdro.io.sheets import PARQUET, read_parquet
-from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.labels import is_frame
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout, options_in_python
 
 Columns = str | int | Sequence[Hashable]

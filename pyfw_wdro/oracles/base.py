@@ -13,8 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Indices, Shape, as_vector, check_count, check_number
+from pyfw_wdro.arrays import Array, Indices, Shape, check_count, check_number
 from pyfw_wdro.errors import NonFiniteError, UnboundedError, UnsupportedError, check_choice
+from pyfw_wdro.labels import as_decision, is_labelled
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.losses.base import FlatLoss
 from pyfw_wdro.scenarios.base import RowIndices, Scenarios
@@ -212,8 +213,10 @@ class Oracle(ABC):
     def __call__(self, z: ArrayLike, multiplier: float | None = None) -> Evaluation:
         if multiplier is not None:
             check_number("multiplier", multiplier, zero=True)
-        result = self.evaluate(as_vector("z", z, self.shape), self.pick(self._batch_size), multiplier)
-        return replace(result, grad_z=result.grad_z.reshape(np.shape(z)).copy())
+        result = self.evaluate(as_decision("z", z, self.shape), self.pick(self._batch_size), multiplier)
+        return replace(
+            result, grad_z=result.grad_z.reshape(self.shape if is_labelled(z) else np.shape(z)).copy()
+        )
 
     def with_batches(self, batch_size: int | None) -> Self:
         """A copy that draws a mini-batch of this size each time it is called as `oracle(z)`."""

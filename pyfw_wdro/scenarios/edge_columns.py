@@ -27,13 +27,6 @@ def match_graph(whose: str, columns: Sequence[Hashable] | None, graph: GraphSet)
     return match_edges(whose, columns, graph.edges, graph.identifiers)
 
 
-def columns_for_edges(
-    whose: str, columns: Sequence[Hashable], edges: Sequence[Edge], names: Sequence[Hashable] | None
-) -> list[int] | None:
-    """The `order` of `match_edges`, for edges that have at most one column of `names`."""
-    return match_edges(whose, columns, edges, {"name": names} if names else {}).order
-
-
 def match_edges(
     whose: str,
     columns: Sequence[Hashable] | None,

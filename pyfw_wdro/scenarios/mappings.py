@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.labels import is_frame
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.spelling import heading_text
 
 

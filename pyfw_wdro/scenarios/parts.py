@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Indices, Shape, as_numbers
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import is_frame
 from pyfw_wdro.scenarios.federation import Weighting
 from pyfw_wdro.scenarios.names import columns_like, own_names
-from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.scenarios.tabular.findings import Finding
 
 SEPARATE_WEIGHTS = (

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from pyfw_wdro.arrays import Indices, as_numbers
 from pyfw_wdro.errors import InputError, NonFiniteError
+from pyfw_wdro.labels import is_frame
 from pyfw_wdro.losses.protocols import NonnegativeScenarios, PositiveScenarios, class_count
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.edge_columns import match_graph
 from pyfw_wdro.scenarios.mappings import as_frame
 from pyfw_wdro.scenarios.names import columns_like
 from pyfw_wdro.scenarios.shards import Shards, as_shards, is_sharded
-from pyfw_wdro.scenarios.table import Table, is_frame
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.scenarios.tabular.layout import Expected
 from pyfw_wdro.sets import FeasibleSet
 from pyfw_wdro.sets.graphs import GraphSet

@@ -6,9 +6,10 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
+from pyfw_wdro.labels import is_frame
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.scenarios.shards import as_shards, is_sharded
-from pyfw_wdro.scenarios.table import is_frame, take_rows
+from pyfw_wdro.scenarios.table import take_rows
 from pyfw_wdro.scenarios.tabular.layout import Expected
 from pyfw_wdro.sets import Constrained, Product
 from pyfw_wdro.sets.protocols import CartesianProduct, Restriction

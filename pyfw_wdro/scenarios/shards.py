@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from pyfw_wdro.arrays import Array, Indices, Shape, as_numbers, check_count
 from pyfw_wdro.clock import Stop, running
 from pyfw_wdro.errors import InputError, UnsupportedError
+from pyfw_wdro.labels import is_frame
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios import federation
 from pyfw_wdro.scenarios.cluster import Cluster, TaskClock
 from pyfw_wdro.scenarios.names import own_names
 from pyfw_wdro.scenarios.parts import SEPARATE_WEIGHTS, Part, doubts_in, layout_of, matched, rows_of
-from pyfw_wdro.scenarios.table import Table, is_frame, listed, take_rows
+from pyfw_wdro.scenarios.table import Table, listed, take_rows
 from pyfw_wdro.scenarios.tabular.findings import Finding, Role, by_width, keeping
 from pyfw_wdro.scenarios.tabular.layout import Expected
 

@@ -1,6 +1,5 @@
 """Numbers with the user's labels, from a file or a pandas frame."""
 
-import sys
 from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import NonFiniteError
+from pyfw_wdro.labels import is_frame
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.tabular.findings import Role
 from pyfw_wdro.spelling import heading_text
@@ -174,10 +174,6 @@ def _plain(name: Hashable) -> str:
 def unsorted(order: Sequence[int] | Indices) -> Indices | None:
     """`order` as an array, or None if it is already ascending."""
     return None if (np.diff(order) > 0).all() else np.asarray(order)
-
-
-def is_frame(given: object) -> bool:
-    return "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame)
 
 
 def take_rows(scenarios: Any, rows: slice | Indices) -> Any:

@@ -32,6 +32,7 @@ def dated(heading, dates, order=(0, 1, 2, 3, 4)):
         ("Date", "30/12/2023|02/01/2024|13/01/2024|01/02/2024|02/02/2024"),
         ("Date", "12/30/23|1/2/24|1/13/24|2/1/24|2/2/24"),
         ("", "Nov 2023|Dec 2023|Jan 2024|Feb 2024|Mar 2024"),
+        ("Datum", "Mär 24|Apr 24|Mai 24|Okt 24|Dez 24"),
         ("Datum", "202311|202312|202401|202402|202403"),
         ("when", "2023-Q3|2023-Q4|2024-Q1|2024-Q2|2024-Q3"),
         ("week", "week 8|week 9|week 10|week 11|week 12"),
@@ -61,7 +62,7 @@ def test_shuffled_dates_are_sorted_unless_they_read_two_ways(read):
         ("A,a\n0.1,0.2\n-0.1,0.3", None, "more than one column"),
         ("A,B\n1.5,2.5", True, "takes two"),
         (dated("Date", "2024-01-02|2024-01-03|2024-01-03|2024-02-02|2024-03-01"), True, "'2024-01-03'"),
-        (dated("Date", "Mär 24|Apr 24|Mai 24|Jun 24|Jul 24"), True, "not a date"),
+        (dated("Date", "maalis 24|huhti 24|touko 24|kesä 24|heinä 24"), True, "not a date"),
         (dated("Tag", "45292|45293|45294|45295|45296"), True, "count periods or hold prices"),
     ],
 )

@@ -1,10 +1,11 @@
 import csv
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 
 import pyfw_wdro as fw
 from pyfw_wdro.io.network import read_network
@@ -41,6 +42,25 @@ def test_a_sheet_as_people_lay_it_out_reads_like_the_clean_one(workbook, rows):
     table = fw.read_table(workbook(notes=[["Read me"]], costs=rows))
     assert (table.names, table.values.tolist()) == (["x", "y"], [[1.234, 5], [1e-20, -3000]])
     assert table.order.tolist() == [1, 0]
+
+
+def test_the_older_format_of_workbook_is_read(tmp_path):
+    book = xlwt.Workbook()
+    sheet, as_date = book.add_sheet("costs"), xlwt.easyxf(num_format_str="DD/MM/YYYY")
+    for row, cells in enumerate(ROWS):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell, *[as_date] * isinstance(cell, datetime))
+    book.save(str(tmp_path / "book.xls"))
+    table = fw.read_table(tmp_path / "book.xls")
+    assert (table.names, table.oldest_first.tolist()) == (["x", "y"], [[1e-20, -3000], [1.234, 5]])
+
+
+def test_a_column_of_durations_never_vanishes(workbook):
+    rows = [["Date", "x", "y"], [datetime(2026, 1, 1), timedelta(minutes=5), timedelta(hours=25)]]
+    assert fw.read_table(workbook(times=rows)).values.tolist() == [[300, 90_000]]
+    rows[1][2] = 7
+    with pytest.raises(fw.errors.InputError, match="'x' holds durations"):
+        fw.read_table(workbook(times=rows))
 
 
 def test_one_workbook_may_hold_the_edges_and_their_costs(workbook):

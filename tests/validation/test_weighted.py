@@ -23,11 +23,13 @@ QUICK = {"engine": "embedded"}
 
 
 def plain(value):
-    """Every number and word of a record, at any depth, except the timings."""
+    """Every number and word of a record, at any depth, except the timings and the line on what was read."""
     if is_dataclass(value):
         value = {each.name: getattr(value, each.name) for each in fields(value)}
     if isinstance(value, dict):
-        return [leaf for name, item in value.items() if name != "seconds" for leaf in plain(item)]
+        return [
+            leaf for name, item in value.items() if name not in ("seconds", "reading") for leaf in plain(item)
+        ]
     if isinstance(value, tuple | list | np.ndarray):
         return [leaf for item in value for leaf in plain(item)]
     return [value]

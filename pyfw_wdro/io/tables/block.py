@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from pyfw_wdro.arrays import Indices
@@ -18,6 +19,7 @@ from pyfw_wdro.scenarios.tabular.words import is_label
 
 _CHUNK = 2**22  # bytes that Arrow splits at a time, which stay in the processor's cache
 _ROWS_IN_CHUNK = 64  # at least, in a very wide table
+_ENOUGH_CELLS = 10  # to take a line within a quoted cell for a row
 
 
 class Block(NamedTuple):
@@ -58,6 +60,8 @@ def block_of(
     columns = list(map(_column, names, table.columns))
     if others:
         columns = _with_rows(columns, others, count)
+    if cells.has_quotes:
+        _check_quotes(columns, cells.separator, lines.start, top.width)
     overlong = {lines.start + row: len(own) for row, own in others.items() if any(own[width:])}
     shown = mark if any(column.stored is not None for column in columns) else None
     return Block(Sheet(columns, lines.start + np.arange(count), cells.separator, shown), overlong)
@@ -101,6 +105,19 @@ def _split(
     except pa.ArrowException as error:
         raise InputError(f"The rows cannot be split into cells: {error}") from None
     return table, ragged
+
+
+def _check_quotes(columns: list[Column], separator: str, first: int, width: int) -> None:
+    """Refuse a cell that holds whole rows of the table, as it does after a quotation mark that is never closed."""
+    mark = rf"\x{ord(separator):02x}"
+    further_row = rf"\n(?:[^\n{mark}]*{mark}){{{min(width - 1, _ENOUGH_CELLS)}}}"
+    for text in (column.text for column in columns if column.text is not None):
+        if pc.any(pc.match_substring(text, "\n")).as_py():
+            row = pc.index(pc.match_substring_regex(text, further_row), True).as_py()
+            if row >= 0:
+                raise InputError(
+                    f"line {first + row} opens a quotation mark that takes in the rows below. Close it."
+                )
 
 
 def _column(heading: Hashable | None, cells: Any) -> Column:

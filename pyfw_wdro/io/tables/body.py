@@ -11,7 +11,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.rows import Row
 from pyfw_wdro.io.tables.block import Block
 from pyfw_wdro.io.tables.header import Header
-from pyfw_wdro.io.tables.top import Kind, Top, has_value, kind_of
+from pyfw_wdro.io.tables.top import Kind, Top, has_value, is_title, kind_of
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.tabular.sheet import Sheet
 from pyfw_wdro.scenarios.tabular.words import is_gap_mark
@@ -33,40 +33,25 @@ class Body(NamedTuple):
 
 def body_of(block: Block, top: Top, header: Header) -> Body:
     """Sorts out the rows that hold no number. One with a date, or with marks for gaps, is a scenario all the same."""
-    titles = [row.cells[-1] for row in header.unused if _is_title(row) and not _PAGE.search(row.cells[-1])]
-    starts, others = [Start(1, titles[-1] if titles else "untitled")], list[Row]()
-    rows = _without_numbers(block.sheet, top)
-    assert block.sheet.lines is not None
-    lines = block.sheet.lines
+    rows, lines = _without_numbers(block.sheet, top), block.sheet.lines
+    assert lines is not None
     last = lines[~np.isin(lines, [row.line for row in rows])].max(initial=0)
-    title = None
+    titles = [row.cells[-1] for row in header.unused if _names_table(row)]
+    starts, others = [Start(1, titles[-1] if titles else "untitled")], list[Row]()
+    above = None  # the nearest row above that holds something, unless that is a scenario
     for row in rows:
-        filled = [cell for cell in row.cells if cell]
-        if (
-            title
-            and row.line
-            > title.line + sum(not other.cells for other in others if other.line > title.line) + 1
-        ):
-            title = None
+        if others and others[-1].line + 1 < row.line:
+            above = None
         repeats = any(row.cells == own.cells for own in header.rows)
-        if filled and row.line < last and (repeats or _is_header(row, top)):
-            is_titled = (
-                title is not None
-                and title.cells[-1] != starts[-1].title
-                and not _PAGE.search(title.cells[-1])
-            )
-            follows_header = bool(others) and others[-1].line + 1 == row.line and _is_header(others[-1], top)
-            if (is_titled or not repeats) and not follows_header and header.rows:
-                starts.append(
-                    Start(title.line, title.cells[-1]) if title else Start(row.line, ", ".join(filled[:3]))
-                )
-            elif not header.rows:
-                starts.append(Start(row.line, ", ".join(filled[:3])))
-        elif filled and not repeats and _is_scenario(row, top, is_inside=row.line < last):
+        if row.cells and row.line < last and (repeats or _is_header(row, top)):
+            if above and _names_table(above) and above.cells[-1] != starts[-1].title:
+                starts.append(Start(above.line, above.cells[-1]))
+            elif not repeats and not (above and _is_header(above, top)):
+                starts.append(Start(row.line, ", ".join(row.cells[top.margin :][:3])))
+        elif row.cells and not repeats and _is_scenario(row, top, is_inside=row.line < last):
             continue
-        if filled:
-            title = row if _is_title(row) else None
         others.append(row)
+        above = row if row.cells else above
     return Body(starts, others)
 
 
@@ -76,15 +61,14 @@ def sheet_under(header: Header, block: Block, body: Body) -> Sheet:
     assert sheet.lines is not None
     if dropped:
         sheet = sheet.take(np.flatnonzero(~np.isin(sheet.lines, dropped)))
-    width = len(header.headings) if header.headings else len(sheet.columns)
     if header.headings is None:
-        while not any(sheet.columns[width - 1].sample) and not any(sheet.columns[width - 1].cells):
-            width -= 1
-    _check_width(
-        sheet, width, {line: count for line, count in block.overlong.items() if line not in set(dropped)}
-    )
-    if header.headings is None:
+        width = 1 + max(
+            place for place, column in enumerate(sheet.columns) if column.sample or any(column.cells)
+        )
         sheet = replace(sheet, columns=sheet.columns[:width])
+    notes = set(dropped)
+    overlong = {line: count for line, count in block.overlong.items() if line not in notes}
+    _check_width(sheet, len(header.headings or sheet.columns), overlong)
     text = [row for row in (*header.unused, *body.others) if row.cells]
     if not text:
         return sheet
@@ -113,19 +97,17 @@ def _without_numbers(sheet: Sheet, top: Top) -> list[Row]:
     return found
 
 
-def _is_title(row: Row) -> bool:
-    return sum(map(bool, row.cells)) == 1 and not has_value(row.cells)
+def _names_table(row: Row) -> bool:
+    return is_title(row) and not _PAGE.search(row.cells[-1])
 
 
 def _is_header(row: Row, top: Top) -> bool:
-    """Whether a row without numbers has a name for each column."""
+    """Whether a row without numbers has a different name for each column."""
     names = [cell for cell in row.cells if cell]
-    is_full = len(row.cells) >= max(2, top.width) and top.is_wide(row) and len(set(names)) == len(names)
-    return (
-        is_full
-        and kind_of(top.corner(row)) is not Kind.DATE
-        and not any(map(is_gap_mark, names))
-        and not any(name[0].isdecimal() for name in names)
+    if len(row.cells) < max(2, top.width) or not top.is_wide(row) or len(set(names)) < len(names):
+        return False
+    return kind_of(top.corner(row)) is not Kind.DATE and not any(
+        is_gap_mark(name) or name[0].isdecimal() for name in names
     )
 
 
@@ -137,7 +119,7 @@ def _is_scenario(row: Row, top: Top, is_inside: bool) -> bool:
     if all(map(is_gap_mark, filled[1:])) and (len(filled) > 1 or is_gap_mark(filled[0])):
         return True
     is_full = len(row.cells) >= top.width
-    return is_full and (is_inside or all(cell[0].isdecimal() for cell in filled[-1:]))
+    return is_full and (is_inside or filled[-1][0].isdecimal())
 
 
 def _check_width(sheet: Sheet, width: int, overlong: dict[int, int]) -> None:
@@ -148,9 +130,6 @@ def _check_width(sheet: Sheet, width: int, overlong: dict[int, int]) -> None:
             overlong[line] = place + 1
     if overlong:
         line = min(overlong)
-        hint = (
-            " If a comma is a decimal mark there, pass --separator ';' or quote the numbers."
-            if sheet.separator == ","
-            else ""
-        )
-        raise InputError(f"line {line} has {overlong[line]} cells where {width} are expected.{hint}")
+        found = f"line {line} has {overlong[line]} cells where {width} are expected."
+        commas = "If a comma is a decimal mark there, pass --separator ';' or quote the numbers."
+        raise InputError(f"{found} {commas}" if sheet.separator == "," else found)

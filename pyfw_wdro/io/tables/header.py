@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.rows import Cells, Delimited, Row
+from pyfw_wdro.io.tables.first_row import check_one_column, is_numeric_header
 from pyfw_wdro.io.tables.top import Kind, Top, has_value, is_value, kind_of
 from pyfw_wdro.scenarios.tabular import words
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
 
 _UNIT = re.compile(r"\W*|[(\[].*[)\]]")
 _MOST_BETWEEN = 2  # short rows between a header and its scenarios, such as pandas' name for the index
-_FEWEST_COUNTED = 6  # columns; fewer numbers 1, 2, 3 may well be a scenario
 
 
 class Header(NamedTuple):
@@ -33,19 +33,7 @@ def header_of(cells: Cells, top: Top, layout: Layout, expected: Expected) -> Hea
         start = (numeric or below)[0].line
         return Header(None, levels + between, [row for row in above if row.line < start], start)
     if not levels:
-        is_header = _is_numeric_header(top, below, expected) if layout.header is None else layout.header
-        if is_header:
-            if len(below) < 2:
-                raise InputError("There is a header but no scenario.")
-            return Header(list(below[0].cells), below[:1], above, below[1].line)
-        if layout.header is None:
-            _check_one_column(cells, above, below, expected)
-        return Header(
-            _in_comment(cells, below[0], expected) if layout.header is None else None,
-            [],
-            above,
-            below[0].line,
-        )
+        return _without_text_header(cells, top, above, below, layout, expected)
     used, headings = _headings(top, levels, expected)
     index_names = [row for row in between[-1:] if len(used) > 1 or kind_of(top.corner(row)) is Kind.HEADING]
     for row in index_names:
@@ -56,6 +44,20 @@ def header_of(cells: Cells, top: Top, layout: Layout, expected: Expected) -> Hea
     )
 
 
+def _without_text_header(
+    cells: Cells, top: Top, above: list[Row], below: list[Row], layout: Layout, expected: Expected
+) -> Header:
+    if is_numeric_header(top, below, expected) if layout.header is None else layout.header:
+        if len(below) < 2:
+            raise InputError("There is a header but no scenario.")
+        return Header(list(below[0].cells), below[:1], above, below[1].line)
+    if layout.header is False:
+        return Header(None, [], above, below[0].line)
+    if cells.separator == "," and layout.separator is None and expected.width != 2:
+        check_one_column(above, below)
+    return Header(_in_comment(cells, below[0], expected), [], above, below[0].line)
+
+
 def _rows_of_header(
     top: Top, above: list[Row], below: list[Row], expected: Expected
 ) -> tuple[list[Row], list[Row]]:
@@ -63,20 +65,16 @@ def _rows_of_header(
 
     def is_wide(row: Row) -> bool:
         # pandas leaves the heading of its index empty, which beside one column is half of the header.
-        if len(row.cells) == top.width and not top.corner(row) and _counts_rows(top, below):
-            return True
-        return top.is_wide(row) or (
-            kind_of(top.corner(row)) is not Kind.HEADING and any(map(expected.knows, row.cells[:50]))
-        )
+        is_indexed = len(row.cells) == top.width and not top.corner(row) and _counts_rows(top, below)
+        is_known = kind_of(top.corner(row)) is not Kind.HEADING and any(map(expected.knows, row.cells[:2]))
+        return is_indexed or is_known or top.is_wide(row)
 
     end = len(above)
     while end and len(above) - end < _MOST_BETWEEN and not is_wide(above[end - 1]):
         end -= 1
-    if (
-        not end
-        or not is_wide(above[end - 1])
-        or (end < len(above) and len(above[end - 1].cells) < top.width - 1)
-    ):
+    if not end or not is_wide(above[end - 1]):
+        return [], []
+    if end < len(above) and len(above[end - 1].cells) < top.width - 1:  # a title above another
         return [], []
     start = end - 1
     while start and above[start - 1].line + 1 == above[start].line:
@@ -93,9 +91,8 @@ def _headings(top: Top, levels: list[Row], expected: Expected) -> tuple[list[Row
     if len(levels) == 1:
         return levels, list(levels[0].cells)
     start = next(place for place, cell in enumerate(top.usual.cells) if is_value(cell))
-    start += start == top.margin and (
-        not top.corner(levels[-1]) or kind_of(top.corner(levels[-1])) is Kind.HEADING
-    )
+    if start == top.margin and kind_of(top.corner(levels[-1])) in (Kind.GAP, Kind.HEADING):
+        start += 1  # the first column counts the rows
     naming = [row for row in levels if not all(map(_UNIT.fullmatch, row.cells[start:]))] or levels[:1]
     tails = [
         at for at, row in enumerate(naming[:-1]) if words.TAIL.fullmatch(words.words_of(top.corner(row)))
@@ -115,7 +112,7 @@ def _joined(rows: list[Row], start: int) -> list[Hashable]:
         return list(rows[0].cells)
     width = max(len(row.cells) for row in rows)
     levels = [(row.cells + [""] * width)[start:width] for row in rows]
-    uppers = [list(accumulate(level, lambda left, cell: cell or left)) for level in levels[:-1]]
+    uppers = [accumulate(level, _continued) for level in levels[:-1]]
     corner = [
         next((row.cells[at] for row in rows if at < len(row.cells) and words.is_index(row.cells[at])), "")
         for at in range(start)
@@ -123,20 +120,20 @@ def _joined(rows: list[Row], start: int) -> list[Hashable]:
     return [*corner, *zip(*uppers, levels[-1], strict=True)]
 
 
+def _continued(left: str, cell: str) -> str:
+    return cell or left
+
+
 def _fitted(headings: list[Hashable], below: list[Row], width: int, separator: str | None) -> list[Hashable]:
     """The headings, where two common habits have left them out of step with the columns."""
     if separator == "," and len(headings) > width:
         return _rejoined(headings)
-    labels = [row.cells[0] for row in below if len(row.cells) == len(headings) + 1]
-    are_labels = not has_value(labels) or (
-        separator != "," and labels == [str(at + 1) for at in range(len(labels))]
-    )
-    # R leaves the row labels without a heading.
-    return (
-        ["", *headings]
-        if width == len(headings) + 1 and are_labels and not words.is_index(headings[0])
-        else headings
-    )
+    if width != len(headings) + 1 or words.is_index(headings[0]):
+        return headings
+    # R leaves the row labels without a heading. They are words, or the numbers from 1.
+    labels = [row.cells[0] for row in below if len(row.cells) == width]
+    is_count = separator != "," and labels == [str(at + 1) for at in range(len(labels))]
+    return ["", *headings] if is_count or not has_value(labels) else headings
 
 
 def _rejoined(headings: list[Hashable]) -> list[Hashable]:
@@ -157,68 +154,6 @@ def _counts_rows(top: Top, rows: Sequence[Row]) -> bool:
     return top.kind is not Kind.NUMBER or (
         all(map(str.isdecimal, labels)) and len(set(labels)) == len(labels)
     )
-
-
-def _is_numeric_header(top: Top, rows: list[Row], expected: Expected) -> bool:
-    """Whether a first row that looks like a scenario names the columns. Where that is in doubt, the user is asked."""
-    row, below = rows[0], [other for other in rows[1:] if has_value(other.cells)]
-    start = top.margin + (top.kind is not Kind.NUMBER)
-    names = row.cells[start:]
-    if not below or not names or len(set(names)) < len(names):
-        return False
-    if top.kind is Kind.NUMBER and sum(kind_of(cell) is Kind.TEXT for cell in names) > len(names) / 2:
-        return True
-    is_counting = any(names == [str(first + at) for at in range(len(names))] for first in (0, 1))
-    cells = [cell for other in below for cell in other.cells[start:] if is_value(cell)]
-    has_fractions = not all(map(str.isdecimal, cells))
-    if all(map(expected.knows, names)) and (has_fractions or not is_counting or expected.width is None):
-        return True
-    if top.kind is Kind.DATE or not all(map(str.isdecimal, names)):
-        return False
-    if is_counting and len(names) >= _FEWEST_COUNTED and has_fractions:
-        return True
-    may_count = is_counting and (
-        len(names) >= _FEWEST_COUNTED or expected.knows(names[0]) or (names[0] == "0" and has_fractions)
-    )
-    # Whole numbers above columns that have hardly any are likelier identifiers than a scenario.
-    stands_out = (
-        len(names) > 1
-        and len(below) > 3
-        and sum(map(str.isdecimal, cells)) < len(cells) / 4
-        and _is_larger(names, cells)
-    )
-    if may_count or stands_out:
-        raise InputError(
-            f"line {row.line}: '{', '.join(names[:3])}, …' could name the columns or be a scenario. Pass --header or --no-header."
-        )
-    return False
-
-
-def _is_larger(names: list[str], cells: list[str]) -> bool:
-    """Whether some of `names` has two digits more than most cells have before their decimal mark, or none of those is whole."""
-    digits = sorted(len(re.split(r"[.,]", cell.lstrip("-0"))[0]) for cell in cells)
-    return max(map(len, names)) > digits[len(digits) // 2] + 1 or (
-        len(names) > 2 and not any(map(str.isdecimal, cells))
-    )
-
-
-def _check_one_column(cells: Cells, above: list[Row], below: list[Row], expected: Expected) -> None:
-    """A single word above rows such as '1,5' may head one column with decimal commas, or be the title of two."""
-    if (
-        cells.separator != ","
-        or not above
-        or " " in above[-1].cells[0]
-        or len(above[-1].cells) > 1
-        or expected.width == 2
-    ):
-        return
-    if above[-1].line + 1 == below[0].line and all(
-        re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in below
-    ):
-        raise InputError(
-            f"line {below[0].line}: '{','.join(below[0].cells)}' could be one number or two. Pass --separator ';' if "
-            "it is one, or --no-header."
-        )
 
 
 def _in_comment(cells: Cells, first: Row, expected: Expected) -> list[Hashable] | None:

@@ -36,6 +36,10 @@ def has_value(cells: Iterable[str]) -> bool:
     return any(is_value(cell) for cell in cells if not cell[:1].isalpha())
 
 
+def is_title(row: Row) -> bool:
+    return sum(map(bool, row.cells)) == 1 and not has_value(row.cells)
+
+
 def are_names(cells: Iterable[str]) -> bool:
     """Whether the numbers among `cells` could be identifiers, which have only digits."""
     return all(cell.isdecimal() or not is_value(cell) for cell in cells)
@@ -48,7 +52,7 @@ def kind_of(cell: str) -> Kind:
         return Kind.NUMBER
     if may_be_date(cell):
         return Kind.DATE
-    is_heading = words.is_index(cell) or words.is_item(cell) or words.KEY.fullmatch(cell)
+    is_heading = words.is_index(cell) or words.is_item(cell) or cell.lower() in ("key", "name", "label")
     return Kind.HEADING if is_heading else Kind.TEXT
 
 
@@ -57,11 +61,8 @@ def top_rows(rows: Iterable[Row], end: int | None = None) -> list[Row]:
     top: list[Row] = []
     count = cells = 0
     for row in rows:
-        if (
-            len(top) == _MOST_ROWS
-            or (count >= _FEWEST_ROWS and (cells >= _ENOUGH_CELLS or count >= _ENOUGH_ROWS))
-            or (end and row.line >= end)
-        ):
+        has_enough = count >= _ENOUGH_ROWS or (count >= _FEWEST_ROWS and cells >= _ENOUGH_CELLS)
+        if has_enough or len(top) == _MOST_ROWS or (end and row.line >= end):
             break
         top.append(row)
         if has_value(row.cells):
@@ -76,7 +77,7 @@ class Top:
     rows: list[Row]
     margin: int  # empty columns on the left
     kind: Kind
-    usual: Row  # the longest row with a first cell of that kind, among those of the usual length
+    usual: Row  # a row of the commonest length among those whose first cell is of that kind
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Top":
@@ -113,9 +114,17 @@ class Top:
     def first_scenario(self) -> int:
         """The place of the first row that may be a scenario: the first usual one, or a damaged one above it."""
         first = next(at for at, row in enumerate(self.rows) if self._is_usual(row))
-        while first and self._is_damaged(first - 1):
-            first -= 1
+        for at in reversed(range(first)):
+            if self._is_damaged(at):
+                first = at
+            elif not (at and is_title(self.rows[at]) and self._is_alike(self.rows[at - 1])):
+                break
         return first
+
+    def _is_alike(self, row: Row) -> bool:
+        """Whether `row` starts with a date or a number as the scenarios do, and holds further numbers."""
+        starts_alike = kind_of(self.corner(row)) is self.kind and self.kind is not Kind.TEXT
+        return starts_alike and has_value(row.cells[self.margin + 1 :])
 
     def _is_usual(self, row: Row) -> bool:
         return (
@@ -126,21 +135,24 @@ class Top:
         """Whether a row right above the scenarios is one of them, though it has gaps or a faulty label."""
         row = self.rows[at]
         kind, others = kind_of(self.corner(row)), row.cells[self.margin + 1 :]
-        is_under_header = any(self.is_wide(above) for above in self.rows[max(0, at - 2) : at])
         if not has_value(row.cells):
-            is_labelled = kind is self.kind and kind is not Kind.TEXT
-            return (is_labelled or (kind is Kind.GAP and len(row.cells) >= self.width)) and all(
-                map(words.is_gap_mark, others)
-            )
+            is_dated = kind is Kind.DATE and self.kind is Kind.DATE
+            is_full = kind is Kind.GAP and self.kind is Kind.NUMBER and len(row.cells) >= self.width
+            return (is_dated or is_full) and all(map(words.is_gap_mark, others))
+        header = next(
+            (each for each in self.rows[max(0, at - 2) : at][::-1] if len(each.cells) >= self.width), None
+        )
         if kind is self.kind:
-            return is_under_header or kind is not Kind.TEXT or len(others) > 1
+            # Under no header, a word and one number are metadata, such as 'Station, 12'.
+            return header is not None or kind is not Kind.TEXT or len(others) > 1
         if kind is Kind.HEADING:
             return False
         # A header of identifiers has nothing but titles above it, or the other levels of a pivot table.
-        if at and is_under_header and not self._is_level(self.rows[at - 1]):
+        if header is not None and self.is_wide(header) and not self._is_level(header):
             return len(row.cells) >= self.width or kind is Kind.GAP
         return self.kind is Kind.NUMBER and not are_names(row.cells)
 
     def _is_level(self, row: Row) -> bool:
+        """Whether `row` repeats its names, as the upper level of a pivot table does."""
         names = row.cells[self.margin + 1 :]
-        return len(set(names)) < len(names) and not any(map(words.is_gap_mark, names[:1]))
+        return len(set(names)) < len(names) and not words.is_gap_mark(names[0])

@@ -10,6 +10,8 @@ import pandas as pd
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.scenarios.tabular.months import month_of
+from pyfw_wdro.scenarios.tabular.numbers import is_number
 
 DAY = 86_400.0  # seconds
 CENTURY, LEAP_YEAR = 36_525 * DAY, 366 * DAY
@@ -19,12 +21,12 @@ CLOCK = re.compile(
 )
 _WITH_CLOCK = re.compile(rf"(?P<day>.*?)(?:[ t,_]+(?P<clock>{CLOCK.pattern}))?", re.IGNORECASE | re.DOTALL)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
-_PART = re.compile(r"\d+|[^\W\d_年月日]+")
-_MONTH = re.compile(
-    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?",
+# The day of the week, the ending of '3rd', and the 'de' of '3 de mayo'.
+_FILLER = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|^[^\W\d]+\.?,(?= ?\d\d?\W)|(?<=\d)(st|nd|rd|th|er)\b| de(?= )",
     re.IGNORECASE,
 )
+_PART = re.compile(r"\d+|[^-\d\s/.,'_年月日]+")
 _SHAPES = str.maketrans({"%": "", "-": "", "d": "n", "m": "n", "y": "n"})
 
 # Each convention lists its formats, with the parts joined by '-' and the months' names cut to three letters.
@@ -33,7 +35,7 @@ _YEAR_LAST = ("%d-%b-%y", "%b-%d-%y", "%b-%y", "%m-%y")
 _CONVENTIONS = (
     (*_PLAIN, *_YEAR_LAST, "%d-%m-%Y", "%d-%m-%y"),
     (*_PLAIN, *_YEAR_LAST, "%m-%d-%Y", "%m-%d-%y"),
-    (*_PLAIN, "%y-%m-%d", "%y-%b-%d", "%y-%b", "%y-%m"),
+    (*_PLAIN, "%y-%m-%d", "%y-%b", "%y-%m"),
     ("%d-%m", "%d-%b", "%b-%d"),
     ("%m-%d", "%d-%b", "%b-%d"),
 )
@@ -57,11 +59,7 @@ class Reading(NamedTuple):
 def looks_like_date(cell: str) -> bool:
     """Whether `cell` has the parts of a date. '1-2' and '1.2' do not count, since they may be an edge or a number."""
     shape = _Parts.of(cell).shape
-    return (
-        shape in _KNOWN_SHAPES
-        and shape != "nn"
-        and not re.fullmatch(r"\W*\d+([., ']\d+)?(\.\d{4,})?\W*", cell)
-    )
+    return shape in _KNOWN_SHAPES and shape != "nn" and not is_number(cell)
 
 
 def may_be_date(cell: str) -> bool:
@@ -119,12 +117,14 @@ class _Parts(NamedTuple):
     def of(cls, cell: str) -> "_Parts":
         found = _WITH_CLOCK.fullmatch(cell)
         assert found
-        parts = _PART.findall(_WEEKDAY.sub("", found["day"]))
-        day = "-".join(part if part.isdecimal() else part[:3] for part in parts)
+        parts = _PART.findall(_FILLER.sub("", found["day"]))
+        day = "-".join(part if part.isdecimal() else month_of(part) or part for part in parts)
         return cls(day, "".join(map(_shape_of, parts)), found["clock"] or "")
 
 
 def _shape_of(part: str) -> str:
     if part.isdecimal():
-        return "n" if len(part) <= 2 else "Y" if len(part) == 4 and "1000" <= part < "3000" else "?"
-    return "b" if _MONTH.fullmatch(part) else "?"
+        if len(part) <= 2:
+            return "n"
+        return "Y" if len(part) == 4 and "1000" <= part < "3000" else "?"
+    return "b" if month_of(part) else "?"

@@ -46,7 +46,8 @@ def _column(heading: Hashable | None, cells: Any) -> Column:
     if kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
         text = pa.array(cells.astype(str).to_numpy(object), pa.string(), mask=missing)
         return Column(heading, text=text, declared="times")
-    objects = np.where(missing, None, cells.to_numpy(object))
+    objects = cells.to_numpy(object, copy=True)
+    objects[missing] = None
     if pd.api.types.infer_dtype(objects) == "string":
         return Column(heading, text=pa.array(objects, pa.string()))
     return column_of(heading, objects.tolist())

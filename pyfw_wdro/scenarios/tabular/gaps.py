@@ -49,23 +49,21 @@ def without_gaps(table: Table, rule: str) -> Table:
     sparse = missing.any(axis=0)
     if not sparse.any():
         return table
-    names = np.empty(len(sparse), object)
-    names[:] = list(table.names or range(1, len(sparse) + 1))
+    names = table.names or range(1, missing.shape[1] + 1)
+    affected = listed([names[place] for place in np.flatnonzero(sparse)])
     if rule == "drop-columns":
         if sparse.all():
             raise InputError(
                 "Every column has a gap, so --gaps drop-columns leaves none. Pass --gaps drop-rows or --gaps fill."
             )
-        remark = (
-            f"left out {counted(int(sparse.sum()), 'column')} with gaps ({listed(names[sparse].tolist())})"
-        )
+        remark = f"left out {counted(int(sparse.sum()), 'column')} with gaps ({affected})"
         return table.columns(np.flatnonzero(~sparse).tolist()).noting(remark)
     observed = (~missing).sum(axis=0)
     if observed.min() < FEWEST_OBSERVED:
-        name = names[observed.argmin()]
+        name = names[int(observed.argmin())]
         raise InputError(
             f"Column {name!r} has {counted(int(observed.min()), 'number')}, and filling its gaps takes "
             f"{FEWEST_OBSERVED}. Pass --ignore {name!r} or --gaps drop-columns."
         )
-    remark = f"filled {counted(int(missing.sum()), 'cell')} in {listed(names[sparse].tolist())}, with a wider spread"
+    remark = f"filled {counted(int(missing.sum()), 'cell')} in {affected}, with a wider spread"
     return replace(table.settled(), values=filled(table.values)).noting(remark)

@@ -1,22 +1,18 @@
-"""Long tables, with one row for each time and each asset or edge."""
+"""Recognises a long table, which has one row for each time and each asset or edge."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.memory import check_memory
-from pyfw_wdro.scenarios.table import listed
 from pyfw_wdro.scenarios.tabular import words
-from pyfw_wdro.scenarios.tabular.decimal_mark import numbers_in
 from pyfw_wdro.scenarios.tabular.findings import Role
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
-from pyfw_wdro.scenarios.tabular.values import check_cells
+
+_SPARSEST = 4  # cells of the turned table for each row, where no heading says that the table is long
+_FEWEST_REPEATS = 1.5  # rows for each time and for each item, on average
 
 
 class Long(NamedTuple):
@@ -31,89 +27,81 @@ class Long(NamedTuple):
 def long_form(sheet: Sheet, roles: Sequence[Role], layout: Layout, expected: Expected) -> Long | None:
     """The columns of a long table, or None if each row is a scenario."""
     asked = [sheet.place(name, "--item") for name in layout.item]
-    times = [place for place in _times(sheet, roles) if place not in asked]
-    if not asked and (not times or _codes(sheet, times).max() + 1 == len(sheet)):
-        return None
-    if not times:
-        raise InputError(
-            "A long table needs a column of dates, or one called 'scenario', beside those in --item."
-        )
-    others = [
-        at for at, role in enumerate(roles) if at not in times and role not in (Role.IGNORED, Role.MARGIN)
+    free = [
+        at for at, role in enumerate(roles) if role not in (Role.IGNORED, Role.MARGIN) and at not in asked
     ]
-    weights = next((at for at in others if _holds_weights(sheet.columns[at], roles[at])), None)
-    others = [place for place in others if place != weights]
+    times = _times(sheet, roles, free) or _unnamed_time(sheet, free, asked, expected)
+    if asked and not times:
+        raise InputError("A long table needs a column of dates or scenarios beside those in --item.")
+    if not asked and (not times or _tells_apart(sheet, times)):
+        return None
+    weights = next((at for at in free if _holds_weights(sheet.columns[at], roles[at])), None)
+    others = [place for place in free if place not in times and place != weights]
     numeric = [place for place in others if roles[place] in (Role.NUMBERS, Role.DURATIONS)]
     items = (
-        asked or _named_items(sheet, others, times, expected) or _plain_items(sheet, others, numeric, times)
+        asked
+        or _named_items(sheet, others, times, expected)
+        or _plain_items(sheet, others, numeric, times, expected)
     )
     values = [at for at in numeric if at not in items and not _names_items(sheet.columns[at])]
+    values = values or [at for at in others if at not in items and _is_called_time(sheet.columns[at])]
     if not items or not values:
         return None
-    if not asked and layout.value is None:
-        is_named = all(words.is_item(sheet.columns[place].heading) for place in items)
-        fits_as_it_is = len(values) == expected.width or any(
-            expected.knows(sheet.columns[at].heading) for at in numeric
-        )
-        may_be_wide = len(values) > 1 or (
-            expected.width_is_a_guess and _codes(sheet, items).max() + 1 != expected.width
-        )
-        if fits_as_it_is or (may_be_wide and not is_named):
-            return None
-    return Long(times, items, values, weights)
+    long = Long(times, items, values, weights)
+    return None if not asked and layout.value is None and _may_be_wide(sheet, long, expected) else long
 
 
-def pivoted(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> Sheet:
-    """One row for each time, and one column for each item, both in the order in which they first appear."""
-    value = _value(sheet, long, layout, expected)
-    rows, columns = _codes(sheet, long.times), _codes(sheet, long.items)
-    first_rows, first_columns = _firsts(rows), _firsts(columns)
-    check_memory(
-        "Turning the long table", 3 * len(first_rows) * len(first_columns), "Keep fewer times or items."
+def _may_be_wide(sheet: Sheet, long: Long, expected: Expected) -> bool:
+    """Whether the rows may be scenarios after all, of which several have the same time."""
+    if len(long.values) == expected.width or any(
+        expected.knows(sheet.columns[at].heading) for at in long.values
+    ):
+        return True
+    if expected.assets or all(words.is_item(sheet.columns[place].heading) for place in long.items):
+        return False
+    return len(long.values) > 1 or (
+        expected.width_is_a_guess and sheet.codes(long.items).max() + 1 != expected.width
     )
-    rows_of = np.full((len(first_columns), len(first_rows)), -1)
-    rows_of[columns, rows] = np.arange(len(sheet))
-    _check_labels(sheet, long, rows_of[columns, rows])
-    source = sheet.columns[value]
-    if source.text is None or not np.isnan(source.numbers).all():
-        numbers = numbers_in(sheet, [value], layout.decimal)
-        check_cells(sheet, [value], numbers, None)
-        source = Column(source.heading, numbers[0], declared=source.declared)
-    parts = [sheet.columns[place].take(first_columns).cells for place in long.items]
-    names = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
-    wide = [replace(sheet.columns[place].take(first_rows), in_index=True) for place in long.times]
-    wide += [replace(source.take(own), heading=name) for name, own in zip(names, rows_of, strict=True)]
-    if long.weights is not None:
-        wide.append(
-            Column(sheet.columns[long.weights].heading, _weights(sheet, long, rows, first_rows, layout))
-        )
-    used = {*long.times, *long.items, value, long.weights}
-    unused = [
-        each.heading
-        for at, each in enumerate(sheet.columns)
-        if at not in used and each.heading not in (None, "")
-    ]
-    keys = " and ".join(sheet.name(place) for place in (*long.times, *long.items))
-    remarks = [
-        f"turned from {len(sheet):,} rows, one for each {keys}, with the numbers of {sheet.name(value)}"
-    ]
-    if unused:
-        remarks.append(f"left out {listed(unused)}")
-    return replace(sheet, columns=wide, lines=None).noting(*remarks)
 
 
-def _times(sheet: Sheet, roles: Sequence[Role]) -> list[int]:
-    """The columns that say which scenario a row belongs to. A count of the rows themselves is none of them."""
+def _times(sheet: Sheet, roles: Sequence[Role], free: list[int]) -> list[int]:
+    """The columns that say which scenario a row belongs to."""
     dated = [roles.index(role) for role in (Role.DATES, Role.CLOCK) if role in roles]
-    named = [
-        place
-        for place, column in enumerate(sheet.columns)
-        if roles[place] in (Role.COUNTER, Role.TEXT)
-        and words.is_index(column.heading)
-        and not (dated and words.words_of(column.heading) == "id")
-        and len(column.coded[1]) < len(sheet)
+    named = {
+        place: words.words_of(sheet.columns[place].heading)
+        for place in free
+        if roles[place] in (Role.COUNTER, Role.TEXT) and words.is_index(sheet.columns[place].heading)
+    }
+    # A number for each row of the file is none of them.
+    places = [
+        at for at, heading in named.items() if words.TIME.fullmatch(heading) or not _tells_apart(sheet, [at])
     ]
-    return sorted(dated + named)
+    # Beside any other, 'id' names the item, and 'time' holds its travel time if no other column holds numbers.
+    has_values = any(roles[at] is Role.NUMBERS and not _names_items(sheet.columns[at]) for at in free)
+    has_items = (
+        any(words.is_item(sheet.columns[at].heading) for at in free) if "time" in named.values() else False
+    )
+    doubtful = ("id", "time") if has_items and not has_values else ("id",)
+    return sorted(dated + [at for at in places if named[at] not in doubtful]) or places
+
+
+def _unnamed_time(sheet: Sheet, free: list[int], asked: list[int], expected: Expected) -> list[int]:
+    """A column such as 't' that tells apart the rows of each item, where the headings name items and no time."""
+    labelled = [place for place in free if words.is_label(sheet.columns[place].heading)]
+    items = asked or _named_items(sheet, labelled, [], expected)
+    others = [place for place in free if place not in items]
+    if not items or len(others) < 2 or _tells_apart(sheet, items):
+        return []
+    for place in others[:2]:
+        column = sheet.columns[place]
+        is_label = column.is_whole or np.isnan(column.numbers).all()
+        if is_label and _is_dense(sheet, [place], items, 2) and _tells_apart(sheet, [place, *items]):
+            return [place]
+    return []
+
+
+def _is_called_time(column: Column) -> bool:
+    return words.words_of(column.heading) == "time" and bool(np.isfinite(column.numbers).any())
 
 
 def _holds_weights(column: Column, role: Role) -> bool:
@@ -143,77 +131,26 @@ def _named_items(sheet: Sheet, others: list[int], times: list[int], expected: Ex
     return next((each for each in choices if _tells_apart(sheet, times + each)), choices[0])
 
 
-def _plain_items(sheet: Sheet, others: list[int], numeric: list[int], times: list[int]) -> list[int]:
+def _plain_items(
+    sheet: Sheet, others: list[int], numeric: list[int], times: list[int], expected: Expected
+) -> list[int]:
     """A column of text or whole numbers that takes the same few values at each time, whatever its heading."""
-    scenarios = _codes(sheet, times).max() + 1
+    # Whole numbers that repeat may also be demands, but hardly returns.
+    may_be_numbers = expected.assets or sheet.codes(times).max() > 1
     for place in sorted(others, key=numeric.__contains__):
-        column = sheet.columns[place]
-        if place not in numeric or (column.is_whole and scenarios > 2):
-            is_dense = scenarios * len(column.coded[1]) <= (1 if place in numeric else 2) * len(sheet)
-            if is_dense and _tells_apart(sheet, [*times, place]):
+        is_text = place not in numeric
+        if is_text or (may_be_numbers and sheet.columns[place].is_whole):
+            sparsest = _SPARSEST if is_text or expected.assets else 1
+            if _is_dense(sheet, times, [place], sparsest) and _tells_apart(sheet, [*times, place]):
                 return [place]
     return []
 
 
-def _value(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> int:
-    if layout.value is not None:
-        return sheet.place(layout.value, "--value")
-    headings = {words.words_of(sheet.columns[place].heading): place for place in long.values}
-    usual = words.PRICES if expected.prices else (*words.RETURNS, *words.PRICES) if expected.assets else ()
-    chosen = (
-        long.values[0]
-        if len(long.values) == 1
-        else next((headings[at] for at in usual if at in headings), None)
-    )
-    if chosen is None:
-        keys = " and ".join(sheet.name(place) for place in (*long.times, *long.items))
-        raise InputError(
-            f"The table has one row for each {keys}, and several columns of numbers: "
-            f"{listed([sheet.columns[place].heading for place in long.values], 8)}. Choose one with --value, or pass "
-            f"--ignore {sheet.name(long.items[0])} if each row is a scenario."
-        )
-    return chosen
-
-
-def _check_labels(sheet: Sheet, long: Long, taken: Indices) -> None:
-    """`taken` has, for each row, the one whose number its time and item have got."""
-    for place in long.items:
-        codes, distinct = sheet.columns[place].coded
-        if "" in distinct:
-            raise InputError(f"{sheet.where(int((codes == distinct.index('')).argmax()), place)} is empty.")
-    repeated = taken != np.arange(len(sheet))
-    if repeated.any():
-        row = int(taken[repeated.argmax()])
-        cells = " and ".join(repr(sheet.columns[place].cell(row)) for place in (*long.times, *long.items))
-        raise InputError(
-            f"{sheet.where(row, long.items[0])}: there is more than one row for {cells}. Remove one, or name all the "
-            "columns that tell an item with --item."
-        )
-
-
-def _weights(sheet: Sheet, long: Long, rows: Indices, first_rows: Indices, layout: Layout) -> Array:
-    assert long.weights is not None
-    [numbers] = numbers_in(sheet, [long.weights], layout.decimal)
-    differ = numbers != numbers[first_rows][rows]
-    if differ.any():
-        raise InputError(
-            f"{sheet.where(int(differ.argmax()), long.weights)}: each row of a scenario must give one probability."
-        )
-    return numbers[first_rows]
-
-
-def _codes(sheet: Sheet, places: Sequence[int]) -> Indices:
-    """For each row, the number of its combination of cells, counted in the order in which they first appear."""
-    codes = sheet.columns[places[0]].coded[0]
-    for place in places[1:]:
-        codes = pd.factorize(codes * len(sheet) + sheet.columns[place].coded[0])[0]
-    return codes
-
-
-def _firsts(codes: Indices) -> Indices:
-    """The row in which each code first appears."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+def _is_dense(sheet: Sheet, times: list[int], items: list[int], sparsest: float) -> bool:
+    """Whether times and items both repeat, and the turned table has at most `sparsest` cells for each row."""
+    count, width = sheet.codes(times).max() + 1, sheet.codes(items).max() + 1
+    return bool(_FEWEST_REPEATS * max(count, width) <= len(sheet) and count * width <= sparsest * len(sheet))
 
 
 def _tells_apart(sheet: Sheet, places: Sequence[int]) -> bool:
-    return bool(_codes(sheet, places).max() + 1 == len(sheet))
+    return bool(sheet.codes(places).max() + 1 == len(sheet))

@@ -16,7 +16,8 @@ from pyfw_wdro.scenarios.tabular.findings import Role
 from pyfw_wdro.scenarios.tabular.frames import sheet_of
 from pyfw_wdro.scenarios.tabular.gaps import refusal, without_gaps
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout, options_in_python
-from pyfw_wdro.scenarios.tabular.long import long_form, pivoted
+from pyfw_wdro.scenarios.tabular.long import long_form
+from pyfw_wdro.scenarios.tabular.pivot import pivoted
 from pyfw_wdro.scenarios.tabular.quotes import check_not_one_stock, closing_prices
 from pyfw_wdro.scenarios.tabular.roles import findings_in, settled
 from pyfw_wdro.scenarios.tabular.sheet import Sheet

@@ -144,11 +144,18 @@ class Sheet:
     def noting(self, *remarks: str) -> "Sheet":
         return replace(self, remarks=(*self.remarks, *remarks))
 
+    def codes(self, places: Sequence[int]) -> Indices:
+        """For each row, the number of its combination of these columns' cells, in the order in which they appear."""
+        codes = self.columns[places[0]].coded[0]
+        for place in places[1:]:
+            codes = pd.factorize(codes * len(self) + self.columns[place].coded[0])[0]
+        return codes
+
     def name(self, place: int) -> str:
         """A column as a message calls it."""
         column = self.columns[place]
         if column.in_index and column.heading is None:
-            return "(the index)"
+            return f"'index level {place}'"
         return str(place + 1) if column.heading in (None, "") else repr(column.heading)
 
     def where(self, row: int, place: int, label: str | None = None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, Mask
 from pyfw_wdro.scenarios.table import listed
 from pyfw_wdro.scenarios.tabular import words
 from pyfw_wdro.scenarios.tabular.dates import may_be_date
@@ -18,7 +18,7 @@ _ROUNDING = 0.01  # relative to the sizes that were added
 
 
 def without_summary_rows(sheet: Sheet, expected: Expected) -> Sheet:
-    """Leave out rows labelled 'Total' or 'Mean'. Where the other labels are words too, the numbers must bear it out."""
+    """Leave out rows such as 'Total', 'Mean' or 'Rows:'. Among other words, their numbers must bear that out."""
     first = next((column for column in sheet.columns if column.sample), None)
     if first is None or first.text is None or first.declared or words.is_item(first.heading):
         return sheet
@@ -52,10 +52,10 @@ def total_column(headings: Sequence[object], numbers: Sequence[Array], expected:
 
 def _is_summary(label: str) -> bool:
     name = words.words_of(label)
-    return bool(words.TOTAL.fullmatch(name) or words.STATISTIC.fullmatch(name))
+    return bool(words.TOTAL.fullmatch(name) or words.STATISTIC.fullmatch(name)) or label.endswith(":")
 
 
-def _borne_out(sheet: Sheet, rows: Array) -> bool:
+def _borne_out(sheet: Sheet, rows: Mask) -> bool:
     """Whether one of `rows` holds the sums or the means of the other rows, in most columns of numbers."""
     columns = [column.numbers for column in sheet.columns if np.isfinite(column.numbers[rows]).any()]
     if not columns:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.scenarios.tabular.dates import DAY, Reading
 
@@ -29,9 +29,9 @@ def timeline_of(readings: Sequence[Reading], example: str) -> Timeline:
     if any(not np.array_equal(line.order, lines[0].order) for line in lines):
         formats = " or ".join(dict.fromkeys(reading.formats[0] for reading in readings))
         raise InputError(
-            f"Dates such as '{example}' could have the day or the month or the year first ({formats}), and the "
-            "order of the rows does not tell which. Sort the rows, write dates as 2024-01-31, or give their format with "
-            "--date-format, such as %d/%m/%Y."
+            f"Dates such as '{example}' could have the day or the month or the year first ({formats}), "
+            "and the order of the rows does not tell which. Sort the rows, write dates as 2024-01-31, or give their "
+            "format with --date-format, such as %d/%m/%Y."
         )
     return min(lines, key=lambda line: line.repeated is not None)
 
@@ -58,7 +58,7 @@ def _as_they_stand(reading: Reading) -> Timeline | None:
     return None
 
 
-def _clocks_go_back(times: Array) -> Array:
+def _clocks_go_back(times: Array) -> Mask:
     """For each step, whether it may be the end of daylight saving: an hour that repeats, once, in an autumn night."""
     steps = np.diff(times)
     forward = steps[steps > 0]

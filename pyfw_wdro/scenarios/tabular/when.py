@@ -10,16 +10,15 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.scenarios.table import unsorted
 from pyfw_wdro.scenarios.tabular import words
-from pyfw_wdro.scenarios.tabular.dates import Reading, looks_like_date, readings_of, seconds_of_day
+from pyfw_wdro.scenarios.tabular.counters import direction_of, is_calendar
+from pyfw_wdro.scenarios.tabular.dates import DAY, Reading, looks_like_date, readings_of, seconds_of_day
 from pyfw_wdro.scenarios.tabular.findings import Role
-from pyfw_wdro.scenarios.tabular.roles import is_calendar
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
 from pyfw_wdro.scenarios.tabular.timeline import Timeline, sorted_by, timeline_of
 
 # 'week 7', '2024-Q1', '2024W05' and 'Q1 2024'.
 _COUNTED = re.compile(r"(?P<word>\D*)(?P<major>\d{1,9})(?:\W?[qwmh](?P<minor>\d\d?))?", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?P<word>[qwh])(?P<minor>\d\d?)\W(?P<major>\d{4})", re.IGNORECASE)
-_UNITS = ("year", "quarter", "month", "week", "day", "hour")
 
 
 class When(NamedTuple):
@@ -59,9 +58,8 @@ def _dated(
     place = roles.index(Role.DATES)
     column = sheet.columns[place]
     codes, cells = column.coded
-    if column.declared == "times" and not looks_like_date(
-        cells[0]
-    ):  # periods, such as 2024Q1 or a week's two ends
+    # A frame's periods, such as 2024Q1 or a week's two ends, are in order as text.
+    if column.declared == "times" and "" not in cells and not looks_like_date(cells[0]):
         return (place,), sorted_by(np.argsort(np.argsort(cells))[codes].astype(float))
     readings = readings_of(cells, None if column.declared else date_format)
     fitting = [reading for reading in readings if not np.isnan(reading.seconds).any()]
@@ -70,10 +68,11 @@ def _dated(
             (np.isnan(each.seconds) for each in readings), key=np.sum, default=np.ones(len(cells), bool)
         )
         row = int(misfits[codes].argmax())
+        ignoring = f" If the rows are oldest first, --ignore {sheet.name(place)} will do."
         found = f"holds '{column.cell(row)}', which is not a date" if column.cell(row) else "has no date"
         raise InputError(
-            f"{sheet.where(row, place)} {found} in the format of its column. Mend it, give the format with "
-            f"--date-format, or pass --ignore {sheet.name(place)}."
+            f"{sheet.where(row, place)} {found} in the format of its column. Mend it, or give the format with "
+            f"--date-format.{'' if column.in_index else ignoring}"
         )
     clock, seconds = _time_of_day(sheet, roles)
     by_row = [Reading(each.seconds[codes] + seconds, each.formats) for each in fitting]
@@ -95,13 +94,30 @@ def _counted(sheet: Sheet, roles: Sequence[Role], prices: bool) -> tuple[tuple[i
     labelling = [place for place, role in enumerate(roles) if role in (Role.COUNTER, Role.TEXT, Role.CLOCK)]
     units = {words.words_of(sheet.columns[at].heading): at for at in labelling if sheet.columns[at].is_whole}
     if "year" in units:
-        places = tuple(units[unit] for unit in _UNITS if unit in units)
+        places = tuple(units[unit] for unit in words.UNITS if unit in units)
         keys = np.column_stack([sheet.columns[place].numbers for place in places])
-        return places, sorted_by(np.unique(keys, axis=0, return_inverse=True)[1].ravel())
+        return places, sorted_by(np.unique(keys, axis=0, return_inverse=True)[1].ravel().astype(float))
     for place in labelling:
-        if line := _periods(sheet.columns[place], prices):
+        column = sheet.columns[place]
+        if line := _clock_times(column) if roles[place] is Role.CLOCK else _periods(column, prices):
             return (place,), line
     return tuple(labelling[:1]), None
+
+
+def _clock_times(column: Column) -> Timeline | None:
+    """Times of day without dates, which may run on past midnight."""
+    seconds = seconds_of_day(column.cells)
+    return None if np.isnan(seconds).any() else _counting(np.unwrap(seconds, period=DAY), may_sort=False)
+
+
+def _counting(times: Array, may_sort: bool) -> Timeline | None:
+    """A count that mostly goes by ones may start again each week or year, and so its rows keep their places."""
+    steps, rows = np.diff(times), np.arange(len(times))
+    if (steps >= 0).all() or (steps <= 0).all():
+        return sorted_by(times)
+    if direction := direction_of(times):
+        return Timeline(rows[::direction])
+    return sorted_by(times) if may_sort and len(np.unique(times)) == len(times) else None
 
 
 def _periods(column: Column, prices: bool) -> Timeline | None:
@@ -113,6 +129,8 @@ def _periods(column: Column, prices: bool) -> Timeline | None:
             return sorted_by(column.numbers)
         if column.is_whole and words.DATE.fullmatch(heading) and (line := _without_separators(column.cells)):
             return line
+        if words.DATE.fullmatch(heading):  # such as Excel's days or Unix's seconds
+            return sorted_by(column.numbers)
         times = column.numbers
     else:
         found = [_YEAR_LAST.fullmatch(cell) or _COUNTED.fullmatch(cell) for cell in column.cells]
@@ -122,9 +140,7 @@ def _periods(column: Column, prices: bool) -> Timeline | None:
         times = np.array([100 * int(each["major"]) + int(each["minor"] or 0) for each in parts], float)
         if all(each["minor"] for each in parts):
             return sorted_by(times)
-    # A count that is not in order may start again each week or year, so it is no reason to sort.
-    steps = np.diff(times)
-    return sorted_by(times) if counts_time and ((steps >= 0).all() or (steps <= 0).all()) else None
+    return _counting(times, may_sort=True) if counts_time else None
 
 
 def _without_separators(cells: Sequence[str]) -> Timeline | None:

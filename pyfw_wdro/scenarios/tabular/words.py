@@ -7,7 +7,10 @@ from functools import lru_cache
 _SEPARATE_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 
 DATE = re.compile(r"(.* )?(dates?|datetime|timestamp|datum|fecha)|(date|timestamp) .*")
-TIME = re.compile(rf"{DATE.pattern}|time|year|quarter|month|week|day|hour|period|(year|day) of \w+")
+TIME = re.compile(
+    rf"{DATE.pattern}|time|time of day|when|uhrzeit|year|quarter|month|week|day|hour|period|(year|day) of \w+"
+)
+UNITS = ("year", "quarter", "month", "week", "day", "hour")
 _NUMBERING = re.compile(r"|unnamed \d+|index|id|scenarios?|scenario (id|no|number|name)")
 # What the rows of a long table are about.
 ITEM = re.compile(

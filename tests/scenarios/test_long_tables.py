@@ -1,0 +1,132 @@
+"""Long tables, quotes and probabilities, against what pandas makes of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyfw_wdro as fw
+from pyfw_wdro.errors import InputError
+
+LINEAR, SIMPLEX = fw.losses.Linear(), fw.sets.Simplex(3)
+DATES = pd.date_range("2024-01-01", periods=12, name="date")
+WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 3)).round(3), DATES, ["A", "B", "C"])
+
+
+def long_of(item="ticker", value="return"):
+    return WIDE.rename_axis(columns=item).stack().rename(value).reset_index()
+
+
+@pytest.fixture(params=["csv", "xlsx", "parquet", "frame"])
+def read(request, tmp_path):
+    def read(frame, **options):
+        if request.param == "frame":
+            return fw.read_table(frame, **options)
+        path = tmp_path / f"table.{request.param}"
+        {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[request.param](
+            path, index=False
+        )
+        return fw.read_table(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "long",
+    [
+        long_of(),
+        long_of("store", "sales"),
+        long_of("edge", "time"),
+        long_of().sample(frac=1, random_state=0),
+        long_of().sort_values("ticker")[["return", "ticker", "date"]],
+        long_of().assign(sector="Tech").reset_index(names="Unnamed: 0"),
+        long_of().assign(date=np.repeat(np.arange(12), 3)).rename(columns={"date": "scenario"}),
+        long_of().assign(date=np.repeat(np.arange(12), 3)).rename(columns={"date": "t"}),
+    ],
+)
+def test_a_long_table_reads_like_its_pivot(read, long):
+    table = read(long)
+    assert np.array_equal(table.oldest_first[:, np.argsort(table.names)], WIDE)
+    assert "turned from 36 rows" in table.reading
+
+
+def test_items_may_be_numbers_or_pairs_of_nodes(read):
+    long = long_of("permno").assign(permno=[7, 10001, 3] * 12)
+    assert read(long).names == ["7", "10001", "3"]
+    pairs = long.drop(columns="permno").assign(**{"from": [1, 1, 2] * 12, "to": [2, 3, 3] * 12})
+    assert read(pairs).names == [("1", "2"), ("1", "3"), ("2", "3")]
+    trees = fw.sets.SpanningTrees([(2, 3), (1, 2), (1, 3)])
+    assert np.array_equal(fw.Problem(LINEAR, trees, pairs).losses([1, 1, 0]), WIDE.C + WIDE.A)
+
+
+def test_the_user_chooses_among_several_columns_of_numbers(read):
+    long = long_of().assign(volume=np.arange(36.0))
+    with pytest.raises(
+        InputError, match=r"one row for each 'date' and 'ticker'.*'return', 'volume'.*--value"
+    ):
+        read(long)
+    assert np.array_equal(read(long, value="Return"), WIDE)
+    unnamed = long.rename(columns={"ticker": "store"})
+    assert read(unnamed).values.shape == (36, 2)
+    assert np.array_equal(read(unnamed, item="store", value="return"), WIDE)
+
+
+def test_a_repeated_row_is_refused_and_a_missing_one_is_a_gap(read):
+    with pytest.raises(InputError, match=r"more than one row for '2024-01-02' and 'B'"):
+        read(pd.concat([long_of(), long_of().iloc[[4]]], ignore_index=True))
+    with pytest.raises(InputError, match=r"Row 2024-01-02, column 'B' is missing.*--gaps"):
+        read(long_of().drop(4).reset_index(drop=True))
+
+
+def test_probabilities_weigh_the_rows_of_a_wide_or_a_long_table(read):
+    chances = np.arange(1, 13) / 78
+    for frame in WIDE.assign(Probability=chances), long_of().assign(probability=np.repeat(chances, 3)):
+        table = read(frame)
+        assert fw.Problem(LINEAR, SIMPLEX, table).mean_losses([1, 0, 0]) == pytest.approx(chances @ WIDE.A)
+        assert "weighted by" in table.reading
+    with pytest.raises(InputError, match="one probability"):
+        read(long_of().assign(probability=np.arange(36) / 630))
+
+
+def test_probabilities_that_do_not_add_up_are_the_users_to_name(read):
+    frame = WIDE.assign(probability=np.arange(12.0))
+    with pytest.raises(InputError, match=r"does not add up to 1.*--weights.*--keep"):
+        read(frame)
+    assert read(frame, weights="probability").weights.tolist() == list(range(12))
+    assert read(frame, keep="probability").values.shape == (12, 4)
+    assert fw.Problem(LINEAR, SIMPLEX, frame).weights.tolist() == list(range(12))
+
+
+def test_a_chance_constraint_on_a_long_frame_sees_no_held_out_row():
+    def bound_of_first_fold(frame):
+        chance = fw.constraints.Chance(LINEAR, frame, alpha=0.4, ambiguity=fw.Wasserstein(0.0))
+        problem = fw.Problem(LINEAR, SIMPLEX, frame, constraints=chance)
+        return problem.on(np.arange(8)).constraints[0].scenarios
+
+    assert np.array_equal(np.asarray(bound_of_first_fold(long_of())), WIDE[:8])
+
+
+@pytest.mark.parametrize("ticker_first", [False, True])
+@pytest.mark.parametrize("form", ["csv", "xlsx", "frame"])
+def test_a_download_of_quotes_gives_its_closing_prices(tmp_path, form, ticker_first):
+    fields = {"Close": WIDE + 9, "Adj Close": WIDE + 8, "High": WIDE + 10, "Volume": WIDE * 0 + 500}
+    source = pd.concat(fields, axis=1, names=["Price", "Ticker"])
+    source = source.swaplevel(axis=1).sort_index(axis=1) if ticker_first else source
+    if form != "frame":
+        (source.to_csv if form == "csv" else source.to_excel)(tmp_path / f"quotes.{form}")
+        source = tmp_path / f"quotes.{form}"
+    table = fw.read_table(source)
+    assert table.names == ["A", "B", "C"]
+    assert table.values == pytest.approx(WIDE.to_numpy() + 8)
+
+
+@pytest.mark.parametrize("name", ["DAY", "YEAR", "WEEK", "TIME", "ID", "INDEX", "DATE", "TOTAL", "U", "P"])
+@pytest.mark.parametrize("place", [0, 2])
+def test_an_asset_with_the_name_of_a_counter_stays(read, name, place):
+    frame = WIDE.rename(columns={WIDE.columns[place]: name})
+    for labelled in frame, frame.reset_index():
+        assert read(labelled.reset_index(drop=True)).names == list(frame.columns)
+
+
+def test_a_scenario_called_average_is_no_summary(read):
+    frame = pd.DataFrame({"harvest": ["good", "bad", "average"], "wheat": [3, 2, 2.5], "corn": [3.6, 2.4, 3]})
+    assert read(frame).labels == ["good", "bad", "average"]
