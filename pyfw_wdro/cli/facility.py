@@ -79,7 +79,7 @@ def facility(
 def _demands(path: Path, layout: Layout, sites: Facilities) -> Table:
     """The table with the customers in order. Those that it numbers are all spelt one way, so that tables match."""
     count = len(sites.demand)
-    table = table_in(path, layout)
+    table = table_in(path, layout, width=count)
     if table.values.shape[1] != count:
         raise InputError(f"{path} has {table.values.shape[1]} columns of numbers for {count} customers.")
     table = by_customer(str(path), table, sites.customers)

@@ -16,7 +16,7 @@ from pyfw_wdro.io.table import Layout, table_in
 from pyfw_wdro.io.tntp import tntp_roads, write_flows
 from pyfw_wdro.models import Roads
 from pyfw_wdro.models.noise import noisy
-from pyfw_wdro.models.traffic.links import link_table
+from pyfw_wdro.models.traffic.links import link_table, table_width
 from pyfw_wdro.scenarios.names import columns_like
 from pyfw_wdro.scenarios.table import Table
 
@@ -91,9 +91,8 @@ def _tables(
     def has_own_names(table: Table) -> bool:
         return bool(table.names) and by_link(table).names != roads.links
 
-    past, later = (
-        replace(table_in(path, layout), source=str(path)) if path else None for path in (scenarios, test)
-    )
+    width = table_width(roads.is_open)
+    past, later = (table_in(path, layout, width=width) if path else None for path in (scenarios, test))
     if past and later and has_own_names(past) and has_own_names(later):
         order = columns_like(later.source, later.names or (), past.names or ())
         later = later.columns(order).matched(f"matched by name to the columns of {past.source}")

@@ -5,9 +5,26 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.spelling import heading_text, name_key
 
 _NUMBERED = re.compile(r"(\D*?)[\W_]*(\d{1,18})(\D*)")
+_FEWEST_SURE = 6  # a scenario of fewer numbers may count them by chance
+
+
+def under_numbers(whose: str, table: Table, numbers: Sequence[int], noun: str) -> Table:
+    """`table` with its first row as the header, if that lists the things' `numbers` or counts the things from 0."""
+    if not table.may_start_with_header or len(table) < 2:
+        return table
+    first, second = (sorted(row) for row in table.values[:2].tolist())
+    if first not in (list(numbers), list(range(len(numbers)))) or len(first) < 2:
+        return table
+    if len(first) < _FEWEST_SURE or second == first:
+        raise InputError(
+            f"{whose}: the first row could number the {noun}s or be a scenario. Pass --header or --no-header, which in "
+            "fw.read_table is header=True or False."
+        )
+    return table.restored(set(first))
 
 
 def order_by_number(whose: str, labels: Sequence[Hashable], noun: str) -> list[int] | None:

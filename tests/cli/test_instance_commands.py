@@ -17,6 +17,7 @@ NET = "<END OF METADATA>\n1 2 500 1 10 0 4 ;\n1 3 500 1 4 0 4 ;\n3 2 500 1 4 0 4
 TRIPS = "<END OF METADATA>\nOrigin 1\n2 : 100.0;\n"
 # Each of two customers is served at 1 a unit by its own site, and at 9 by the other. A site costs 20.
 SITES = "2 2\n100 20\n100 20\n1\n1 9\n1\n9 1\n"
+DAYS = ["2024-01-01", "2024-01-02"]
 WITHOUT_CAPACITIES = "2 3\n capacity 10.\n capacity 12.\n" + " 5\n 5. 20.\n" * 3
 
 
@@ -79,6 +80,11 @@ def test_traffic_says_what_it_made_of_the_network_and_the_trips(run):
         ("link 3,link 1,link 2\n6,7,5\n", "by the headings' numbers"),
         ("link_2,link_0,link_1\n6,7,5\n", "by the headings' numbers"),
         ("7,5,6\n", "by position"),
+        ("day,3,1,2\n1,6,7,5\n2,6,7,5\n", "by the headings' numbers"),
+        (
+            "day,from,to,minutes\n" + "".join(f"{day},3,2,6\n{day},1,2,7\n{day},1,3,5\n" for day in DAYS),
+            "by their nodes",
+        ),
         ("direct,north,south\n7,5,6\n", "by position, since no heading names one"),
     ],
 )
@@ -115,7 +121,7 @@ def test_a_table_may_leave_out_the_closed_links(run, table):
     net = NET.replace("\n", "\n2 1 0 1 4 1 4 ;\n", 1)
     answer = run("traffic net trips --scenarios a.csv --radius 0", net=net, a_csv=table)
     assert (answer["decision"], answer["objective"]) == ([0, 100, 0, 0], 700)
-    assert "no columns for the closed links" in answer["reading"]
+    assert "1 column added for the closed links" in answer["reading"]
 
 
 @pytest.mark.parametrize(
@@ -130,6 +136,46 @@ def test_a_table_may_leave_out_the_closed_links(run, table):
 )
 def test_a_header_that_misses_a_link_is_refused(run, table, message):
     assert message in run("traffic net trips --scenarios a.csv --radius 0", a_csv=table)
+
+
+def test_a_column_of_probabilities_weights_the_times(run):
+    table = "1-2,1-3,3-2,probability\n4,5,6,0.25\n8,5,6,0.75\n"
+    assert run("traffic net trips --scenarios a.csv --radius 0", a_csv=table)["objective"] == pytest.approx(
+        700
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "table", "with_header", "without"),
+    [
+        ("traffic net trips", "3,1,2\n6,7,5\n", 700, 100 * (3 + 6) / 2),
+        ("traffic net trips", "2,0,1\n6,7,5\n", 700, 100 * (2 + 6) / 2),
+        ("facility sites", "2,1\n10,1\n", 20 + 9 + 10, 20 + 6 + 9),
+    ],
+)
+def test_a_short_first_row_that_could_number_the_columns_is_asked_about(
+    run, line, table, with_header, without
+):
+    line += " --scenarios a.csv --radius 0"
+    assert "--header or --no-header" in run(line, a_csv=table)
+    assert run(f"{line} --header")["objective"] == pytest.approx(with_header)
+    assert run(f"{line} --no-header")["objective"] == pytest.approx(without)
+
+
+@pytest.mark.parametrize("header", ["6,5,4,3,2,1", "5,4,3,2,1,0"])
+def test_a_longer_first_row_that_numbers_the_columns_is_the_header(run, header):
+    options, table = "--scenarios a.csv --test a.csv --radius 0", f"{header}\n60,50,40,30,20,10\n"
+    answer = run(
+        f"traffic net trips {options}", net="<END OF METADATA>\n" + "1 2 9 1 1 0 4 ;\n" * 6, a_csv=table
+    )
+    assert (answer["decision"], answer["objective"], answer["test"]["mean"]) == (
+        [100, 0, 0, 0, 0, 0],
+        1000,
+        1000,
+    )
+    # Only the first customer costs anything to serve.
+    answer = run(f"facility sites {options}", sites="1 6\n900 20\n1 1\n" + "1 0\n" * 5)
+    assert (answer["objective"], answer["test"]["mean"]) == pytest.approx((20 + 10, 20 + 10))
 
 
 def test_a_file_without_capacities_says_so_until_they_are_set(run):

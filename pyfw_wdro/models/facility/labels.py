@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import as_numbers
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.models.numbered import order_by_number
+from pyfw_wdro.models.numbered import order_by_number, under_numbers
 from pyfw_wdro.scenarios.names import columns_like
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
@@ -37,6 +37,8 @@ def aligned(given: Mapping[str, Any], sites: Labels = None, customers: Labels = 
 
 def by_customer(whose: str, rows: Rows, customers: Labels) -> Rows:
     """`rows` with their columns in the order of the customers, and a reading that says how they were matched."""
+    if isinstance(rows, Table) and not has_names(customers):
+        rows = under_numbers(whose, rows, range(1, rows.values.shape[1] + 1), "customer")  # type: ignore[assignment]
     if not rows.names:
         order, matching = None, "taken in the order of the customers"
     elif customers and has_names(customers):

@@ -162,7 +162,8 @@ class Facilities:
         """The scenarios, with a column for each customer in their order."""
         if hasattr(type(given), "to_frame") and not is_sharded(given):  # a Series is one scenario
             given = given.to_frame().T
-        width, known = np.size(self.demand), Names([heading_text(name) for name in self.customers or ()])
+        names = self.customers if has_names(self.customers) else None
+        width, known = np.size(self.demand), Names([heading_text(name) for name in names or ()])
         rows = as_rows("scenarios", as_scenarios("scenarios", given, width, known), width)
         if not isinstance(rows, np.ndarray):
             rows = by_customer("The table of scenarios", rows, self.customers)

@@ -8,7 +8,8 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Mask, Shape, as_numbers
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.models.numbered import order_by_number
+from pyfw_wdro.models.numbered import order_by_number, under_numbers
+from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.edge_columns import EdgeMatch, match_edges
 from pyfw_wdro.scenarios.table import Table
 
@@ -53,6 +54,11 @@ def has_labels(given: Any) -> bool:
     return isinstance(given, Mapping) or (is_series and list(given.keys()) != list(range(len(given))))
 
 
+def table_width(is_open: Mask) -> int | None:
+    """How many columns a table of the links must have. That is not known if it may leave out closed links."""
+    return len(is_open) if is_open.all() else None
+
+
 def link_table(whose: str, table: Table, links: Links, is_open: Mask) -> Table:
     """`table` with a column for each link, in their order. It may leave out the closed links, which then get 0."""
     width, opened = table.values.shape[1], np.flatnonzero(is_open)
@@ -62,6 +68,7 @@ def link_table(whose: str, table: Table, links: Links, is_open: Mask) -> Table:
             f"{whose} has {width:,} columns of numbers, but there are {len(links):,} links{closed}."
         )
     places = range(width) if width == len(links) else opened.tolist()
+    table = under_numbers(whose, table, [place + 1 for place in places], "link")
     order, clause = _match(whose, table.names, links, places)
     if order:
         table = replace(table.columns(order), names=[links[place] for place in places])
@@ -73,7 +80,7 @@ def link_table(whose: str, table: Table, links: Links, is_open: Mask) -> Table:
     spread = replace(
         spread, values=np.where(is_open, spread.values, 0.0), names=list(links) if order else None
     )
-    return spread.noting("no columns for the closed links")
+    return spread.noting(f"{counted(len(links) - width, 'column')} added for the closed links")
 
 
 def trips_by_pair(demand: Any) -> Any:

@@ -19,6 +19,7 @@ from pyfw_wdro.models.traffic.links import (
     has_labels,
     link_table,
     link_vector,
+    table_width,
     trips_by_pair,
     with_stand_in,
 )
@@ -313,7 +314,9 @@ class Roads:
         """Scenarios (N, links) in the order of the links, with `stand_in` for each closed link."""
         is_vector = has_labels(given) and all(np.ndim(value) == 0 for _, value in given.items())
         rows = (
-            link_vector(what, given, self.links) if is_vector else as_scenarios(what, given, len(self.links))
+            link_vector(what, given, self.links)
+            if is_vector
+            else as_scenarios(what, given, table_width(self.is_open))
         )
         if isinstance(rows, Table):
             table = link_table(rows.source or what, rows, self.links, self.is_open)
