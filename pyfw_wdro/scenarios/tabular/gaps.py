@@ -50,7 +50,7 @@ def without_gaps(table: Table, rule: str) -> Table:
     if not sparse.any():
         return table
     names = table.names or range(1, missing.shape[1] + 1)
-    affected = listed([names[place] for place in np.flatnonzero(sparse)])
+    affected = listed([names[place] for place in np.flatnonzero(sparse).tolist()])
     if rule == "drop-columns":
         if sparse.all():
             raise InputError(
