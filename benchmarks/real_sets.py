@@ -8,7 +8,7 @@ from common import DATA, seattle
 
 import pyfw_wdro as fw
 from pyfw_wdro.io.returns import read_returns
-from pyfw_wdro.io.table import Layout
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 
 def _windows(rows, sizes, ahead, starts):

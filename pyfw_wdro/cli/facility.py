@@ -13,12 +13,13 @@ from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import draws_reading
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.orlib import read_orlib
-from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.io.table import table_in
 from pyfw_wdro.models import Facilities
 from pyfw_wdro.models.facility.labels import by_customer
 from pyfw_wdro.models.numbered import order_by_number
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 
 def facility(

@@ -12,13 +12,14 @@ from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import draws_reading
 from pyfw_wdro.errors import check_choice
-from pyfw_wdro.io.table import Layout, table_in
+from pyfw_wdro.io.table import table_in
 from pyfw_wdro.io.tntp import tntp_roads, write_flows
 from pyfw_wdro.models import Roads
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.models.traffic.links import link_table, table_width
 from pyfw_wdro.scenarios.names import columns_like
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 _BUSIEST = 10
 

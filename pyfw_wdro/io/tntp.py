@@ -112,7 +112,7 @@ def tntp_roads(
         clauses.append(f"a unit of toll counts as {tolls:g} of time, and one of length as {distances:g}")
     if toll.any() and not tolls:
         clauses.append("its tolls do not count, since their weight is 0")
-    if kept := np.count_nonzero(unlimited & roads.is_open):
+    if kept := int(np.count_nonzero(unlimited & roads.is_open)):
         clauses.append(f"kept open, since b is 0: {counted(kept, 'link')} of capacity 0")
     if closed := [f"{tail}-{head}" for tail, head in ends[~roads.is_open]]:
         names = ", ".join(closed[:_SHOWN]) + (", …" if len(closed) > _SHOWN else "")

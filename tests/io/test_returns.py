@@ -5,7 +5,7 @@ from support import published
 import pyfw_wdro as fw
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.returns import read_returns
-from pyfw_wdro.io.table import Layout
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 PRICES = ["100.0,50", "110.0,40", "99.0,50", "99.0,55", "198.0,11"]
 RETURNS = np.array([[0.1, -0.2], [-0.1, 0.25], [0, 0.1], [1, -0.8]])

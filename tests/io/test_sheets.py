@@ -9,7 +9,7 @@ import xlwt
 
 import pyfw_wdro as fw
 from pyfw_wdro.io.network import read_network
-from pyfw_wdro.io.table import Layout
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 ROWS = [["Date", "x", "y"], [datetime(2026, 1, 2), 1.234, 5], [datetime(2026, 1, 1), 1e-20, -3000]]
 LABELS = ["=1+1", "<b>x</b>", "@a;=2", "-3"]

@@ -3,7 +3,7 @@ import pytest
 
 import pyfw_wdro as fw
 from pyfw_wdro.io.network import read_network
-from pyfw_wdro.io.table import Layout
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 EDGES = "from,to\na,b\na,c\nb,c\n"
 COSTS = "1.5,1200.25,-3\n4,5.5,6\n"

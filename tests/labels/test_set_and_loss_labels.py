@@ -217,3 +217,22 @@ def test_the_periods_of_a_power_system_are_matched():
 
 def test_a_labelled_loss_can_be_checked():
     fw.check_loss(fw.losses.Newsvendor(overage=mixed(UPPER), underage=2), mixed(UPPER) * 7, FRAME)
+
+
+@pytest.mark.parametrize("customers", [["x", "y"], ["x", "y", "z"], ["a", "b", "c"]])
+def test_the_facility_loss_follows_the_customers_columns_and_names_the_sites(customers):
+    draw = np.random.default_rng(0)
+    serving = pd.DataFrame(draw.uniform(1, 9, (3, len(customers))), ["a", "b", "c"], customers)
+    demand = pd.DataFrame(draw.uniform(1, 9, (6, len(customers))), columns=customers)
+    loss = fw.losses.Facility(opening=pd.Series({"c": 3.0, "a": 1.0, "b": 2.0}), serving=serving)
+    problem = fw.Problem(loss, fw.sets.ChooseK(3, 1), demand[customers[::-1]])
+    assert problem.losses({"a": 1}) == pytest.approx(1 + demand.to_numpy() @ serving.loc["a"].to_numpy())
+    with pytest.raises(fw.errors.InputError, match="customers"):
+        fw.Problem(loss, fw.sets.ChooseK(3, 1), demand.add_suffix("2"))
+
+
+def test_the_traffic_loss_takes_no_labelled_capacities_by_position():
+    roads = fw.sets.Flows([("a", "b"), ("b", "c")], {("a", "c"): 100})
+    loss = fw.losses.Traffic(capacity=pd.Series({"north": 50.0, "south": 100.0}))
+    with pytest.raises(fw.errors.InputError, match="capacity"):
+        fw.Problem(loss, roads, np.ones((3, 2, 2)))

@@ -7,9 +7,9 @@ import pytest
 import pyfw_wdro as fw
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
-from pyfw_wdro.io.table import Layout
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.models.linear.statement import Statement
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 FIRST, SECOND = [1.5, 2.0, 4.0, 3.0, 7.0, 2.5], [9.0, 8.5, 7.0, 9.5, 6.0, 8.0]
 DAYS = [f"2024-03-0{day}" for day in range(1, 7)]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import pyfw_wdro as fw
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.returns import read_returns
-from pyfw_wdro.io.table import Layout
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 
 def listed_late(count=60, missing=40, seed=0):

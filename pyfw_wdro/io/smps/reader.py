@@ -11,8 +11,8 @@ from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.smps.core import read_core
 from pyfw_wdro.io.smps.stoch import read_stoch
 from pyfw_wdro.io.smps.time import read_time
-from pyfw_wdro.io.table import Layout
 from pyfw_wdro.models.two_stage.program import TwoStage
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 _SUFFIXES = {"time": (".tim", ".time"), "stoch": (".sto", ".stoch")}
 

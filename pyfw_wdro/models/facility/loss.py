@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Mask, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import Labels, NamesDecision, labelled
 from pyfw_wdro.losses.affine import HasFeatureCuts
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.protocols import Increasing
@@ -17,12 +18,12 @@ from pyfw_wdro.recourse.reactions import Reactions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Facility(Loss):
+class Facility(Loss, NamesDecision):
     """The cost of opening sites and of serving the demand from them. Demand may be split between sites.
 
     The decision (sites,) is 1 for an open site, and the scenarios (N, customers) hold demands from 0 up. Without
     capacities the loss is affine in the demand, so its worst case is exact. Labelled arguments are matched to each
-    other. `models.Facilities` also matches the columns of the scenarios to the customers.
+    other, to the labels of the sites, and to the named columns of the scenarios.
 
     Parameters
     ----------
@@ -47,11 +48,19 @@ class Facility(Loss):
     capacity: ArrayLike | None = None
     unmet_price: float | None = None
 
+    @property
+    def _arguments(self) -> dict[str, ArrayLike | None]:
+        return {"opening": self.opening, "serving": self.serving, "capacity": self.capacity}
+
+    def decision_labels(self, shape: Shape) -> Labels | None:
+        return aligned(self._arguments)["sites"]
+
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         if len(decision) != 1 or len(scenario) != 1:
             raise InputError("The Facility loss needs one coordinate a site, and one column a customer.")
         shape = (*decision, *scenario)
-        given = aligned({name: getattr(self, name) for name in ("opening", "serving", "capacity")})
+        sites = None if labelled(decision).presumed else labelled(decision).labels
+        given = aligned(self._arguments, sites, labelled(scenario).labels)
         opening = filled("opening", given["opening"], shape[0])
         serving = as_vector("serving", given["serving"], shape).reshape(shape)
         if serving.min() < 0:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
@@ -100,7 +101,7 @@ class Flows(GraphSet, MinkowskiSum, NonnegativeCosts, HasFormulation):
     def vertex(self, direction: Array) -> Array:
         from pyfw_wdro.models.traffic.flow_kernels import loaded_links
 
-        return np.sum(self._each_task(lambda *task: loaded_links(*task, self.dimension), direction), axis=0)
+        return np.sum(self._each_task(partial(loaded_links, size=self.dimension), direction), axis=0)
 
     def nearest(self, point: Array) -> Array:
         return self.vertex(point.max() - point)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, filled
+from pyfw_wdro.arrays import Array, Shape
 from pyfw_wdro.errors import InputError, check_choice
+from pyfw_wdro.labels import filled_in_order
 from pyfw_wdro.losses.affine import AffineLoss
 from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss
 from pyfw_wdro.losses.protocols import HasGradXi, Increasing, OnePerCoordinate, PositiveScenarios
@@ -52,7 +53,7 @@ class Traffic(Loss):
                 f"The Traffic loss needs scenarios of shape (N, 2, {decision[0]}), not {scenario} each."
             )
         capacity, power, fixed = (
-            filled(name, getattr(self, name), decision[0]) for name in ("capacity", "power", "fixed")
+            filled_in_order(name, getattr(self, name), decision) for name in ("capacity", "power", "fixed")
         )
         if capacity.min() <= 0 or min(power.min(), fixed.min()) < 0:
             raise InputError("Each capacity must be above 0, and no power or fixed cost below 0.")
@@ -98,8 +99,8 @@ class TrafficCapacities(Loss):
         if scenario != decision:
             raise InputError(f"Each scenario must hold {decision[0]} capacities, not shape {scenario}.")
         unit = Traffic(capacity=1.0, power=self.power, fixed=self.fixed, objective=self.objective)
-        times = filled("free_flow_time", self.free_flow_time, decision[0])
-        b = filled("b", self.b, decision[0])
+        times = filled_in_order("free_flow_time", self.free_flow_time, decision)
+        b = filled_in_order("b", self.b, decision)
         if min(times.min(), b.min()) < 0:
             raise InputError("free_flow_time and b must not be negative.")
         return _FlatCapacities(unit.flatten(decision, (2, *decision)), times, times * b)
