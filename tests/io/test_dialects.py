@@ -118,9 +118,9 @@ def test_an_open_quotation_mark_swallows_no_rows(tmp_path):
 
 
 def test_a_fault_far_down_a_large_file_is_named_by_its_line(tmp_path):
-    lines = ["a,b,c", *["0.125,0.25,0.5"] * 400_000]
-    for fault, message in ("0.1,x2,3", "line 399991, column 'b'"), ("1,2,3,4", "line 399991 has 4 cells"):
-        lines[399_990] = fault
+    lines = ["a,b,c", *["0.125,0.25,0.5"] * 1_200_000]
+    for fault, message in ("0.1,x2,3", "line 1199991, column 'b'"), ("1,2,3,4", "line 1199991 has 4 cells"):
+        lines[1_199_990] = fault
         (tmp_path / "table.csv").write_text("\n".join(lines))
         with pytest.raises(InputError, match=message):
             fw.read_table(tmp_path / "table.csv")

@@ -17,7 +17,7 @@ from pyfw_wdro.scenarios.tabular.numbers import is_plain, mark_shown_by
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet, column_of
 from pyfw_wdro.scenarios.tabular.words import is_label
 
-_CHUNK = 2**22  # bytes that Arrow splits at a time, which stay in the processor's cache
+_CHUNK = 2**24  # bytes that Arrow splits at a time; each chunk costs a little for each column
 _ROWS_IN_CHUNK = 64  # at least, in a very wide table
 _ENOUGH_CELLS = 10  # to take a line within a quoted cell for a row
 
