@@ -130,3 +130,50 @@ def test_an_asset_with_the_name_of_a_counter_stays(read, name, place):
 def test_a_scenario_called_average_is_no_summary(read):
     frame = pd.DataFrame({"harvest": ["good", "bad", "average"], "wheat": [3, 2, 2.5], "corn": [3.6, 2.4, 3]})
     assert read(frame).labels == ["good", "bad", "average"]
+
+
+@pytest.mark.parametrize("other", ["a", "A.", "Ａ"])
+def test_an_item_in_another_spelling_is_the_same_item(read, other):
+    long = long_of()
+    long.loc[[6, 30], "ticker"] = other
+    table = read(long)
+    assert table.names == ["A", "B", "C"]
+    assert np.array_equal(table.values, WIDE)
+    assert f"joined {other!r}" in table.reading
+
+
+def test_two_spellings_at_one_time_are_two_items(read):
+    table = read(long_of().replace("B", "a"))
+    assert table.names == ["A", "a", "C"]
+    assert np.array_equal(table.values, WIDE)
+
+
+@pytest.mark.parametrize("row", [0, 6])
+def test_a_mistyped_item_is_named(read, row):
+    long = long_of()
+    long.loc[row, "ticker"] = "AA"
+    with pytest.raises(InputError, match=r"'AA' (has 1 number in all|is missing.* 11 of its 12 rows)"):
+        read(long)
+
+
+@pytest.mark.parametrize("cell", ["about 0.5", "inf"])
+@pytest.mark.parametrize(
+    "columns", [["date", "ticker", "return"], ["ticker", "date", "return"], ["date", "return"]]
+)
+def test_a_faulty_first_row_is_not_taken_for_a_note_or_a_header(read, columns, cell):
+    long = long_of().astype({"return": str})
+    long.loc[0, "return"] = cell
+    rows = long if "ticker" in columns else long[long["ticker"] == "A"]
+    with pytest.raises(InputError, match=f"'return' holds '{cell}'"):
+        read(rows[columns], gaps="drop-rows")
+
+
+def test_a_faulty_probability_is_named(read):
+    frame = pd.DataFrame({"probability": ["0.5", "about 0.2", "0.3"], "x": [1.5, 2, 3], "y": [4.5, 5, 6]})
+    with pytest.raises(InputError, match=r"'probability' holds 'about 0\.2'"):
+        read(frame)
+
+
+def test_a_minus_may_come_last(read):
+    frame = pd.DataFrame({"x": ["1.234,50-", "2,25", "7-"], "y": ["4,5", "0,01-", "6"]})
+    assert read(frame).values.tolist() == [[-1234.5, 4.5], [2.25, -0.01], [-7, 6]]

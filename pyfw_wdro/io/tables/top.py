@@ -135,13 +135,15 @@ class Top:
         """Whether a row right above the scenarios is one of them, though it has gaps or a faulty label."""
         row = self.rows[at]
         kind, others = kind_of(self.corner(row)), row.cells[self.margin + 1 :]
-        if not has_value(row.cells):
-            is_dated = kind is Kind.DATE and self.kind is Kind.DATE
-            is_full = kind is Kind.GAP and self.kind is Kind.NUMBER and len(row.cells) >= self.width
-            return (is_dated or is_full) and all(map(words.is_gap_mark, others))
         header = next(
             (each for each in self.rows[max(0, at - 2) : at][::-1] if len(each.cells) >= self.width), None
         )
+        if not has_value(row.cells):
+            if header is not None and self.is_wide(header) and self._shares_a_date(row):
+                return True
+            is_dated = kind is Kind.DATE and self.kind is Kind.DATE
+            is_full = kind is Kind.GAP and self.kind is Kind.NUMBER and len(row.cells) >= self.width
+            return (is_dated or is_full) and all(map(words.is_gap_mark, others))
         if kind is self.kind:
             # Under no header, a word and one number are metadata, such as 'Station, 12'.
             return header is not None or kind is not Kind.TEXT or len(others) > 1
@@ -151,6 +153,11 @@ class Top:
         if header is not None and self.is_wide(header) and not self._is_level(header):
             return len(row.cells) >= self.width or kind is Kind.GAP
         return self.kind is Kind.NUMBER and not are_names(row.cells)
+
+    def _shares_a_date(self, row: Row) -> bool:
+        """Whether `row` has a date in a column in which the scenarios have theirs."""
+        pairs = zip(row.cells, self.usual.cells, strict=False)
+        return any(kind_of(cell) is Kind.DATE and kind_of(usual) is Kind.DATE for cell, usual in pairs)
 
     def _is_level(self, row: Row) -> bool:
         """Whether `row` repeats its names, as the upper level of a pivot table does."""

@@ -24,6 +24,8 @@ def as_weights(column: Column, expected: Expected) -> Finding | None:
     if not (is_named or words.WEIGHT.fullmatch(heading)) or (column.numbers < 0).any():
         return None
     total = column.numbers.sum()
+    if is_named and not np.isfinite(total):  # the faulty cell is named once the weights are read
+        return Finding(Role.WEIGHTS)
     if abs(total - 1) <= _ROUNDING or (is_named and abs(total / 100 - 1) <= _ROUNDING):
         # A weight may also be that of an edge or an item, unless the columns are known to be something else.
         is_sure = is_named or expected.assets or len(expected.names) > 0

@@ -20,13 +20,17 @@ def refusal(table: Table, first: str, keeps_columns: bool) -> NonFiniteError:
     elif count > 1:
         rows = f"its first {count:,}" if missing[:count, column].all() else f"{count:,} of its {len(table):,}"
         first += f", and the column is missing in {rows} rows"
+    counts = (~missing).sum(axis=0)
+    sparsest = int(counts.argmin())
+    if table.names and sparsest != column and counts[sparsest] < min(FEWEST_OBSERVED, counts[column]):
+        first += f". Column {table.names[sparsest]!r} has {counted(int(counts[sparsest]), 'number')} in all"
     observed = missing[~missing.all(axis=1)]
     offers = []
     if complete := int((~missing.any(axis=1)).sum()):
         offers.append(f"--gaps drop-rows to keep the {counted(complete, 'complete row')}")
     if not keeps_columns and 0 < (complete := int((~observed.any(axis=0)).sum())) < missing.shape[1]:
         offers.append(f"--gaps drop-columns to keep the {counted(complete, 'complete column')}")
-    if observed.any() and (~missing).sum(axis=0).min() >= FEWEST_OBSERVED:
+    if observed.any() and counts.min() >= FEWEST_OBSERVED:
         offers.append(
             f"--gaps fill to fill {counted(int(observed.sum()), 'cell')}, which widens the uncertainty"
         )

@@ -33,7 +33,7 @@ def long_form(sheet: Sheet, roles: Sequence[Role], layout: Layout, expected: Exp
     times = _times(sheet, roles, free) or _unnamed_time(sheet, free, asked, expected)
     if asked and not times:
         raise InputError("A long table needs a column of dates or scenarios beside those in --item.")
-    if not asked and (not times or _tells_apart(sheet, times)):
+    if not asked and (not times or sheet.tells_apart(times)):
         return None
     weights = next((at for at in free if _holds_weights(sheet.columns[at], roles[at])), None)
     others = [place for place in free if place not in times and place != weights]
@@ -74,7 +74,7 @@ def _times(sheet: Sheet, roles: Sequence[Role], free: list[int]) -> list[int]:
     }
     # A number for each row of the file is none of them.
     places = [
-        at for at, heading in named.items() if words.TIME.fullmatch(heading) or not _tells_apart(sheet, [at])
+        at for at, heading in named.items() if words.TIME.fullmatch(heading) or not sheet.tells_apart([at])
     ]
     # Beside any other, 'id' names the item, and 'time' holds its travel time if no other column holds numbers.
     has_values = any(roles[at] is Role.NUMBERS and not _names_items(sheet.columns[at]) for at in free)
@@ -90,12 +90,12 @@ def _unnamed_time(sheet: Sheet, free: list[int], asked: list[int], expected: Exp
     labelled = [place for place in free if words.is_label(sheet.columns[place].heading)]
     items = asked or _named_items(sheet, labelled, [], expected)
     others = [place for place in free if place not in items]
-    if not items or len(others) < 2 or _tells_apart(sheet, items):
+    if not items or len(others) < 2 or sheet.tells_apart(items):
         return []
     for place in others[:2]:
         column = sheet.columns[place]
         is_label = column.is_whole or np.isnan(column.numbers).all()
-        if is_label and _is_dense(sheet, [place], items, 2) and _tells_apart(sheet, [place, *items]):
+        if is_label and _is_dense(sheet, [place], items, 2) and sheet.tells_apart([place, *items]):
             return [place]
     return []
 
@@ -128,7 +128,7 @@ def _named_items(sheet: Sheet, others: list[int], times: list[int], expected: Ex
     choices = [*known, *ends, *([place] for place in item)]
     if len(choices) < 2:
         return choices[0] if choices else []
-    return next((each for each in choices if _tells_apart(sheet, times + each)), choices[0])
+    return next((each for each in choices if sheet.tells_apart(times + each)), choices[0])
 
 
 def _plain_items(
@@ -141,7 +141,7 @@ def _plain_items(
         is_text = place not in numeric
         if is_text or (may_be_numbers and sheet.columns[place].is_whole):
             sparsest = _SPARSEST if is_text or expected.assets else 1
-            if _is_dense(sheet, times, [place], sparsest) and _tells_apart(sheet, [*times, place]):
+            if _is_dense(sheet, times, [place], sparsest) and sheet.tells_apart([*times, place]):
                 return [place]
     return []
 
@@ -150,7 +150,3 @@ def _is_dense(sheet: Sheet, times: list[int], items: list[int], sparsest: float)
     """Whether times and items both repeat, and the turned table has at most `sparsest` cells for each row."""
     count, width = sheet.codes(times).max() + 1, sheet.codes(items).max() + 1
     return bool(_FEWEST_REPEATS * max(count, width) <= len(sheet) and count * width <= sparsest * len(sheet))
-
-
-def _tells_apart(sheet: Sheet, places: Sequence[int]) -> bool:
-    return bool(sheet.codes(places).max() + 1 == len(sheet))

@@ -22,8 +22,8 @@ def _pattern(mark: str) -> str:
     lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == "." else ""
     digits = rf"(?:(?:[0-9]+|{grouped}{lakhs})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+−]?[0-9]+)?"
     unsigned = rf"{_CURRENCY}{digits}(?: ?[%$€£¥])?"
-    # Accountants put a negative number in brackets.
-    return rf"^{_CURRENCY}(?:(?:[-+−–] ?)?{unsigned}|\({unsigned}\))$"
+    # Accountants put a negative number in brackets, and SAP puts the minus last.
+    return rf"^{_CURRENCY}(?:(?:[-+−–] ?)?{unsigned}|\({unsigned}\)|{digits}-)$"
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
@@ -71,7 +71,7 @@ def styled_numbers(text: Any, mark: str) -> Array:
     encoded = text.dictionary_encode()
     text = pc.utf8_normalize(encoded.dictionary, "NFKC")
     text = pc.if_else(pc.match_substring_regex(text, _PATTERNS[mark]), text, None)
-    signed = pc.replace_substring_regex(text, "[(−–]", "-")
+    signed = pc.replace_substring_regex(pc.replace_substring_regex(text, "^(.+)-$", r"-\1"), "[(−–]", "-")
     bare = pc.replace_substring(pc.replace_substring_regex(signed, f"[^-0-9eE{mark}]", ""), ",", ".")
     is_percent = pc.match_substring(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
     numbers = bare.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(is_percent, 100, 1)

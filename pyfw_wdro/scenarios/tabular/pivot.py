@@ -12,13 +12,15 @@ from pyfw_wdro.scenarios.tabular import words
 from pyfw_wdro.scenarios.tabular.decimal_mark import numbers_in
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
 from pyfw_wdro.scenarios.tabular.long import Long
-from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
+from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet, column_of
 from pyfw_wdro.scenarios.tabular.values import check_cells
+from pyfw_wdro.spelling import name_key
 
 
 def pivoted(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> Sheet:
     """One row for each time, and one column for each item, both in the order in which they first appear."""
     value = _value(sheet, long, layout, expected)
+    sheet = _with_one_spelling(sheet, long)
     rows, columns = sheet.codes(long.times), sheet.codes(long.items)
     first_rows, first_columns = _firsts(rows), _firsts(columns)
     check_memory(
@@ -53,6 +55,23 @@ def pivoted(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> She
     if unused:
         remarks.append(f"left out {listed(unused)}")
     return replace(sheet, columns=wide, lines=None).noting(*remarks)
+
+
+def _with_one_spelling(sheet: Sheet, long: Long) -> Sheet:
+    """Items that differ only in case or spacing take their first spelling, unless one time has a row for each."""
+    for place in long.items:
+        codes, spellings = sheet.columns[place].coded
+        firsts: dict[str, str] = {}
+        usual = [firsts.setdefault(name_key(each), each) for each in spellings]
+        if len(firsts) == len(spellings):
+            continue
+        columns = list(sheet.columns)
+        columns[place] = column_of(columns[place].heading, usual).take(codes)
+        merged = replace(sheet, columns=columns)
+        if merged.tells_apart(long.times + long.items):
+            others = [each for each, first in zip(spellings, usual, strict=True) if each != first]
+            sheet = merged.noting(f"joined {listed(others)} to the same name in another case or spacing")
+    return sheet
 
 
 def _value(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> int:

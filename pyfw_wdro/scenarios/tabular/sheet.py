@@ -151,6 +151,10 @@ class Sheet:
             codes = pd.factorize(codes * len(self) + self.columns[place].coded[0])[0]
         return codes
 
+    def tells_apart(self, places: Sequence[int]) -> bool:
+        """Whether no two rows have the same cells in these columns."""
+        return bool(self.codes(places).max() + 1 == len(self))
+
     def name(self, place: int) -> str:
         """A column as a message calls it."""
         column = self.columns[place]
