@@ -6,6 +6,8 @@ import pytest
 
 import pyfw_wdro as fw
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.io.returns import read_returns
+from pyfw_wdro.scenarios.tabular.layout import Layout
 
 LINEAR, SIMPLEX = fw.losses.Linear(), fw.sets.Simplex(3)
 DATES = pd.date_range("2024-01-01", periods=12, name="date")
@@ -177,3 +179,42 @@ def test_a_faulty_probability_is_named(read):
 def test_a_minus_may_come_last(read):
     frame = pd.DataFrame({"x": ["1.234,50-", "2,25", "7-"], "y": ["4,5", "0,01-", "6"]})
     assert read(frame).values.tolist() == [[-1234.5, 4.5], [2.25, -0.01], [-7, 6]]
+
+
+@pytest.mark.parametrize("scale", [1, 0.25])
+def test_a_header_of_years_is_no_scenario(read, scale):
+    numbers = np.array([[12, 30, 7], [15, 28, 9]]) * scale
+    frame = pd.DataFrame(numbers, columns=[2019, 2020, 2021])
+    frame.insert(0, "Country", ["Chad", "Peru"])
+    frame.insert(1, "Continent", ["Africa", "America"])
+    assert np.array_equal(read(frame).values, numbers)
+    turned = read(frame.rename(columns={"Country": "product"}))
+    assert turned.names == ["Chad", "Peru"]
+    assert np.array_equal(turned.values, numbers.T)
+
+
+def test_years_above_numbers_like_them_are_asked_about(tmp_path):
+    (path := tmp_path / "sales.csv").write_text(
+        "Region,2019,2020,2021\nNorth,1900,2100,2050\nSouth,900,950,990\n"
+    )
+    with pytest.raises(InputError, match="--header or --no-header"):
+        fw.read_table(path)
+
+
+def test_tickers_that_look_like_years_stay_columns(tmp_path):
+    WIDE.set_axis([2001, 2002, 2003], axis=1).rename_axis(None).to_csv(path := tmp_path / "returns.csv")
+    assert np.array_equal(read_returns(path, Layout(), prices=False).values, WIDE)
+
+
+@pytest.mark.parametrize("second", ["date", "date.1"])
+def test_series_side_by_side_must_agree_on_their_dates(tmp_path, second):
+    def written(dates):
+        frame = pd.DataFrame(
+            {"date": DATES, "A": WIDE["A"].to_numpy(), "own": dates, "B": WIDE["B"].to_numpy()}
+        )
+        frame.rename(columns={"own": second}).to_csv(tmp_path / "pairs.csv", index=False)
+        return tmp_path / "pairs.csv"
+
+    assert np.array_equal(fw.read_table(written(DATES)).values, WIDE[["A", "B"]])
+    with pytest.raises(InputError, match=r"line 2, .* A row must be one time"):
+        fw.read_table(written(DATES.shift(1)))

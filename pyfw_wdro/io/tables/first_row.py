@@ -1,11 +1,13 @@
 """A first row that looks like a scenario, and may be a header all the same. In doubt, the user is asked."""
 
 import re
+from itertools import zip_longest
 from statistics import median
 
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.rows import Row
 from pyfw_wdro.io.tables.top import Kind, Top, are_names, has_value, is_value, kind_of
+from pyfw_wdro.scenarios.tabular.dates import are_years
 from pyfw_wdro.scenarios.tabular.layout import Expected
 from pyfw_wdro.scenarios.tabular.numbers import is_number
 
@@ -17,6 +19,9 @@ def is_numeric_header(top: Top, rows: list[Row], expected: Expected) -> bool:
     """Whether the first of `rows` names the columns, as tickers such as 7203 or a count 0, 1, 2 do."""
     start = top.margin + (top.kind is not Kind.NUMBER)
     names, below = rows[0].cells[start:], [row for row in rows[1:] if has_value(row.cells)]
+    if top.kind is Kind.TEXT:  # further columns of text may stand beside the first
+        pairs = zip_longest(names, top.usual.cells[start : len(rows[0].cells)], fillvalue="")
+        names = [name for name, usual in pairs if is_value(name) or kind_of(usual) is not Kind.TEXT]
     if not below or not names or len(set(names)) < len(names):
         return False
     cells = [cell for row in below for cell in row.cells[start:] if is_value(cell)]
@@ -27,6 +32,8 @@ def is_numeric_header(top: Top, rows: list[Row], expected: Expected) -> bool:
         return True
     if top.kind is Kind.DATE or not are_names(names):
         return False
+    if are_years(names) and not any(cell.isdecimal() and len(cell) == 4 for cell in cells):
+        return True
     words_among = sum(kind_of(name) in (Kind.TEXT, Kind.HEADING) for name in names)
     stands_out = _stands_out([name for name in names if name.isdecimal()], cells, len(below))
     if words_among:
@@ -35,7 +42,7 @@ def is_numeric_header(top: Top, rows: list[Row], expected: Expected) -> bool:
     if is_long_count and has_fractions:
         return True
     may_count = is_long_count or (is_counting and (is_known or (names[0] == "0" and has_fractions)))
-    if may_count or (stands_out and len(names) > 1 and all(map(str.isdecimal, names))):
+    if may_count or are_years(names) or (stands_out and len(names) > 1 and all(map(str.isdecimal, names))):
         raise InputError(
             f"line {rows[0].line}: '{', '.join(names[:3])}, …' could name the columns or be a scenario. "
             "Pass --header or --no-header."

@@ -139,7 +139,7 @@ class Top:
             (each for each in self.rows[max(0, at - 2) : at][::-1] if len(each.cells) >= self.width), None
         )
         if not has_value(row.cells):
-            if header is not None and self.is_wide(header) and self._shares_a_date(row):
+            if header is not None and self.is_wide(header) and self._lacks_only_numbers(row):
                 return True
             is_dated = kind is Kind.DATE and self.kind is Kind.DATE
             is_full = kind is Kind.GAP and self.kind is Kind.NUMBER and len(row.cells) >= self.width
@@ -154,10 +154,11 @@ class Top:
             return len(row.cells) >= self.width or kind is Kind.GAP
         return self.kind is Kind.NUMBER and not are_names(row.cells)
 
-    def _shares_a_date(self, row: Row) -> bool:
-        """Whether `row` has a date in a column in which the scenarios have theirs."""
-        pairs = zip(row.cells, self.usual.cells, strict=False)
-        return any(kind_of(cell) is Kind.DATE and kind_of(usual) is Kind.DATE for cell, usual in pairs)
+    def _lacks_only_numbers(self, row: Row) -> bool:
+        """Whether `row` has a date where the scenarios have theirs, and no different names over their numbers."""
+        pairs = list(zip(row.cells, self.usual.cells, strict=False))
+        names = {cell for cell, usual in pairs if is_value(usual) and not words.is_gap_mark(cell)}
+        return len(names) < 2 and any(kind_of(cell) is kind_of(usual) is Kind.DATE for cell, usual in pairs)
 
     def _is_level(self, row: Row) -> bool:
         """Whether `row` repeats its names, as the upper level of a pivot table does."""

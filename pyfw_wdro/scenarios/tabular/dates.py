@@ -21,6 +21,7 @@ CLOCK = re.compile(
 )
 _WITH_CLOCK = re.compile(rf"(?P<day>.*?)(?:[ t,_]+(?P<clock>{CLOCK.pattern}))?", re.IGNORECASE | re.DOTALL)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR = re.compile(r"(18|19|20)\d\d")
 # The day of the week, the ending of '3rd', and the 'de' of '3 de mayo'.
 _FILLER = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|^[^\W\d]+\.?,(?= ?\d\d?\W)|(?<=\d)(st|nd|rd|th|er)\b| de(?= )",
@@ -54,6 +55,13 @@ class Reading(NamedTuple):
         if all("%Y" in each for each in self.formats):
             return None
         return CENTURY if any("%y" in each for each in self.formats) else LEAP_YEAR
+
+
+def are_years(cells: Sequence[str]) -> bool:
+    """Whether `cells` are three or more years in a row, in either direction."""
+    if len(cells) < 3 or not all(map(_YEAR.fullmatch, cells)):
+        return False
+    return set(np.diff([int(cell) for cell in cells]).tolist()) in ({1}, {-1})
 
 
 def looks_like_date(cell: str) -> bool:

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from pyfw_wdro.scenarios.tabular import words
-from pyfw_wdro.scenarios.tabular.dates import looks_like_date
+from pyfw_wdro.scenarios.tabular.dates import are_years, looks_like_date
 from pyfw_wdro.scenarios.tabular.decimal_mark import numbers_in
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
+from pyfw_wdro.scenarios.tabular.numbers import is_number
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
 from pyfw_wdro.scenarios.tabular.values import check_cells
 from pyfw_wdro.spelling import cell_text
@@ -19,11 +20,9 @@ def turned(sheet: Sheet, layout: Layout, expected: Expected) -> Sheet:
 
     Headings that are dates do not suffice, since a scenario may hold a number for each day of a plan.
     """
-    if len(sheet.columns) < 3 or not looks_like_date(cell_text(sheet.columns[-1].heading)):
+    dated = _dated(sheet)
+    if not dated:
         return sheet
-    dated = [
-        place for place, column in enumerate(sheet.columns) if looks_like_date(cell_text(column.heading))
-    ]
     labelling = list(sheet.columns[: dated[0]])
     if not labelling or len(labelling) + len(dated) < len(sheet.columns) or len(dated) == expected.width:
         return sheet
@@ -38,6 +37,25 @@ def turned(sheet: Sheet, layout: Layout, expected: Expected) -> Sheet:
     others = [column.heading for column in labelling if column not in items]
     remarks = ["turned, since it has one column for each date", *(f"left out {name!r}" for name in others)]
     return replace(sheet, columns=columns, lines=None).noting(*remarks)
+
+
+def _dated(sheet: Sheet) -> list[int]:
+    """The places of the headings that are dates, if the last is one. Years count only where names label the rows."""
+    if len(sheet.columns) < 3:
+        return []
+    if looks_like_date(cell_text(sheet.columns[-1].heading)):
+        return [at for at, column in enumerate(sheet.columns) if looks_like_date(cell_text(column.heading))]
+    if not are_years([cell_text(column.heading) for column in sheet.columns[-3:]]):
+        return []
+    places = [at for at, column in enumerate(sheet.columns) if cell_text(column.heading).isdecimal()]
+    is_timed = any(
+        words.TIME.fullmatch(words.words_of(column.heading))
+        or any(is_number(cell) or looks_like_date(cell) for cell in column.sample)
+        for column in sheet.columns[: places[0]]
+    )
+    return (
+        [] if is_timed or not are_years([cell_text(sheet.columns[at].heading) for at in places]) else places
+    )
 
 
 def _items(labelling: list[Column], expected: Expected, count: int) -> list[Column]:

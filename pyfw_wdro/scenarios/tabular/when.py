@@ -56,6 +56,7 @@ def _dated(
     if Role.DATES not in roles:
         return None
     place = roles.index(Role.DATES)
+    _check_one_date_a_row(sheet, roles)
     column = sheet.columns[place]
     codes, cells = column.coded
     # A frame's periods, such as 2024Q1 or a week's two ends, are in order as text.
@@ -77,6 +78,22 @@ def _dated(
     clock, seconds = _time_of_day(sheet, roles)
     by_row = [Reading(each.seconds[codes] + seconds, each.formats) for each in fitting]
     return (place, *clock), timeline_of(by_row, cells[0])
+
+
+def _check_one_date_a_row(sheet: Sheet, roles: Sequence[Role]) -> None:
+    """Refuse series that stand side by side, each with a column of dates, where those dates differ."""
+    first, *others = (place for place, role in enumerate(roles) if role is Role.DATES)
+    own = sheet.columns[first]
+    for place in others:
+        column = sheet.columns[place]
+        # pandas tells equal headings apart as 'Date' and 'Date.1'.
+        headings = {words.words_of(each.heading).rstrip(" 0123456789") for each in (own, column)}
+        if len(headings) == 1 and Role.NUMBERS in roles[first:place] and column.cells != own.cells:
+            row = next(at for at, cell in enumerate(column.cells) if cell != own.cells[at])
+            raise InputError(
+                f"{sheet.where(row, place)} holds '{column.cell(row)}', but the row starts with '{own.cell(row)}'. "
+                "A row must be one time. Align the series, or stack them with the columns date, item and value."
+            )
 
 
 def _time_of_day(sheet: Sheet, roles: Sequence[Role]) -> tuple[tuple[int, ...], Array | float]:
