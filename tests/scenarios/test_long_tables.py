@@ -218,3 +218,14 @@ def test_series_side_by_side_must_agree_on_their_dates(tmp_path, second):
     assert np.array_equal(fw.read_table(written(DATES)).values, WIDE[["A", "B"]])
     with pytest.raises(InputError, match=r"line 2, .* A row must be one time"):
         fw.read_table(written(DATES.shift(1)))
+
+
+def test_panel_data_keeps_its_rows_and_its_features():
+    rng = np.random.default_rng(0)
+    panel = pd.DataFrame({"day": np.repeat(np.arange(8), 3), "product": np.tile([1, 2, 3], 8)})
+    panel[["price", "sales"]] = rng.uniform(size=(24, 2))
+    result = fw.solve(fw.Problem(fw.losses.Squared(), fw.sets.Box(-9, np.full(4, 9)), panel, None))
+    features = panel.assign(sales=1).to_numpy()
+    best = np.linalg.lstsq(features, panel["sales"], rcond=None)[0]
+    assert result.decision == pytest.approx(best, abs=1e-3)
+    assert np.array_equal(fw.read_table(panel, keep=["day", "product"]).values, panel)

@@ -48,7 +48,10 @@ def long_form(sheet: Sheet, roles: Sequence[Role], layout: Layout, expected: Exp
     if not items or not values:
         return None
     long = Long(times, items, values, weights)
-    return None if not asked and layout.value is None and _may_be_wide(sheet, long, expected) else long
+    if asked or layout.value is not None:
+        return long
+    is_kept = any(sheet.place(name, "--keep") in items for name in layout.keep)
+    return None if is_kept or _may_be_wide(sheet, long, expected) else long
 
 
 def _may_be_wide(sheet: Sheet, long: Long, expected: Expected) -> bool:
@@ -57,6 +60,13 @@ def _may_be_wide(sheet: Sheet, long: Long, expected: Expected) -> bool:
         expected.knows(sheet.columns[at].heading) for at in long.values
     ):
         return True
+    if expected.width_is_a_guess and len(long.values) > 1:
+        # Panel data, whose times and items are features like any other.
+        keys = sum(
+            sheet.columns[at].is_whole and not sheet.columns[at].in_index for at in long.times + long.items
+        )
+        if keys + len(long.values) == expected.width:
+            return True
     if expected.assets or all(words.is_item(sheet.columns[place].heading) for place in long.items):
         return False
     return len(long.values) > 1 or (

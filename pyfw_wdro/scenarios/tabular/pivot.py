@@ -87,7 +87,7 @@ def _value(sheet: Sheet, long: Long, layout: Layout, expected: Expected) -> int:
         raise InputError(
             f"The table has one row for each {keys}, and several columns of numbers: "
             f"{listed([sheet.columns[place].heading for place in long.values], 8)}. Choose one with --value, or pass "
-            f"--ignore {sheet.name(long.items[0])} if each row is a scenario."
+            f"--ignore or --keep {sheet.name(long.items[0])} if each row is a scenario."
         )
     return chosen
 
