@@ -101,7 +101,8 @@ def model(
         )
     statement = read_statement(file)
     stated = LinearModel(
-        replace(statement, sense="max") if maximize else statement, partial(named_table, files.layout)
+        replace(statement, sense="max") if maximize else statement,
+        partial(named_table, files.layout(output.test)),
     )
     chances = rows.constraints(stated, check_signs)
     own_costs = Table(statement.costs[None], source="The model's own costs")

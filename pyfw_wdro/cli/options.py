@@ -216,14 +216,13 @@ class Files:
         str | None, _file(metavar="COLUMN", help="The column that holds the scenarios' probabilities.")
     ] = None
 
-    @property
-    def layout(self) -> Layout:
+    def layout(self, test: Path | None) -> Layout:
         columns: dict[str, Any] = {
             "ignore": self.ignore or (),
             "keep": self.keep or (),
             "item": self.item or (),
         }
-        return Layout(**asdict(self) | columns)
+        return Layout(**asdict(self) | columns, test=test)
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ def path(
     output: options.Output,
 ) -> None:
     """The route whose cost holds up best, from past costs of each arc."""
-    network, past = read_network(edges, scenarios, files.layout, Ways(directed, by_default=True))
-    test = network.read_scenarios(output.test, files.layout) if output.test else None
+    network, past = read_network(edges, scenarios, files.layout(output.test), Ways(directed, by_default=True))
+    test = network.read_scenarios(output.test, files.layout(output.test)) if output.test else None
     try:
         paths = Paths(network.named_edges, network.node(source), network.node(target), directed=ONE_WAY)
     except EmptySetError as error:

@@ -56,7 +56,9 @@ def tour(
     output: options.Output,
 ) -> None:
     """The round trip through all nodes whose cost holds up best, from past costs or from --noise."""
-    network, tours, past, test, loss = _read(file, scenarios, output.test, directed, files.layout)
+    network, tours, past, test, loss = _read(
+        file, scenarios, output.test, directed, files.layout(output.test)
+    )
     first = None if start is None else network.node(start)
     if first is not None and first not in tours.position:
         raise InputError(f"{file} has no node {start!r} to start from.")

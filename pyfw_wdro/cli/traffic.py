@@ -53,7 +53,7 @@ def traffic(
     options.check_one_source(scenarios, noise)
     check_choice("--uncertain", uncertain, ("times", "capacities"))
     roads, read = tntp_roads(net, trips, toll_weight, distance_weight)
-    past, later = _tables(roads, files.layout, scenarios, output.test)
+    past, later = _tables(roads, files.layout(output.test), scenarios, output.test)
     rows: Array | Table
     if uncertain == "times":
         read += draws_reading(noise, count, search.seed, "free-flow time and b")

@@ -80,7 +80,8 @@ def two_stage(
             )
         statement = read_statement(file)
         model = LinearModel(
-            replace(statement, sense="max") if maximize else statement, partial(named_table, files.layout)
+            replace(statement, sense="max") if maximize else statement,
+            partial(named_table, files.layout(output.test)),
         )
         program = model.two_stage(first_stage, check_signs=check_signs)
         stages, stoch = "--first-stage", None
@@ -89,7 +90,7 @@ def two_stage(
             f"{file} has no stages. Pass a table of scenarios, and name variables with --first-stage."
         )
     else:
-        program = smps_program(file, time_file, stoch_file, files.layout, maximize)
+        program = smps_program(file, time_file, stoch_file, files.layout(output.test), maximize)
         stages, stoch = str(companion(file, "time", time_file)), companion(file, "stoch", stoch_file)
     read = [model_reading(file, program.sense, maximize, f"{_size(program)}, split by {stages}")]
     if scenarios:

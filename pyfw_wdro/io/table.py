@@ -108,7 +108,7 @@ def expected_table(
     path: Path, layout: Layout, expected: Expected, convert: Callable[[Table], Table] | None = None
 ) -> Table:
     """`convert` may change the table, as from prices to returns, before its gaps are filled."""
-    suffix = path.suffix.lower()
+    suffix, expected = path.suffix.lower(), replace(expected, is_test=path == layout.test)
     array = _read_array(path) if suffix == ".npy" else None
     if array is not None and not (layout.gaps or layout.ignore or layout.weights or expected.assets):
         return Table(array, source=str(path))

@@ -115,3 +115,12 @@ def test_the_saved_result_and_the_report_say_what_was_read(portfolio):
     assert "29 rows from 2024-01-02 to 2024-01-30" in reading
     assert fw.load("result.json").reading == reading
     assert "left out 1 column with gaps" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_test_data_need_not_have_the_ignored_column_or_the_weights(portfolio):
+    returns = pd.DataFrame(np.random.default_rng(0).normal(0, 0.02, (20, 3)), columns=["A", "B", "C"])
+    returns.to_csv("later.csv", index=False)
+    past = returns.assign(rate=0.5, share=np.arange(1, 21))
+    found = portfolio(past, "--ignore", "rate", "--weights", "share", "--test", "later.csv")
+    assert found["test"]["mean"] == pytest.approx(-(returns @ found["decision"]).mean())
+    assert "no column 'rat'" in portfolio(past, "--ignore", "rat", "--test", "later.csv")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from pyfw_wdro.arrays import check_count
 from pyfw_wdro.errors import InputError, check_choice
@@ -26,6 +27,7 @@ class Layout:
     item: Sequence[Hashable] = ()
     value: Hashable | None = None
     weights: Hashable | None = None
+    test: Path | None = None  # of a command's test data, which is read with the same answers
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
@@ -50,6 +52,7 @@ class Expected:
     width_is_a_guess: bool = False  # a loss may take more or fewer numbers than the decision has
     assets: bool = False  # each column is one asset
     prices: bool = False  # returns are taken between the rows, so their order must be certain
+    is_test: bool = False  # test data need not have the columns that are ignored or give the weights
 
     def knows(self, heading: Hashable | None) -> bool:
         return heading not in (None, "") and len(self.names) > 0 and heading in self.names

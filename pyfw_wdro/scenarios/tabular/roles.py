@@ -27,7 +27,7 @@ _STARTS_AS_NUMBER = re.compile(rf"\W*\d|{_WITH_UNIT.pattern}")
 def findings_in(sheet: Sheet, layout: Layout, expected: Expected) -> list[Finding]:
     """The role of each column, before the width of a scenario settles the doubts."""
     first = next((at for at, column in enumerate(sheet.columns) if _may_lead(column)), 0)
-    said = _said(sheet, layout, first)
+    said = _said(sheet, layout, first, expected.is_test)
     roles = [
         said.get(at) or _by_cells(column, at == first, expected) for at, column in enumerate(sheet.columns)
     ]
@@ -69,7 +69,7 @@ def _may_lead(column: Column) -> bool:
     return column.heading not in (None, "") or (not column.in_index and bool(column.sample))
 
 
-def _said(sheet: Sheet, layout: Layout, first: int) -> dict[int, Role]:
+def _said(sheet: Sheet, layout: Layout, first: int, is_test: bool) -> dict[int, Role]:
     """The roles that the user's options give."""
     said = {}
     if layout.date_format is not None:
@@ -81,8 +81,9 @@ def _said(sheet: Sheet, layout: Layout, first: int) -> dict[int, Role]:
         unnamed = 0 if sheet.columns[0].in_index else first
         said[named[0] if named else unnamed] = Role.DATES
     said |= {sheet.place(name, "--keep"): Role.NUMBERS for name in layout.keep}
-    said |= {sheet.place(name, "--ignore"): Role.IGNORED for name in layout.ignore}
-    if layout.weights is not None:
+    ignored = [name for name in layout.ignore if not is_test or sheet.find(name, "--ignore") is not None]
+    said |= {sheet.place(name, "--ignore"): Role.IGNORED for name in ignored}
+    if layout.weights is not None and (not is_test or sheet.find(layout.weights, "--weights") is not None):
         said[sheet.place(layout.weights, "--weights")] = Role.WEIGHTS
     return said
 

@@ -167,14 +167,21 @@ class Sheet:
         start = f"Row {label or row}" if self.lines is None else f"line {self.lines[row]}"
         return f"{start}, column {self.name(place)}"
 
-    def place(self, name: Hashable, option: str) -> int:
-        """The column that the user names in an option: by its heading, or else by its number from 1."""
-        names = Names([heading_text(column.heading) for column in self.columns])
-        place = names.place(name, f"The column in {option},")
-        if place is not None:
-            return place
+    def find(self, name: Hashable, option: str) -> int | None:
+        """The column that the user names in an option, if any: by its heading, or else by its number from 1."""
+        place = self._names.place(name, f"The column in {option},")
         own = [place for place, column in enumerate(self.columns) if not column.in_index]
-        if str(name).isdecimal() and 1 <= int(str(name)) <= len(own):
+        if place is None and str(name).isdecimal() and 1 <= int(str(name)) <= len(own):
             return own[int(str(name)) - 1]
-        hint = f" Did you mean {near!r}?" if (near := names.nearest(name)) else ""
+        return place
+
+    def place(self, name: Hashable, option: str) -> int:
+        """As `find`, for a column that must be there."""
+        if (place := self.find(name, option)) is not None:
+            return place
+        hint = f" Did you mean {near!r}?" if (near := self._names.nearest(name)) else ""
         raise InputError(f"There is no column {name!r} for {option}.{hint}")
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names([heading_text(column.heading) for column in self.columns])
