@@ -17,10 +17,11 @@ from pyfw_wdro.scenarios.tabular.frames import sheet_of
 from pyfw_wdro.scenarios.tabular.gaps import refusal, without_gaps
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout, options_in_python
 from pyfw_wdro.scenarios.tabular.long import long_form
+from pyfw_wdro.scenarios.tabular.numbers import is_number
 from pyfw_wdro.scenarios.tabular.pivot import pivoted
 from pyfw_wdro.scenarios.tabular.quotes import check_not_one_stock, closing_prices
 from pyfw_wdro.scenarios.tabular.roles import findings_in, settled
-from pyfw_wdro.scenarios.tabular.sheet import Sheet
+from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
 from pyfw_wdro.scenarios.tabular.summaries import total_column, without_summary_rows
 from pyfw_wdro.scenarios.tabular.transposed import turned
 from pyfw_wdro.scenarios.tabular.values import check_cells, described
@@ -83,7 +84,14 @@ def _with_gaps_left(sheet: Sheet, roles: list[Role], layout: Layout, expected: E
         values[np.isin(values, _MISSING_CODES)] = np.nan
     own = [place for place, column in enumerate(sheet.columns) if not column.in_index]
     set_aside = [
-        SetAside(at, column.heading, roles[place], column.cells, column.numbers, place in when.places)
+        SetAside(
+            at,
+            column.heading,
+            roles[place],
+            column.cells,
+            _numbers_aside(column, roles[place]),
+            place in when.places,
+        )
         for at, place in enumerate(own)
         if roles[place] not in (Role.NUMBERS, Role.MARGIN) and (column := sheet.columns[place])
     ]
@@ -109,6 +117,12 @@ def _with_gaps_left(sheet: Sheet, roles: list[Role], layout: Layout, expected: E
                 table, first, keeps_columns=expected.width is not None and not expected.width_is_a_guess
             )
     return table
+
+
+def _numbers_aside(column: Column, role: Role) -> Array:
+    """The numbers of a column that is left out. Looking for any in a long column of dates would take a while."""
+    has_none = role is Role.DATES and not any(map(is_number, column.sample))
+    return np.full(len(column), np.nan) if has_none else column.numbers
 
 
 def _number_places(sheet: Sheet, roles: Sequence[Role]) -> list[int]:
