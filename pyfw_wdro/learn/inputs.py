@@ -56,8 +56,11 @@ def in_column_order(X: Any, names: Labels | None) -> Any:
 
 
 def named(rows: Array, names: Labels | None, table: Table | None = None) -> Any:
-    """Scenarios under the `names` of the columns of `X`, and in the time order of `table`. A further column is `y`."""
+    """Scenarios under the `names` of the columns of `X`. A further column is `y`.
+
+    They take their time order from `table`, and its remarks on what was left out.
+    """
     if names and len(names) < rows.shape[1]:
         names = (*names, "y")
-    order = None if table is None else table.order
-    return Table(rows, names, order=order) if names or order is not None else rows
+    order, remarks = (None, ()) if table is None else (table.order, table.settled().remarks)
+    return Table(rows, names, order=order, remarks=remarks) if names or remarks or order is not None else rows

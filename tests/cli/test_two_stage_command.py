@@ -62,6 +62,16 @@ def test_a_model_is_split_by_names_and_tested_on_columns_in_another_order(run):
     assert answer["test"]["mean"] == pytest.approx(answer["objective"])
 
 
+def test_test_data_counts_by_its_probabilities(run):
+    PAST.iloc[:2].assign(probability=[0.75, 0.25]).to_csv("weighted.csv", index=False)
+    PAST.iloc[[0, 0, 0, 1]].to_csv("repeated.csv", index=False)
+    weighted, repeated = (
+        json.loads(run(f"{OWN} --radius 0 --test {name}.csv --json"))["test"]
+        for name in ("weighted", "repeated")
+    )
+    assert weighted["mean"] == pytest.approx(repeated["mean"])
+
+
 def test_wildcards_name_the_first_stage_and_a_column_holds_the_weights(run, tmp_path):
     (tmp_path / "farmer.mps").write_text(FARMER["cor"])
     (tmp_path / "years.csv").write_text("WHEAT:X1,CORN:X2,BEETS:X3,p\n2.5,3,20,1\n2,2.4,16,0\n")

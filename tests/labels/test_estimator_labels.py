@@ -99,3 +99,8 @@ def test_rows_go_by_position_where_a_pipeline_or_a_search_has_left_labels_on_one
     search.fit(FRAME, TARGET, sample_weight=pd.Series(WEIGHTS.to_numpy()))
     alone = learn.LinearRegression(options=OPTIONS).fit(FRAME, TARGET, WEIGHTS)
     assert search.best_estimator_.coef_ == pytest.approx(alone.coef_)
+
+
+def test_an_estimators_result_names_the_columns_that_were_left_out():
+    fitted = learn.Portfolio(radius=0.1, options=OPTIONS).fit(RETURNS.assign(note="checked"))
+    assert "left out 'note' (text)" in fitted.result_.reading

@@ -134,3 +134,13 @@ def test_demands_follow_the_pairs_that_their_columns_name():
     assert routing.problem(frame).losses(even) == pytest.approx(routing.problem(rows).losses(even))
     with pytest.raises(fw.errors.InputError, match="'3-1' matches none"):
         routing.problem(frame.rename(columns={"1-3": "3-1"}))
+
+
+def test_a_labelled_decision_is_never_taken_by_position():
+    _, routing, rows = ring()
+    shares = pd.Series(np.tile([0.5, 0.3, 0.2], 4))
+    assert routing.loads(shares, rows) == pytest.approx(routing.loads(shares.to_numpy(), rows))
+    with pytest.raises(fw.errors.InputError, match="has labels"):
+        routing.loads(shares.sort_values(), rows)
+    with pytest.raises(fw.errors.InputError, match="has labels"):
+        routing.shares(shares.sort_values())

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.ambiguity import AmbiguitySet
-from pyfw_wdro.arrays import Array, as_vector, check_callable, check_count
+from pyfw_wdro.arrays import Array, check_callable, check_count
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.labels import as_decision
 from pyfw_wdro.losses import Custom, Loss
 from pyfw_wdro.models.routing.losses import Congestion, RouteIncidence, WorstLoad
 from pyfw_wdro.models.routing.routes import Link, RouteSearch
@@ -209,7 +210,7 @@ class Routing:
         array([[0.6, 0.2, 0.2]])
         """
         rows = np.asarray(self._in_pair_order(demands))
-        return rows @ self._incidence.unit_loads(as_vector("The decision", decision, self.splits.shape))
+        return rows @ self._incidence.unit_loads(as_decision("The decision", decision, self.splits.shape))
 
     def shares(
         self, decision: ArrayLike, *, links: bool = False
@@ -237,7 +238,7 @@ class Routing:
         >>> routing.shares([1, 0])
         {('a', 'b'): [(['a', 'b'], 1.0)]}
         """
-        shares = as_vector("The decision", decision, self.splits.shape)
+        shares = as_decision("The decision", decision, self.splits.shape)
         found: dict[Pair, list[tuple[list[Any], float]]] = {}
         for nodes, own_links, share in zip(self.routes, self.route_links, shares.tolist(), strict=True):
             if share > 1e-9:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -230,7 +231,7 @@ class TwoStage:
                 f"{table_name(table, UNNAMED)}: column {stray!r} holds a number that does not vary in this program. "
                 "Remove it."
             )
-        return found.table
+        return replace(found.table, weights=found.weights) if isinstance(found.table, Table) else found.table
 
     def solution(self, result: Result | ArrayLike) -> dict[str, float]:
         """The value of every first-stage variable, by its name. `Result.chosen` has only those that are not 0.
