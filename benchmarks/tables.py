@@ -43,7 +43,7 @@ def main(path):
     wide = returns(2000, 500).rename_axis(columns="ticker")
     wide.stack().rename("return").to_csv(path, float_format="%.4f")
     ratio(
-        "2,000 x 500 as a long table, turned",
+        "2,000 x 500 as a long table, pivoted",
         path,
         lambda: pd.read_csv(path).pivot(index="date", columns="ticker", values="return")[wide.columns],
     )

@@ -164,9 +164,8 @@ class Chance(CurvedConstraint, NamesDecision):
         # Counting the rows of a Dask frame takes a pass over them, so it is done only where needed.
         if has_probabilities or self.weights is not None or self._problem_weights is not None:
             weights = np.asarray(self.checked_weights(len(table or self.scenarios), table))[rows]
-        if (
-            has_probabilities
-        ):  # those of some rows do not sum to 1, so a frame would no longer show what they are
+        if has_probabilities:
+            # Those of some rows do not sum to 1, so they would not be recognised in a frame.
             scenarios = take_rows(table, rows)
 
         def by_row(what: str, given: Any) -> Any:

@@ -52,14 +52,15 @@ def facility(
     read = [f"{file}: {_size(stated)}; {_capacities(stated, sites)}."]
     read += draws_reading(noise, count, search.seed, "demand")
 
+    layout = files.layout(output.test)
     rows: Array | Table
     if scenarios:
-        rows = _demands(scenarios, files.layout(output.test), sites)
+        rows = _demands(scenarios, layout, sites)
         if rows.names and not order_by_number(str(scenarios), rows.names, "customer"):
             sites = replace(sites, customers=rows.names)  # a test table is matched to these names
     else:
         rows = sites.noisy_scenarios(noise, count, search.seed) if noise else sites.demand[None]
-    test = _demands(output.test, files.layout(output.test), sites) if output.test else None
+    test = _demands(output.test, layout, sites) if output.test else None
     ambiguity, notes = ball.ambiguity(rows), []
     if stated.capacity_missing and capacity is None and not uncapacitated:
         notes.append(f"{file} holds no capacities, so every site is unlimited. --capacity sets them.")

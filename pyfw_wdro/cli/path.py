@@ -42,8 +42,9 @@ def path(
     output: options.Output,
 ) -> None:
     """The route whose cost holds up best, from past costs of each arc."""
-    network, past = read_network(edges, scenarios, files.layout(output.test), Ways(directed, by_default=True))
-    test = network.read_scenarios(output.test, files.layout(output.test)) if output.test else None
+    layout = files.layout(output.test)
+    network, past = read_network(edges, scenarios, layout, Ways(directed, by_default=True))
+    test = network.read_scenarios(output.test, layout) if output.test else None
     try:
         paths = Paths(network.named_edges, network.node(source), network.node(target), directed=ONE_WAY)
     except EmptySetError as error:

@@ -32,12 +32,9 @@ def portfolio(
     output: options.Output,
 ) -> None:
     """The long-only portfolio whose mean loss plus CVaR (at 0.95) holds up best. A loss is minus the return."""
-    losses = -read_returns(returns, files.layout(output.test), prices)
-    test = (
-        -read_returns(output.test, files.layout(output.test), prices, losses.names or ())
-        if output.test
-        else None
-    )
+    layout = files.layout(output.test)
+    losses = -read_returns(returns, layout, prices)
+    test = -read_returns(output.test, layout, prices, losses.names or ()) if output.test else None
     count = losses.values.shape[1]
     if max_weight * (held := min(count, max_assets or count)) < 1 - 1e-12:
         raise EmptySetError(f"{held} asset(s) of at most --max-weight {max_weight:g} cannot add up to 1.")

@@ -27,8 +27,9 @@ def tree(
     output: options.Output,
 ) -> None:
     """The spanning tree whose cost holds up best, from past costs of each edge."""
-    network, past = read_network(edges, scenarios, files.layout(output.test))
-    test = network.read_scenarios(output.test, files.layout(output.test)) if output.test else None
+    layout = files.layout(output.test)
+    network, past = read_network(edges, scenarios, layout)
+    test = network.read_scenarios(output.test, layout) if output.test else None
     trees = SpanningTrees(network.named_edges)
 
     def describe(decision: Array) -> Listing:

@@ -73,6 +73,7 @@ def two_stage(
         )
     if files.weights and not scenarios:
         raise InputError("--weights names a column, so it needs a table of scenarios.")
+    layout = files.layout(output.test)
     if first_stage:
         if time_file or stoch_file or not scenarios:
             raise InputError(
@@ -81,7 +82,7 @@ def two_stage(
         statement = read_statement(file)
         model = LinearModel(
             replace(statement, sense="max") if maximize else statement,
-            partial(named_table, files.layout(output.test)),
+            partial(named_table, layout),
         )
         program = model.two_stage(first_stage, check_signs=check_signs)
         stages, stoch = "--first-stage", None
@@ -90,7 +91,7 @@ def two_stage(
             f"{file} has no stages. Pass a table of scenarios, and name variables with --first-stage."
         )
     else:
-        program = smps_program(file, time_file, stoch_file, files.layout(output.test), maximize)
+        program = smps_program(file, time_file, stoch_file, layout, maximize)
         stages, stoch = str(companion(file, "time", time_file)), companion(file, "stoch", stoch_file)
     read = [model_reading(file, program.sense, maximize, f"{_size(program)}, split by {stages}")]
     if scenarios:

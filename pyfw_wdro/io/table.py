@@ -45,7 +45,7 @@ def read_table(
     file
         The path of CSV or other delimited text (which may be gzipped), a workbook, Parquet or `.npy`; or a pandas
         frame. Titles, dates and row labels may surround the numbers. A long table, with one row for each time and
-        item, is turned.
+        item, is pivoted.
     header
         Whether a first row of numbers names the columns.
     decimal

@@ -51,9 +51,8 @@ class Found(NamedTuple):
 
     places: Sequence[int] = ()
     is_reversed: bool = False  # whether the heading has the nodes in the other order
-    is_ambiguous: bool = (
-        False  # whether their labels are only alike, and not the same as those of parallel edges
-    )
+    # Whether their labels are only alike, and not the same as those of parallel edges.
+    is_ambiguous: bool = False
 
 
 class _Lookup:

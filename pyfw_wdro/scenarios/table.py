@@ -10,7 +10,7 @@ from pyfw_wdro.arrays import Array, Indices, as_numbers
 from pyfw_wdro.errors import NonFiniteError
 from pyfw_wdro.labels import is_frame
 from pyfw_wdro.result import counted
-from pyfw_wdro.scenarios.tabular.findings import Role
+from pyfw_wdro.scenarios.tabular.findings import NEVER_RESTORED, Role
 from pyfw_wdro.spelling import heading_text
 
 
@@ -21,7 +21,7 @@ class SetAside(NamedTuple):
     name: Hashable | None
     role: Role
     cells: Sequence[str]
-    values: Array  # (N,), with NaN where a cell is not a number
+    values: Array  # (N,), with NaN where a cell is not a number, and throughout if it is never restored
     labels_rows: bool
 
     @property
@@ -127,11 +127,7 @@ class Table:
             return self._under_first_row(known)
         table, others = self, list[SetAside]()
         for column in self.set_aside:
-            if (
-                column.role in (Role.DATES, Role.IGNORED)
-                or column.name in (None, "")
-                or column.name not in known
-            ):
+            if column.role in NEVER_RESTORED or column.name in (None, "") or column.name not in known:
                 others.append(column)
             else:
                 table = table._with_column(column, column.place - len(others))

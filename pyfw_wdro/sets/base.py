@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfw_wdro.arrays import Array, Shape, as_vector, check_count, is_ours
+from pyfw_wdro.arrays import Array, Shape, check_count, is_ours
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.labels import LabelledShape, as_decision, is_labelled
 from pyfw_wdro.sets.audit import ask
@@ -86,11 +86,12 @@ class FeasibleSet(ABC):
         >>> fw.sets.Simplex(3).minimize([2, 1, 3])
         array([0., 1., 0.])
         """
-        if is_labelled(direction):
-            return self.vertex(as_decision("The direction", direction, labelled_shape(self))).reshape(
-                self.shape
-            )
-        return self.vertex(as_vector("The direction", direction, self.shape)).reshape(np.shape(direction))
+        vertex = self.vertex(self._as_vector("The direction", direction))
+        return vertex.reshape(self.shape if is_labelled(direction) else np.shape(direction))
+
+    def _as_vector(self, what: str, given: Any) -> Array:
+        """A number for each coordinate, from an array, or from a Series or a dict that names them."""
+        return as_decision(what, given, labelled_shape(self) if is_labelled(given) else self.shape)
 
     @abstractmethod
     def vertex(self, direction: Array) -> Array:

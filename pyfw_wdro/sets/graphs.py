@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Mask, as_numbers
 from pyfw_wdro.errors import InputError, check_choice
-from pyfw_wdro.labels import LabelledShape, as_decision, in_order, is_labelled
+from pyfw_wdro.labels import LabelledShape, in_order
 from pyfw_wdro.linear.constraints import Linear
 from pyfw_wdro.linear.formulation import Rows
-from pyfw_wdro.sets.base import BinarySet, FeasibleSet, labelled_shape
+from pyfw_wdro.sets.base import BinarySet, FeasibleSet
 from pyfw_wdro.sets.edge_names import is_identifier
 
 Edge = tuple[Hashable, ...]
@@ -77,10 +77,6 @@ class GraphSet(FeasibleSet):
                 )
             columns.append(column)
         return np.column_stack(columns)
-
-    def _as_vector(self, what: str, given: Any) -> Array:
-        """A number for each edge, from an array, or from a Series or a dict that names the edges."""
-        return as_decision(what, given, labelled_shape(self) if is_labelled(given) else self.shape)
 
     def _values_of(self, name: str) -> list[Any]:
         """Each edge's attribute `name`, or None."""

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.labels import as_decision, is_labelled
 from pyfw_wdro.linear.formulation import Formulation, side_by_side
-from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
+from pyfw_wdro.sets.base import FeasibleSet, check_set
 from pyfw_wdro.sets.protocols import (
     CartesianProduct,
     HasFormulation,
@@ -60,8 +59,7 @@ class Product(FeasibleSet, CartesianProduct, HasFormulation):
         return labels if len(set(labels)) == len(labels) else None
 
     def minimize(self, direction: ArrayLike) -> Array:
-        shape = labelled_shape(self) if is_labelled(direction) else self.shape
-        pieces = zip(self.parts, self.split(as_decision("The direction", direction, shape)), strict=True)
+        pieces = zip(self.parts, self.split(self._as_vector("The direction", direction)), strict=True)
         return np.concatenate([part.minimize(piece) for part, piece in pieces], axis=None)
 
     def vertex(self, direction: Array) -> Array:

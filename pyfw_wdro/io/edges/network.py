@@ -24,9 +24,8 @@ class Network:
     """Edges (tail, head), or (tail, head, key). A one-way edge leads from its tail to its head."""
 
     edges: list[tuple[Node, ...]]
-    identifiers: Mapping[str, list[str]] = field(
-        default_factory=dict
-    )  # names and ids by heading, '' for none
+    # Names and ids by heading, with '' for an edge that has none.
+    identifiers: Mapping[str, list[str]] = field(default_factory=dict)
     directions: Sequence[int] = ()  # as each row states it; empty where directions play no part
     reading: str = ""  # one line on what was read
     # The header of the scenarios, where it names no edge. Test data is matched to it.

@@ -88,9 +88,8 @@ def _header(rows: list[Row], first: int, edge_count: Callable[[], int]) -> int |
     are_nodes = any(cell in cells for row in others for cell in row[:2])
     if usual is not None and not are_nodes:
         return usual
-    if (
-        usual is None and are_nodes and cells != ["0", "1"]
-    ):  # pandas writes 0 and 1 over columns without names
+    # pandas writes 0 and 1 over columns without names.
+    if usual is None and are_nodes and cells != ["0", "1"]:
         return None
     # Nodes may be called 'source' and 'target', and a header may be in any language.
     listed = sum(len(row.cells) > 1 for row in rows[place + 1 :])

@@ -43,10 +43,8 @@ def observed(
     given: Any, weights: Any, read: Reader, headings: Headings, own: Distribution | None
 ) -> Observed:
     """The scenarios in `given`, with their columns in its order. They must cover what varies in `own`."""
-    whose, found = (
-        table_name(given, UNNAMED),
-        read(given, _Known(headings, weights) if isinstance(weights, str) else headings),
-    )
+    whose = table_name(given, UNNAMED)
+    found = read(given, _Known(headings, weights) if isinstance(weights, str) else headings)
     table = Table(np.atleast_2d(found)) if isinstance(found, np.ndarray) else found
     if isinstance(weights, str):
         table, weights = _without_weights(table, weights, whose)
@@ -54,8 +52,8 @@ def observed(
         if weights is not None:
             raise InputError(f"{whose} has a column of probabilities, so leave out weights.")
         weights = table.weights
-    if isinstance(table, Table):
-        table = replace(table.settled(), weights=None) if table.weights is not None else table
+    if isinstance(table, Table) and table.weights is not None:
+        table = replace(table.settled(), weights=None)
     weights = checked_weights("weights", weights, given, len(table))
     if own and tuple(table.names or ()) == own.names:
         return Observed(own.meanings, own.names, table, weights)

@@ -19,11 +19,9 @@ _CALENDAR = re.compile(r"(18|19|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?")
 
 def as_weights(column: Column, expected: Expected) -> Finding | None:
     """The finding if `column` may hold the probabilities of the rows."""
-    heading = words.words_of(column.heading)
-    is_named = bool(words.PROBABILITY.fullmatch(heading))
-    if not (is_named or words.WEIGHT.fullmatch(heading)) or (column.numbers < 0).any():
+    if not words.may_be_weight(column.heading) or (column.numbers < 0).any():
         return None
-    total = column.numbers.sum()
+    is_named, total = words.is_probability(column.heading), column.numbers.sum()
     if is_named and not np.isfinite(total):  # the faulty cell is named once the weights are read
         return Finding(Role.WEIGHTS)
     if abs(total - 1) <= _ROUNDING or (is_named and abs(total / 100 - 1) <= _ROUNDING):

@@ -24,7 +24,7 @@ def filled(values: Array) -> Array:
     complete = values.copy()
     for place in np.flatnonzero(missing.any(axis=0)):
         gaps = missing[:, place]
-        # The common factor is the mean score of the other columns in each row.
+        # The common factor is the mean z-score of the other columns in each row.
         factor = (totals - scores[:, place]) / np.maximum(counts - ~gaps, 1)
         correlation = float(np.mean(_standardised(factor[~gaps]) * _standardised(scores[~gaps, place])))
         pattern = correlation * _standardised(factor[gaps])

@@ -22,6 +22,10 @@ class Role(StrEnum):
     MARGIN = "empty"
 
 
+# A column that is left out under one of these roles stays out, whatever names a problem brings.
+NEVER_RESTORED = (Role.DATES, Role.IGNORED)
+
+
 class Certainty(IntEnum):
     """How sure it is that a column of numbers is no part of a scenario."""
 

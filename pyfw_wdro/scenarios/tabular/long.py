@@ -11,7 +11,7 @@ from pyfw_wdro.scenarios.tabular.findings import Role
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
 from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
 
-_SPARSEST = 4  # cells of the turned table for each row, where no heading says that the table is long
+_SPARSEST = 4  # cells of the pivoted table for each row, where no heading says that the table is long
 _FEWEST_REPEATS = 1.5  # rows for each time and for each item, on average
 
 
@@ -115,7 +115,7 @@ def _is_called_time(column: Column) -> bool:
 
 
 def _holds_weights(column: Column, role: Role) -> bool:
-    return role is Role.WEIGHTS or bool(words.PROBABILITY.fullmatch(words.words_of(column.heading)))
+    return role is Role.WEIGHTS or words.is_probability(column.heading)
 
 
 def _names_items(column: Column) -> bool:
@@ -157,6 +157,6 @@ def _plain_items(
 
 
 def _is_dense(sheet: Sheet, times: list[int], items: list[int], sparsest: float) -> bool:
-    """Whether times and items both repeat, and the turned table has at most `sparsest` cells for each row."""
+    """Whether times and items both repeat, and the pivoted table has at most `sparsest` cells for each row."""
     count, width = sheet.codes(times).max() + 1, sheet.codes(items).max() + 1
     return bool(_FEWEST_REPEATS * max(count, width) <= len(sheet) and count * width <= sparsest * len(sheet))

@@ -42,7 +42,7 @@ def columns_of(frame: Any) -> PartColumns:
             )
         if finding.role in (Role.NUMBERS, Role.COUNTER, Role.WEIGHTS):
             # A part's share of the probabilities does not add up to 1, so that only the heading can tell.
-            is_named = words.PROBABILITY.fullmatch(words.words_of(column.heading))
+            is_named = words.is_probability(column.heading)
             weighing = Finding(Role.WEIGHTS, Certainty.DOUBTFUL) if is_named else Finding(Role.NUMBERS)
             columns.places.append(place)
             columns.findings.append(finding if finding.role is Role.COUNTER else weighing)

@@ -1,4 +1,4 @@
-"""Turns a long table into one with a row for each time and a column for each item."""
+"""Pivots a long table into one with a row for each time and a column for each item."""
 
 from dataclasses import replace
 

@@ -124,7 +124,9 @@ def _holds_dates(column: Column, is_first: bool) -> bool:
 def _by_text(column: Column, is_first: bool, expected: Expected) -> Role:
     """The role of a column that is not all plain numbers. One that holds any number is not lightly left out."""
     count = int(np.isfinite(column.numbers).sum())
-    is_label = words.is_label(column.heading) and column.heading != "" and not _may_weigh(column)
+    is_label = (
+        words.is_label(column.heading) and column.heading != "" and not words.may_be_weight(column.heading)
+    )
     if count == len(column) or (count and not (is_label or is_first)):
         return Role.NUMBERS
     codes, cells = column.coded
@@ -145,11 +147,6 @@ def _by_text(column: Column, is_first: bool, expected: Expected) -> Role:
 def _starts_late(column: Column, count: int) -> bool:
     """Whether all that stands beside the column's `count` numbers is one word, which then marks a gap."""
     return count > 0 and len(set(column.take(np.flatnonzero(np.isnan(column.numbers))).cells)) == 1
-
-
-def _may_weigh(column: Column) -> bool:
-    heading = words.words_of(column.heading)
-    return bool(words.PROBABILITY.fullmatch(heading) or words.WEIGHT.fullmatch(heading))
 
 
 def _tell_clocks_from_durations(sheet: Sheet, roles: list[Role]) -> None:

@@ -12,18 +12,17 @@ from pyfw_wdro.scenarios.names import own_names
 from pyfw_wdro.scenarios.table import SetAside, Table
 from pyfw_wdro.scenarios.tabular.decimal_mark import numbers_in
 from pyfw_wdro.scenarios.tabular.durations import in_seconds
-from pyfw_wdro.scenarios.tabular.findings import Role
+from pyfw_wdro.scenarios.tabular.findings import NEVER_RESTORED, Role
 from pyfw_wdro.scenarios.tabular.frames import sheet_of
 from pyfw_wdro.scenarios.tabular.gaps import refusal, without_gaps
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout, options_in_python
 from pyfw_wdro.scenarios.tabular.long import long_form
-from pyfw_wdro.scenarios.tabular.numbers import is_number
 from pyfw_wdro.scenarios.tabular.pivot import pivoted
 from pyfw_wdro.scenarios.tabular.quotes import check_not_one_stock, closing_prices
 from pyfw_wdro.scenarios.tabular.roles import findings_in, settled
-from pyfw_wdro.scenarios.tabular.sheet import Column, Sheet
+from pyfw_wdro.scenarios.tabular.sheet import Sheet
 from pyfw_wdro.scenarios.tabular.summaries import total_column, without_summary_rows
-from pyfw_wdro.scenarios.tabular.transposed import turned
+from pyfw_wdro.scenarios.tabular.transposed import transposed
 from pyfw_wdro.scenarios.tabular.values import check_cells, described
 from pyfw_wdro.scenarios.tabular.when import when_of
 
@@ -52,7 +51,7 @@ def tabulated(
 
 def _one_row_a_scenario(sheet: Sheet, layout: Layout, expected: Expected) -> tuple[Sheet, list[Role]]:
     sheet = without_summary_rows(sheet, expected)
-    sheet = closing_prices(turned(sheet, layout, expected), layout, expected)
+    sheet = closing_prices(transposed(sheet, layout, expected), layout, expected)
     findings = findings_in(sheet, layout, expected)
     if long := long_form(sheet, [finding.role for finding in findings], layout, expected):
         sheet = pivoted(sheet, long, layout, expected)
@@ -82,19 +81,6 @@ def _with_gaps_left(sheet: Sheet, roles: list[Role], layout: Layout, expected: E
     if expected.assets:
         check_not_one_stock(headings)
         values[np.isin(values, _MISSING_CODES)] = np.nan
-    own = [place for place, column in enumerate(sheet.columns) if not column.in_index]
-    set_aside = [
-        SetAside(
-            at,
-            column.heading,
-            roles[place],
-            column.cells,
-            _numbers_aside(column, roles[place]),
-            place in when.places,
-        )
-        for at, place in enumerate(own)
-        if roles[place] not in (Role.NUMBERS, Role.MARGIN) and (column := sheet.columns[place])
-    ]
     table = Table(
         values,
         _names(headings, expected),
@@ -103,7 +89,7 @@ def _with_gaps_left(sheet: Sheet, roles: list[Role], layout: Layout, expected: E
         weights,
         is_dated=when.is_dated,
         remarks=sheet.remarks,
-        set_aside=set_aside,
+        set_aside=_set_aside(sheet, roles, when.places),
     )
     if not np.isfinite(values).all():
         check_cells(sheet, places, numbers, when.labels)
@@ -119,10 +105,16 @@ def _with_gaps_left(sheet: Sheet, roles: list[Role], layout: Layout, expected: E
     return table
 
 
-def _numbers_aside(column: Column, role: Role) -> Array:
-    """The numbers of a column that is left out. Looking for any in a long column of dates would take a while."""
-    has_none = role is Role.DATES and not any(map(is_number, column.sample))
-    return np.full(len(column), np.nan) if has_none else column.numbers
+def _set_aside(sheet: Sheet, roles: Sequence[Role], labelling: Sequence[int]) -> list[SetAside]:
+    """The columns that are no part of a scenario. Those at the places in `labelling` label the rows."""
+    own = [place for place, column in enumerate(sheet.columns) if not column.in_index]
+    found = []
+    for at, place in enumerate(own):
+        column, role = sheet.columns[place], roles[place]
+        if role not in (Role.NUMBERS, Role.MARGIN):
+            numbers = np.full(len(column), np.nan) if role in NEVER_RESTORED else column.numbers
+            found.append(SetAside(at, column.heading, role, column.cells, numbers, place in labelling))
+    return found
 
 
 def _number_places(sheet: Sheet, roles: Sequence[Role]) -> list[int]:

@@ -15,7 +15,7 @@ from pyfw_wdro.scenarios.tabular.values import check_cells
 from pyfw_wdro.spelling import cell_text
 
 
-def turned(sheet: Sheet, layout: Layout, expected: Expected) -> Sheet:
+def transposed(sheet: Sheet, layout: Layout, expected: Expected) -> Sheet:
     """The sheet with one row for each date, if its headings are dates and its rows are items.
 
     Headings that are dates do not suffice, since a scenario may hold a number for each day of a plan.

@@ -21,12 +21,12 @@ TAIL = re.compile(r"(from|source|src|tail|start|origin|init)( ?node)?( ?id)?|a ?
 HEAD = re.compile(r"(to|target|dst|head|end|destination|dest|term)( ?node)?( ?id)?|b ?node|v")
 KEY = re.compile(r"key")
 NAME = re.compile(r"(.* )?(id|name|label|code)|notes?|comments?|remarks?|description")
-PROBABILITY = re.compile(r"(scenario )?(probability|probabilities|prob|probs|likelihood)")
-WEIGHT = re.compile(r"(scenario )?weights?|p")
+_PROBABILITY = re.compile(r"(scenario )?(probability|probabilities|prob|probs|likelihood)")
+_WEIGHT = re.compile(r"(scenario )?weights?|p")
 TOTAL = re.compile(r"(grand |sub ?)?totals?|sum|summe|gesamt|all")
 STATISTIC = re.compile(r"mean|average|avg|median|min(imum)?|max(imum)?|std( dev)?|stdev|count")
 _LABEL = re.compile(
-    "|".join(each.pattern for each in (TIME, _NUMBERING, ITEM, TAIL, HEAD, KEY, NAME, PROBABILITY, WEIGHT))
+    "|".join(each.pattern for each in (TIME, _NUMBERING, ITEM, TAIL, HEAD, KEY, NAME, _PROBABILITY, _WEIGHT))
 )
 # The fields of a quote, and those that give its price, from the most to the least suitable.
 QUOTE_FIELDS = frozenset({"open", "high", "low", "close", "adj close", "adjusted", "volume"})
@@ -61,6 +61,15 @@ def is_index(heading: Hashable | None) -> bool:
 def is_item(heading: Hashable | None) -> bool:
     """Whether `heading` is usual for a column that says which asset, edge or variable a row is about."""
     return any(pattern.fullmatch(words_of(heading)) for pattern in (ITEM, TAIL, HEAD))
+
+
+def is_probability(heading: Hashable | None) -> bool:
+    return bool(_PROBABILITY.fullmatch(words_of(heading)))
+
+
+def may_be_weight(heading: Hashable | None) -> bool:
+    """Whether `heading` is usual for the weights of the rows. 'weight' may also be that of an edge or an item."""
+    return is_probability(heading) or bool(_WEIGHT.fullmatch(words_of(heading)))
 
 
 def is_label(heading: Hashable | None) -> bool:
