@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.algorithms.options import Options
+from pyfw_wdro.ambiguity import CrossValidation
 from pyfw_wdro.arrays import (
     Array,
     as_vector,
@@ -199,7 +200,7 @@ def compare(
     test: Any = None,
     test_weights: ArrayLike | None = None,
     shifts: Sequence[float] = SHIFTS,
-    level: float = 0.9,
+    level: float | None = None,
     engine: str = "auto",
     seed: int | None = 0,
     time_limit: float | None = None,
@@ -226,7 +227,8 @@ def compare(
     shifts
         The sizes of the generated shifts, in standard deviations.
     level
-        That of the quantile and the CVaR; 0.9 looks at the worst 10%.
+        That of the quantile and the CVaR; 0.9 looks at the worst 10%. By default it is the level of the problem's own
+        CVaR, or of the one that its radius is chosen for, and else 0.9.
     engine, seed, workers, progress
         As in `solve`.
     time_limit
@@ -247,11 +249,11 @@ def compare(
     'Robustness ... on the test data: the mean went from ...'
     """
     _refuse(unknown, compare)
-    check_share("level", level, "0.9")
     for size in shifts:
         check_number("Each shift", size)
     options = Options(engine=engine, seed=seed, progress=progress)
     _check_call(problem, time_limit, workers)
+    level = _level(problem, level)
     if test is None and test_weights is not None:
         raise InputError("test_weights are the weights of the test scenarios, so they need test.")
     test_data = None if test is None else problem.read(test, test_weights)
@@ -362,6 +364,17 @@ def _check_call(problem: Problem, time_limit: float | None, workers: int | None)
     _check_limit(time_limit)
     if workers not in (None, -1):
         check_count("workers", workers)
+
+
+def _level(problem: Problem, given: float | None) -> float:
+    """The level at which to report a CVaR."""
+    if given is not None:
+        check_share("level", given, "0.9")
+        return given
+    if tail := problem.data.loss.tail:
+        return tail.level
+    rule = problem.ambiguity and problem.ambiguity.rule
+    return rule.tail if isinstance(rule, CrossValidation) and rule.tail is not None else 0.9
 
 
 def _finite(time_limit: float | None) -> float | None:
