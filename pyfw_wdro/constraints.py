@@ -27,6 +27,7 @@ from pyfw_wdro.labels import (
 )
 from pyfw_wdro.linear.constraints import Cardinality, Constraint, CurvedConstraint, Lazy, Linear, holds
 from pyfw_wdro.linear.formulation import Formulation, Rows
+from pyfw_wdro.linear.limits import Groups, OneNorm, Turnover
 from pyfw_wdro.losses.base import FlatLoss, Loss, Tail
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.problem import Problem
@@ -41,7 +42,7 @@ from pyfw_wdro.scenarios.table import Table, take_rows
 from pyfw_wdro.sets import Box, FeasibleSet
 from pyfw_wdro.sets.protocols import HasFormulation
 
-__all__ = ["Cardinality", "Chance", "Constraint", "Lazy", "Linear"]
+__all__ = ["Cardinality", "Chance", "Constraint", "Groups", "Lazy", "Linear", "OneNorm", "Turnover"]
 
 _DEFAULT = Wasserstein("auto")
 

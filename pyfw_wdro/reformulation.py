@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.linear.distance import WeightedDistance
 from pyfw_wdro.linear.formulation import Formulation
 from pyfw_wdro.smoothing import top_weights
 
@@ -117,10 +118,11 @@ class Reformulation:
     lifted: Formulation | None = None
     benders: BendersSubproblems | None = None
     selection: Selection | None = None
+    distance: WeightedDistance | None = None  # of the whole decision, whatever is selected
 
     @property
     def is_linear(self) -> bool:
-        return not (self.cvar or self.norm or self.lifted)
+        return not (self.cvar or self.norm or self.lifted or self.distance)
 
     @property
     def constant(self) -> float:
@@ -142,4 +144,8 @@ class Reformulation:
         if self.cvar:
             tail, error = self.cvar.smoothed(z, smoothing)
             gradient = gradient + tail
-        return float(z @ gradient) + error, gradient, error
+        value = float(z @ gradient) + error
+        if self.distance:
+            cost, slopes, cost_error = self.distance.smoothed(z, smoothing)
+            return value + cost, gradient + slopes, error + cost_error
+        return value, gradient, error

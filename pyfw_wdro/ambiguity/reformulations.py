@@ -62,14 +62,20 @@ def mean_risk_of(data: Scenarios, ball: TransportBall | None) -> MeanRisk | None
 def _over_features(data: Scenarios, ball: TransportBall | None) -> Reformulation:
     tail = data.loss.tail
     top = _cvar_term(data, data.all_points, tail.level, tail.excess_weight) if tail else None
-    return Reformulation(data.mean_of(None), top, ball.robust_term(tail) if ball else None)
+    return Reformulation(
+        _mean_weight(data) * data.mean_of(None), top, ball.robust_term(tail) if ball else None
+    )
 
 
 def _over_points(data: Scenarios, points: Array) -> Reformulation:
     """The objective without ambiguity, with `points` (N, width) in place of the scenarios."""
     tail = data.loss.tail
     top = _cvar_term(data, points, tail.level, tail.excess_weight) if tail else None
-    return Reformulation(data.weights @ points, top, None)
+    return Reformulation(_mean_weight(data) * (data.weights @ points), top, None)
+
+
+def _mean_weight(data: Scenarios) -> float:
+    return data.loss.tail.mean if data.loss.tail else 1.0
 
 
 def _cvar_term(data: Scenarios, points: Array, level: float, excess_weight: float) -> CVaRTerm:
@@ -93,7 +99,7 @@ def _with_support(data: Scenarios, feasible: FeasibleSet, ball: TransportBall) -
     reachable = np.isfinite(distances[0])
     distances[:, ~reachable] = 0
     lifted = Formulation(np.zeros(size + 1), np.full(size + 1, np.inf), np.zeros(size + 1, bool))
-    for factor in (1, 1 + tail.excess_weight) if tail else (1,):
+    for factor in tail.factors if tail else (1,):
         for side, (sign, _) in enumerate(bounds):
             surplus = len(lifted.lower) + side * count + each
             terms = [
@@ -104,7 +110,7 @@ def _with_support(data: Scenarios, feasible: FeasibleSet, ball: TransportBall) -
             lifted = lifted.having([Rows.sparse(count, terms, -np.inf, 0)])
         lifted = lifted.with_columns(np.zeros(len(reachable)), np.where(reachable, np.inf, 0), integer=False)
     mean_distances = np.average(distances, axis=0, weights=data.given_weights)
-    linear = np.r_[data.mean_of(None), ball.radius * largest, mean_distances]
+    linear = np.r_[_mean_weight(data) * data.mean_of(None), ball.radius * largest, mean_distances]
     if tail is None:
         return Reformulation(linear, None, None, lifted)
     # What each scenario adds to the objective by joining the tail.

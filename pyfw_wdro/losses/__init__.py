@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pyfw_wdro.losses.affine import PiecewiseLoss
 from pyfw_wdro.losses.base import FlatLoss, Loss
 from pyfw_wdro.losses.custom import Custom
-from pyfw_wdro.losses.cvar import MeanCVaR
+from pyfw_wdro.losses.cvar import CVaR, MeanCVaR
 from pyfw_wdro.losses.distance import Distance
 from pyfw_wdro.losses.learning import Hinge, Logistic, Quantile, Squared
 from pyfw_wdro.losses.linear import Linear
@@ -18,8 +18,10 @@ from pyfw_wdro.losses.newsvendor import Newsvendor
 from pyfw_wdro.losses.protocols import HasGradXi, MayBeThreadSafe, Negatable
 from pyfw_wdro.losses.quadratic import Quadratic
 from pyfw_wdro.losses.recourse import Recourse
+from pyfw_wdro.losses.transaction_costs import TransactionCosts
 
 __all__ = [
+    "CVaR",
     "Custom",
     "Dispatch",
     "Distance",
@@ -45,6 +47,7 @@ __all__ = [
     "Squared",
     "Traffic",
     "TrafficCapacities",
+    "TransactionCosts",
 ]
 
 # A field's own loss lives in its folder under `models`. That imports this package, so these names load on first use.

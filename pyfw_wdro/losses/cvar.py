@@ -1,6 +1,6 @@
 """Tail risk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pyfw_wdro.arrays import Shape, check_number, check_share
 from pyfw_wdro.errors import InputError, UnsupportedError
@@ -38,7 +38,9 @@ class MeanCVaR(Loss, NamesDecision):
 
     def __post_init__(self) -> None:
         if not isinstance(self.loss, Loss):
-            raise InputError(f"MeanCVaR takes a loss such as losses.Linear(), not {self.loss!r}.")
+            raise InputError(
+                f"{type(self).__name__} takes a loss such as losses.Linear(), not {self.loss!r}."
+            )
         check_number("weight", self.weight, zero=True)
         check_share("level", self.level, "0.95")
 
@@ -48,10 +50,41 @@ class MeanCVaR(Loss, NamesDecision):
     def flatten(self, decision: Shape, scenario: Shape) -> FlatLoss:
         flat = self.loss.flatten(decision, scenario)
         if flat.tail:
-            raise UnsupportedError("MeanCVaR needs a loss that has no tail of its own.")
+            raise UnsupportedError(f"{type(self).__name__} needs a loss that has no tail of its own.")
         if not self.weight:
             return flat
         # Such a loss is refused only because of its tail, so a message should name that.
         if isinstance(flat, PiecewiseLoss):
-            flat = flat.named("The MeanCVaR loss")
-        return flat.with_tail(Tail(self.level, self.weight))
+            flat = flat.named(f"The {type(self).__name__} loss")
+        return flat.with_tail(self._tail)
+
+    @property
+    def _tail(self) -> Tail:
+        return Tail(self.level, self.weight)
+
+
+@dataclass(frozen=True)
+class CVaR(MeanCVaR):
+    """The conditional value at risk of `loss` alone: the mean of its worst `1 − level` share.
+
+    It works wherever `MeanCVaR` does. Under `sense="max"` it is the mean of the lowest gains.
+
+    Parameters
+    ----------
+    loss : Loss
+        Any loss that has no tail of its own.
+    level : float
+        From 0 up to, and not including, 1. At 0 the CVaR is the mean.
+
+    Examples
+    --------
+    >>> loss = fw.losses.CVaR(fw.losses.Linear(), level=0.5)
+    >>> fw.solve(fw.Problem(loss, fw.sets.ChooseK(2, 1), [[0, 3], [4, 3]])).objective
+    3.0
+    """
+
+    weight: float = field(default=1.0, init=False, repr=False)
+
+    @property
+    def _tail(self) -> Tail:
+        return Tail(self.level, self.weight, mean=0.0)

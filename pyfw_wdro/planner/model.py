@@ -13,6 +13,7 @@ from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Stop, check_time
 from pyfw_wdro.errors import UnsupportedError
 from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts, SelectedCosts
+from pyfw_wdro.losses.charged import Charged
 from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms, program_cost
 from pyfw_wdro.oracles.base import Oracle, OracleOptions, weighted_gradient
 from pyfw_wdro.planner.bulk import typical_loss
@@ -60,6 +61,7 @@ def oracles_of(problem: Problem, options: Options, seconds: float = math.inf) ->
 
 def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
     data, fitted, oracle = problem.data, problem.fitted, oracles.exact
+    is_charged = isinstance(data.loss, Charged)
     estimates = [] if oracle.exact else [(oracle.rough_value, "a rough and optimistic estimate")]
     if data.local:
         estimates.append((partial(_sample_value, data), "estimated from some of the scenarios as given"))
@@ -77,7 +79,7 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         is_proved=lambda: oracle.is_proved,
         polyhedral=isinstance(fitted, Reformulable) and fitted.is_polyhedral(),
         solves_programs=isinstance(data.loss, SolvesPrograms),
-        has_lottery=isinstance(data.loss, LinearCosts) and not data.loss.tail,
+        has_lottery=isinstance(data.loss, LinearCosts) and not (data.loss.tail or is_charged),
         decomposition=None if oracles.descended.entropic else decomposition_of(problem, oracle),
         subproblems=None if oracles.descended.entropic else subproblems_of(problem, oracle),
         estimates=estimates,
@@ -105,6 +107,8 @@ def _structure(problem: Problem, oracle: Oracle) -> Structure:
     data, loss, feasible, fitted = problem.data, problem.data.loss, problem.domain, problem.fitted
     reformulation = fitted.reformulation(oracle) if isinstance(fitted, Reformulable) else None
     mass = loss.tail.mass if loss.tail else 1.0
+    if reformulation and isinstance(loss, Charged):
+        reformulation = replace(reformulation, distance=replace(loss.charge, rates=mass * loss.charge.rates))
     mean_costs, constant = None, 0.0
     if isinstance(loss, LinearCosts):
         mean_costs = mass * data.mean_of(None)
@@ -124,7 +128,9 @@ def _structure(problem: Problem, oracle: Oracle) -> Structure:
     may_be_linear = not (isinstance(loss, AffineLoss | SolvesPrograms) or needs_nonnegative_costs(feasible))
     return Structure(
         reformulation=reformulation,
-        mean_risk=fitted.mean_risk() if isinstance(fitted, Reformulable) else None,
+        mean_risk=fitted.mean_risk()
+        if isinstance(fitted, Reformulable) and not isinstance(loss, Charged)
+        else None,
         preconditioner=preconditioner,
         mean_costs=mean_costs,
         constant=constant,

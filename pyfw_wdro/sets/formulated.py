@@ -26,6 +26,7 @@ from pyfw_wdro.linear.coefficients import column_labels
 from pyfw_wdro.linear.constraints import Constraint, CurvedConstraint, HasRows, Linear
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
+from pyfw_wdro.sets.conflicts import conflict
 from pyfw_wdro.sets.protocols import (
     HasFormulation,
     HasNeighbourhood,
@@ -268,15 +269,21 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
         self.lmo_uses_cuts = lmo_uses_cuts(base) or any(
             isinstance(each, CurvedConstraint) for each in constraints
         )
-        formulation, self._unmatched = formulation_of(base), None
-        assert formulation
+        unconstrained, self._unmatched = formulation_of(base), None
+        assert unconstrained
+        formulation = unconstrained
         for constraint in constraints:
             try:
                 formulation = constraint.impose(formulation, self.shape)
             except NoLabelsError as error:  # a problem may yet bring the labels
                 self._unmatched = str(error)
         self._classify(formulation)
-        self._checked_relaxation(formulation)
+        try:
+            self._checked_relaxation(formulation)
+        except EmptySetError as error:
+            if reason := conflict(unconstrained, constraints, self.shape):
+                raise EmptySetError(f"{error} {reason}") from None
+            raise
 
     def check_matched(self) -> None:
         """Raise an error if a constraint has labels, and the set has none to match them to."""

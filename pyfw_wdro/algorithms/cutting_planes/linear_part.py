@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.linear.distance import Deviations, WeightedDistance
 from pyfw_wdro.linear.formulation import Formulation, Rows
 from pyfw_wdro.reformulation import NormTerm, Reformulation
 
@@ -20,10 +21,13 @@ class Extensible(Protocol):
     def set_costs(self, columns: Indices, costs: ArrayLike) -> None: ...
 
 
-def add_linear_part(program: Extensible, reformulation: Reformulation, size: int, unit: float) -> Indices:
-    """Add the costs and the auxiliary variables to a program whose first `size` columns are the decision.
+def add_linear_part(
+    program: Extensible, reformulation: Reformulation, formulation: Formulation, size: int, unit: float
+) -> Indices:
+    """Add the costs and the auxiliary variables to a program that began as `formulation`.
 
-    Its objective counts in `unit`s. Returns the columns on which the terms act.
+    Its first `size` columns are the decision, and its objective counts in `unit`s.
+    Returns the columns on which the terms act.
     """
     columns = reformulation.columns(size)
     if lifted := reformulation.lifted:
@@ -34,7 +38,20 @@ def add_linear_part(program: Extensible, reformulation: Reformulation, size: int
     if reformulation.selection:
         program.set_costs(np.arange(size), reformulation.selection.certain / unit)
     program.set_costs(columns, reformulation.linear / unit)
+    if reformulation.distance:
+        add_distance(program, reformulation.distance, formulation, unit)
     return columns
+
+
+def add_distance(
+    program: Extensible, distance: WeightedDistance, formulation: Formulation, unit: float
+) -> None:
+    """Add the whole epigraph of a weighted distance, to a program that began as `formulation`."""
+    used = np.flatnonzero(distance.rates)
+    deviations = Deviations(used, distance.centre[used], formulation.lower[used], formulation.upper[used])
+    program.add_rows(
+        deviations.rows(program.add_columns(distance.rates[used] / unit, 0.0, deviations.largest))
+    )
 
 
 def add_polyhedral_norm(

@@ -88,7 +88,7 @@ class MasterProblem:
 
     def _add_terms(self, reformulation: Reformulation, start: Array) -> None:
         program, unit, size = self.program, self.unit, len(start)
-        columns = self._columns = add_linear_part(program, reformulation, size, unit)
+        columns = self._columns = add_linear_part(program, reformulation, self.formulation, size, unit)
         selected = columns[columns < size]
         guess, start = self._tail_guess(start)[selected], start[selected]
         if reformulation.benders:

@@ -34,7 +34,7 @@ def outer_program(
         _add_subgradient_cuts(program, model.subgradient, points)
     else:
         program.constant = reformulation.constant
-        columns = add_linear_part(program, reformulation, size, unit=1.0)
+        columns = add_linear_part(program, reformulation, formulation, size, unit=1.0)
         if reformulation.cvar:
             _add_cvar(program, reformulation.cvar, columns, points)
         if reformulation.norm and reformulation.norm.order != 2:
