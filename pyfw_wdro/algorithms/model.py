@@ -95,6 +95,10 @@ class Model:
     exact: bool = True  # `value` is not an estimate
     is_proved: Callable[[], bool] = lambda: True  # nor has any value so far been too hard to prove
     polyhedral: bool = False  # it is piecewise linear, and not linear
+    conic: bool = (
+        False  # its reformulation has no auxiliary variables: linear costs, a CVaR, a norm and a distance
+    )
+    far_from_vertices: bool = False  # its minimum is likely to be a mixture of very many vertices
     solves_programs: bool = False  # an evaluation takes a linear program for each scenario
     # Its value at a point of the hull is that of drawing one of the vertices at random.
     has_lottery: bool = False

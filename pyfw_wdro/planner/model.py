@@ -12,7 +12,8 @@ from pyfw_wdro.ambiguity.protocols import MovesScenarios, Reformulable, Subsampl
 from pyfw_wdro.arrays import BLOCK, Array
 from pyfw_wdro.clock import Stop, check_time
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.losses.affine import AffineLoss, LinearCosts, PairCosts, SelectedCosts
+from pyfw_wdro.linear.limits import Groups, OneNorm, Turnover
+from pyfw_wdro.losses.affine import AffineLoss, CoordinateCosts, LinearCosts, PairCosts, SelectedCosts
 from pyfw_wdro.losses.charged import Charged
 from pyfw_wdro.losses.protocols import Labelled, SolvesPrograms, program_cost
 from pyfw_wdro.oracles.base import Oracle, OracleOptions, weighted_gradient
@@ -25,8 +26,9 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.reformulation import Selection
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import sums_over_rows
+from pyfw_wdro.scenarios.rebuilding import pieces_of
 from pyfw_wdro.scenarios.tails import mean_cvar
-from pyfw_wdro.sets.protocols import Unbounded, needs_nonnegative_costs
+from pyfw_wdro.sets.protocols import Unbounded, is_nonnegative, lmo_calls_solver, needs_nonnegative_costs
 
 _SAMPLE = 1000  # scenarios that are enough for an estimate
 
@@ -62,6 +64,7 @@ def oracles_of(problem: Problem, options: Options, seconds: float = math.inf) ->
 def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
     data, fitted, oracle = problem.data, problem.fitted, oracles.exact
     is_charged = isinstance(data.loss, Charged)
+    polyhedral = isinstance(fitted, Reformulable) and fitted.is_polyhedral()
     estimates = [] if oracle.exact else [(oracle.rough_value, "a rough and optimistic estimate")]
     if data.local:
         estimates.append((partial(_sample_value, data), "estimated from some of the scenarios as given"))
@@ -77,7 +80,9 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         convex=data.loss.convex,
         exact=oracle.exact,
         is_proved=lambda: oracle.is_proved,
-        polyhedral=isinstance(fitted, Reformulable) and fitted.is_polyhedral(),
+        polyhedral=polyhedral,
+        conic=_is_conic(problem),
+        far_from_vertices=is_charged or _is_far_from_vertices(problem, polyhedral),
         solves_programs=isinstance(data.loss, SolvesPrograms),
         has_lottery=isinstance(data.loss, LinearCosts) and not (data.loss.tail or is_charged),
         decomposition=None if oracles.descended.entropic else decomposition_of(problem, oracle),
@@ -85,6 +90,23 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         estimates=estimates,
         find_structure=partial(_structure, problem, oracle),
     )
+
+
+def _is_conic(problem: Problem) -> bool:
+    data, fitted = problem.data, problem.fitted
+    is_linear = isinstance(data.loss, CoordinateCosts) and (data.local or not data.loss.tail)
+    return is_linear and isinstance(fitted, Reformulable) and fitted.is_conic()
+
+
+def _is_far_from_vertices(problem: Problem, polyhedral: bool) -> bool:
+    """Where an interior-point method beats Frank-Wolfe and cutting planes; see `benchmarks/desk.py`."""
+    feasible, tail = problem.domain, problem.data.loss.tail
+    if not _is_conic(problem) or not feasible.convex:
+        return False
+    if tail and lmo_calls_solver(feasible) and not is_nonnegative(feasible):
+        return True  # a tail is hedged with nearly every coordinate
+    has_limits = any(isinstance(each, OneNorm | Turnover | Groups) for each in pieces_of(feasible))
+    return problem.is_robust and not polyhedral and (has_limits or (tail is not None and not tail.mean))
 
 
 def _subsamples(problem: Problem, oracles: Oracles, options: Options) -> Subsamples | None:

@@ -29,6 +29,7 @@ from pyfw_wdro.algorithms.heuristics.moves import MoveSearch
 from pyfw_wdro.algorithms.heuristics.rounding import FirstVertex, Rounding, StartingDecisions, VisitedVertices
 from pyfw_wdro.algorithms.heuristics.tabu import TabuSearch
 from pyfw_wdro.algorithms.heuristics.tidying import Tidying
+from pyfw_wdro.algorithms.interior_point.method import InteriorPoint
 from pyfw_wdro.algorithms.lagrangian.method import LagrangianDecomposition
 from pyfw_wdro.algorithms.lbfgs import LBFGS
 from pyfw_wdro.algorithms.model import Model
@@ -118,6 +119,11 @@ def _alone(model: Model, method: Method, options: Options) -> Steps:
     return [[method]]
 
 
+def _without_search(model: Model, method: Method, options: Options) -> Steps:
+    """The set is convex. The first decision is for a solve that is stopped early."""
+    return [_first_decision(model, options), [method], [Rounding()]]
+
+
 def _first_decision(model: Model, options: Options) -> list[Algorithm]:
     # The decision of an inner solve is never returned, so it is not worth a MIP.
     if options.is_inner and lmo_is_mip(model.feasible):
@@ -162,6 +168,7 @@ ENTRIES: list[tuple[Method, Recipe]] = [
     (LagrangianDecomposition(), _alone),
     (LShaped(), _two_stage),
     (BlockwiseFrankWolfe(), _relax_and_search),
+    (InteriorPoint(), _without_search),
     (CuttingPlanes(), _branch_and_cut),
     (VarianceReducedFrankWolfe(), _relax_and_search),
     (CorrectiveFrankWolfe(), _relax_and_search),

@@ -83,6 +83,10 @@ class FittedWasserstein(Reformulable, MovesScenarios, Subsampled):
     def _without_slack_support(self, ball: TransportBall) -> TransportBall:
         return without_slack_support(ball, self.scenarios, partial(is_nonnegative, self.feasible))
 
+    def is_conic(self) -> bool:
+        ball = self.binding_ball
+        return ball.support is None or raises_each_number(self.scenarios.loss, self.feasible, ball)
+
     def is_polyhedral(self) -> bool:
         ball = self.binding_ball
         if not isinstance(self.scenarios.loss, CoordinateCosts):

@@ -1,0 +1,1 @@
+"""A primal-dual interior-point method for a CVaR and a norm over a polytope."""
