@@ -17,6 +17,7 @@ from pyfw_wdro.io.table import table_in
 from pyfw_wdro.models import Facilities
 from pyfw_wdro.models.facility.labels import by_customer
 from pyfw_wdro.models.numbered import order_by_number
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.result import counted
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.scenarios.tabular.layout import Layout
@@ -49,8 +50,10 @@ def facility(
     sites = replace(stated, capacity_missing=False)
     if uncapacitated or capacity is not None:
         sites = replace(sites, capacity=capacity)
-    read = [f"{file}: {_size(stated)}; {_capacities(stated, sites)}."]
-    read += draws_reading(noise, count, search.seed, "demand")
+    generated = draws_reading(noise, count, search.seed, "demand")
+    read = [f"{file}: {_size(stated)}; {_capacities(stated, sites)}.", *generated]
+    changed = _changed_capacities(stated, uncapacitated, capacity)
+    framing = Framing("generated" if noise else "supplied", [*generated, *changed])
 
     layout = files.layout(output.test)
     rows: Array | Table
@@ -75,7 +78,18 @@ def facility(
         return {"sites": (opened + 1).tolist()}, [names[site] for site in opened]
 
     problem = sites.problem(rows, ambiguity, unmet_price)
-    answer(problem, search, output, test, describe, f"Sites from {file.name}", notes, names, read=read)
+    answer(
+        problem,
+        search,
+        output,
+        test,
+        describe,
+        f"Sites from {file.name}",
+        notes,
+        names,
+        read=read,
+        framing=framing,
+    )
 
 
 def _demands(path: Path, layout: Layout, sites: Facilities) -> Table:
@@ -92,6 +106,17 @@ def _demands(path: Path, layout: Layout, sites: Facilities) -> Table:
 
 def _size(sites: Facilities) -> str:
     return f"{counted(len(sites.opening), 'site')}, {counted(len(sites.demand), 'customer')}"
+
+
+def _changed_capacities(stated: Facilities, uncapacitated: bool, capacity: float | None) -> list[str]:
+    """The sentence that warns where the instance that was solved is not the file's."""
+    if uncapacitated and not stated.capacity_missing:
+        return [
+            "The file's capacities are left out, by --uncapacitated, so the open sites may not cover the demand."
+        ]
+    if capacity is not None:
+        return [f"Every site has the capacity {capacity:g}, by --capacity and not from the file."]
+    return []
 
 
 def _capacities(stated: Facilities, used: Facilities) -> str:

@@ -17,6 +17,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.models import read_statement
 from pyfw_wdro.models.linear import ChanceRows, LinearModel
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.result import Result, counted
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets.protocols import lmo_uses_cuts
@@ -154,6 +155,7 @@ def model(
         read=read,
         finish=finish,
         most_lines=LISTED,
+        framing=Framing(caveats=noise_reading(risk.noise)),
     )
 
 

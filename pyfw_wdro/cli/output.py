@@ -15,7 +15,8 @@ from pyfw_wdro.cli.options import Output, SearchOptions
 from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.report.page import write_report
+from pyfw_wdro.report.framing import Framing
+from pyfw_wdro.report.page import write_page
 from pyfw_wdro.result import Result, Sense, Status, tabulated
 from pyfw_wdro.scenarios.reading import arranged
 from pyfw_wdro.scenarios.table import Table
@@ -27,6 +28,7 @@ from pyfw_wdro.validation.worst_case import worst_case
 # A decision as a command shows it: its entries in the JSON object, and the first of those as lines for a person.
 Listing = tuple[Mapping[str, object], Sequence[str]]
 LISTED = 50  # variables of a model in the terminal
+_PLAIN = Framing()
 
 
 class Finding(NamedTuple):
@@ -76,6 +78,7 @@ def answer(
     most_lines: int | None = None,
     held_out: bool = True,
     finding: Callable[[Result], Finding] | None = None,
+    framing: Framing = _PLAIN,
 ) -> Result:
     """Solve `problem`, and print and write what `output` asks for. `test` holds other scenarios, or is None.
 
@@ -83,10 +86,12 @@ def answer(
     `read` has a sentence on each input whose reading the problem does not hold, such as an edge list.
     `finish` may add to the result before that. The terminal shows at most `most_lines` of the decision.
     `held_out` asks for the folds at a given radius, and `finding` gathers the command's own evidence.
+    `framing` says how the page and the verdict tell the figures.
     """
     test_reading = _test_reading(problem, test)
     result = solve(problem, held_out=held_out, **asdict(search))
-    result = replace(result, notes=(*result.notes, *notes), labels=tuple(labels) if labels else result.labels)
+    notes = (*result.notes, *notes, *framing.sign_notes)
+    result = replace(result, notes=notes, labels=tuple(labels) if labels else result.labels)
     readings = [*read, result.reading, test_reading]
     result = replace(result, reading=" ".join(dict.fromkeys(filter(None, readings))) or None)
     if finish:
@@ -99,7 +104,7 @@ def answer(
     comparison, found = None, None
     try:
         if not output.as_json:
-            _print(result, scores, next(iter(entries)), lines, most_lines)
+            _print(_summary(result, framing), result.sense, scores, next(iter(entries)), lines, most_lines)
         if output.save:
             result.save(output.save)
         if output.export:
@@ -113,10 +118,11 @@ def answer(
         if output.compare or output.report:
             comparison = _comparison(problem, result, test, search)
             if not output.as_json:
-                print(f"\n{comparison.summary() if output.compare else comparison.verdict}")
+                verdict = framing.told(comparison).verdict
+                print("", *(comparison.lines() if output.compare else ()), verdict, sep="\n")
         if comparison and output.report:
-            sections = {found.heading: found.text} if found else None
-            write_report(output.report, problem, comparison, test=test, title=title, sections=sections)
+            sections = {found.heading: found.text} if found else {}
+            write_page(output.report, problem, comparison, framing, title, test, sections)
             if not output.as_json:
                 print(f"Wrote {output.report}")
     finally:
@@ -130,7 +136,8 @@ def answer(
                 "comparison": None,
             }
             if comparison:
-                more["comparison"] = {"verdict": comparison.verdict, "differences": comparison.differences}
+                verdict = framing.told(comparison).verdict
+                more["comparison"] = {"verdict": verdict, "differences": comparison.differences}
             print_json(fields_of(result) | more)
     return result
 
@@ -162,10 +169,10 @@ def _comparison(problem: Problem, result: Result, test: Any, search: SearchOptio
     )
 
 
-def _summary(result: Result) -> str:
+def _summary(result: Result, framing: Framing) -> str:
     """A command always asks for the folds, so where it got none, the advice to ask for them does not apply."""
     rows = []
-    for label, text in result.rows():
+    for label, text in framing.rows(result):
         if label != "expected" or result.held_out:
             rows.append((label, text))
         elif result.radius:
@@ -176,13 +183,16 @@ def _summary(result: Result) -> str:
 
 
 def _print(
-    result: Result, scores: Mapping[str, float] | None, heading: str, lines: Sequence[str], most: int | None
+    summary: str,
+    sense: Sense,
+    scores: Mapping[str, float] | None,
+    heading: str,
+    lines: Sequence[str],
+    most: int | None,
 ) -> None:
-    print(_summary(result))
+    print(summary)
     if scores:
-        quantile = (
-            "95% quantile {quantile_95:.8g}" if result.sense == "min" else "5% quantile {quantile_05:.8g}"
-        )
+        quantile = "95% quantile {quantile_95:.8g}" if sense == "min" else "5% quantile {quantile_05:.8g}"
         text = f"mean {{mean:.8g}}, {quantile}, worst {{worst:.8g}} over {{scenarios}} scenario(s)"
         print(tabulated([("test", text.format_map(scores))]))
     shown = [f"  {line if line.isprintable() else repr(line)}" for line in lines[:most]]

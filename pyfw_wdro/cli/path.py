@@ -10,11 +10,13 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.readings import noise_reading
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.io.edges.directions import Ways
 from pyfw_wdro.io.edges.network import ONE_WAY
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.sets import Paths
 
 
@@ -62,6 +64,7 @@ def path(
     problem = Problem(
         costs.loss(), paths, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
+    assumed = noise_reading(costs.noise)
     answer(
         problem,
         search,
@@ -69,5 +72,6 @@ def path(
         test,
         describe,
         f"A route from {paths.source} to {paths.target}",
-        read=[network.reading],
+        read=[network.reading, *assumed],
+        framing=Framing(caveats=assumed),
     )

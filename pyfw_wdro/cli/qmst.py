@@ -14,6 +14,7 @@ from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.qmst import read_qmst
 from pyfw_wdro.losses import Quadratic
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.result import counted
 from pyfw_wdro.sets import SpanningTrees
 
@@ -43,6 +44,7 @@ def qmst(
         edges_of(trees),
         f"A quadratic spanning tree from {file.name}",
         read=read,
+        framing=Framing(caveats=noise_reading(noise)),
     )
 
 

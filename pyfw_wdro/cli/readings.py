@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pyfw_wdro.result import Sense, counted
+from pyfw_wdro.result import Sense
 
 
 def noise_reading(noise: float | None) -> list[str]:
@@ -16,9 +16,11 @@ def draws_reading(noise: float | None, count: int, seed: int, numbers: str) -> l
     """For a `--noise` that draws the scenarios. `numbers` names what varies, such as 'demand'."""
     if not noise:
         return []
+    scenarios = "The scenario is" if count == 1 else f"The {count:,} scenarios are"
     return [
-        f"The {counted(count, 'scenario')} are generated and not observed: --noise drew each {numbers} with "
-        f"{_spread(noise)} (log-normal, seed {seed}). Every figure rests on them, the cost to expect too."
+        f"{scenarios} generated and not observed: --noise drew each {numbers} with "
+        f"{_spread(noise)} (log-normal, seed {seed}). "
+        "The decision and its cost to expect rest on that assumption."
     ]
 
 

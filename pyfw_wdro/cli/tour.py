@@ -12,6 +12,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.readings import noise_reading
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.edges.directions import Ways
 from pyfw_wdro.io.edges.network import Network
@@ -20,6 +21,7 @@ from pyfw_wdro.io.tsplib import is_tsplib, read_tsplib
 from pyfw_wdro.losses import Linear, Loss
 from pyfw_wdro.losses.shared_costs import SharedCosts
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.scenarios.tabular.layout import Layout
 from pyfw_wdro.sets import Tours
@@ -71,7 +73,17 @@ def tour(
     problem = Problem(
         costs.loss(inner=loss), tours, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
-    answer(problem, search, output, test, describe, f"A tour of {file.name}", read=[network.reading])
+    assumed = noise_reading(costs.noise)
+    answer(
+        problem,
+        search,
+        output,
+        test,
+        describe,
+        f"A tour of {file.name}",
+        read=[network.reading, *assumed],
+        framing=Framing(caveats=assumed, start=first),
+    )
 
 
 class _Instance(NamedTuple):

@@ -17,6 +17,7 @@ from pyfw_wdro.io.tntp import tntp_roads, write_flows
 from pyfw_wdro.models import Roads
 from pyfw_wdro.models.noise import noisy
 from pyfw_wdro.models.traffic.links import link_table, table_width
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.scenarios.names import columns_like
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.scenarios.tabular.layout import Layout
@@ -54,14 +55,14 @@ def traffic(
     check_choice("--uncertain", uncertain, ("times", "capacities"))
     roads, read = tntp_roads(net, trips, toll_weight, distance_weight)
     past, later = _tables(roads, files.layout(output.test), scenarios, output.test)
+    varied = "free-flow time and b" if uncertain == "times" else "capacity"
+    generated = draws_reading(noise, count, search.seed, varied)
     rows: Array | Table
     if uncertain == "times":
-        read += draws_reading(noise, count, search.seed, "free-flow time and b")
         rows = roads.noisy_scenarios(noise, count, search.seed) if noise else roads.scenarios(past)
         test: Array | Table | None = None if later is None else roads.scenarios(later)
         problem = roads.problem(rows, ball.ambiguity(rows), objective)
     else:
-        read += draws_reading(noise, count, search.seed, "capacity")
         drawn = noisy(roads.capacity, noise, count, search.seed) if noise else roads.capacity
         rows = roads.capacities(drawn if past is None else past)
         test = None if later is None else roads.capacities(later)
@@ -76,7 +77,9 @@ def traffic(
         lines = ["{} -> {}: ".format(*roads.links[link]) + f"{decision[link]:.6g}" for link in busiest]
         return {"busiest": [roads.links[link] for link in busiest], "links": roads.links}, lines
 
-    result = answer(problem, search, output, test, describe, f"Traffic on {net.name}", read=read)
+    framing = Framing("generated" if noise else "supplied", generated)
+    title = f"Traffic on {net.name}"
+    result = answer(problem, search, output, test, describe, title, read=[*read, *generated], framing=framing)
     if flows:
         write_flows(flows, roads, result.decision)
 

@@ -10,8 +10,10 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.readings import noise_reading
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.sets import SpanningTrees
 
 
@@ -39,6 +41,7 @@ def tree(
     problem = Problem(
         costs.loss(), trees, past, costs.ambiguity(ball, past), sense="max" if maximize else "min"
     )
+    assumed = noise_reading(costs.noise)
     answer(
         problem,
         search,
@@ -46,5 +49,6 @@ def tree(
         test,
         describe,
         f"A spanning tree from {scenarios.name}",
-        read=[network.reading],
+        read=[network.reading, *assumed],
+        framing=Framing(caveats=assumed),
     )

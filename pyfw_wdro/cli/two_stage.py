@@ -20,6 +20,7 @@ from pyfw_wdro.io.smps.reader import companion, smps_program
 from pyfw_wdro.models import LinearModel, TwoStage
 from pyfw_wdro.models.two_stage.distributions import count_text
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.result import Result, Status, counted
 
 _smps = options.option_in("SMPS")
@@ -115,6 +116,7 @@ def two_stage(
         nonzero = {name: value for name, value in program.solution(decision).items() if value}
         return {"nonzero": nonzero}, nonzero_lines(nonzero)
 
+    assumed = noise_reading(risk.noise if is_robust else None)
     answer(
         problem,
         search,
@@ -123,11 +125,12 @@ def two_stage(
         describe,
         f"{file.name} with {scenarios.name}" if scenarios else file.name,
         notes,
-        read=[*read, *noise_reading(risk.noise if is_robust else None)],
+        read=[*read, *assumed],
         most_lines=LISTED,
         # Where the scenarios are the whole distribution, the objective already is the cost to expect.
         held_out=bool(scenarios or samples or is_robust),
         finding=partial(_stochastic_value, program, problem, search),
+        framing=Framing("supplied" if scenarios or samples else "stated", assumed),
     )
 
 

@@ -40,9 +40,10 @@ def draw_graph(
         )
     thickness = 2.4 if nodes <= 200 else 1.2
     widths = thickness * (1 if graph.binary else 1.5) * ours[used] / ours.max()
-    ax.add_collection(LineCollection(list(lines[used]), colors=colours[0], linewidths=widths, label="chosen"))
-    if isinstance(graph, EdgeSet) and graph.directed and np.count_nonzero(used) <= _ARROWS:
-        _draw_arrows(ax, lines[used], colours[0])
+    label = "chosen" if graph.binary else "used; the width shows how much"
+    ax.add_collection(LineCollection(list(lines[used]), colors=colours[0], linewidths=widths, label=label))
+    if isinstance(graph, EdgeSet) and np.count_nonzero(used & graph.one_way) <= _ARROWS:
+        _draw_arrows(ax, lines[used & graph.one_way], colours[0])
     if nodes <= 2000:
         ax.scatter(
             places[:, 0], places[:, 1], s=min(24, 1200 / nodes), color="#2b333b", zorder=3, linewidths=0

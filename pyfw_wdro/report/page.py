@@ -1,62 +1,40 @@
-"""One HTML page that needs no other file, no network and no script."""
+"""The report: a decision and its evidence on one page."""
 
-import base64
 import math
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from html import escape
-from io import BytesIO
 from typing import Any
 
-import numpy as np
-
+from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.api import compare
 from pyfw_wdro.errors import UnsupportedError
-from pyfw_wdro.files import File, replacing
+from pyfw_wdro.files import File
 from pyfw_wdro.losses.affine import SelectedCosts
-from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.models.linear import ChanceRows
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.report import plots
-from pyfw_wdro.report.entries import own_entries
-from pyfw_wdro.result import WORDING, Result, figure, label_text, set_name
+from pyfw_wdro.report import plots, terms
+from pyfw_wdro.report.entries import entry_name
+from pyfw_wdro.report.framing import Framing
+from pyfw_wdro.report.listing import LISTED, decision_section
+from pyfw_wdro.report.markup import gallery, heading, key_figures, paragraph, picture, table, write_html
+from pyfw_wdro.report.radius_choice import RadiusScores, draw_choice, radius_scores, radius_section
+from pyfw_wdro.result import Result, counted, figure, negative, set_name
 from pyfw_wdro.sets.protocols import constraints_of
-from pyfw_wdro.validation.comparison import HELD_OUT, TEST, Comparison, Difference, interval_text
-from pyfw_wdro.validation.worst_case import WorstCase, worst_case
+from pyfw_wdro.validation.comparison import TEST, TRAINING, Comparison, Difference, interval_text, worst_share
+from pyfw_wdro.validation.solved import as_solved
+from pyfw_wdro.validation.worst_case import WorstCase, named_worst_case
 
-_LISTED = 2000  # entries of the decision
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #20262c; max-width: 1100px; margin: 0 auto; padding: 1.2em 1.5em; }
-h1 { font-size: 1.5em; margin: .2em 0 .5em; overflow-wrap: anywhere; }
-h2 { font-size: 1.15em; margin: 1.5em 0 .4em; border-bottom: 1px solid #d5dadf; }
-.answer { background: #eef4fa; border-left: 4px solid #1f6fb2; padding: .7em 1em; }
-.figures { display: flex; flex-wrap: wrap; gap: .6em 2.5em; margin: 1em 0; }
-.figures b { display: block; font-size: 1.5em; }
-.figures span, .aside { color: #5a6570; font-size: .9em; }
-.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: .8em; }
-.plots img { width: 100%; max-width: 640px; }
-.scroll { overflow-x: auto; }
-@media screen { .scroll { max-height: 52em; overflow-y: auto; } }
-td:first-child { white-space: nowrap; }
-th { position: sticky; top: 0; background: #fff; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { text-align: left; vertical-align: top; padding: .2em 1.2em .2em 0; border-bottom: 1px solid #eceff2; }
-.better { color: #15703c; font-weight: 600; } .worse { color: #b3261e; font-weight: 600; }
-"""
-_FOLDS = "Held-out folds were solved on some rows and scored on others."
-_SHIFTS = (
-    "In a generated shift every input moves in its harmful direction by its own random amount, which favours steady "
-    "inputs by design. Its size is in standard deviations (sd)."
-)
 _CHANCE = (
     "What is enforced is stricter: that a row holds on average over its worst scenarios, even after they move by the "
     "radius. So it is usually broken less often than is allowed."
 )
+_EVERY_SCENARIO = (
+    "What is enforced is that it holds in every one of the scenarios. A new one may still break it."
+)
 _CHANCE_IN_FOLDS = (
-    " ERM's decision has the same chance rows, so the comparison below is about the objective alone."
+    "ERM's decision has the same chance rows, so the comparison below is about the objective alone."
 )
 
 
@@ -66,7 +44,7 @@ def write_report(
     result: Result | Comparison,
     *,
     test: Any = None,
-    title: str = "A robust decision",
+    title: str | None = None,
     sections: Mapping[str, str] | None = None,
 ) -> None:
     """Write the decision and its evidence as one HTML page, which needs no other file, no network and no script.
@@ -82,7 +60,7 @@ def write_report(
     test
         Other scenarios for that comparison and for a model's chance rows, in any form that `Problem` takes.
     title
-        The page's heading.
+        The page's heading. By default it is "A robust decision", or "A decision" at radius 0.
     sections
         Further paragraphs of plain text, each under its heading, which follow the decision.
 
@@ -92,150 +70,147 @@ def write_report(
     >>> fw.write_report("report.html", problem, fw.solve(problem), title="One of two")
     """
     comparison = result if isinstance(result, Comparison) else compare(problem, result, test=test)
-    solved = comparison.robust
-    worst = None
-    with suppress(UnsupportedError):  # shards keep their scenarios, and a user's own oracle may not give one
-        worst = worst_case(problem, solved) if solved.radius else None
-    parts = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{_STYLE}</style>',
-        f'<h1>{escape(title)}</h1><p class="answer">{escape(comparison.verdict)}</p>',
-        *_headline(comparison, problem.data.loss.tail),
-        *_terms(comparison, problem.data.loss.tail),
-        *_about_weights(problem, comparison),
-        *_plots(problem, comparison, worst),
-        *_decision(problem, comparison),
-        *(f"<h2>{escape(heading)}</h2><p>{escape(text)}</p>" for heading, text in (sections or {}).items()),
-        *_chance_rows(problem, solved, test),
-        *_differences(comparison),
-        *_moves(problem, worst),
-        "<h2>The solve</h2>",
-        _table((), [row for row in solved.rows() if row[0] != "expected" or solved.held_out]),
-        "</html>",
+    if title is None:
+        title = "A robust decision" if comparison.robust.radius else "A decision"
+    write_page(path, problem, comparison, Framing(), title, test, sections or {})
+
+
+def write_page(
+    path: File,
+    problem: Problem,
+    comparison: Comparison,
+    framing: Framing,
+    title: str,
+    test: Any,
+    sections: Mapping[str, str],
+) -> None:
+    """`write_report` under a command's `framing`. `comparison` is in the sign of `problem`."""
+    worst = _worst_case(problem, comparison.robust, framing)
+    comparison = framing.told(comparison)
+    result, scores = comparison.robust, radius_scores(problem, comparison)
+    meanings = [
+        *terms.about_decisions(problem, comparison, framing),
+        *terms.about_objective(problem, comparison),
     ]
-    with replacing(path) as scratch:
-        scratch.write_text("\n".join(parts), encoding="utf-8", errors="replace")
+    parts = [
+        paragraph(comparison.verdict, kind="answer"),
+        paragraph(*framing.caveats, kind="caveat"),
+        *_headline(problem, comparison, framing),
+        *map(paragraph, result.notes),
+        paragraph(*meanings, kind="aside"),
+        paragraph(*terms.about_weights(problem, comparison)),
+        gallery(_plots(problem, comparison, worst, scores)),
+        *decision_section(problem, comparison, framing),
+        *(heading(name) + paragraph(text) for name, text in sections.items()),
+        *_chance_rows(problem, result, test),
+        *(radius_section(scores, comparison) if scores else ()),
+        *_differences(comparison, framing),
+        *_moves(problem, worst),
+        heading("The solve"),
+        table((), _about_solve(result, framing)),
+    ]
+    write_html(path, title, parts)
 
 
-def _headline(comparison: Comparison, tail: Tail | None) -> Iterator[str]:
-    result, path = comparison.robust, comparison.path
-    words, figures = WORDING[result.sense], {}
-    if path:
-        expected = f"{figure(path.costs[path.place])} ± {figure(path.errors[path.place], 2)}"
-        figures[f"{escape(path.measure)} to expect, from held-out folds"] = expected
+def _worst_case(problem: Problem, result: Result, framing: Framing) -> WorstCase | None:
+    """Its `moves` have the page's names and the user's sign."""
+    if not result.radius:
+        return None
+    with suppress(UnsupportedError):  # shards keep their scenarios, and a user's own oracle may not give one
+        names = partial(entry_name, problem, result)
+        worst = named_worst_case(as_solved(problem, result), result.decision.reshape(-1), names)
+        if framing.gain is None:
+            return worst
+        return replace(worst, moves=tuple(replace(move, shift=negative(move.shift)) for move in worst.moves))
+    return None
+
+
+def _headline(problem: Problem, comparison: Comparison, framing: Framing) -> Iterator[str]:
+    result, words, figures = comparison.robust, comparison.words, {}
+    measure = "objective" if problem.data.loss.tail else f"mean {words.cost}"
+    # The result's own folds come first, so that the figure is the one in its summary. Under a stated distribution
+    # nothing is left to estimate.
+    folds = None if framing.origin == "stated" else result.held_out or comparison.path
+    is_forecast = framing.origin == "supplied"
+    if folds:
+        caption = "to expect, from held-out folds" if is_forecast else "on held-out generated scenarios"
+        cost, error = folds.costs[folds.place], folds.errors[folds.place]
+        figures[f"{measure} {caption} (± standard error)"] = f"{figure(cost)} ± {figure(error, 2)}"
     worst = f"worst case in the {set_name(result)}"
-    figures[f"{worst}; not a forecast" if result.radius else "objective"] = figure(result.objective)
-    if not comparison.is_certain:
-        figures[f"{'objective' if tail else words.cost} on the data as given"] = figure(
-            result.empirical or 0.0
-        )
+    estimated = "" if result.objective_is_exact else "estimated "
+    if result.radius:
+        figures[f"{estimated}{worst}; not a forecast"] = figure(result.objective)
+    if comparison.is_certain:
+        figures[f"{estimated}objective"] = figure(result.objective)
+    else:
+        count = problem.data.count
+        where = f"{measure} on the {count:,} {framing.scenarios}"
+        if count == 1:
+            where = f"{measure.removeprefix('mean ')} in the one scenario"
+        figures[where] = figure(result.objective if result.empirical is None else result.empirical)
         figures["radius"] = f"{result.radius:.3g}"
     figures["status"] = result.status.replace("_", " ")
-    cells = "".join(f"<div><b>{text}</b><span>{name}</span></div>" for name, text in figures.items())
-    yield f'<div class="figures">{cells}</div>'
-    if path and result.radius and words.sign * (path.costs[path.place] - result.objective) > 0:
-        yield f"<p>The held-out {words.cost} is {words.worse} than the {worst}, so plan for the former.</p>"
+    yield key_figures(figures)
+    if folds and result.radius and words.sign * (folds.costs[folds.place] - result.objective) > 0:
+        yield paragraph(f"The held-out {measure} is {words.worse} than the {worst}, so plan for the former.")
 
 
-def _terms(comparison: Comparison, tail: Tail | None) -> Iterator[str]:
-    """What the words of the verdict and the figures mean."""
-    result, sentences = comparison.robust, []
-    if not comparison.is_certain:
-        sentences.append(
-            "ERM (empirical risk minimisation) is the decision that is best on the data as given. Each change runs "
-            "from ERM's figure to the robust decision's."
-        )
-    if result.radius:
-        sentences.append(
-            f"The robust decision is best in the worst case of the {set_name(result)}: the distributions that lie "
-            "within the radius of the data."
-        )
-    if tail:
-        sentences.append(
-            f"The objective is the mean {WORDING[result.sense].cost} plus {tail.weight:g} × the mean of its worst "
-            f"{100 * (1 - tail.level):g}%, so it is about {tail.mass:g} times as large as in one scenario."
-        )
-    if sentences:
-        yield f'<p class="aside">{" ".join(sentences)}</p>'
-
-
-def _about_weights(problem: Problem, comparison: Comparison) -> Iterator[str]:
-    data, sentences = problem.data, []
-    if data.given_weights is not None:
-        sentences.append(
-            f"The scenarios are weighted, and so is every figure that comes from them. These {data.count:,} have an "
-            f"effective sample size of {figure(data.effective_count, 3)}."
-        )
-    if problem.weights is not None and (absent := np.size(problem.weights) - data.count):
-        sentences.append(f"{absent:,} scenario(s) of weight 0 are left out.")
-    if TEST in comparison.weights:
-        sentences.append("The test scenarios have weights of their own.")
-    if sentences:
-        yield f"<p>{' '.join(sentences)}</p>"
-
-
-def _plots(problem: Problem, comparison: Comparison, worst: WorstCase | None) -> Iterator[str]:
-    words = WORDING[comparison.robust.sense]
-    yield '<div class="plots">'
-    yield _picture("The decision", partial(plots.decision, problem, comparison))
-    if not comparison.is_certain or TEST in comparison.losses:
-        yield _picture(f"Histograms of the {words.losses}", partial(plots.losses, comparison))
-    if comparison.path:
-        yield _picture(f"The {words.cost} against the radius", partial(plots.price, comparison))
-    if comparison.shifts:
-        yield _picture("Generated shifts", partial(plots.shifts, comparison))
+def _plots(
+    problem: Problem, comparison: Comparison, worst: WorstCase | None, scores: RadiusScores | None
+) -> Iterator[str]:
+    cost, path = comparison.words.cost, comparison.path
+    yield picture("The decision", partial(plots.decision, problem, comparison))
+    if comparison.losses[plots.shown_data(comparison)].shape[1] > 1:
+        yield picture(f"Histograms of the {cost}", partial(plots.losses, comparison))
+    if scores:
+        yield picture(f"The {cost} against the radius", partial(draw_choice, scores, comparison))
+    elif path and len(path.radii) > 1:
+        yield picture(f"The {cost} against the radius", partial(plots.price, comparison))
+    if comparison.shifts and comparison.robust.radius:
+        yield picture("Generated shifts", partial(plots.shifts, comparison))
     if worst and worst.moves:
-        yield _picture("What the adversary moves", partial(plots.moves, worst))
-    yield _picture("Convergence", partial(plots.convergence, comparison.robust))
-    yield "</div>"
+        yield picture("The inputs that do most harm", partial(plots.moves, worst))
+    yield picture("Convergence", partial(plots.convergence, comparison.robust))
 
 
-def _differences(comparison: Comparison) -> Iterator[str]:
-    if comparison.is_certain and TEST not in comparison.losses:
+def _differences(comparison: Comparison, framing: Framing) -> Iterator[str]:
+    """Both decisions on each kind of data. At radius 0 there is only one decision."""
+    counts = {name: losses.shape[1] for name, losses in comparison.losses.items()}
+    is_same = all(row.verdict == "same" for row in comparison.differences)
+    if list(counts) == [TRAINING] and counts[TRAINING] == 1 and is_same:
         return
-    words = WORDING[comparison.robust.sense]
-    yield "<h2>Robust against ERM</h2>"
+    # The quantiles and the CVaR of one scenario only repeat its mean.
+    rows = [row for row in comparison.differences if counts[row.data] > 1 or row.measure == "mean"]
+    words, sentences = comparison.words, []
+    if max(counts.values()) > 1:
+        sentences.append(
+            f"The CVaR is the mean of the worst {worst_share(comparison.level)} of the scenarios."
+        )
+    if TEST in counts:
+        sentences.append(f"The test data has {counted(counts[TEST], 'scenario')}.")
     sentences = [
         f"A {words.better} {words.cost} is better.",
-        f"The CVaR is the mean of the worst {100 * (1 - comparison.level):g}% of the scenarios.",
+        *sentences,
+        *terms.about_data(comparison, framing),
     ]
-    if HELD_OUT in comparison.losses:
-        sentences.append(_FOLDS)
-    if comparison.shifts:
-        sentences.append(_SHIFTS)
-    yield f'<p class="aside">{" ".join(sentences)} Intervals come from a paired bootstrap.</p>'
-    rows = [
-        (row.data, row.measure, row.erm, row.robust, _interval(row), row.verdict)
-        for row in comparison.differences
-    ]
-    headings = ("data", "measure", "ERM", "robust", "95% interval of the change", "robust is")
-    yield _table(headings, rows, ends_in_verdict=True)
-
-
-def _decision(problem: Problem, comparison: Comparison) -> Iterator[str]:
-    """The coordinates that are not 0, beside ERM's where those differ."""
-    result = comparison.robust
-    decisions = {"robust": own_entries(problem, result), "ERM": own_entries(problem, comparison.erm)}
-    count = len(decisions["robust"])
-    if np.array_equal(decisions["robust"], decisions["ERM"]):
-        decisions = {"value": decisions["robust"]}
-    sizes = np.abs(list(decisions.values()))
-    used = np.flatnonzero(sizes.any(axis=0))
-    shown = used[np.lexsort(-sizes[::-1, used])[:_LISTED]]
-    if isinstance(problem.data.loss, SelectedCosts):  # a model's variables differ in unit, and have an order
-        shown.sort()
-    rows = zip(
-        result.names_of(shown.tolist()), *(each[shown].tolist() for each in decisions.values()), strict=True
+    if not comparison.robust.radius:
+        yield heading(f"The {words.cost} on each kind of data")
+        yield paragraph(*sentences, kind="aside")
+        yield table(("data", "measure", words.cost), [(row.data, row.measure, row.robust) for row in rows])
+        return
+    if not all(math.isnan(row.low) for row in rows):
+        sentences.append("Intervals come from a paired bootstrap.")
+    yield heading("Robust against ERM")
+    yield paragraph(*sentences, kind="aside")
+    yield table(
+        ("data", "measure", "ERM", "robust", "95% interval of the change", "robust is"),
+        [(row.data, row.measure, row.erm, row.robust, _interval(row), row.verdict) for row in rows],
+        ends_in_verdict=True,
     )
-    yield "<h2>The decision</h2>"
-    if len(used) > _LISTED:
-        yield f'<p class="aside">The largest {_LISTED:,} of the {len(used):,} entries that are not 0.</p>'
-    elif len(used) < count:
-        both = " in both decisions" if len(decisions) > 1 else ""
-        zeros = f"{count - len(used):,} of {count:,}"
-        yield f'<p class="aside">Entries that are 0{both} are left out: {zeros}.</p>'
-    yield _table(("name", *decisions), rows)
+
+
+def _interval(row: Difference) -> str:
+    return "too few scenarios" if math.isnan(row.low) else interval_text(row, 3)
 
 
 def _chance_rows(problem: Problem, result: Result, test: Any) -> Iterator[str]:
@@ -251,59 +226,47 @@ def _chance_rows(problem: Problem, result: Result, test: Any) -> Iterator[str]:
             name: {row: f"{share:.1%}" for row, share in each.items()} for name, each in shares.items()
         }
         columns["radius"] = radii
-        rows = [(row, *(each.get(row, "") for each in columns.values())) for row in chance.names[:_LISTED]]
-        yield "<h2>Chance rows</h2>"
-        yield f"<p>{escape(chance.promise)} {escape(chance.findings(result.decision))}</p>"
-        yield f'<p class="aside">{_CHANCE}{_CHANCE_IN_FOLDS if problem.data.count > 1 else ""}</p>'
-        yield _table(("row", *columns), rows)
+        rows = [(row, *(each.get(row, "") for each in columns.values())) for row in chance.names[:LISTED]]
+        is_compared = problem.data.count > 1 and result.radius
+        yield heading("Chance rows")
+        yield paragraph(chance.promise, chance.findings(result.decision))
+        yield paragraph(
+            _CHANCE if chance.alpha else _EVERY_SCENARIO,
+            _CHANCE_IN_FOLDS if is_compared else "",
+            kind="aside",
+        )
+        yield table(("row", *columns), rows)
 
 
 def _moves(problem: Problem, worst: WorstCase | None) -> Iterator[str]:
-    if worst and worst.moves:
-        rows = [
-            (
-                move.name,
-                move.shift,
-                "" if math.isnan(move.deviations) else move.deviations,
-                f"{move.harm:.1%}",
-            )
-            for move in worst.moves
-        ]
-        yield "<h2>The worst case</h2>"
-        if isinstance(problem.data.loss, SelectedCosts):
-            yield '<p class="aside">Each input is the coefficient of that variable in the objective.</p>'
-        yield _table(("input", "change of its mean", "move, in deviations", "share of the harm"), rows)
-
-
-def _interval(row: Difference) -> str:
-    return "too few scenarios" if math.isnan(row.low) else interval_text(row, 3)
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], ends_in_verdict: bool = False) -> str:
-    lines = ["".join(f"<th>{heading}</th>" for heading in headings)] if headings else []
-    for row in rows:
-        cells = [escape(figure(cell, 6) if isinstance(cell, float) else label_text(cell)) for cell in row]
-        last = f'<td class="{cells[-1]}">' if ends_in_verdict else "<td>"
-        lines.append("".join(f"<td>{cell}</td>" for cell in cells[:-1]) + f"{last}{cells[-1]}</td>")
-    return '<div class="scroll"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
-
-
-def _picture(name: str, draw: Callable[[Any], object]) -> str:
-    """An inline SVG. Its text is left for the browser to set, so that labels in any alphabet show."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    style = {
-        "svg.fonttype": "none",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "text.usetex": False,
+    if not (worst and worst.moves):
+        return
+    moves = worst.moves
+    sentences = [
+        "These are the inputs that harm the decision most. Their shares are estimates to first order."
+    ]
+    if not worst.is_moved:
+        sentences.append("No scenario moves: an input's mean changes because their probabilities do.")
+    if isinstance(problem.data.loss, SelectedCosts):
+        sentences.append("Each input is the coefficient of that variable in the objective.")
+    columns: dict[str, list[Any]] = {
+        "input": [move.name for move in moves],
+        "change of its mean": [move.shift for move in moves],
     }
-    with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        canvas, image = Figure(figsize=(5.8, 3.7), layout="constrained"), BytesIO()
-        draw(canvas.add_subplot())
-        canvas.savefig(
-            image, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return f'<img alt="{name}" src="data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}">'
+    # At order 1 a tiny weight far away may stand for the supremum, and its distance would swamp a mean of squares.
+    is_order_1 = isinstance(problem.ambiguity, Wasserstein) and problem.ambiguity.order == 1
+    if not is_order_1 and not all(math.isnan(move.deviations) for move in moves):
+        size = "root mean square move" if worst.is_moved else "size of that change"
+        columns[f"{size}, in standard deviations of the scenarios"] = [
+            "" if math.isnan(move.deviations) else move.deviations for move in moves
+        ]
+    columns["share of the harm"] = [f"{move.harm:.1%}" for move in moves]
+    yield heading("The worst case")
+    yield paragraph(*sentences, kind="aside")
+    yield table(list(columns), zip(*columns.values(), strict=True))
+
+
+def _about_solve(result: Result, framing: Framing) -> list[tuple[str, str]]:
+    """The summary, without its notes, which stand at the top of the page, and without advice on how to get folds."""
+    left_out = {"note"} if result.held_out else {"note", "expected"}
+    return [row for row in framing.rows(result) if row[0] not in left_out]

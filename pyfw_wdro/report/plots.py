@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from pyfw_wdro.arrays import Array, Mask, as_numbers
 from pyfw_wdro.errors import InputError, check_choice
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.report.entries import own_entries
+from pyfw_wdro.report.entries import entry_names, own_entries
 from pyfw_wdro.report.graphs import draw_graph
-from pyfw_wdro.result import WORDING, Result, Sense, figure, label_text
+from pyfw_wdro.result import WORDING, HeldOut, Result, Sense, Wording, figure, label_text
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import without_constraints
@@ -66,13 +66,13 @@ def losses(
     """
     check_choice("sense", sense, WORDING)
     ax = _axes(ax)
+    words, noun = WORDING[sense], WORDING[sense].loss
     if isinstance(source, Comparison):
-        name = next(name for name in (TEST, HELD_OUT, TRAINING) if name in source.losses)
-        weights, sense = source.weights.get(name), source.robust.sense
-        source = dict(zip(("ERM", "robust"), source.losses[name], strict=True))
-        where = name if name == HELD_OUT else f"{name} data"
-        ax.set_title(f"{WORDING[sense].losses.capitalize()} on the {where}")
-    words = WORDING[sense]
+        name = shown_data(source)
+        weights, words, noun = source.weights.get(name), source.words, source.words.cost
+        erm, robust = source.losses[name]
+        source = {"ERM": erm, "robust": robust} if source.robust.radius else {"ERM": erm}
+        ax.set_title(f"The {noun} on the {name if name == HELD_OUT else f'{name} data'}")
     samples = {label: _counted(label, values, weights) for label, values in source.items()}
     # The bins are laid out for losses, and mirrored for gains.
     edges = _bin_edges([(words.sign * values, counts) for values, counts in samples.values()])
@@ -82,11 +82,18 @@ def losses(
         style: dict[str, Any] = {"color": colour, "histtype": kind, "linestyle": line, "alpha": alpha}
         text = f"{label}: mean {figure(np.average(values, weights=counts))}"
         ax.hist(middles, sorted(words.sign * edges), weights=heights, label=text, linewidth=1.6, **style)
-    ax.set(xlabel=words.loss, ylabel="scenarios" if weights is None else "scenarios, by their weights")
+    if any((words.sign * values).max() > edges[-1] for values, _ in samples.values()):
+        noun += " (the bin at the bad end also holds all that are worse)"
+    ax.set(xlabel=noun, ylabel="scenarios" if weights is None else "scenarios, by their weights")
     ax.margins(y=0.35)
     for entry in ax.legend(fontsize="small", loc="upper right").get_texts():
         entry.set_parse_math(False)
     return ax
+
+
+def shown_data(comparison: Comparison) -> str:
+    """The kind of data that says most about the future."""
+    return next(name for name in (TEST, HELD_OUT, TRAINING) if name in comparison.losses)
 
 
 def price(source: Result | Comparison, ax: "Axes | None" = None) -> "Axes":
@@ -110,28 +117,62 @@ def price(source: Result | Comparison, ax: "Axes | None" = None) -> "Axes":
     >>> fw.plots.price(result).get_title()
     'The price of robustness'
     """
+    path, _ = _path_of(source)
+    ax, places = _axes(ax), np.arange(len(path.radii))
+    draw_held_out(ax, source, path.costs, path.errors, path.measure)
+    ax.plot(places, path.fitted, "o-", color=ERM, label="on the folds' training rows")
+    limits = ax.get_ylim()  # the worst case grows without end, and is allowed to leave the plot
+    ax.plot(places, path.objectives, "--", color=NOTED, label="the folds' worst case")
+    ax.set(title="The price of robustness", ylim=limits)
+    legend_below(ax)
+    return ax
+
+
+def draw_held_out(
+    ax: "Axes", source: Result | Comparison, scores: Array, errors: Array, measure: str
+) -> None:
+    """`scores` (radii,) along the path of `source`, in a band of their standard `errors`."""
+    path, words = _path_of(source)
+    places = np.arange(len(path.radii))
+    ax.fill_between(places, scores - errors, scores + errors, color=ROBUST, alpha=0.12, lw=0)
+    ax.plot(places, scores, "o-", color=ROBUST, label="held out, ± standard error")
+    ax.axvline(path.place, color="black", linewidth=0.8, linestyle=":", label="the radius used")
+    ax.margins(y=0.15)
+    ax.set_xticks(places, [f"{radius:.3g}" for radius in path.radii])
+    ax.set(title="The choice of the radius", xlabel="radius (0 is ERM)", ylabel=quantity(words, measure))
+
+
+def legend_below(ax: "Axes") -> None:
+    """A legend under the axes, their tick labels and their label, where it hides no line."""
+    from matplotlib.transforms import offset_copy
+
+    lines = max(label.get_text().count("\n") for label in ax.get_xticklabels()) + 1
+    below = offset_copy(ax.transAxes, ax.figure.figure, y=-(20 + 12 * lines), units="points")
+    ax.legend(
+        fontsize="x-small",
+        ncols=3,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        frameon=False,
+    )
+
+
+def quantity(words: Wording, measure: str) -> str:
+    """Such as 'mean cost', or 'CVaR 0.9 of the gain'."""
+    return f"mean {words.cost}" if measure == "mean" else f"{measure} of the {words.cost}"
+
+
+def _path_of(source: Result | Comparison) -> tuple[HeldOut, Wording]:
     if isinstance(source, Comparison):
-        path, sense = source.path, source.robust.sense
+        path, words = source.path, source.words
     else:
-        path, sense = source.held_out if source.has_path else None, source.sense
+        path, words = source.held_out if source.has_path else None, WORDING[source.sense]
     if path is None:
         raise InputError(
             "There is no path of radii. Solve with radius='auto', or pass the outcome of compare()."
         )
-    ax, places, cost = _axes(ax), np.arange(len(path.radii)), WORDING[sense].cost
-    ax.fill_between(
-        places, path.costs - path.errors, path.costs + path.errors, color=ROBUST, alpha=0.12, lw=0
-    )
-    ax.plot(places, path.costs, "o-", color=ROBUST, label=f"held-out {cost}, ± its error")
-    ax.plot(places, path.fitted, "o-", color=ERM, label=f"training {cost}")
-    ax.margins(y=0.3)
-    limits = ax.get_ylim()  # the worst case grows without end, and is allowed to leave the plot
-    ax.plot(places, path.objectives, "--", color=NOTED, label="robust objective")
-    ax.axvline(path.place, color="black", linewidth=0.8, linestyle=":", label="the radius used")
-    ax.set_xticks(places, [f"{radius:.3g}" for radius in path.radii])
-    ax.set(title="The price of robustness", xlabel="radius (0 is ERM)", ylabel=cost, ylim=limits)
-    ax.legend(fontsize="small", ncols=2, loc="upper left")
-    return ax
+    return path, words
 
 
 def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
@@ -155,7 +196,7 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     --------
     >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.Simplex(2), [[1.0, 2.0]]))
     >>> [line.get_label() for line in fw.plots.convergence(result).lines]
-    ['Frank-Wolfe or bundle', 'proven lower bound', 'the decision']
+    ['the iterate', 'proven lower bound', 'the decision']
     """
     ax, history, search = _axes(ax), result.history, result.search
     seconds, values, bounds = history["seconds"], history["value"], history["bound"]
@@ -165,7 +206,7 @@ def convergence(result: Result, ax: "Axes | None" = None) -> "Axes":
     elif len(values):
         # Before the first bound of a subsampling method, a value from the subsample may lie beyond the final bound.
         values = np.where(_beyond_bound(result), np.nan, values)
-        ax.plot(seconds, values, ".-", color=ERM, markersize=3, label="Frank-Wolfe or bundle")
+        ax.plot(seconds, values, ".-", color=ERM, markersize=3, label="the iterate")
     if search:
         ax.step(search["seconds"], search["value"], color=ROBUST, where="post", label="best decision")
         seconds, bounds = np.r_[seconds, search["seconds"]], np.r_[bounds, search["bound"]]
@@ -247,7 +288,7 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
     """
     ax = _axes(ax)
     result, erm = (source.robust, source.erm) if isinstance(source, Comparison) else (source, None)
-    if isinstance(source, Comparison) and source.is_certain:
+    if not result.radius:
         erm = None
     ours = own_entries(problem, result)
     other = None if erm is None else own_entries(problem, erm)
@@ -257,7 +298,10 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
         draw_graph(ax, graph, ours, other, (ROBUST, NOTED))
         return ax
     sizes = np.abs(ours) if other is None else np.maximum(np.abs(ours), np.abs(other))
-    shown = [at for at in np.argsort(-sizes, kind="stable")[:_BARS] if sizes[at] > 1e-9 * sizes.max()]
+    count = np.count_nonzero(sizes > 1e-9 * sizes.max())
+    shown = np.argsort(-sizes, kind="stable")[: min(count, _BARS)].tolist()
+    if count > _BARS:
+        ax.set_title(f"The decision: its {_BARS} largest entries")
     places = np.arange(len(shown))
     if other is None:
         groups = [ax.barh(places, ours[shown], 0.8, color=ROBUST, label="robust")]
@@ -271,7 +315,7 @@ def decision(problem: Problem, source: Result | Comparison, ax: "Axes | None" = 
         for bars in groups:
             ax.bar_label(bars, fmt=lambda value: figure(value, 3), padding=2, fontsize="x-small")
         ax.margins(x=0.12)
-    _name_bars(ax, [result.labels[at] if result.labels else at for at in shown])
+    _name_bars(ax, entry_names(problem, result, shown))
     return ax
 
 
@@ -297,7 +341,8 @@ def shifts(comparison: Comparison, ax: "Axes | None" = None) -> "Axes":
     array([0., 1.])
     """
     ax = _axes(ax)
-    sizes = {TEST if TEST in comparison.losses else TRAINING: 0.0} | comparison.shifts
+    base = TEST if TEST in comparison.losses else TRAINING
+    sizes = {base: 0.0} | comparison.shifts
     places = list(sizes.values())
     means, tails = zip(*(mean_and_cvar(comparison, name) for name in sizes), strict=True)
     for line, colour in ((means, ROBUST), (tails, NOTED)):
@@ -307,9 +352,9 @@ def shifts(comparison: Comparison, ax: "Axes | None" = None) -> "Axes":
         )
     ax.axhline(0, color="black", linewidth=0.8)
     ax.set(
-        title="Under generated shifts",
-        xlabel="shift, in standard deviations",
-        ylabel=f"robust − ERM ({WORDING[comparison.robust.sense].better} is better)",
+        title="Under generated shifts, with 95% intervals",
+        xlabel=f"shift of the {base} data, in standard deviations",
+        ylabel=f"robust − ERM ({comparison.words.better} is better)",
     )
     ax.legend(fontsize="small")
     return ax
@@ -339,7 +384,7 @@ def moves(worst: WorstCase, ax: "Axes | None" = None) -> "Axes":
     ax = _axes(ax)
     ax.barh(range(len(worst.moves)), [100 * move.harm for move in worst.moves], color=NOTED)
     _name_bars(ax, [move.name for move in worst.moves])
-    ax.set(title="What the adversary moves", xlabel="share of the harm, %")
+    ax.set(title="Most harmful inputs in the worst case", xlabel="share of the harm, %")
     return ax
 
 
@@ -365,7 +410,7 @@ def _bin_edges(samples: list[tuple[Array, Array]]) -> Array:
 
 
 def _name_bars(ax: "Axes", names: Sequence[Hashable]) -> None:
-    texts = [text if len(text) <= 32 else f"{text[:15]}…{text[-16:]}" for text in map(label_text, names)]
+    texts = [text if len(text) <= 36 else f"{text[:17]}…{text[-18:]}" for text in map(label_text, names)]
     ax.set_yticks(range(len(names)), texts, parse_math=False, fontsize="small")
     ax.invert_yaxis()
 

@@ -11,7 +11,7 @@ from pyfw_wdro.arrays import Array, Indices, blocks
 from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.planner.maximisation import mirrored, mirrored_folds
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import WORDING, HeldOut, Result, figure, negative
+from pyfw_wdro.result import WORDING, HeldOut, Result, Wording, figure, negative
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.tails import excesses
@@ -64,6 +64,8 @@ class Comparison:
         That of the quantile and the CVaR. For a gain, the quantile is the one at ``1 − level``.
     remarks
         A sentence for each kind of data that could not be scored. The verdict ends in them.
+    noun
+        What the verdict and the plots call the figures, such as "return". By default they are costs or gains.
 
     Examples
     --------
@@ -84,6 +86,7 @@ class Comparison:
     weights: dict[str, Array] = field(repr=False)
     level: float = field(repr=False)
     remarks: tuple[str, ...] = field(default=(), repr=False)
+    noun: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         vars(self)["verdict"] = " ".join([_verdict(self), *self.remarks])
@@ -92,6 +95,17 @@ class Comparison:
     def is_certain(self) -> bool:
         """Whether the objective has one scenario and a radius of 0, so that robustness plays no part in it."""
         return not self.robust.radius and self.losses[TRAINING].shape[1] == 1
+
+    @property
+    def decisions_agree(self) -> bool:
+        """Whether the robust decision is ERM's, but for rounding."""
+        return _agree(self.erm.decision, self.robust.decision)
+
+    @property
+    def words(self) -> Wording:
+        """The words for the figures of this comparison."""
+        words = WORDING[self.robust.sense]
+        return words._replace(loss=self.noun, losses=f"{self.noun}s", cost=self.noun) if self.noun else words
 
     def table(self) -> list[tuple[Hashable, Any]]:
         """`differences` as columns (heading, cells), for `export`."""
@@ -114,12 +128,16 @@ class Comparison:
         ...
         The objective has one scenario and no ambiguity, so there is nothing to compare with ERM.
         """
+        return "\n".join([*self.lines(), self.verdict])
+
+    def lines(self) -> list[str]:
+        """The table of `summary`, line by line."""
         lines = [f"{'data':<22}{'measure':<14}{'ERM':>12}{'robust':>12}  {'95% interval of the change':<28}"]
         for row in self.differences:
             interval = "" if np.isnan(row.low) else interval_text(row, 4)
             figures = f" {figure(row.erm, 6):>11} {figure(row.robust, 6):>11}"
             lines.append(f"{row.data:<22}{row.measure:<14}{figures}  {interval:<27} {row.verdict}")
-        return "\n".join([*(line.rstrip() for line in lines), self.verdict])
+        return [line.rstrip() for line in lines]
 
 
 @dataclass(frozen=True)
@@ -172,9 +190,11 @@ def compared(
                 "Generated shifts are left out, since they reach scenarios without a feasible recourse."
             )
     ordered = path is None or path.ordered
+    agree = _agree(erm.decision, robust.decision)
     return Comparison(
         differences=tuple(
-            row
+            # A solver's rounding is no difference. The folds have decisions of their own.
+            replace(row, verdict="same") if agree and name != HELD_OUT else row
             for name, sample in samples.items()
             for row in _differences(name, sample, level, ordered, generator)
         ),
@@ -193,6 +213,10 @@ def compared(
     )
 
 
+def _agree(erm: Array, robust: Array) -> bool:
+    return np.allclose(erm, robust, rtol=1e-6, atol=1e-6 * np.abs(erm).max())
+
+
 def _without_recourse(test: Scenarios, decisions: Sequence[Array]) -> str:
     """Says which of ERM's decision and the robust one cannot be scored on the `test` scenarios."""
     failed = []
@@ -204,8 +228,8 @@ def _without_recourse(test: Scenarios, decisions: Sequence[Array]) -> str:
     return f"The test data is left out, since some of it has no feasible recourse under {' or under '.join(failed)}."
 
 
-def in_gains(comparison: Comparison) -> Comparison:
-    """The comparison of a maximisation, from that of the minimisation which stood in for it."""
+def in_gains(comparison: Comparison, noun: str | None = None) -> Comparison:
+    """The comparison of a maximisation, from that of the minimisation which stood in for it. `noun` names the gain."""
     renamed = {_quantile_label(comparison.level): _quantile_label(1 - comparison.level)}
     differences = tuple(
         replace(
@@ -225,6 +249,7 @@ def in_gains(comparison: Comparison) -> Comparison:
         erm=mirrored(comparison.erm),
         robust=mirrored(comparison.robust),
         path=mirrored_folds(comparison.path),
+        noun=noun,
     )
 
 
@@ -233,6 +258,11 @@ def interval_text(row: Difference, digits: int) -> str:
     if row.verdict == "same":  # it holds only rounding errors
         return "no change"
     return " to ".join(f"{'-' if end < 0 else '+'}{figure(abs(end), digits)}" for end in (row.low, row.high))
+
+
+def worst_share(level: float) -> str:
+    """The share of the scenarios that a CVaR at `level` averages, such as '5%'."""
+    return f"{100 * (1 - level):g}%"
 
 
 def _quantile_label(level: float) -> str:
@@ -286,27 +316,34 @@ def _verdict(comparison: Comparison) -> str:
     """It goes by the mean and the CVaR of real data that neither solve saw. Generated shifts only add a remark."""
     if comparison.is_certain:
         return "The objective has one scenario and no ambiguity, so there is nothing to compare with ERM."
-    erm, robust = comparison.erm.decision, comparison.robust.decision
-    if np.allclose(erm, robust, rtol=1e-6, atol=1e-6 * np.abs(erm).max()):
-        return "Robustness did not help: the robust decision is the same as ERM's."
+    if not comparison.robust.radius and not comparison.robust.has_path:
+        return "Robustness plays no part: the radius is 0, so the decision is ERM's."
+    if comparison.decisions_agree:
+        text = "Robustness did not help: the robust decision is the same as ERM's."
+        if comparison.path and any(row.verdict != "same" for row in mean_and_cvar(comparison, HELD_OUT)):
+            changes = _changes(comparison, HELD_OUT)
+            text += f" The two differed on the held-out folds, which were solved on fewer rows: {changes}."
+        return text
     if TEST in comparison.losses:
-        text = _verdict_on("the test data", *mean_and_cvar(comparison, TEST))
+        text = _verdict_on("the test data", comparison, TEST)
     elif HELD_OUT in comparison.losses:
-        text = _verdict_on("the held-out folds", *mean_and_cvar(comparison, HELD_OUT))
+        text = _verdict_on("the held-out folds", comparison, HELD_OUT)
     else:
         text = "Whether robustness helped is unknown: neither test data nor held-out rows could be scored."
         if not comparison.remarks and comparison.losses[TRAINING].shape[1] < FEWEST_TO_HOLD_OUT:
             text = (
                 "Whether robustness helped is unknown: there is no test data, and too little to hold any out."
             )
-    better, shifts = WORDING[comparison.robust.sense].better, comparison.shifts
+    mean, better, shifts = _mean_name(comparison), comparison.words.better, comparison.shifts
     if helped := [
         size for name, size in shifts.items() if mean_and_cvar(comparison, name)[0].verdict == "better"
     ]:
         unit = "standard deviation" if min(helped) == 1 else "standard deviations"
-        text += f" The robust mean is {better} under a generated shift of {min(helped):g} {unit}."
+        text += (
+            f" The robust {mean} is {better} than ERM's under a generated shift of {min(helped):g} {unit}."
+        )
     elif shifts:
-        text += f" No generated shift makes the robust mean clearly {better}."
+        text += f" No generated shift makes the robust {mean} clearly {better} than ERM's."
     return text
 
 
@@ -315,17 +352,37 @@ def mean_and_cvar(comparison: Comparison, data: str) -> tuple[Difference, Differ
     return mean, tail
 
 
-def _verdict_on(where: str, mean: Difference, tail: Difference) -> str:
-    words = {mean.verdict, tail.verdict}
+def _verdict_on(where: str, comparison: Comparison, data: str) -> str:
+    words = {row.verdict for row in mean_and_cvar(comparison, data)}
     if "better" in words:
-        opening = "Robustness was a trade" if "worse" in words else "Robustness helped"
+        opening = "Robustness was a trade-off" if "worse" in words else "Robustness helped"
     else:
         opening = "Robustness did not help" if "worse" in words else "Robustness did not help measurably"
-    return f"{opening} on {where}: {_phrase(mean)} and {_phrase(tail)}."
+    return f"{opening} on {where}: {_changes(comparison, data)}."
 
 
-def _phrase(row: Difference) -> str:
+def _changes(comparison: Comparison, data: str) -> str:
+    mean, tail = mean_and_cvar(comparison, data)
+    if comparison.losses[data].shape[1] == 1:  # the CVaR of one scenario is its mean
+        return _phrase(f"{comparison.words.cost} in its one scenario", mean)
+    # Those who speak of returns quote a CVaR as a loss, so its meaning is spelt out.
+    name = (
+        f"mean of the worst {worst_share(comparison.level)} ({tail.measure})"
+        if comparison.noun
+        else tail.measure
+    )
+    return f"{_phrase(_mean_name(comparison), mean)} and {_phrase(name, tail)}"
+
+
+def _mean_name(comparison: Comparison) -> str:
+    return f"mean {comparison.noun}" if comparison.noun else "mean"
+
+
+def _phrase(name: str, row: Difference) -> str:
     if row.verdict == "same":
-        return f"the {row.measure} stayed at {figure(row.erm)}"
-    doubt = " (within chance)" if row.verdict == "unclear" else ""
-    return f"the {row.measure} went from {figure(row.erm)} to {figure(row.robust)}{doubt}"
+        return f"the {name} stayed at {figure(row.erm)}"
+    doubt = ""
+    if row.verdict == "unclear":
+        doubt = " (too few scenarios to rule out chance)" if np.isnan(row.low) else " (within chance)"
+    digits = next((count for count in range(4, 12) if figure(row.erm, count) != figure(row.robust, count)), 4)
+    return f"the {name} went from {figure(row.erm, digits)} to {figure(row.robust, digits)}{doubt}"

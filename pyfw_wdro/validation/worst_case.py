@@ -1,7 +1,7 @@
 """The distribution in the ambiguity set that hurts a decision most."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,6 +22,8 @@ from pyfw_wdro.validation.slopes import scenario_gradients
 from pyfw_wdro.validation.solved import as_solved
 
 _ROUNDING = 1e-12  # a relative size that counts as 0
+# The name of a coordinate of the decision, or None where it has only its index.
+Namer = Callable[[int], Hashable | None]
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Move:
 
     name: Hashable
     shift: float  # of the input's mean, in its own units
-    deviations: float  # the root mean square of its moves, in its standard deviations; NaN if it is constant
+    # The root mean square of its moves, or the size of `shift` where nothing moves, in its standard deviations. It is
+    # NaN if the input is constant.
+    deviations: float
     harm: float  # its share of the harm that the moves do, to first order
 
 
@@ -57,6 +61,8 @@ class WorstCase:
         Those of the columns of `scenarios`, or None.
     sense
         The problem's, "min" or "max".
+    is_moved
+        Whether any scenario has moved. If not, only their probabilities have changed.
 
     Examples
     --------
@@ -75,6 +81,7 @@ class WorstCase:
     moves: tuple[Move, ...]
     names: tuple[Hashable, ...] | None = field(default=None, repr=False)
     sense: Sense = "min"
+    is_moved: bool = field(default=True, repr=False)
 
     def table(self) -> list[tuple[Hashable, Any]]:
         """The scenarios as columns (heading, cells), for `export`. Rows and columns are numbered from 1."""
@@ -133,23 +140,31 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
     array([[1.5, 2. ],
            [4.5, 2. ]])
     """
+    labels = problem.labels
     if isinstance(decision, Result):
         problem = as_solved(problem, decision, any_order=True)
         places = problem.decision_shape.places_of_solved("The result", decision.labels)
+        if labels is None and decision.labels:  # a command gives its own names to the result
+            labels = tuple(decision.labels[at] for at in np.argsort(places))
         decision = decision.decision.reshape(-1)[np.argsort(places)]
     z = as_decision("The decision", decision, problem.decision_shape)
+    return named_worst_case(problem, z, lambda index: labels[index] if labels else None, most)
+
+
+def named_worst_case(problem: Problem, z: Array, name_of: Namer, most: int = 10) -> WorstCase:
+    """The worst case of the flat decision `z`. Inputs that belong to its coordinates are named after those."""
     problem.require_radius()
     if not problem.data.local:
         raise UnsupportedError(
             "The worst case is made of the scenarios, and sharded ones stay on their workers."
         )
-    found = _of_minimised_loss(problem, z, most)
+    found = _of_minimised_loss(problem, z, name_of, most)
     if problem.sense == "min":
         return found
     return replace(found, losses=negative(found.losses), objective=negative(found.objective), sense="max")
 
 
-def _of_minimised_loss(problem: Problem, z: Array, most: int) -> WorstCase:
+def _of_minimised_loss(problem: Problem, z: Array, name_of: Namer, most: int) -> WorstCase:
     data = problem.data
     check_memory("The worst case", 6 * data.count * math.prod(data.shape), "Use fewer scenarios.")
     oracle = problem.fitted.oracle(OracleOptions())
@@ -162,13 +177,14 @@ def _of_minimised_loss(problem: Problem, z: Array, most: int) -> WorstCase:
         origins=problem.given_rows(worst.origins),
         losses=data.loss.values(z, points),
         objective=oracle.value(z),
-        moves=_most_harmful(problem, z, worst, points, most),
+        moves=_most_harmful(problem, z, worst, points, name_of, most),
         names=_column_names(problem),
+        is_moved=bool(worst.shifts.any()),
     )
 
 
 def _most_harmful(
-    problem: Problem, z: Array, worst: DiscreteDistribution, points: Array, most: int
+    problem: Problem, z: Array, worst: DiscreteDistribution, points: Array, name_of: Namer, most: int
 ) -> tuple[Move, ...]:
     """An input's harm is the loss's gradient times its moves; or, where nothing moves, times its change of mean."""
     data, weights, shifts = problem.data, worst.weights, worst.shifts
@@ -192,7 +208,7 @@ def _most_harmful(
             unit = data.loss.unfold(np.eye(1, len(harms), at), np.ones(data.shape)).reshape(-1)
             entry = int(np.abs(unit).argmax())
             move = Move(
-                name=_input_name(problem, entry),
+                name=_input_name(problem, entry, name_of),
                 shift=float(mean_changes[at] if unit[entry] > 0 else negative(mean_changes[at])),
                 deviations=float(sizes[at] / data.deviation[at]) if data.deviation[at] else math.nan,
                 harm=float(harms[at] / np.abs(harms).sum()),
@@ -211,13 +227,21 @@ def _column_names(problem: Problem) -> tuple[Hashable, ...] | None:
     return problem.columns or (problem.labels if isinstance(problem.data.loss, OnePerCoordinate) else None)
 
 
-def _input_name(problem: Problem, index: int) -> Hashable:
+def _input_name(problem: Problem, index: int, name_of: Namer) -> Hashable:
     """The user's own name for one number of a flattened scenario."""
     data = problem.data
-    if names := problem.labels if isinstance(data.loss, OnePerCoordinate) else problem.columns:
-        return names[index]
+    if isinstance(data.loss, OnePerCoordinate):
+        if (name := name_of(index)) is not None:
+            return name
+    elif problem.columns:
+        return problem.columns[index]
+
+    def coordinate(at: int) -> str:
+        name = name_of(at)
+        return problem.feasible.label(at) if name is None else label_text(name)
+
     entry = tuple(int(each) for each in np.unravel_index(index, data.shape or (1,)))
-    return data.loss.label(entry, problem.feasible.label)
+    return data.loss.label(entry, coordinate)
 
 
 def _moved_scenarios(problem: Problem, worst: DiscreteDistribution) -> Array:

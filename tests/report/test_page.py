@@ -1,35 +1,14 @@
-import base64
-import re
-from html.parser import HTMLParser
-from xml.etree import ElementTree
-
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from report.pages import Page
 from support import correlated, logistic
 
 import pyfw_wdro as fw
 
 NAMES = ["<b>x</b>", "=1+1", r"$\frac{$", "東京", "</td><script>alert(1)</script>"]
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts, self.pictures = set(), [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        for name, value in attributes:
-            if name in ("src", "href"):
-                image = base64.b64decode(re.fullmatch(r"data:image/svg\+xml;base64,(.*)", value)[1])
-                self.pictures.append({text.strip() for text in ElementTree.fromstring(image).itertext()})
-
-    def handle_data(self, text):
-        self.texts.append(text)
 
 
 def trees():

@@ -9,7 +9,7 @@ from pyfw_wdro.arrays import Array, Mask, Shape, as_vector, check_number, filled
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.labels import Labels, NamesDecision, labelled
 from pyfw_wdro.losses.affine import HasFeatureCuts
-from pyfw_wdro.losses.base import FlatLoss, Loss
+from pyfw_wdro.losses.base import FlatLoss, Labeller, Loss
 from pyfw_wdro.losses.protocols import Increasing
 from pyfw_wdro.losses.recourse import Recourse
 from pyfw_wdro.losses.two_stage import FlatRecourse
@@ -106,6 +106,9 @@ class _Uncapacitated(HasFeatureCuts, Increasing):
     def grad_z(self, z: Array, points: Array) -> Array:
         return points @ self.cuts(z)[1] + self.offset
 
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return _demand_label(entry)
+
 
 class _Capacitated(FlatRecourse, Increasing):
     """A transportation problem, whose variables are the shipments (site, customer) and then the unmet demands.
@@ -141,3 +144,11 @@ class _Capacitated(FlatRecourse, Increasing):
         found = super()._second_stage(z, np.maximum(points, 0), binary)
         found.grad_xi[points < 0] = 0.0
         return found
+
+    def label(self, entry: Shape, decision_label: Labeller) -> str:
+        return _demand_label(entry)
+
+
+def _demand_label(entry: Shape) -> str:
+    """Customers without names are numbered from 1, as in instance files."""
+    return f"the demand of customer {entry[0] + 1}"

@@ -40,6 +40,8 @@ class StochasticValue:
         The objective of the mean-value problem itself, which the literature calls EV.
     notes
         Sentences on why `value` is not finite or not exact.
+    is_worst_case
+        Whether `score` is a worst case, as it is at a radius above 0.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class StochasticValue:
     decision: Array | None = field(default=None, repr=False)
     promised: float = math.nan
     notes: tuple[str, ...] = ()
+    is_worst_case: bool = field(default=False, repr=False)
 
     def __float__(self) -> float:
         return self.value
@@ -66,9 +69,10 @@ class StochasticValue:
         if not math.isfinite(self.value):
             word = "undefined" if math.isnan(self.value) else "infinite"
             return " ".join([f"The value of the stochastic solution is {word}.", *self.notes])
+        where = "in the worst case" if self.is_worst_case else "over all the scenarios"
         text = (
             f"The value of the stochastic solution is {self.value:.8g}: the decision that is best for the mean "
-            f"scenario promises {self.promised:.8g}, and its true objective is {self.score:.8g}."
+            f"scenario promises {self.promised:.8g}, and its objective {where} is {self.score:.8g}."
         )
         return " ".join([text, *self.notes])
 
@@ -100,7 +104,9 @@ def stochastic_value(problem: Problem, result: Result, options: dict[str, Any]) 
     value = loss - sign * result.objective
     if abs(value) <= _ROUNDING * abs(result.objective):
         value = 0.0
-    return StochasticValue(value, sign * loss + 0.0, planned.decision, planned.objective, tuple(notes))
+    return StochasticValue(
+        value, sign * loss + 0.0, planned.decision, planned.objective, tuple(notes), bool(result.radius)
+    )
 
 
 def _mean_value_problem(problem: Problem) -> Problem:
