@@ -8,10 +8,9 @@ from typer import Argument, Option
 
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
+from pyfw_wdro.cli.desk import Desk
 from pyfw_wdro.cli.output import Listing, answer
-from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.io.returns import read_returns
-from pyfw_wdro.models.portfolio import portfolios
 from pyfw_wdro.problem import Problem
 
 _SHOWN = 5e-7  # a smaller weight would print as 0
@@ -22,30 +21,42 @@ def portfolio(
     prices: Annotated[
         bool | None, Option("--prices/--returns", help="What the file holds.", show_default="returns")
     ] = None,
-    max_weight: Annotated[float, Option(min=0, max=1, help="The largest share of one asset.")] = 1.0,
-    max_assets: Annotated[int | None, Option(min=1, help="How many assets may be held.")] = None,
     *,
+    desk: Desk,
     ball: options.RobustnessOptions,
     costs: options.Costs,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
 ) -> None:
-    """The long-only portfolio whose mean loss plus CVaR (at 0.95) holds up best. A loss is minus the return."""
+    """The portfolio whose mean loss plus CVaR (at 0.95) holds up best. A loss is minus the return."""
+    desk.require_holdings()
     layout = files.layout(output.test)
     losses = -read_returns(returns, layout, prices)
     test = -read_returns(output.test, layout, prices, losses.names or ()) if output.test else None
     count = losses.values.shape[1]
-    if max_weight * (held := min(count, max_assets or count)) < 1 - 1e-12:
-        raise EmptySetError(f"{held} asset(s) of at most --max-weight {max_weight:g} cannot add up to 1.")
     names = [str(name) for name in losses.names or (f"column {column + 1}" for column in range(count))]
+    book = desk.book(names, files.decimal)
 
     def describe(weights: Array) -> Listing:
         order = np.argsort(-weights, kind="stable")
-        lines = [f"{weights[asset]:9.4%}  {names[asset]}" for asset in order if weights[asset] > _SHOWN]
-        return {"weights": dict(zip(names, weights.tolist(), strict=True))}, lines
+        lines = [f"{weights[asset]:9.4%}  {names[asset]}" for asset in order if abs(weights[asset]) > _SHOWN]
+        return {
+            "weights": dict(zip(names, weights.tolist(), strict=True)),
+            **desk.figures(weights, book),
+        }, lines
 
-    feasible = portfolios(count, max_weight, max_assets)
-    problem = Problem(costs.loss(tail=True), feasible, losses, costs.ambiguity(ball, losses))
+    feasible = desk.feasible(count, book)
+    problem = Problem(desk.loss(costs, book), feasible, losses, costs.ambiguity(ball, losses))
     notes = ["Figures are losses: minus the return, in the file's units."]
-    answer(problem, search, output, test, describe, f"A portfolio from {returns.name}", notes, names)
+    answer(
+        problem,
+        search,
+        output,
+        test,
+        describe,
+        f"A portfolio from {returns.name}",
+        notes,
+        names,
+        read=book.readings,
+    )

@@ -121,14 +121,12 @@ def _within_bounds(assets: int | Sequence[Hashable], lower: Any, upper: Any) -> 
         low = lower = _numbers("min_weight", in_order("min_weight", lower, shape))
         high = upper = _numbers("max_weight", in_order("max_weight", upper, shape))
         row = dict.fromkeys(names, 1.0)
-    for name, total, is_broken in (
-        ("min_weight", total := low.mean() * count, total > 1 + _ROUNDING),
-        ("max_weight", total := high.mean() * count, total < 1 - _ROUNDING),
-    ):
-        if is_broken:
-            raise EmptySetError(
-                f"The set is empty: {name} adds up to {total:g} over the assets, so the weights cannot add up to 1."
-            )
+    least, most = low.mean() * count, high.mean() * count
+    if least > 1 + _ROUNDING or most < 1 - _ROUNDING:
+        name, total = ("min_weight", least) if least > 1 + _ROUNDING else ("max_weight", most)
+        raise EmptySetError(
+            f"The set is empty: the weights must add up to 1, but {name} adds up to {total:g}."
+        )
     return Polytope(A_eq=row, b_eq=[1], lower=lower, upper=upper)
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from pyfw_wdro.algorithms.base import Method
 from pyfw_wdro.algorithms.cutting_planes.method import CuttingPlanes
 from pyfw_wdro.algorithms.interior_point.path import Breakdown, CentralPath
-from pyfw_wdro.algorithms.interior_point.program import ConeProgram
+from pyfw_wdro.algorithms.interior_point.program import ConeProgram, programs
 from pyfw_wdro.algorithms.interior_point.rows import are_short
 from pyfw_wdro.algorithms.model import Model
 from pyfw_wdro.algorithms.run import CLOSED, Limits, Objective, Outcome
 from pyfw_wdro.algorithms.state import SolveState
 from pyfw_wdro.result import ActiveSet, Status
-from pyfw_wdro.sets.protocols import formulation_of, has_formulation, vertex_or_any
+from pyfw_wdro.sets.protocols import formulation_of, has_formulation
 from pyfw_wdro.threads import without_native_threads
 
 _STEPS = 100  # it seldom needs a third of these
@@ -58,26 +58,35 @@ class InteriorPoint(Method):
         assert reformulation
         limits = Limits(state.options.tolerance, self.max_iterations, self.fallback.patience)
         run = state.begin_run(Objective(model.surrogate.evaluate, convex=True), limits)
-        program = ConeProgram(formulation, reformulation, model.feasible.dimension)
-        run.scale, run.bound = program.unit, state.bound
-        with without_native_threads():
-            _follow(CentralPath(program), program, state)
-        if state.proved:
-            run.step(state.best.decision, state.best.value, max(0.0, state.best.value - state.bound))
-            state.relaxation = Outcome(state.best.decision, None, Status.CONVERGED)
-            return Status.CONVERGED
-        point = (
-            state.best.decision
-            if state.best.value < math.inf
-            else vertex_or_any(model.feasible, np.zeros(program.size))
+        for program in programs(formulation, reformulation, model.feasible.dimension):
+            run.scale, run.bound = program.unit, state.bound
+            with without_native_threads():
+                _follow(CentralPath(program), program, state)
+            if state.proved:
+                state.relaxation = Outcome(state.best.decision, None, Status.CONVERGED)
+                gap = max(0.0, state.best.value - state.bound)
+                state.history.record(
+                    run.iteration,
+                    state.clock.elapsed,
+                    state.best.decision,
+                    state.best.value,
+                    gap,
+                    state.bound,
+                )
+                return Status.CONVERGED
+        return self._hand_over(model, state)
+
+    def _hand_over(self, model: Model, state: SolveState) -> Status:
+        feasible, fallback = model.feasible, self.fallback
+        has_decision = state.best.value < math.inf
+        start = ActiveSet.at(
+            state.best.decision if has_decision else feasible.vertex(np.zeros(feasible.dimension))
         )
-        run.hand_over(self.fallback.patience)
+        state.run.hand_over(fallback.patience)
         state.notes.append(
             "The interior-point method ended without a proof, and the bundle method went on from there."
         )
-        return self.fallback.relax(
-            model, state, lambda: self.fallback.resume(run, model, model.feasible, ActiveSet.at(point))
-        )
+        return fallback.relax(model, state, lambda: fallback.resume(state.run, model, feasible, start))
 
 
 def _follow(path: CentralPath, program: ConeProgram, state: SolveState) -> None:

@@ -38,7 +38,7 @@ class CentralPath:
         self._degree = self._linear.stop - self._linear.start + program.has_norm
         self._costs = np.r_[program.costs, program.caps]
         self._limits = np.r_[rows.limits, rows.short.upper, np.zeros(2 * count + cone)]
-        # The dense terms act on `y`, `τ` and `t`. The rows of the tail are kept on all the columns of the Newton system.
+        # The dense terms are padded to all the columns of the Newton system.
         self._places = rows.places(program.columns)
         self._points = np.zeros((count, len(rows.kept)))
         self._points[:, self._places], self._points[:, -2] = program.points, -1.0

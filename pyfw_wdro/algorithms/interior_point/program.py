@@ -1,13 +1,14 @@
 """A reformulation over a polytope as a cone program in units near 1, and the bound that its multipliers prove."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from pyfw_wdro.algorithms.cutting_planes.linear_part import add_linear_part, add_polyhedral_norm
 from pyfw_wdro.algorithms.interior_point.rows import SplitRows
-from pyfw_wdro.arrays import ROUNDING, Array
+from pyfw_wdro.arrays import ROUNDING, Array, Mask
 from pyfw_wdro.linear.builder import ProgramBuilder
 from pyfw_wdro.linear.certificate import LinearProgram, certified
 from pyfw_wdro.linear.formulation import Formulation
@@ -15,22 +16,28 @@ from pyfw_wdro.reformulation import Reformulation
 
 # A column within this share of the decision's size from a bound or a kink is put on it.
 _NEAR = 1e-11
+_FORBIDDING = 300  # times the typical slope of the objective
 _FIRM = 1e12  # the weight of an active row against an inactive one, in the projection onto the active rows
 
 
 class ConeProgram:
-    """Minimise `costs·x + caps·e + norm_weight·t` over `rows`, with `e ≥ max(0, points·y − τ)` and `t ≥ ‖y‖_Σ`.
+    """Minimise `costs·x + caps·e` over `rows`, with `e ≥ max(0, points·y − τ)` and `t ≥ ‖y‖_Σ`.
 
-    `y` is `x[columns]`, and the last two entries of `x` are `τ` and `t`. The formulation's columns come first, and count
+    `y` is `x[columns]`, and the last two entries of `x` are `τ` and `t`. The formulation's columns come first,
     in units of `length`. The objective counts in `unit`s, and leaves out the reformulation's constant.
     """
 
-    def __init__(self, formulation: Formulation, reformulation: Reformulation, size: int) -> None:
-        """Every column of `formulation` has finite bounds. The first `size` are the decision."""
+    def __init__(
+        self, formulation: Formulation, reformulation: Reformulation, size: int, slope: float
+    ) -> None:
+        """Every column of `formulation` has finite bounds, and the first `size` are the decision.
+
+        `slope` is what counts as a cost of 1.
+        """
         self.size, self._constant = size, reformulation.constant
         reach = float(np.abs([formulation.lower[:size], formulation.upper[:size]]).max()) or 1.0
         self.length = 2.0 ** round(math.log2(reach))  # so that scaling has no rounding error
-        slope, tail, norm = _typical_slope(reformulation), reformulation.cvar, reformulation.norm
+        tail, norm = reformulation.cvar, reformulation.norm
         self.unit = slope * self.length
         builder = ProgramBuilder(formulation)
         self.columns = add_linear_part(builder, reformulation, formulation, size, slope)
@@ -117,7 +124,7 @@ class ConeProgram:
     def decision(self, x: Array) -> Array:
         return self.length * x[: self.size].clip(self.lower[: self.size], self.upper[: self.size])
 
-    def purified(self, x: Array, short_is_active: np.ndarray, long_is_active: np.ndarray) -> Array:
+    def purified(self, x: Array, short_is_active: Mask, long_is_active: Mask) -> Array:
         """The nearest decision on the active rows, so that what is not held or not traded is exactly so."""
         rows = self.rows
         weights = np.where(short_is_active, _FIRM, 1.0)
@@ -130,6 +137,20 @@ class ConeProgram:
         for kink in self._kinks[::-1]:
             z = np.where(np.abs(z - kink) <= _NEAR, kink, z)
         return self.decision(z) + 0.0
+
+
+def programs(formulation: Formulation, reformulation: Reformulation, size: int) -> Iterator[ConeProgram]:
+    """The programs to try in turn. Each lies below the objective, and the last one equals it.
+
+    A forbidding cost of change would drown the other terms, so it is first lowered to one that is merely too high
+    to pay. That changes the minimum only where the constraints force the change, and then the cost sets the unit.
+    """
+    slope, distance = _typical_slope(reformulation), reformulation.distance
+    if distance and distance.rates.max() > _FORBIDDING * slope:
+        lowered = replace(distance, rates=np.minimum(distance.rates, _FORBIDDING * slope))
+        yield ConeProgram(formulation, replace(reformulation, distance=lowered), size, slope)
+        slope = float(distance.rates.max())
+    yield ConeProgram(formulation, reformulation, size, slope)
 
 
 def _typical_slope(reformulation: Reformulation) -> float:

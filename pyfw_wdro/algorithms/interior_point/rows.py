@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array, Indices, Mask
 from pyfw_wdro.clock import first_use
 from pyfw_wdro.linear.formulation import Formulation, Rows
 
@@ -19,7 +19,7 @@ _REGULARISATION = 1e-13  # of the multipliers of long rows, which may depend on 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def are_short(rows: Rows) -> np.ndarray:
+def are_short(rows: Rows) -> Mask:
     """For each row, whether it is an inequality with one or two entries."""
     counts = np.bincount(rows.row, minlength=len(rows.lower))
     return (counts > 0) & (counts <= 2) & (rows.lower < rows.upper)
