@@ -73,10 +73,12 @@ def _entries(
     columns = headed or [at for at in columns if at > named] or columns
     if len(columns) != 1:
         raise InputError(f"{path} needs one column beside the assets' names, or one that is headed '{noun}'.")
-    column, entries, seen = columns[0], [], dict[int, int]()
+    column, entries, seen = columns[0], list[_Entry](), dict[int, int]()
     # A row above the first known name is a title or a header, unless it looks like the others.
-    stray = [row for row in above if not headed and _is_like_an_entry(row, named, column, body, names)]
-    stray += [row for row in above if headed and row.line > _header_line(above, column, headings)]
+    stray = [row for row in above if _is_like_an_entry(row, named, column, body, names)]
+    if headed:  # a row of units has no name
+        header = max(row.line for row in above if name_key(row.cells[column]) in headings)
+        stray = [row for row in above if row.line > header and row.cells[named]]
     for row in (*stray, *body):
         name, cell = row.cells[named], row.cells[column]
         asset = names.place(name, f"{path}, line {row.line}:")
@@ -105,10 +107,6 @@ def _one_asset_a_row(path: Path, names: Names) -> list[Row]:
         cells = last.cells + [""] * (len(header.cells) - len(last.cells))
         return [Row(last.line, [name, cell]) for name, cell in zip(header.cells, cells, strict=False)]
     raise InputError(f"{path} names none of the assets, which are such as {names[0]!r}.")
-
-
-def _header_line(above: Sequence[Row], column: int, headings: Sequence[str]) -> int:
-    return max(row.line for row in above if name_key(row.cells[column]) in headings)
 
 
 def _is_like_an_entry(row: Row, named: int, column: int, body: Sequence[Row], names: Names) -> bool:
