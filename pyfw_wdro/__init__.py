@@ -1,6 +1,6 @@
 """Wasserstein distributionally robust decisions over any set with a linear minimisation oracle."""
 
-from pyfw_wdro import bridge, constraints, errors, learn, losses, models, schedules, sets
+from pyfw_wdro import bridge, constraints, errors, learn, losses, models, schedules, sets, weights
 from pyfw_wdro.ambiguity import (
     MMD,
     ChiSquared,
@@ -11,7 +11,7 @@ from pyfw_wdro.ambiguity import (
     Superquantile,
     Wasserstein,
 )
-from pyfw_wdro.api import compare, explain, minimize, solve
+from pyfw_wdro.api import backtest, compare, explain, minimize, solve
 from pyfw_wdro.checks import check_lmo, check_loss
 from pyfw_wdro.io.export import export
 from pyfw_wdro.io.linear_model import read_model
@@ -25,14 +25,16 @@ from pyfw_wdro.io.tsplib import read_tsplib
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.report.page import write_report
-from pyfw_wdro.result import ActiveSet, HeldOut, Lottery, Progress, Result, Status
+from pyfw_wdro.result import ActiveSet, HeldOut, Lottery, Progress, Result, Status, WeightSetting
 from pyfw_wdro.scenarios.shards import Shards
+from pyfw_wdro.validation.backtest.record import Backtest
 from pyfw_wdro.validation.comparison import Comparison
 from pyfw_wdro.validation.worst_case import WorstCase, worst_case
 
 __all__ = [
     "MMD",
     "ActiveSet",
+    "Backtest",
     "ChiSquared",
     "Comparison",
     "Confidence",
@@ -48,7 +50,9 @@ __all__ = [
     "Status",
     "Superquantile",
     "Wasserstein",
+    "WeightSetting",
     "WorstCase",
+    "backtest",
     "bridge",
     "check_lmo",
     "check_loss",
@@ -73,6 +77,7 @@ __all__ = [
     "schedules",
     "sets",
     "solve",
+    "weights",
     "worst_case",
     "write_flows",
     "write_report",

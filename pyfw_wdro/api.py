@@ -1,7 +1,7 @@
-"""The verbs: `solve` a robust problem, `explain` how, `compare` its answer with ERM's, and `minimize` any function."""
+"""The verbs: `solve` a robust problem, `explain` how, `compare` or `backtest` it, and `minimize` any function."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -32,9 +32,13 @@ from pyfw_wdro.result import ActiveSet, Progress, Result
 from pyfw_wdro.schedules import Decay, GrowingBatch, StepRule
 from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.threads import at_most_threads
+from pyfw_wdro.validation.backtest.record import Backtest
+from pyfw_wdro.validation.backtest.run import Schedule, backtested
 from pyfw_wdro.validation.comparison import SHIFTS, Comparison, compared, in_gains
 from pyfw_wdro.validation.solved import as_solved
 from pyfw_wdro.validation.solving import Solver
+from pyfw_wdro.validation.workers import InnerSolver, Workers
+from pyfw_wdro.weights.rules import Similar, rules_in
 
 
 def solve(
@@ -153,7 +157,7 @@ def solve(
     if maximisation:
         problem, options = maximisation.apply(problem, options)
     with at_most_threads(workers):
-        if restarts > 1 or held_out or (problem.ambiguity and problem.ambiguity.rule):
+        if restarts > 1 or held_out or problem.weighting or (problem.ambiguity and problem.ambiguity.rule):
             # This takes many solves, each of them a `solve_once`.
             result = Solver(options, limit, workers, restarts).solve(problem, begin, held_out)
         else:
@@ -276,6 +280,96 @@ def compare(
     path = result.held_out if result.has_path else solver.path(problem)
     comparison = compared(problem, erm, result, path, test_data, shifts, level, seed)
     return in_gains(comparison) if maximisation else comparison
+
+
+def backtest(
+    problem: Problem,
+    window: int,
+    every: int = 1,
+    features: Any = None,
+    *,
+    baselines: Mapping[str, Any] | None = None,
+    expanding: bool = False,
+    level: float | None = None,
+    engine: str = "auto",
+    seed: int | None = 0,
+    time_limit: float | None = None,
+    tolerance: float = 1e-6,
+    prove: bool | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **unknown: object,
+) -> Backtest:
+    """Decide again every `every` rows from the last `window`, and score each decision on the rows that follow it.
+
+    A decision sees the scenarios of its window, and the features of its own first row. Its metric, its radius and its
+    weights come from those alone. ERM does the same without ambiguity, and without any rule for the weights.
+
+    Parameters
+    ----------
+    problem
+        With all the scenarios. Dates put them in order; without dates, the first row is the oldest. A limit on
+        turnover and transaction costs apply from each decision to the next, and a cost is paid once.
+    window
+        The number of rows that a decision is taken from.
+    every
+        The number of rows for which it stands. This is the horizon of the weights, unless the problem states one.
+    features
+        As `weights.Similar` takes them. The rows then count by their likeness to each decision's first row, and also
+        by any `weights.Recent` of the problem.
+    baselines
+        Other ways to decide, by name. Each is a fixed decision; or a function from a window's scenarios to a decision,
+        which gets a frame if the problem's scenarios are one; or another `Problem` on the same rows.
+    expanding
+        True keeps the older rows too, so that `window` is only the length of the first.
+    level
+        That of the CVaR, as in `compare`.
+    engine, seed, tolerance, prove, workers, progress
+        As in `solve`. The decisions do not depend on the number of workers.
+    time_limit
+        In seconds, for each solve. Ctrl-C keeps the decisions so far.
+
+    Returns
+    -------
+    Backtest
+
+    Examples
+    --------
+    >>> costs = [[1.0, 2.0]] * 20 + [[3.0, 2.0]] * 20
+    >>> recent = fw.weights.Recent(half_life=2)
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), costs, weights=recent)
+    >>> run = fw.backtest(problem, window=20, every=4, baselines={"the second": [0, 1]})
+    >>> {name: float(losses.mean()) for name, losses in run.losses.items()}
+    {'policy': 2.2, 'ERM': 2.6, 'the second': 2.0}
+    """
+    _refuse(unknown, backtest)
+    _check_call(problem, time_limit, workers)
+    check_count("window", window)
+    check_count("every", every)
+    check_switch("expanding", expanding)
+    if not isinstance(baselines, Mapping | None):
+        raise InputError(
+            "baselines must be a dict from each one's name to a decision, a function or a Problem."
+        )
+    rows, level = problem.rows_in_time, _level(problem, level)
+    if window >= len(rows):
+        raise InputError(
+            f"A window of {window:,} leaves none of the {len(rows):,} scenarios to score a decision on."
+        )
+    if features is not None:
+        recent, similar = rules_in(problem.weights)
+        if similar:
+            raise InputError("The problem's weights.Similar already has features, so leave out these.")
+        problem = problem.weighted([rule for rule in (recent, Similar(features)) if rule])
+    options = Options(engine=engine, seed=seed, tolerance=tolerance, prove=prove)
+    maximisation = Maximisation.asked_for(problem)
+    if maximisation:
+        problem, options = maximisation.apply(problem, options)
+    solver = Solver(InnerSolver.of(options, None).options, _finite(time_limit), workers=1)
+    schedule = Schedule(rows, window, every, bool(expanding))
+    with at_most_threads(workers):
+        run = backtested(problem, schedule, baselines or {}, solver, Workers(workers, progress), level)
+    return run.in_gains() if maximisation else run
 
 
 def minimize(

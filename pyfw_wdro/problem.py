@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
 from pyfw_wdro.arrays import Array, Indices, check_count
 from pyfw_wdro.errors import InputError, UnsupportedError, check_choice
-from pyfw_wdro.labels import LabelledShape, as_decision
+from pyfw_wdro.labels import LabelledShape, as_decision, is_frame
 from pyfw_wdro.linear.constraints import Constraint
 from pyfw_wdro.losses import Loss
 from pyfw_wdro.losses.base import FlatLoss
@@ -26,7 +26,7 @@ from pyfw_wdro.losses.negated import Negated
 from pyfw_wdro.losses.protocols import Labelled
 from pyfw_wdro.oracles.base import Oracle, OracleOptions
 from pyfw_wdro.oracles.negated import NegatedOracle
-from pyfw_wdro.result import Sense, negative
+from pyfw_wdro.result import Sense, WeightSetting, negative
 from pyfw_wdro.scenarios.alignment import aligned, arranged_like
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
@@ -37,9 +37,12 @@ from pyfw_wdro.scenarios.rebuilding import Incomplete, on_rows, pieces_of, with_
 from pyfw_wdro.scenarios.row_labels import in_row_order
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.scenarios.stacking import stacked
+from pyfw_wdro.scenarios.table import Table, unsorted
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.sets.labelling import with_labels, with_matched_constraints
+from pyfw_wdro.weights.rules import Weights
+from pyfw_wdro.weights.weighting import Weighting, recency
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,8 @@ class Problem:
     weights
         Shape (N,): the probability of each scenario, up to a common factor. By default they are equal, or those in a
         table's column of probabilities. A Series or a dict is matched to the labels of the rows. A scenario of weight
-        0 is treated as absent.
+        0 is treated as absent. It may also be a rule from `pyfw_wdro.weights`, or a list of both rules, which
+        multiplies a table's probabilities.
     sense
         "min", or "max" to maximise the worst mean of a gain. Every figure is then a gain, a tail is the low end, and
         the proven bound is `Result.upper_bound`.
@@ -86,7 +90,7 @@ class Problem:
     scenarios: Any = field(repr=False)
     ambiguity: AmbiguitySet | None = None
     constraints: Sequence[Constraint] = ()
-    weights: ArrayLike | None = field(default=None, repr=False)
+    weights: Weights | None = field(default=None, repr=False)
     sense: Sense = "min"
     # The fields below are what the solver reads. They know only the rows of positive weight, and always describe a
     # minimisation: under sense="max", `data.loss` is the negated gain.
@@ -99,6 +103,11 @@ class Problem:
     decision_shape: LabelledShape = field(init=False, repr=False)  # with the labels that input is matched to
     scenario_shape: LabelledShape = field(init=False, repr=False)  # the same for one scenario
     # These describe all the user's rows.
+    weighting: Weighting | None = field(init=False, repr=False)  # the rules in `weights`, if there are any
+    row_weights: Array | None = field(init=False, repr=False)  # those in force, which `data` has too
+    table: Table | None = field(init=False, repr=False)  # what was read, with the labels of the rows
+    _plain_weights: Array | None = field(init=False, repr=False)  # before any rule
+    _ranks: Indices | None = field(init=False, repr=False)  # in time, unless the rows are oldest first
     _source: Any = field(init=False, repr=False)  # as an array or as shards
     _matched: AmbiguitySet | None = field(init=False, repr=False)  # `ambiguity`, with its input in order
     _whole_domain: FeasibleSet = field(init=False, repr=False)
@@ -131,26 +140,28 @@ class Problem:
             by_column = ColumnLabels(alignment.scenario, isinstance(alignment.loss, Labelled))
             matched = matched.matched_to_columns(by_column).matched_to_rows(by_row)
             matched.check_rows(len(source))
-        weights = checked_weights("weights", self.weights, self.scenarios, len(source), table)
-        present = positive_rows(weights)
+        weighting = Weighting.of(self.weights, self.scenarios, len(source), table)
+        plain = checked_weights(
+            "weights", None if weighting else self.weights, self.scenarios, len(source), table
+        )
         vars(self).update(
             feasible=alignment.feasible,
             constraints=constraints,
-            weights=weights,
+            table=table,
+            _ranks=None if time_order is None else np.argsort(time_order),
             columns=columns and alignment.scenario.labels,
             decision_shape=alignment.decision,
             scenario_shape=alignment.scenario,
             reading=found.reading,
             _source=source,
-            _present=present,
             _matched=matched,
         )
+        self._hold_weights(plain, weighting)
+        weights, present = self.row_weights, self._present
         rows = federated_if_asked(source if present is None else source[present], self._present_ambiguity)
         data = _distribution(rows, alignment.loss, weights, present)
         self._check(data)
-        if present is not None and time_order is not None:
-            time_order = np.searchsorted(present, time_order[np.isin(time_order, present)])
-        vars(self).update(data=normalised(data), time_order=time_order)
+        vars(self)["data"] = normalised(data)
         self._hold_domain(self._constrained(weights))
         self._fit()
 
@@ -186,8 +197,8 @@ class Problem:
     def on(self, rows: slice | Indices) -> "Problem":
         """The same problem on some of its scenarios, with their weights, such as those that a fold is solved on.
 
-        Nothing in the new problem depends on the other rows. The metric is estimated again, and a set or a constraint
-        that was built from the problem's own scenarios is rebuilt.
+        Nothing in the new problem depends on the other rows. The metric is estimated again, a rule for the weights
+        is applied again, and a set or a constraint that was built from the problem's own scenarios is rebuilt.
 
         Parameters
         ----------
@@ -204,27 +215,75 @@ class Problem:
         >>> fw.solve(problem.on(slice(1))).chosen
         {0: 1.0}
         """
-        source = (self.data.source if self.data.federated else self._source)[rows]
-        weights = None
-        if self.weights is not None:
-            weights = checked_weights("weights", np.asarray(self.weights)[rows], None, len(source))
-        present = positive_rows(weights)
-        ambiguity = self._matched and self._matched.on(rows)
-        other = self._changed(
-            scenarios=source,
-            ambiguity=ambiguity,
-            _matched=ambiguity,
-            weights=weights,
-            data=_distribution(
-                source if present is None else source[present], self.data.loss, weights, present
-            ),
-            time_order=None,
-            _source=source,
-            _present=present,
-        )
-        other._hold_domain(on_rows(self._whole_domain, self._source, rows))
-        other._fit()
+        return self._rebuilt(rows, self._plain_weights_of(rows), self.weighting and self.weighting.on(rows))
+
+    def weighted(self, weights: Weights | None) -> "Problem":
+        """The same problem under other weights.
+
+        Parameters
+        ----------
+        weights
+            As in `Problem`. Numbers replace the problem's own weights, and None makes them equal. A rule replaces
+            only an earlier rule, and multiplies any numbers.
+
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0], [4.0, 2.0]])
+        >>> fw.solve(problem.weighted([3, 1])).objective
+        1.75
+        """
+        count = len(self._source)
+        if weighting := Weighting.of(weights, self.scenarios, count, self.table):
+            other = self._rebuilt(None, self._plain_weights, weighting)
+            vars(other)["weights"] = weights
+        else:
+            in_order = in_row_order("weights", weights, self.scenarios, count, self.table)
+            other = self._rebuilt(None, checked_weights("weights", in_order, None, count), None)
+        check_values(other.data, self.feasible)  # rows that had weight 0 have not been checked yet
         return other
+
+    def for_today(self, today: Any) -> "Problem":
+        """The same problem for another value of `today` in `weights.Similar`. The two share one fit.
+
+        Parameters
+        ----------
+        today
+            The features for the decision, as `Similar` takes them.
+
+        Returns
+        -------
+        Problem
+
+        Examples
+        --------
+        >>> weather, times = ["dry", "rain"] * 20, [[10.0, 20.0], [30.0, 20.0]] * 20
+        >>> weights = fw.weights.Similar(weather, today="dry")
+        >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), times, weights=weights)
+        >>> fw.solve(problem.for_today("rain")).chosen
+        {1: 1.0}
+        """
+        if self.weighting is None or not self.weighting.features:
+            raise InputError("for_today needs a problem with weights=Similar(features, today).")
+        return self.under(self.weighting.for_today(today))
+
+    def under(self, weighting: Weighting | None) -> "Problem":
+        """The problem with `weighting` in place of its own rules. None leaves only the weights that are numbers."""
+        if weighting and not weighting.stated and (self.awaits_weights or not self.weighting):
+            return self._changed(weighting=replace(weighting, setting=None))
+        return self._rebuilt(None, self._plain_weights, weighting and replace(weighting, setting=None))
+
+    def at_setting(self, setting: WeightSetting, weights: Array) -> "Problem":
+        """The problem once its rules have come to `setting`, which gives all the user's rows these `weights`."""
+        assert self.weighting
+        return self._rebuilt(None, self._plain_weights, replace(self.weighting, setting=setting), weights)
+
+    def fold(self, rows: slice | Indices, weights: Array | None = None) -> "Problem":
+        """`on(rows)` without any rule, and with `weights` for those rows in place of their own."""
+        return self._rebuilt(rows, self._plain_weights_of(rows), None, weights)
 
     def losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
         """The loss of `decision` in each scenario, or its gain under ``sense="max"``.
@@ -280,6 +339,7 @@ class Problem:
         z = as_decision("The decision", decision, self.decision_shape)
         if scenarios is not None:
             return self._in_own_sign(self.read(scenarios).mean_losses(z))
+        self.require_weights()
         means = self._in_own_sign(self.data.mean_losses(z))
         if self._present is None or self.data.local:
             return means
@@ -323,6 +383,7 @@ class Problem:
         (3.0, array([3., 2.]))
         """
         self.require_radius()
+        self.require_weights()
         if batch_size is not None:
             check_count("batch_size", batch_size)
         oracle = self.fitted.oracle(
@@ -353,6 +414,16 @@ class Problem:
         check_values(data, self.feasible)
         return data
 
+    def given_scenarios(self, rows: Indices) -> Any:
+        """Some of the user's `rows`, with the columns in the problem's order: a frame if they were one, or an array."""
+        values = np.asarray(self._source[rows])
+        if not is_frame(self.scenarios) or values.ndim != 2:
+            return values
+        index = self.scenarios.index[rows] if len(self.scenarios) == self.row_count else None
+        if self.table and self.table.labels and (index is None or index.dtype.kind in "iu"):
+            index = [self.table.labels[row] for row in rows]
+        return type(self.scenarios)(values, index=index, columns=self.columns and list(self.columns))
+
     def given_rows(self, rows: slice | Indices) -> Any:
         """The user's numbers for `rows` of `data`, which lacks the rows of weight 0."""
         return rows if self._present is None else self._present[rows]
@@ -363,6 +434,33 @@ class Problem:
             raise InputError(
                 "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
             )
+
+    def require_weights(self) -> None:
+        """Raise `InputError` if a rule has yet to choose the weights."""
+        if self.awaits_weights:
+            raise InputError(
+                "This problem's weights are chosen when it is solved. Use problem.weighted(result.weights)."
+            )
+
+    @property
+    def awaits_weights(self) -> bool:
+        """Whether a rule has yet to choose the weights. Until it has, `data` is as without the rule."""
+        return self.weighting is not None and self.weighting.setting is None
+
+    @property
+    def row_count(self) -> int:
+        """The number of the user's rows, those of weight 0 too."""
+        return len(self._source)
+
+    @property
+    def rows_in_time(self) -> Indices:
+        """The user's row numbers from oldest to newest, without the rows that have weight 0 before any rule."""
+        rows = np.arange(len(self._source)) if self._ranks is None else np.argsort(self._ranks)
+        return (
+            rows
+            if self._plain_weights is None
+            else rows[self._plain_weights[rows] / self._plain_weights.sum() > 0]
+        )
 
     @property
     def radius(self) -> float:
@@ -442,6 +540,63 @@ class Problem:
         whole = Constrained(with_labels(base, self.decision_shape), constraints)
         whole.check_matched()
         return whole
+
+    def _plain_weights_of(self, rows: slice | Indices) -> Array | None:
+        if self._plain_weights is None:
+            return None
+        weights = self._plain_weights[rows]
+        return checked_weights("weights", weights, None, len(weights))
+
+    def _hold_weights(
+        self, plain: Array | None, weighting: Weighting | None, chosen: Array | None = None
+    ) -> None:
+        """`chosen` are the weights under the setting of `weighting`. A rule that leaves no choice is applied here."""
+        if weighting is None and chosen is not None:
+            plain = chosen
+        vars(self).update(weighting=weighting, _plain_weights=plain)
+        if weighting is None:
+            vars(self)["weights"] = plain
+        elif chosen is None and (stated := weighting.stated):
+            rows, chosen = self.rows_in_time, np.zeros(len(self._source))
+            chosen[rows] = recency(np.arange(len(rows))[::-1], stated.half_life)
+            chosen *= 1.0 if plain is None else plain
+            vars(self)["weighting"] = replace(weighting, setting=stated)
+        weights = plain if chosen is None else chosen
+        present, ranks = positive_rows(weights), self._ranks
+        order = None if ranks is None else unsorted(np.argsort(ranks if present is None else ranks[present]))
+        vars(self).update(row_weights=weights, _present=present, time_order=order)
+
+    def _rebuilt(
+        self,
+        rows: slice | Indices | None,
+        plain: Array | None,
+        weighting: Weighting | None,
+        chosen: Array | None = None,
+    ) -> "Problem":
+        """The problem on `rows`, or on them all for None. The other arguments are those of `_hold_weights`."""
+        source = self.data.source if self.data.federated else self._source
+        other, domain = self._changed(), self._whole_domain
+        if rows is not None:
+            source, ambiguity = source[rows], self._matched and self._matched.on(rows)
+            ranks = None if self._ranks is None else self._ranks[rows]
+            vars(other).update(
+                scenarios=source,
+                ambiguity=ambiguity,
+                table=None,
+                _matched=ambiguity,
+                _source=source,
+                _ranks=ranks,
+            )
+            domain = on_rows(domain, self._source, rows)
+        other._hold_weights(plain, weighting, chosen)
+        weights, present = other.row_weights, other._present
+        if rows is None or self.weighting or weighting or chosen is not None:
+            domain = with_weights(domain, other._source, weights)
+        held = source if present is None else source[present]
+        vars(other)["data"] = _distribution(held, self.data.loss, weights, present)
+        other._hold_domain(domain)
+        other._fit()
+        return other
 
     def _hold_domain(self, whole: Any) -> None:
         """Keep `whole` and its parts. `domain` is that set, rebuilt without the rows of weight 0."""

@@ -91,6 +91,11 @@ def figure(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def signed_range(low: float, high: float, digits: int) -> str:
+    """An interval of a change, with the sign of each end."""
+    return " to ".join(f"{'-' if end < 0 else '+'}{figure(abs(end), digits)}" for end in (low, high))
+
+
 def counted(count: int, noun: str) -> str:
     """'1 row', or '2,000 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -236,6 +241,42 @@ class Progress:
     point: Array
 
 
+@dataclass(frozen=True)
+class WeightSetting:
+    """What the rules in `pyfw_wdro.weights` came to. With None throughout, the weights are equal.
+
+    Attributes
+    ----------
+    half_life
+        That of `Recent`, in rows. None if age does not count.
+    method
+        That of `Similar`: "forest" or "neighbours". None if the features do not count.
+    bandwidth
+        The least number of rows in a leaf or a neighbourhood.
+
+    Examples
+    --------
+    >>> costs, weights = [[1.0, 2.0], [4.0, 2.0]], fw.weights.Recent(half_life=1)
+    >>> result = fw.solve(fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), costs, weights=weights))
+    >>> print(result.weighting)
+    a half-life of 1 row
+    """
+
+    half_life: float | None = None
+    method: str | None = None
+    bandwidth: int | None = None
+
+    def __str__(self) -> str:
+        parts = []
+        if self.half_life is not None:
+            parts.append(f"a half-life of {self.half_life:g} row{'' if self.half_life == 1 else 's'}")
+        if self.method == "forest":
+            parts.append(f"likeness in a random forest with {self.bandwidth} or more rows a leaf")
+        elif self.method:
+            parts.append(f"the {self.bandwidth} nearest neighbours")
+        return " and ".join(parts) or "equal weights"
+
+
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """What decisions cost, or gain, on scenarios that they were not solved on.
@@ -264,6 +305,14 @@ class HeldOut:
         Whether each fold was scored on rows later than its own.
     weights
         Shape (H,): the probability of each held-out scenario. None when they are equal.
+    interval
+        Shape (2,): the ends of `Result.interval`.
+    horizon
+        The number of later rows that `interval` is for.
+    drifts
+        Whether the scenarios were found to drift, so that `interval` allows for more of it.
+    default
+        The radius that cross-validation takes unless the folds argue against it. None where it did not choose.
 
     Examples
     --------
@@ -284,6 +333,10 @@ class HeldOut:
     folds: int
     ordered: bool
     weights: Array | None = field(default=None, repr=False, metadata=storage.required_since(2))
+    interval: Array | None = field(default=None, repr=False, metadata=storage.required_since(4))
+    horizon: int | None = field(default=None, metadata=storage.required_since(4))
+    drifts: bool = field(default=False, metadata=storage.required_since(4))
+    default: float | None = field(default=None, repr=False, metadata=storage.required_since(4))
 
     @property
     def place(self) -> int:
@@ -348,6 +401,9 @@ class Result:
     reading
         One line on what was read from a file or a frame: the rows and their dates, the columns, how they were
         matched, and what was left out. None for a plain array.
+    weights, weighting
+        Under a rule from `pyfw_wdro.weights`: the probability that it gave each scenario, of shape (N,), and its
+        `WeightSetting`. Otherwise both are None.
 
     Examples
     --------
@@ -386,6 +442,8 @@ class Result:
     sense: Sense = field(default="min", metadata=storage.required_since(2))
     upper_bound: float | None = field(default=None, metadata=storage.required_since(2))
     reading: str | None = field(default=None, repr=False, metadata=storage.required_since(3))
+    weights: Array | None = field(default=None, repr=False, metadata=storage.required_since(4))
+    weighting: WeightSetting | None = field(default=None, metadata=storage.required_since(4))
 
     @property
     def bound(self) -> float | None:
@@ -404,6 +462,14 @@ class Result:
     def expected(self) -> float | None:
         """The cost (or gain) to expect: the objective at radius 0, on held-out scenarios. None without folds."""
         return float(self.held_out.costs[self.held_out.place]) if self.held_out else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """A 90% prediction interval around `expected`, for the next `held_out.horizon` rows. It is no bound."""
+        if self.held_out is None or self.held_out.interval is None:
+            return None
+        low, high = self.held_out.interval.tolist()
+        return low, high
 
     @property
     def has_path(self) -> bool:
@@ -474,14 +540,17 @@ class Result:
             kind = f"{self.metric} metric, {self.estimator} estimator" if self.metric else self.ambiguity
             rows += [
                 ("objective", f"{objective}, the worst case inside the {set_name(self)} (not a forecast)"),
-                ("expected", self._expectation()),
+                *self._forecast(),
                 ("empirical", f"{self.empirical:.8g} on the scenarios as given"),
                 ("radius", f"{self.radius:g} ({kind})"),
             ]
         else:
             rows.append(("objective", objective))
             if self.radius is not None:  # `minimize` has no scenarios to hold out
-                rows.append(("expected", self._expectation()))
+                rows += self._forecast()
+        if self.weights is not None:
+            effective = figure(1 / float(self.weights @ self.weights), 3)
+            rows.append(("weights", f"{self.weighting}; the {len(self.weights):,} rows count as {effective}"))
         if self.bound is not None:
             gap = "" if self.gap is None else f" (gap {self.gap:.3%})"
             rows.append((words.bound, f"{self.bound:.8g}{gap}"))
@@ -501,6 +570,19 @@ class Result:
         if self.reading:
             rows.append(("read", label_text(self.reading)))
         return rows + [("note", note) for note in self.notes]
+
+    def _forecast(self) -> list[tuple[str, str]]:
+        rows, found = [("expected", self._expectation())], self.held_out
+        if found and found.horizon and self.interval:
+            low, high = (figure(end, 5) for end in self.interval)
+            span = (
+                "the next row"
+                if found.horizon == 1
+                else f"the {found.measure} of the next {found.horizon:,} rows"
+            )
+            drift = ", which allows for the drift in the scenarios" if found.drifts else ""
+            rows.append(("interval", f"{low} to {high}: a 90% prediction interval for {span}{drift}"))
+        return rows
 
     def _expectation(self) -> str:
         found, words = self.held_out, WORDING[self.sense]

@@ -16,9 +16,9 @@ from pyfw_wdro.files import File, replacing
 
 T = TypeVar("T")
 FORMAT = "pyfw_wdro.Result"
-# Version 2 added the sense, the upper bound and the weights of held-out scenarios, and version 3 the reading.
-# Every earlier version is read.
-VERSION = 3
+# Version 2 added the sense, the upper bound and the weights of held-out scenarios; version 3 the reading; and version 4
+# the prediction interval and the weights from a rule. Every earlier version is read.
+VERSION = 4
 _NOT_FINITE = ("nan", "inf", "-inf")
 
 

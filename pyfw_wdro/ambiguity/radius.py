@@ -12,6 +12,9 @@ FEWEST_TO_HOLD_OUT = 10  # scenarios
 class RadiusRule:
     """A way to let the data choose the radius. `validation/choice.py` has the procedure of each."""
 
+    shuffle: bool
+    horizon: int | None
+
 
 @dataclass(frozen=True, kw_only=True)
 class CrossValidation(RadiusRule):
@@ -29,6 +32,9 @@ class CrossValidation(RadiusRule):
     radii
         The radii to try beside 0, in the unit of the ambiguity set. By default they are multiples of its default
         radius.
+    horizon
+        The number of rows for which the decision will stand. Folds in time order then have about that length, in place
+        of `folds`, and `Result.interval` is for that many rows. By default it is for as many rows as there are.
 
     Examples
     --------
@@ -42,8 +48,10 @@ class CrossValidation(RadiusRule):
     tail: float | None = None
     shuffle: bool = False
     radii: Sequence[float] | None = None
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
+        _check_horizon(self.horizon)
         check_count("folds", self.folds, least=2 if self.shuffle else 1)
         if self.tail is not None:
             check_share("tail", self.tail, "0.9")
@@ -55,7 +63,7 @@ class CrossValidation(RadiusRule):
 class Confidence(RadiusRule):
     """The least radius at which `Result.objective` is at or above the future cost, with probability `level`.
 
-    The radius is a bootstrap estimate.
+    It is an estimate. For rows in time order it comes from a rolling origin, and allows for drift where they show any.
 
     Parameters
     ----------
@@ -64,8 +72,10 @@ class Confidence(RadiusRule):
     resamples
         The least number of bootstrap samples, each of which is solved, for each radius that is tried.
     shuffle
-        True if the rows have no order. Otherwise they are resampled in blocks, and the radius grows if later rows
-        plainly cost more than was promised for them.
+        True if the rows have no order. Without a `horizon`, the radius then covers the true expected cost, by a
+        bootstrap.
+    horizon
+        The number of later rows whose cost is to be covered. By default, as many as there are.
 
     Examples
     --------
@@ -80,13 +90,20 @@ class Confidence(RadiusRule):
     _: KW_ONLY
     resamples: int = 60
     shuffle: bool = False
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
+        _check_horizon(self.horizon)
         check_share("level", self.level, "0.9")
         check_count("resamples", self.resamples, least=10)
 
 
 Radius = float | str | RadiusRule
+
+
+def _check_horizon(horizon: int | None) -> None:
+    if horizon is not None:
+        check_count("horizon", horizon)
 
 
 def check_radius(radius: object) -> None:

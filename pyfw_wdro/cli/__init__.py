@@ -7,6 +7,7 @@ from io import TextIOWrapper
 import typer
 
 from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, tour, traffic, tree, two_stage
+from pyfw_wdro.cli.backtest import BacktestOptions
 from pyfw_wdro.cli.groups import with_groups
 from pyfw_wdro.errors import Error
 
@@ -29,6 +30,22 @@ for command in (
     facility.facility,
 ):
     app.command()(with_groups(command))
+backtest = typer.Typer(
+    help="Decide again and again from earlier rows, and score each decision on those that follow, beside ERM.",
+    no_args_is_help=True,
+)
+for command in (
+    model.model,
+    two_stage.two_stage,
+    tree.tree,
+    path.path,
+    tour.tour,
+    portfolio.portfolio,
+    traffic.traffic,
+    facility.facility,
+):
+    backtest.command()(with_groups(command, {"output": BacktestOptions}, hidden=("solution", "flows")))
+app.add_typer(backtest, name="backtest")
 app.add_typer(julia.app, name="julia")
 
 

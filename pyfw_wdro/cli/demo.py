@@ -8,7 +8,8 @@ import numpy as np
 from typer import Option
 
 from pyfw_wdro.cli import options
-from pyfw_wdro.cli.output import print_json, statistics
+from pyfw_wdro.cli.json_output import print_json
+from pyfw_wdro.cli.output import statistics
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.files import replacing
 from pyfw_wdro.models.quadratic_tree import SHIFT, Answer, compare_methods

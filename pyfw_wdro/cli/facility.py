@@ -11,6 +11,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import draws_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.orlib import read_orlib
 from pyfw_wdro.io.table import table_in
@@ -38,6 +39,7 @@ def facility(
     count: options.Count = 30,
     *,
     ball: options.RobustnessOptions,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -79,7 +81,7 @@ def facility(
 
     problem = sites.problem(rows, ambiguity, unmet_price)
     answer(
-        problem,
+        weighting.applied_to(problem, ball, files),
         search,
         output,
         test,

@@ -1,7 +1,7 @@
 """Lets a command take a dataclass of options as one parameter. Typer sees each field as an option of its own."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -12,12 +12,16 @@ from pyfw_wdro.errors import InputError
 WRITTEN = ("report", "save", "export", "worst_case", "flows", "solution")  # options that name a file to write
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+def with_groups(
+    command: Callable[..., None], instead: Mapping[str, type] | None = None, hidden: Collection[str] = ()
+) -> Callable[..., None]:
+    """`instead` has other groups for some parameters, by name. The `hidden` ones keep their defaults."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
     }
-    flat = {name: each for name, each in own.items() if name not in groups}
+    groups |= instead or {}
+    flat = {name: each for name, each in own.items() if name not in groups and name not in hidden}
     for group in groups.values():
         flat = flat | dict(inspect.signature(group).parameters)
 

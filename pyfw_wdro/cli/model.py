@@ -13,6 +13,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import LISTED, Listing, answer, nonzero_lines
 from pyfw_wdro.cli.readings import model_reading, noise_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.models import read_statement
@@ -91,6 +92,7 @@ def model(
     ball: options.RobustnessOptions,
     risk: options.Costs,
     rows: ChanceOptions,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -146,7 +148,7 @@ def model(
     if isinstance(test, Table) and not costs:
         read.append(f"Test data from {test.reading}")
     answer(
-        problem,
+        weighting.applied_to(problem, ball, files),
         search,
         output,
         test if costs else None,

@@ -80,6 +80,9 @@ class RobustnessOptions:
     ] = None
     folds: Annotated[int | None, _ball(min=1, help="For choosing the radius.", show_default="3")] = None
     shuffle: Annotated[bool, _ball("--shuffle", help="The rows are not in time order.")] = False
+    horizon: Annotated[
+        int | None, _ball(min=1, metavar="ROWS", help="For how many rows the decision will stand.")
+    ] = None
 
     def ambiguity(
         self, scenarios: Array | Table, noise: float | None = None, order: float = 2, norm: float = 2
@@ -125,10 +128,13 @@ class RobustnessOptions:
         if self.confidence is not None:
             if tuned:
                 raise InputError("--confidence is a rule of its own; leave out --tune-tail and --folds.")
-            return Confidence(self.confidence, shuffle=self.shuffle)
-        if tuned or self.shuffle:
+            return Confidence(self.confidence, shuffle=self.shuffle, horizon=self.horizon)
+        if tuned or self.shuffle or self.horizon:
             return CrossValidation(
-                folds=self.folds or CrossValidation.folds, tail=self.tune_tail, shuffle=self.shuffle
+                folds=self.folds or CrossValidation.folds,
+                tail=self.tune_tail,
+                shuffle=self.shuffle,
+                horizon=self.horizon,
             )
         return "auto"
 
@@ -250,11 +256,15 @@ class Output:
     def __post_init__(self) -> None:
         for path in filter(None, (self.export, self.worst_case)):
             check_suffix(path)
-        # Any other name may be that of an input, which the page would overwrite.
-        if self.report and self.report.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"--report writes a page, so its file must end in .html; got {self.report}.")
+        check_page(self.report)
         if self.save and self.save.suffix.lower() != ".json":
             raise InputError(f"--save writes JSON, so its file must end in .json; got {self.save}.")
+
+
+def check_page(report: Path | None) -> None:
+    """Any other name may be that of an input, which the page would overwrite."""
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report writes a page, so its file must end in .html; got {report}.")
 
 
 def check_one_source(scenarios: Path | None, noise: float | None) -> None:

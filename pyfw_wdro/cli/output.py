@@ -1,18 +1,19 @@
 """What the solving commands do with a problem: solve it, print the answer, and write what was asked for."""
 
-import json
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, is_dataclass, replace
+from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from typer import Exit
 
 from pyfw_wdro.api import compare, solve
 from pyfw_wdro.arrays import Array
+from pyfw_wdro.cli.backtest import BacktestOptions, answer_over_time
+from pyfw_wdro.cli.json_output import print_json
 from pyfw_wdro.cli.options import Output, SearchOptions
-from pyfw_wdro.errors import NoRecourseError
+from pyfw_wdro.errors import InputError, NoRecourseError
 from pyfw_wdro.io.export import export
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.framing import Framing
@@ -59,14 +60,10 @@ def statistics(losses: Array, sense: Sense = "min", weights: Array | None = None
     return {"scenarios": len(losses), "mean": float(mean), name: float(quantile), "worst": float(worst)}
 
 
-def print_json(entries: Mapping[str, object]) -> None:
-    print(json.dumps(_plain(entries), allow_nan=False))
-
-
 def answer(
     problem: Problem,
     search: SearchOptions,
-    output: Output,
+    output: Output | BacktestOptions,
     test: Any,
     describe: Callable[[Array], Listing],
     title: str,
@@ -86,8 +83,13 @@ def answer(
     `read` has a sentence on each input whose reading the problem does not hold, such as an edge list.
     `finish` may add to the result before that. The terminal shows at most `most_lines` of the decision.
     `held_out` asks for the folds at a given radius, and `finding` gathers the command's own evidence.
-    `framing` says how the page and the verdict tell the figures.
+    `framing` says how the page and the verdict tell the figures. Under `backtest`, the command ends in here.
     """
+    if isinstance(output, BacktestOptions):
+        answer_over_time(problem, search, output, lambda z: describe(z)[0], title, [*read, *notes], framing)
+        raise Exit
+    if problem.weighting and problem.weighting.features and not problem.weighting.today:
+        raise InputError("--features and --calendar need --today.")
     test_reading = _test_reading(problem, test)
     result = solve(problem, held_out=held_out, **asdict(search))
     notes = (*result.notes, *notes, *framing.sign_notes)
@@ -130,6 +132,7 @@ def answer(
             more = {
                 "gap": result.gap,
                 "expected": result.expected,
+                "interval": result.interval,
                 **entries,
                 **(found.entries if found else {}),
                 "test": scores,
@@ -138,8 +141,13 @@ def answer(
             if comparison:
                 verdict = framing.told(comparison).verdict
                 more["comparison"] = {"verdict": verdict, "differences": comparison.differences}
-            print_json(fields_of(result) | more)
+            print_json(_fields(result) | more)
     return result
+
+
+def _fields(result: Result) -> dict[str, object]:
+    """A portfolio has weights of its own, so those of the scenarios get another name."""
+    return {"row_weights" if name == "weights" else name: value for name, value in fields_of(result).items()}
 
 
 def _scores(problem: Problem, result: Result, test: Any) -> dict[str, float]:
@@ -212,16 +220,3 @@ def edges_of(graph: EdgeSet) -> Callable[[Array], Listing]:
         ]
 
     return describe
-
-
-def _plain(value: object) -> object:
-    """`value` in the types of JSON. A number that is not finite becomes null."""
-    if is_dataclass(value):
-        value = fields_of(value)
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

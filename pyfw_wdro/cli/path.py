@@ -11,6 +11,7 @@ from pyfw_wdro.cli import options
 from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import noise_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.errors import EmptySetError
 from pyfw_wdro.io.edges.directions import Ways
 from pyfw_wdro.io.edges.network import ONE_WAY
@@ -39,6 +40,7 @@ def path(
     *,
     ball: options.RobustnessOptions,
     costs: options.Costs,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -66,7 +68,7 @@ def path(
     )
     assumed = noise_reading(costs.noise)
     answer(
-        problem,
+        weighting.applied_to(problem, ball, files),
         search,
         output,
         test,

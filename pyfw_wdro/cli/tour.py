@@ -13,6 +13,7 @@ from pyfw_wdro.cli import options
 from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import noise_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.edges.directions import Ways
 from pyfw_wdro.io.edges.network import Network
@@ -53,6 +54,7 @@ def tour(
     *,
     ball: options.RobustnessOptions,
     costs: options.Costs,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -75,7 +77,7 @@ def tour(
     )
     assumed = noise_reading(costs.noise)
     answer(
-        problem,
+        weighting.applied_to(problem, ball, files),
         search,
         output,
         test,

@@ -11,6 +11,7 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import draws_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.errors import check_choice
 from pyfw_wdro.io.table import table_in
 from pyfw_wdro.io.tntp import tntp_roads, write_flows
@@ -46,6 +47,7 @@ def traffic(
     count: options.Count = 100,
     *,
     ball: options.RobustnessOptions,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -79,6 +81,7 @@ def traffic(
 
     framing = Framing("generated" if noise else "supplied", generated)
     title = f"Traffic on {net.name}"
+    problem = weighting.applied_to(problem, ball, files)
     result = answer(problem, search, output, test, describe, title, read=[*read, *generated], framing=framing)
     if flows:
         write_flows(flows, roads, result.decision)

@@ -11,6 +11,7 @@ from pyfw_wdro.cli import options
 from pyfw_wdro.cli.edges import edge_entries, edge_lines
 from pyfw_wdro.cli.output import Listing, answer
 from pyfw_wdro.cli.readings import noise_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.io.network import read_network
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report.framing import Framing
@@ -24,6 +25,7 @@ def tree(
     *,
     ball: options.RobustnessOptions,
     costs: options.Costs,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -43,7 +45,7 @@ def tree(
     )
     assumed = noise_reading(costs.noise)
     answer(
-        problem,
+        weighting.applied_to(problem, ball, files),
         search,
         output,
         test,

@@ -13,6 +13,7 @@ from pyfw_wdro.cli import options
 from pyfw_wdro.cli.output import LISTED, Finding, Listing, answer, nonzero_lines
 from pyfw_wdro.cli.readings import model_reading, noise_reading
 from pyfw_wdro.cli.two_stage_ambiguity import SetOptions
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.linear_model import named_table
 from pyfw_wdro.io.models import read_statement
@@ -60,6 +61,7 @@ def two_stage(
     ball: options.RobustnessOptions,
     risk: options.Costs,
     sets: SetOptions,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
@@ -117,6 +119,7 @@ def two_stage(
         return {"nonzero": nonzero}, nonzero_lines(nonzero)
 
     assumed = noise_reading(risk.noise if is_robust else None)
+    problem = weighting.applied_to(problem, ball, files)
     answer(
         problem,
         search,

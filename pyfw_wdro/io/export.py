@@ -38,7 +38,7 @@ def export(path: File, source: Tabular) -> None:
     path
         The file. Its suffix chooses the format: `.csv`, `.xlsx` or `.parquet`.
     source
-        A `Result`, whose decision is written, a `WorstCase` or a `Comparison`.
+        A `Result`, whose decision is written, a `WorstCase`, a `Comparison` or a `Backtest`.
 
     Examples
     --------

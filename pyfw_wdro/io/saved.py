@@ -59,6 +59,11 @@ def _check_result(result: Result) -> None:
         _check_mixture("active_set", result.active_set, shape)
     if result.lottery:
         _check_mixture("lottery", result.lottery.mixture, shape)
+    _require((result.weights is None) == (result.weighting is None), "weights and weighting come together")
+    if result.weights is not None:
+        _require(
+            result.weights.ndim == 1 and _are_probabilities(result.weights), "weights are not probabilities"
+        )
     if result.held_out:
         _check_held_out(result.held_out, result.radius)
 
@@ -98,8 +103,19 @@ def _check_held_out(found: HeldOut, radius: float | None) -> None:
     _require(found.radius == radius and radius in found.radii, "held_out is not for the result's radius")
     if found.weights is not None:
         _require(found.weights.shape == found.losses.shape[1:], "held_out lacks a weight for a scenario")
-        sums_to_one = math.isclose(found.weights.sum(), 1, rel_tol=1e-6)
-        _require(sums_to_one and found.weights.min() >= 0, "the weights of held_out are not probabilities")
+        _require(_are_probabilities(found.weights), "the weights of held_out are not probabilities")
+    if found.interval is not None:
+        ends = found.interval
+        _require(
+            ends.shape == (2,) and not ends[0] > ends[1], "the interval of held_out is not two ends in order"
+        )
+        _require((found.horizon or 0) > 0, "the interval of held_out has no horizon")
+
+
+def _are_probabilities(weights: Array) -> bool:
+    return bool(weights.size and 0 <= weights.min() <= weights.max() <= 1) and math.isclose(
+        weights.sum(), 1, rel_tol=1e-6
+    )
 
 
 def _require(holds: bool, fault: str) -> None:

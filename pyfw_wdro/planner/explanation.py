@@ -25,6 +25,10 @@ def explained(problem: Problem, options: Options, warm: bool) -> Explanation:
         rows.append(
             ("transform", "the gain is maximised by minimising its negative, which the rows below describe")
         )
+    if problem.awaits_weights:
+        rows.append(
+            ("weights", "chosen on a rolling origin, from many solves; this is the plan without them")
+        )
     if problem.ambiguity and problem.ambiguity.rule:
         rule, problem = type(problem.ambiguity.rule).__name__, problem.at(problem.default_radius)
         rows.append(("radius", f"chosen by {rule} from many solves; this is the plan at {problem.radius:g}"))

@@ -60,6 +60,7 @@ def mirrored_folds(found: HeldOut | None) -> HeldOut | None:
         fitted=negative(found.fitted),
         costs=negative(found.costs),
         losses=negative(found.losses),
+        interval=None if found.interval is None else negative(found.interval[::-1]),
     )
 
 

@@ -9,12 +9,13 @@ from typing import Any
 
 from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.api import compare
-from pyfw_wdro.errors import UnsupportedError
+from pyfw_wdro.errors import InputError, UnsupportedError
 from pyfw_wdro.files import File
 from pyfw_wdro.losses.affine import SelectedCosts
 from pyfw_wdro.models.linear import ChanceRows
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots, terms
+from pyfw_wdro.report.backtest import write_backtest
 from pyfw_wdro.report.entries import entry_name
 from pyfw_wdro.report.framing import Framing
 from pyfw_wdro.report.listing import LISTED, decision_section
@@ -22,8 +23,9 @@ from pyfw_wdro.report.markup import gallery, heading, key_figures, paragraph, pi
 from pyfw_wdro.report.radius_choice import RadiusScores, draw_choice, radius_scores, radius_section
 from pyfw_wdro.result import Result, counted, figure, negative, set_name
 from pyfw_wdro.sets.protocols import constraints_of
+from pyfw_wdro.validation.backtest.record import Backtest
 from pyfw_wdro.validation.comparison import TEST, TRAINING, Comparison, Difference, interval_text, worst_share
-from pyfw_wdro.validation.solved import as_solved
+from pyfw_wdro.validation.solved import as_solved, at_its_weights
 from pyfw_wdro.validation.worst_case import WorstCase, named_worst_case
 
 _CHANCE = (
@@ -41,7 +43,7 @@ _CHANCE_IN_FOLDS = (
 def write_report(
     path: File,
     problem: Problem,
-    result: Result | Comparison,
+    result: Result | Comparison | Backtest,
     *,
     test: Any = None,
     title: str | None = None,
@@ -56,7 +58,8 @@ def write_report(
     problem
         The problem that was solved.
     result
-        Its `Result`, which is first compared with ERM, or the `Comparison` that `compare` has already made.
+        Its `Result`, which is first compared with ERM, or the `Comparison` that `compare` has already made. A
+        `Backtest` gets a page of its own, and takes neither `test` nor `sections`.
     test
         Other scenarios for that comparison and for a model's chance rows, in any form that `Problem` takes.
     title
@@ -69,6 +72,11 @@ def write_report(
     >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]])
     >>> fw.write_report("report.html", problem, fw.solve(problem), title="One of two")
     """
+    if isinstance(result, Backtest):
+        if test is not None or sections:
+            raise InputError("The page of a back-test takes neither test nor sections.")
+        write_backtest(path, result, title or "A back-test", problem.reading)
+        return
     comparison = result if isinstance(result, Comparison) else compare(problem, result, test=test)
     if title is None:
         title = "A robust decision" if comparison.robust.radius else "A decision"
@@ -85,6 +93,7 @@ def write_page(
     sections: Mapping[str, str],
 ) -> None:
     """`write_report` under a command's `framing`. `comparison` is in the sign of `problem`."""
+    problem = at_its_weights(problem, comparison.robust)
     worst = _worst_case(problem, comparison.robust, framing)
     comparison = framing.told(comparison)
     result, scores = comparison.robust, radius_scores(problem, comparison)
@@ -136,6 +145,9 @@ def _headline(problem: Problem, comparison: Comparison, framing: Framing) -> Ite
         caption = "to expect, from held-out folds" if is_forecast else "on held-out generated scenarios"
         cost, error = folds.costs[folds.place], folds.errors[folds.place]
         figures[f"{measure} {caption} (± standard error)"] = f"{figure(cost)} ± {figure(error, 2)}"
+        if folds.interval is not None and is_forecast:
+            rows = "row" if folds.horizon == 1 else f"{folds.horizon:,} rows"
+            figures[f"90% prediction interval for the next {rows}"] = " to ".join(map(figure, folds.interval))
     worst = f"worst case in the {set_name(result)}"
     estimated = "" if result.objective_is_exact else "estimated "
     if result.radius:

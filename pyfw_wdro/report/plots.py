@@ -16,13 +16,14 @@ from pyfw_wdro.result import WORDING, HeldOut, Result, Sense, Wording, figure, l
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.sets.graphs import GraphSet
 from pyfw_wdro.sets.protocols import without_constraints
+from pyfw_wdro.validation.backtest.record import POLICY, Backtest
 from pyfw_wdro.validation.comparison import HELD_OUT, TEST, TRAINING, Comparison, mean_and_cvar
 from pyfw_wdro.validation.worst_case import WorstCase
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["convergence", "decision", "losses", "moves", "price", "shifts"]
+__all__ = ["backtest", "convergence", "decision", "losses", "moves", "price", "shifts"]
 
 ERM, ROBUST, NOTED = "#7d8792", "#1f6fb2", "#d1701c"
 # Two decisions may be the same one, so each style shows through the one before it.
@@ -87,6 +88,44 @@ def losses(
     ax.set(xlabel=noun, ylabel="scenarios" if weights is None else "scenarios, by their weights")
     ax.margins(y=0.35)
     for entry in ax.legend(fontsize="small", loc="upper right").get_texts():
+        entry.set_parse_math(False)
+    return ax
+
+
+def backtest(run: Backtest, ax: "Axes | None" = None) -> "Axes":
+    """Draw how far the policy is ahead of each baseline, added up over the rows of a back-test.
+
+    Parameters
+    ----------
+    run
+        What `backtest` returned.
+    ax
+        The matplotlib axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> problem = fw.Problem(fw.losses.Linear(), fw.sets.ChooseK(2, 1), [[1.0, 2.0]] * 8)
+    >>> ax = fw.plots.backtest(fw.backtest(problem, 4, 2, baselines={"the other": [0, 1]}))
+    >>> ax.lines[1].get_ydata()
+    array([1., 2., 3., 4.])
+    """
+    ax, words, count = _axes(ax), run.words, len(run.rows)
+    weights = 1.0 if run.weights is None else count * run.weights
+    baselines = [name for name in run.losses if name != POLICY]
+    for name, colour in zip(baselines, cycle((ROBUST, NOTED, ERM, "black")), strict=False):
+        lead = words.sign * weights * (run.losses[name] - run.losses[POLICY])
+        ax.plot(lead.cumsum(), color=colour, label=f"against {label_text(name)}")
+    ax.axhline(0, color=ERM, linewidth=0.6)
+    ticks = np.unique(np.linspace(0, count - 1, 4).astype(int))
+    names = [label_text(run.labels[at]) if run.labels else f"row {run.rows[at] + 1:,}" for at in ticks]
+    ax.set_xticks(ticks, names, fontsize="small", parse_math=False)
+    saved = f"{words.cost} saved" if run.sense == "min" else f"extra {words.cost}"
+    ax.set(title="Above 0, the policy is ahead", ylabel=f"{saved} so far")
+    for entry in ax.legend(fontsize="small").get_texts():
         entry.set_parse_math(False)
     return ax
 

@@ -1,6 +1,6 @@
 """The held-out scores from which cross-validation took its radius, as a plot and as a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,15 +11,12 @@ from pyfw_wdro.problem import Problem
 from pyfw_wdro.report import plots
 from pyfw_wdro.report.markup import heading, paragraph, table
 from pyfw_wdro.result import figure
-from pyfw_wdro.scenarios.tails import excesses, objective_terms
 from pyfw_wdro.validation.comparison import Comparison
-from pyfw_wdro.validation.measures import standard_error
+from pyfw_wdro.validation.radius import STANDARD_ERRORS, scores_of
 from pyfw_wdro.validation.workers import TOLERANCE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_STANDARD_ERRORS = 1.5  # as in the rule that chooses the radius
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +38,22 @@ def radius_scores(problem: Problem, comparison: Comparison) -> RadiusScores | No
     rule, path = problem.ambiguity and problem.ambiguity.rule, comparison.path
     if not (isinstance(rule, CrossValidation) and path and comparison.robust.has_path):
         return None
-    sign, weights = comparison.words.sign, path.weights
-    if rule.tail is None:
-        terms = objective_terms(sign * path.losses, problem.data.loss.tail, weights)
-    else:
-        terms = excesses(sign * path.losses, rule.tail, weights)
-    scores = np.average(terms, axis=1, weights=weights)
+    sign = comparison.words.sign
+    scores, errors, margins = scores_of(problem, rule.tail, replace(path, losses=sign * path.losses))
     best = int(scores.argmin())
-    paired_errors = standard_error(terms - terms[best], path.ordered, weights)
     roles = []
     for place, radius in enumerate(path.radii):
         holds = {
             "used": place == path.place,
-            "default": np.isclose(radius, problem.default_radius, 5e-3, 0),  # the path has three digits
+            "default": np.isclose(radius, path.default or problem.default_radius, 5e-3, 0),  # to three digits
             "best": scores[place] == scores[best],
         }
         roles.append(", ".join(role for role, is_so in holds.items() if is_so))
     return RadiusScores(
         radii=path.radii,
         scores=sign * scores,
-        errors=standard_error(terms, path.ordered, weights),
-        margins=_STANDARD_ERRORS * paired_errors + TOLERANCE * np.abs(scores).min(),
+        errors=errors,
+        margins=margins,
         best=best,
         roles=roles,
         measure=path.measure if rule.tail is None else f"CVaR {rule.tail:g}",
@@ -104,7 +96,7 @@ def radius_section(found: RadiusScores, comparison: Comparison) -> list[str]:
         heading("The radius"),
         paragraph(
             "The best score on a few rows is often luck. A radius is clearly worse only if it is behind the best by "
-            f"more than its margin of chance: {_STANDARD_ERRORS:g} standard errors of their difference on the same "
+            f"more than its margin of chance: {STANDARD_ERRORS:g} standard errors of their difference on the same "
             f"rows, plus {TOLERANCE:.1%} of the score. Of the other radii, the nearest to the default is used.",
             kind="aside",
         ),

@@ -87,12 +87,18 @@ def about_objective(problem: Problem, comparison: Comparison) -> Iterator[str]:
 
 def about_weights(problem: Problem, comparison: Comparison) -> Iterator[str]:
     data = problem.data
-    if data.given_weights is not None:
+    if problem.weighting and data.given_weights is not None:
+        yield (
+            f"The scenarios are weighted by {problem.weighting.setting}, for ERM too. These {data.count:,} have an "
+            f"effective sample size of {figure(data.effective_count, 3)}. Each held-out fold was solved under the "
+            "weights of its own day, and is scored without them."
+        )
+    elif data.given_weights is not None:
         yield (
             f"The scenarios are weighted, and so is every figure that comes from them. These {data.count:,} have an "
             f"effective sample size of {figure(data.effective_count, 3)}."
         )
-    if problem.weights is not None and (absent := np.size(problem.weights) - data.count):
+    if absent := problem.row_count - data.count:
         yield f"{absent:,} scenario(s) of weight 0 are left out."
     if TEST in comparison.weights:
         yield "The test scenarios have weights of their own."

@@ -11,7 +11,7 @@ from pyfw_wdro.arrays import Array, Indices, blocks
 from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.planner.maximisation import mirrored, mirrored_folds
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import WORDING, HeldOut, Result, Wording, figure, negative
+from pyfw_wdro.result import WORDING, HeldOut, Result, Wording, figure, negative, signed_range
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.tails import excesses
@@ -257,7 +257,7 @@ def interval_text(row: Difference, digits: int) -> str:
     """The interval of the change, with the sign of each end."""
     if row.verdict == "same":  # it holds only rounding errors
         return "no change"
-    return " to ".join(f"{'-' if end < 0 else '+'}{figure(abs(end), digits)}" for end in (row.low, row.high))
+    return signed_range(row.low, row.high, digits)
 
 
 def worst_share(level: float) -> str:
@@ -296,14 +296,14 @@ def _differences(
             changes.append(drawn[:, 1] - drawn[:, 0])
         intervals = np.quantile(np.hstack(changes), [0.025, 0.975], axis=1).T
     return [
-        Difference(name, label, erm, robust, low, high, _word(erm, robust, low, high))
+        Difference(name, label, erm, robust, low, high, verdict_word(erm, robust, low, high))
         for label, (erm, robust), (low, high) in zip(
             labels, figures.tolist(), intervals.tolist(), strict=True
         )
     ]
 
 
-def _word(erm: float, robust: float, low: float, high: float) -> str:
+def verdict_word(erm: float, robust: float, low: float, high: float) -> str:
     rounding = 1e-9 * abs(erm)
     if abs(robust - erm) <= rounding and not high - low > rounding:  # the interval may be NaN
         return "same"

@@ -1,32 +1,31 @@
 """Cross-validation folds: solves on some of the scenarios along a path of radii, scored on the others."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
-from itertools import pairwise
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pyfw_wdro.ambiguity import CrossValidation
-from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.arrays import Array
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.federation import refuse
+from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.tails import objective_terms
-from pyfw_wdro.validation.measures import can_be_solved_on, probabilities, standard_error
+from pyfw_wdro.validation.drift import drifts
+from pyfw_wdro.validation.forecast import Series, predicted
+from pyfw_wdro.validation.measures import can_be_solved_on, measure_name, probabilities, standard_error
+from pyfw_wdro.validation.splits import Split, splits_by
 from pyfw_wdro.validation.warm_starts import reuses_decisions, warm_start
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 
 # Each solve of a job starts from the answer at the radius before it. Shorter jobs spread better over workers.
 _RADII_PER_JOB = 3
-
-
-class _Split(NamedTuple):
-    """Rows of `problem.data`."""
-
-    training: slice | Indices
-    held_out: slice | Indices
+INTERVAL = (0.05, 0.95)
+_FEWEST_FOR_INTERVAL = 3  # held-out rows
 
 
 class _Job(NamedTuple):
@@ -46,7 +45,15 @@ class _Score(NamedTuple):
 class Folds:
     """The folds of one problem, with their scores at every radius so far. A fold counts once it has all of them."""
 
-    def __init__(self, problem: Problem, rule: CrossValidation, inner: InnerSolver, workers: Workers) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        rule: CrossValidation,
+        inner: InnerSolver,
+        workers: Workers,
+        splits: Sequence[Split] | None = None,
+    ) -> None:
+        """`splits` take the place of those that `rule` would cut."""
         if problem.data.federated:
             refuse(
                 "Held-out folds, on which compare and the report rest too, need each held-out row's loss",
@@ -54,10 +61,14 @@ class Folds:
             )
         self._problem, self._inner, self._workers = problem, inner, workers
         self._ordered = not rule.shuffle
+        self.horizon = rule.horizon or round(problem.data.effective_count)
         # In time order every fold is solved on the first fold's rows too, so its decisions reveal no held-out row.
         self._shares_decisions = self._ordered and reuses_decisions(problem)
-        splits = _splits(problem, rule, np.random.default_rng(inner.options.seed))
-        self._splits = [each for each in splits if can_be_solved_on(problem.data, each.training)]
+        if splits is None:
+            splits = splits_by(rule, problem, inner.options.seed)
+        self._splits = [
+            each for each in splits if can_be_solved_on(problem.data, each.training, each.weights)
+        ]
         self._scores: dict[float, dict[int, _Score]] = {}  # by radius, and then by fold
         self._fold = lru_cache(1)(self._build_fold)  # the jobs of one fold follow each other
 
@@ -92,9 +103,32 @@ class Folds:
                     self._scores[radius][fold] = score
 
     def evidence(self, radius: float) -> HeldOut | None:
+        """`pooled`, with the prediction interval at `radius`. None unless some fold has finished that radius."""
+        found = self.pooled(radius)
+        if found is None or radius not in found.radii:
+            return None
+        series = self._series(radius)
+        count = len(series.losses) if series.weights is None else effective_count(series.weights)
+        if count < _FEWEST_FOR_INTERVAL:
+            return found
+        # Losses that have always had one sign, as costs do, are taken to keep it.
+        signs = 0 if series.losses.min() >= 0 else -np.inf, 0 if series.losses.max() <= 0 else np.inf
+        interval = predicted(series, INTERVAL).clip(*signs)
+        return replace(found, interval=interval, horizon=self.horizon, drifts=series.drifts)
+
+    def cost_bound(self, radius: float, level: float) -> float:
+        """The upper prediction bound at `level` on the cost of later rows. `radius` must have been run."""
+        return float(predicted(self._series(radius), [level])[0])
+
+    def shortfall_bound(self, radius: float, level: float) -> float:
+        """The same for the amount by which that cost exceeds the objective of its own decision."""
+        scores = [self._scores[radius][fold] for fold in self._finished]
+        promised = np.concatenate([np.full(len(each.held_out_losses), each.objective) for each in scores])
+        return float(predicted(self._series(radius), [level], promised)[0])
+
+    def pooled(self, radius: float) -> HeldOut | None:
         """The scores so far, pooled over the folds, for a result at `radius`. None if no fold has finished."""
-        radii = sorted(self._scores)
-        folds = [fold for fold in range(len(self._splits)) if all(fold in self._scores[at] for at in radii)]
+        radii, folds = sorted(self._scores), self._finished
         if not radii or not folds:
             return None
         scores = [[self._scores[at][fold] for fold in folds] for at in radii]
@@ -112,11 +146,33 @@ class Folds:
             costs=np.average(terms, axis=1, weights=weights),
             errors=standard_error(terms, self._ordered, weights),
             losses=losses,
-            measure=f"mean + {tail.weight:g} × CVaR {tail.level:g}" if tail else "mean",
+            measure=measure_name(tail),
             folds=len(folds),
             ordered=self._ordered,
             weights=weights,
         )
+
+    @property
+    def _finished(self) -> list[int]:
+        return [
+            fold for fold in range(len(self._splits)) if all(fold in each for each in self._scores.values())
+        ]
+
+    @cached_property
+    def _drifts(self) -> bool:
+        return self._ordered and drifts(self._problem.data, self._problem.time_order)
+
+    def _series(self, radius: float) -> Series:
+        problem, folds = self._problem, self._finished
+        losses = np.concatenate([self._scores[radius][fold].held_out_losses for fold in folds])
+        times = np.arange(len(losses))
+        if self._ordered:
+            ranks = (
+                np.arange(problem.data.count) if problem.time_order is None else problem.time_order.argsort()
+            )
+            times = np.concatenate([ranks[self._splits[fold].held_out] for fold in folds])
+        weights = self._held_out_weights(folds)[0]
+        return Series(losses, times, weights, problem.data.loss.tail, self.horizon, self._drifts)
 
     def _stages(self, jobs: list[_Job]) -> list[list[_Job]]:
         """Where folds share decisions, the first fold goes before the others. The jobs of a stage are independent."""
@@ -145,7 +201,9 @@ class Folds:
 
     def _build_fold(self, fold: int) -> tuple[Problem, Scenarios]:
         problem, split = self._problem, self._splits[fold]
-        return problem.on(problem.given_rows(split.training)), problem.data.on(split.held_out)
+        return problem.fold(problem.given_rows(split.training), split.weights), problem.data.on(
+            split.held_out
+        )
 
     def _held_out_weights(self, folds: list[int]) -> tuple[Array | None, Array | None]:
         """The probabilities of the pooled held-out rows, and how much each fold counts: the mean weight of its rows."""
@@ -170,23 +228,6 @@ class Folds:
 def multiple_of(default: float, multiple: float) -> float:
     """A radius on the default path, to three digits."""
     return float(f"{multiple * default:.3g}")
-
-
-def _splits(problem: Problem, rule: CrossValidation, generator: np.random.Generator) -> list[_Split]:
-    """In time order, the later half is cut into folds, and each is solved on all that came before it."""
-    count = problem.data.count
-    if rule.shuffle:
-        fold_of_row = generator.permutation(count) % rule.folds
-        return [
-            _Split(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
-            for fold in range(min(rule.folds, count))
-        ]
-    ends = np.unique(np.linspace(count // 2, count, rule.folds + 1).astype(int)).tolist()
-    splits = [_Split(slice(first), slice(first, last)) for first, last in pairwise(ends)]
-    order = problem.time_order
-    return (
-        splits if order is None else [_Split(order[each.training], order[each.held_out]) for each in splits]
-    )
 
 
 def _score_path(

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyfw_wdro.ambiguity.wasserstein.estimation import FEWEST_SCENARIOS
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.sample_size import effective_count
 
@@ -18,14 +19,23 @@ _TIE = (
 )
 
 
+def measure_name(tail: Tail | None) -> str:
+    """The objective that `tail` makes of losses, in words."""
+    if tail is None:
+        return "mean"
+    return f"mean + {tail.weight:g} × CVaR {tail.level:g}" if tail.mean else f"CVaR {tail.level:g}"
+
+
 def probabilities(weights: Array | None) -> Array | None:
     """`weights` (N,) scaled to sum to 1, or None if they are equal."""
     return None if weights is None or not np.ptp(weights) else weights / weights.sum()
 
 
-def can_be_solved_on(data: Scenarios, rows: slice | Indices) -> bool:
-    """Whether `rows` are worth solving on. Uneven weights can make many rows count as too few for a metric."""
-    return data.given_weights is None or effective_count(data.given_weights[rows]) >= FEWEST_SCENARIOS
+def can_be_solved_on(data: Scenarios, rows: slice | Indices, weights: Array | None = None) -> bool:
+    """Whether `rows` are worth solving on, under `weights` or their own. They may count as too few for a metric."""
+    if weights is None and data.given_weights is not None:
+        weights = data.given_weights[rows]
+    return weights is None or effective_count(weights) >= FEWEST_SCENARIOS
 
 
 def quantiles(values: Array, levels: Sequence[float], weights: Array | None) -> Array:
@@ -61,7 +71,7 @@ def standard_error(values: Array, ordered: bool, weights: Array | None) -> Array
         centred = centred * np.sqrt(count * shares)
         # The effective sample size less 1 is 2·Σ_{i<j} pᵢpⱼ / Σp². This form does not cancel when one weight dominates.
         freedom = 2 * float(shares[1:] @ shares[:-1].cumsum()) / float(shares @ shares)
-    length = _block_length(count, ordered)
+    length = block_length(count, ordered)
     autocovariance = sum(
         2 * (1 - lag / length) * np.vecdot(centred[..., lag:], centred[..., :-lag])
         for lag in range(1, length)
@@ -71,11 +81,15 @@ def standard_error(values: Array, ordered: bool, weights: Array | None) -> Array
 
 def resample(count: int, ordered: bool, generator: np.random.Generator, draws: int) -> Indices:
     """Row numbers of shape (draws, count), by the circular block bootstrap. A drawn row keeps its weight."""
-    length = _block_length(count, ordered)
+    return in_blocks(count, block_length(count, ordered), generator, draws)
+
+
+def in_blocks(count: int, length: int, generator: np.random.Generator, draws: int) -> Indices:
+    """`resample` in blocks of `length` rows."""
     starts = generator.integers(count, size=(draws, math.ceil(count / length), 1))
     return ((starts + np.arange(length)) % count).reshape(draws, -1)[:, :count]
 
 
-def _block_length(count: int, ordered: bool) -> int:
+def block_length(count: int, ordered: bool) -> int:
     """How many neighbouring rows are taken to depend on each other."""
     return max(1, round(count ** (1 / 3))) if ordered else 1

@@ -1,10 +1,12 @@
 """The radius by cross-validation."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from pyfw_wdro.ambiguity import CrossValidation
+from pyfw_wdro.arrays import Array, Mask
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
@@ -15,7 +17,7 @@ from pyfw_wdro.validation.workers import TOLERANCE
 
 # Multiples of the default radius. The outer ones are tried only once the choice has reached that end of the path.
 _PATH, _BELOW, _ABOVE = (0.1, 0.3, 1, 3), (0.01, 0.03), (10, 30)
-_STANDARD_ERRORS = 1.5  # by which the best radius must beat one nearer the default; fewer would chase luck
+STANDARD_ERRORS = 1.5  # by which the best radius must beat one nearer the default; fewer would chase luck
 
 
 def default_path(problem: Problem) -> list[float]:
@@ -23,47 +25,103 @@ def default_path(problem: Problem) -> list[float]:
     return list(_allowed(problem, _PATH))
 
 
-def cross_validated(problem: Problem, rule: CrossValidation, folds: Folds) -> float | None:
-    """The radius that does well on the held-out rows of `folds`. None if no fold has finished."""
-    if rule.radii is not None:
+def run_default(problem: Problem, folds: Folds, factor: float) -> float:
+    """Solve the folds at `factor` times the default radius, and return that. It is 0 if the problem allows no such."""
+    radius, multiple = _allowed(problem, (1,), factor).popitem()
+    folds.run([radius], {radius: multiple})
+    return radius
+
+
+def cross_validated(
+    problem: Problem, rule: CrossValidation, folds: Folds, factor: float = 1.0
+) -> tuple[float, str] | None:
+    """The radius that does well on the held-out rows of `folds`, and why, in words. None if no fold has finished.
+
+    `factor` multiplies the default radius.
+    """
+    default = multiple_of(problem.default_radius, factor)
+    path = _allowed(problem, _PATH, factor)
+    if rule.radii is None:
+        folds.run(list(path), path)
+    else:
         folds.run([0.0, *map(float, rule.radii)])
-        return _nearest_good_radius(problem, rule, folds.evidence(0.0))
-    path = _allowed(problem, _PATH)
-    radii = list(path)
-    folds.run(radii, path)
-    chosen = _nearest_good_radius(problem, rule, folds.evidence(0.0))
-    if chosen is not None and len(radii) > 1 and not radii[1] < chosen < radii[-1]:
-        further = _allowed(problem, _ABOVE if chosen == radii[-1] else _BELOW)
+    if (found := folds.pooled(0.0)) is None:
+        return None
+    radii, (chosen, best) = list(path), _nearest_good_radius(problem, rule, found, default)
+    if rule.radii is None and len(radii) > 1 and not radii[1] < chosen < radii[-1]:
+        further = _allowed(problem, _ABOVE if chosen == radii[-1] else _BELOW, factor)
         folds.run(list(further), further)
-        return _nearest_good_radius(problem, rule, folds.evidence(0.0))
-    return chosen
+        found = folds.pooled(0.0) or found
+        chosen, best = _nearest_good_radius(problem, rule, found, default)
+    return chosen, _reason(chosen, best, _nearest(found.radii, default), default, rule)
 
 
-def _allowed(problem: Problem, multiples: tuple[float, ...]) -> dict[float, float]:
+class Scores(NamedTuple):
+    """Held-out scores, such as those of each radius. Every array has one entry for each."""
+
+    scores: Array
+    errors: Array  # the standard error of each score
+    margins: Array  # how far behind the best score each may be by chance
+
+    @property
+    def best(self) -> int:
+        return int(self.scores.argmin())
+
+    @property
+    def are_good(self) -> Mask:
+        """Which are about as good as the best. That one alone is often a matter of luck."""
+        return self.scores - self.scores.min() <= self.margins
+
+
+def scores_of(problem: Problem, level: float | None, found: HeldOut) -> Scores:
+    """The score of each row of `found.losses`: the CVaR at `level`, or else the problem's own objective.
+
+    A margin comes from the paired difference on the same scenarios, and the tolerance to which the folds were solved.
+    """
+    weights = found.weights
+    if level is None:
+        terms = objective_terms(found.losses, problem.data.loss.tail, weights)
+    else:
+        terms = excesses(found.losses, level, weights)
+    scores = np.average(terms, axis=1, weights=weights)
+    paired = standard_error(terms - terms[scores.argmin()], found.ordered, weights)
+    margins = STANDARD_ERRORS * paired + TOLERANCE * np.abs(scores).min()
+    return Scores(scores, standard_error(terms, found.ordered, weights), margins)
+
+
+def _allowed(problem: Problem, multiples: tuple[float, ...], factor: float = 1.0) -> dict[float, float]:
     """From each radius that the problem allows, 0 first, to its multiple of the default radius."""
     path = {0.0: 0.0}
     for multiple in multiples:
         with suppress(InputError):
-            path[problem.at(multiple_of(problem.default_radius, multiple)).radius] = multiple
+            path[problem.at(multiple_of(problem.default_radius, factor * multiple)).radius] = (
+                factor * multiple
+            )
     return path
 
 
-def _nearest_good_radius(problem: Problem, rule: CrossValidation, found: HeldOut | None) -> float | None:
-    """Of the radii that score about as well as the best, the nearest to the default: a one-standard-error rule.
+def _nearest_good_radius(
+    problem: Problem, rule: CrossValidation, found: HeldOut, default: float
+) -> tuple[float, float]:
+    """The nearest to `default` of the radii that score about as well as the best, and the best itself."""
+    scored = scores_of(problem, rule.tail, found)
+    return _nearest(found.radii[scored.are_good], default), float(found.radii[scored.best])
 
-    The best alone is often a matter of luck. The error is that of the paired difference on the same scenarios, plus
-    the tolerance to which the folds were solved.
-    """
-    if found is None:
-        return None
-    weights = found.weights
-    if rule.tail is None:
-        terms = objective_terms(found.losses, problem.data.loss.tail, weights)
-    else:
-        terms = excesses(found.losses, rule.tail, weights)
-    scores = np.average(terms, axis=1, weights=weights)
-    differences = terms - terms[scores.argmin()]
-    errors = standard_error(differences, found.ordered, weights)
-    margins = _STANDARD_ERRORS * errors + TOLERANCE * np.abs(scores).min()
-    radii = found.radii[np.average(differences, axis=1, weights=weights) <= margins]
-    return float(radii[np.abs(np.log(radii / problem.default_radius + 1e-9)).argmin()])
+
+def _nearest(radii: Array, default: float) -> float:
+    return float(radii[np.abs(np.log(radii / default + 1e-9)).argmin()])
+
+
+def _reason(chosen: float, best: float, favoured: float, default: float, rule: CrossValidation) -> str:
+    """`favoured` is the radius that is taken unless the data argues against it."""
+    score = "" if rule.tail is None else f" on the CVaR at {rule.tail:g}"
+    name = "the default radius" if favoured == default else "the radius nearest to the default,"
+    if chosen != favoured:
+        text = f"The radius was chosen by cross-validation{score}, which argued against {name} {favoured:g}."
+        return (
+            f"{text} It is 0, which is ERM: robustness did not help on the held-out rows."
+            if not chosen
+            else text
+        )
+    text = f"Cross-validation{score} did not argue against {name} {favoured:g}, so it was kept."
+    return text if best == chosen else f"{text} Radius {best:g} scored best, but only within chance."

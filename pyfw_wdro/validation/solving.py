@@ -1,6 +1,10 @@
 """A solve that takes many: choose the radius, solve from one start or several, and attach the held-out evidence."""
 
+import copy
 from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
 
 from pyfw_wdro.algorithms.options import Options
 from pyfw_wdro.algorithms.state import CUT_SHORT
@@ -14,11 +18,15 @@ from pyfw_wdro.validation.choice import choose_radius, cut_short
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import default_path
 from pyfw_wdro.validation.restarts import best_of_starts
+from pyfw_wdro.validation.reuse import remembered
 from pyfw_wdro.validation.warm_starts import warm_start
+from pyfw_wdro.validation.weight_choice import RollingOrigin, Tuning, tuned
 from pyfw_wdro.validation.workers import InnerSolver, Workers
+from pyfw_wdro.weights.weighting import unseen_categories
 
 _CHOOSING = 0.6  # the share of a time limit that goes to the choice of the radius
 _SCORING = 0.15  # the share that is kept for the folds at a given radius
+_AFTER_INTERRUPT = 0.3  # seconds for a decision, once Ctrl-C has ended the choice of the weights
 NO_HELD_OUT_RECOURSE = (
     "A decision from some of the scenarios had no feasible recourse in one of the others, so this one may lack it on "
     "new data too."
@@ -35,11 +43,19 @@ class Solver:
     restarts: int = 1
 
     def solve(self, problem: Problem, start: ActiveSet | None = None, held_out: bool | None = None) -> Result:
-        if problem.ambiguity and problem.ambiguity.rule:
+        chooses_radius = problem.ambiguity and problem.ambiguity.rule
+        if problem.awaits_weights or (problem.weighting and chooses_radius):
+            return self._at_chosen_weights(problem, start)
+        if chooses_radius:
             return self._at_chosen_radius(problem, start)
-        if held_out and problem.data.count >= FEWEST_TO_HOLD_OUT:
-            return self._with_folds(problem, start)
-        return self._at_given_radius(problem, start, self.time_limit)
+        if held_out and len(problem.rows_in_time) >= FEWEST_TO_HOLD_OUT:
+            return _with_weights(self._with_folds(problem, start), problem)
+        return _with_weights(self._at_given_radius(problem, start, self.time_limit), problem)
+
+    def tuning(self, problem: Problem, workers: Workers) -> Tuning:
+        """The choice of the weights and the radius for a problem with rules. A stop is left in `workers.stopped`."""
+        inner = InnerSolver.of(self.options, self._share_of_limit(_CHOOSING))
+        return remembered(problem, inner.options, partial(tuned, problem, inner, workers))
 
     def path(self, problem: Problem) -> HeldOut | None:
         """The folds at the problem's radius and along the default path."""
@@ -94,6 +110,27 @@ class Solver:
             notes=(*choice.notes, *result.notes),
         )
 
+    def _at_chosen_weights(self, problem: Problem, start: ActiveSet | None) -> Result:
+        assert problem.weighting
+        if problem.weighting.features and not problem.weighting.today:
+            raise InputError(
+                "Similar needs today's features, as in Similar(features, today). Only backtest does not."
+            )
+        clock, workers = Clock(self.time_limit), self._new_workers()
+        tuning = self.tuning(problem, workers)
+        chosen = tuning.applied_to(problem)
+        seconds = None if self.time_limit is None else max(0.0, clock.remaining)
+        if workers.stopped == Status.INTERRUPTED:
+            seconds = min(_AFTER_INTERRUPT, clock.remaining)
+        result = _with_weights(self._at_given_radius(chosen, start, seconds), chosen)
+        return replace(
+            result,
+            status=workers.stopped or result.status,
+            seconds=clock.elapsed,
+            held_out=_for_radius(copy.deepcopy(tuning.evidence), chosen.radius),
+            notes=(*tuning.notes, *unseen_categories(problem.weighting), *result.notes),
+        )
+
     def _final_solve(self, problem: Problem, start: ActiveSet | None, loose: Result, clock: Clock) -> Result:
         """Solve in full, but keep the `loose` result where a stop leaves a worse one at the same radius."""
         if start is None and problem.domain.convex and loose.active_set:
@@ -111,10 +148,13 @@ class Solver:
         return replace(loose, status=final.status)
 
     def _evidence(self, problem: Problem, seconds: float | None, along_path: bool = False) -> HeldOut | None:
-        if problem.data.count < FEWEST_TO_HOLD_OUT:
+        if len(problem.rows_in_time) < FEWEST_TO_HOLD_OUT:
             return None
-        inner = InnerSolver.of(self.options, seconds)
-        folds = Folds(problem, CrossValidation(), inner, self._new_workers())
+        inner, workers = InnerSolver.of(self.options, seconds), self._new_workers()
+        if problem.weighting and problem.weighting.setting:
+            folds = RollingOrigin(problem).folds(problem.weighting.setting, inner, workers)
+        else:
+            folds = Folds(problem, CrossValidation(), inner, workers)
         try:
             with inner.clock.run(), inner.clock.catching_interrupts():
                 folds.run([problem.radius, *(default_path(problem) if along_path else ())])
@@ -130,3 +170,20 @@ class Solver:
 
     def _new_workers(self) -> Workers:
         return Workers(self.workers, self.options.progress)
+
+
+def _with_weights(result: Result, problem: Problem) -> Result:
+    """`result` with what the problem's rules came to, if it has any."""
+    if problem.weighting is None:
+        return result
+    assert problem.row_weights is not None
+    weights = problem.row_weights / problem.row_weights.sum()
+    reading = " ".join(filter(None, [result.reading, problem.weighting.reading])) or None
+    return replace(result, weights=weights, weighting=problem.weighting.setting, reading=reading)
+
+
+def _for_radius(found: HeldOut | None, radius: float) -> HeldOut | None:
+    """A radius such as MMD's "bootstrap" is measured again under today's weights, as it was in each fold."""
+    if found is None or found.radius == radius:
+        return found
+    return replace(found, radius=radius, radii=np.where(found.radii == found.radius, radius, found.radii))

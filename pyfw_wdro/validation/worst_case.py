@@ -154,6 +154,7 @@ def worst_case(problem: Problem, decision: Result | ArrayLike, *, most: int = 10
 def named_worst_case(problem: Problem, z: Array, name_of: Namer, most: int = 10) -> WorstCase:
     """The worst case of the flat decision `z`. Inputs that belong to its coordinates are named after those."""
     problem.require_radius()
+    problem.require_weights()
     if not problem.data.local:
         raise UnsupportedError(
             "The worst case is made of the scenarios, and sharded ones stay on their workers."

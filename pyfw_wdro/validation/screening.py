@@ -1,0 +1,71 @@
+"""Narrows the settings of the weights to a few, by how well each forecasts the scenarios themselves.
+
+That takes no solve, and it sees many columns at many origins, where the cost of a decision is one noisy series.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyfw_wdro.arrays import Array
+from pyfw_wdro.clock import check_time
+from pyfw_wdro.losses.affine import AffineLoss
+from pyfw_wdro.result import WeightSetting
+from pyfw_wdro.scenarios.base import Scenarios
+from pyfw_wdro.scenarios.sampled_columns import indicators, some_columns
+from pyfw_wdro.validation.measures import standard_error
+from pyfw_wdro.weights.weigher import Weigher
+
+_MOST_ORIGINS, _FEWEST_ORIGINS = 300, 20
+_MOST_WEIGHTS = 100_000  # rows times origins, for each setting
+_STANDARD_ERRORS = 1.5  # by which a setting must forecast better than the plainest one
+# A decision fits itself to its rows as a forecast does not, so a setting with this many times the rows is tried too.
+_BROADER = 2.0
+
+
+class Candidate(NamedTuple):
+    setting: WeightSetting
+    share: float  # its usual effective number of rows, over that without the rules
+
+
+def shortlist(weigher: Weigher, horizon: int) -> list[Candidate]:
+    """Up to three settings, the most promising first. The plainest, which is usually equal weights, is among them."""
+    settings, count = weigher.settings, weigher.data.count
+    first = count // 2
+    length = min(horizon, max(1, (count - first) // 2))  # a longer horizon still leaves several origins
+    origins = np.arange(first, count - length + 1)
+    most = int(np.clip(_MOST_WEIGHTS // count, _FEWEST_ORIGINS, _MOST_ORIGINS))
+    if len(origins) > most:
+        origins = np.sort(np.random.default_rng(0).choice(origins, most, replace=False))
+
+    (outcomes, power), errors, shares = _to_forecast(weigher.data), [], []
+    for origin in origins.tolist():
+        check_time()
+        weights, given = weigher.at(origin, settings), weigher.data.weights[:origin]
+        later = outcomes[origin : origin + length].mean(axis=0)
+        errors.append((np.abs(weights @ outcomes[:origin] - later) ** power).sum(axis=1))
+        shares.append(given @ given / given.sum() ** 2 / np.vecdot(weights, weights))
+    by_setting, share = np.array(errors).T, np.median(shares, axis=0)
+    gains = by_setting[0] - by_setting
+    means = gains.mean(axis=1)
+
+    best = int(means.argmax())
+    if not means[best] > _STANDARD_ERRORS * standard_error(gains[best], True, None):
+        places = [0, best]
+    else:
+        broader = np.flatnonzero(share >= min(_BROADER * share[best], share[0]))
+        places = [best, int(broader[means[broader].argmax()]), 0]
+    return [Candidate(settings[place], float(share[place])) for place in dict.fromkeys(places)]
+
+
+def _to_forecast(data: Scenarios) -> tuple[Array, int]:
+    """Columns (N, ·) whose means are to be forecast, and the power of the error that scores a forecast.
+
+    The mean of an affine loss sees only the scenarios' mean. Its error is not squared, or one outlier would decide.
+    Any other loss may see all of their distribution.
+    """
+    if not isinstance(data.loss, AffineLoss) or data.loss.tail:
+        return indicators(data), 2
+    columns = some_columns(data)
+    centred = columns - np.median(columns, axis=0)
+    return centred / np.abs(centred).mean(axis=0), 1

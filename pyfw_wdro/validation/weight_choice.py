@@ -1,0 +1,175 @@
+"""The choice of the weights, together with the radius, on a rolling origin."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pyfw_wdro.ambiguity import Confidence, CrossValidation
+from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.errors import InputError
+from pyfw_wdro.problem import Problem
+from pyfw_wdro.result import HeldOut, WeightSetting
+from pyfw_wdro.validation import choice
+from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
+from pyfw_wdro.validation.folds import Folds
+from pyfw_wdro.validation.radius import run_default, scores_of
+from pyfw_wdro.validation.screening import Candidate, shortlist
+from pyfw_wdro.validation.splits import MOST_ORIGINS, Split, rolling_windows
+from pyfw_wdro.validation.workers import InnerSolver, Workers
+from pyfw_wdro.weights.weigher import Weigher
+from pyfw_wdro.weights.weighting import common_horizon
+
+
+class RollingOrigin:
+    """A problem with rules for its weights, as it stood at earlier rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        assert problem.weighting
+        self.rule = problem.ambiguity.rule if problem.ambiguity else None
+        self.rows = problem.rows_in_time
+        self._shuffled = bool(self.rule and self.rule.shuffle)
+        if self._shuffled:
+            if problem.weighting.half_life is not None:
+                raise InputError(
+                    "Recent needs rows in time order, and shuffle=True says that they have none."
+                )
+            self.rows = np.random.default_rng(0).permutation(self.rows)
+        self.horizon = common_horizon(problem.weighting.horizon, (self.rule and self.rule.horizon) or 1)
+        in_order = np.array_equal(self.rows, np.arange(problem.row_count))
+        self.plain = problem.fold(slice(None) if in_order else self.rows)
+        self.weigher = Weigher(problem.weighting.on(self.rows), self.plain.data)
+
+    def folds(self, setting: WeightSetting, inner: InnerSolver, workers: Workers) -> Folds:
+        """Each is solved under the weights that `setting` gave at its origin, and scored without them."""
+        splits = [
+            Split(slice(window.start), window, self.weigher.at(window.start, [setting])[0])
+            for window in rolling_windows(len(self.rows), self.horizon, MOST_ORIGINS)
+        ]
+        rule = CrossValidation(shuffle=self._shuffled, horizon=self.horizon)
+        return Folds(self.plain, rule, inner, workers, splits)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What was chosen. It holds for any value of `today`."""
+
+    origin: RollingOrigin
+    setting: WeightSetting
+    radius: float | None  # None if the user gave it
+    evidence: HeldOut | None
+    notes: list[str]
+    is_complete: bool = True  # False after a stop
+
+    def applied_to(self, problem: Problem) -> Problem:
+        """`problem`, which has the rows that the choice was made on, at the chosen weights and radius."""
+        assert problem.weighting
+        weights = np.zeros(problem.row_count)
+        weights[self.origin.rows] = self.origin.weigher.today(self.setting, problem.weighting.today)
+        return (problem if self.radius is None else problem.at(self.radius)).at_setting(self.setting, weights)
+
+    def carried_to(self, problem: Problem) -> "Tuning":
+        """The same setting and radius for a `problem` on other rows."""
+        return Tuning(RollingOrigin(problem), self.setting, self.radius, None, [])
+
+
+def tuned(problem: Problem, inner: InnerSolver, workers: Workers) -> Tuning:
+    """Settle the problem's rules. A stop is left in `workers.stopped`, and never raised."""
+    origin = RollingOrigin(problem)
+    if isinstance(origin.rule, Confidence):
+        choice.check_enough_for_confidence(origin.plain)
+    # The most promising setting so far stands last, for a stop to keep.
+    leaders = [origin.weigher.settings[0]]
+    found: Tuning | str = (
+        f"Holding rows out takes {FEWEST_TO_HOLD_OUT} scenarios, and there are {len(origin.rows)}"
+    )
+    if len(origin.rows) >= FEWEST_TO_HOLD_OUT:
+        found = choice.attempted(partial(_chosen, origin, leaders, inner, workers), inner, workers)
+    if isinstance(found, str):
+        reason = "The choice of the weights was cut short" if workers.stopped else found
+        radius = origin.plain.default_radius if origin.rule else None
+        taken = f"{leaders[-1]}" + (f", at the default radius {radius:.3g}" if radius else "")
+        found = Tuning(origin, leaders[-1], radius, None, [f"{reason}, so the decision rests on {taken}."])
+    return replace(found, is_complete=not workers.stopped)
+
+
+def _chosen(
+    origin: RollingOrigin, leaders: list[WeightSetting], inner: InnerSolver, workers: Workers
+) -> Tuning | str:
+    """The settings are compared at their default radii, and then the radii under the setting that won."""
+    candidates = shortlist(origin.weigher, origin.horizon)
+    leaders.append(candidates[0].setting)
+    trials = [_Trial(origin, each, origin.folds(each.setting, inner, workers)) for each in candidates]
+    if not trials[0].folds:
+        return "The weights are too uneven to leave a fold enough scenarios"
+    scored = [(trial, found) for trial in trials if (found := trial.scored())]
+    if workers.stopped or not scored:
+        return choice.CUT_SHORT
+    # Under uneven weights of the user's own, a setting may have lost a fold.
+    scored = [each for each in scored if each[1].losses.shape == scored[0][1].losses.shape]
+    losses = np.array([found.losses[found.place] for _, found in scored])
+    tail = origin.rule.tail if isinstance(origin.rule, CrossValidation) else None
+    good = scores_of(origin.plain, tail, replace(scored[0][1], losses=losses)).are_good
+    winner = scored[int(good.argmax())][0]
+    leaders.append(winner.candidate.setting)
+    radius, evidence, notes = winner.with_radius(workers)
+    reasons = _reasons(origin, winner.candidate.setting, overruled=winner is not trials[0])
+    return Tuning(
+        origin, winner.candidate.setting, radius if origin.rule else None, evidence, reasons + notes
+    )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    origin: RollingOrigin
+    candidate: Candidate
+    folds: Folds
+
+    @property
+    def _factor(self) -> float:
+        """On the default radius, which grows as a standard error does when the effective number of rows falls."""
+        return max(1.0, 1 / math.sqrt(self.candidate.share))
+
+    def scored(self) -> HeldOut | None:
+        """The folds at the user's radius, or else at the default."""
+        rule, plain = self.origin.rule, self.origin.plain
+        if rule is None:
+            radius = plain.radius
+        elif isinstance(rule, CrossValidation) and rule.radii is not None:
+            radii = sorted([0.0, *map(float, rule.radii)])
+            radius = radii[len(radii) // 2]
+        else:
+            return self.folds.pooled(run_default(plain, self.folds, self._factor))
+        self.folds.run([radius])
+        return self.folds.pooled(radius)
+
+    def with_radius(self, workers: Workers) -> choice.Choice:
+        rule, plain = self.origin.rule, self.origin.plain
+        if isinstance(rule, CrossValidation):
+            return choice.by_cross_validation(rule, plain, self.folds, workers, self._factor)
+        if isinstance(rule, Confidence):
+            rule = replace(rule, horizon=self.origin.horizon)
+            radius = rolling_radius_for_any_day(plain, rule, self.folds)
+            return choice.at_covering(radius, rule, plain, self.folds, workers)
+        return choice.Choice(plain.radius, self.folds.evidence(plain.radius), [])
+
+
+def _reasons(origin: RollingOrigin, setting: WeightSetting, overruled: bool) -> list[str]:
+    """`overruled` says that the held-out costs spoke against the setting that forecast best."""
+    settings, notes = origin.weigher.settings, []
+    ahead = f"{origin.horizon:,} row{'' if origin.horizon == 1 else 's'} ahead"
+    if len(settings) > 1 and overruled:
+        notes.append(f"The weights were chosen by the cost of their decisions on held-out rows, {ahead}.")
+    elif len(settings) > 1 and setting == settings[0]:
+        notes.append(f"No weights did clearly better than {setting} on held-out rows, {ahead}.")
+    elif len(settings) > 1:
+        notes.append(
+            f"These weights forecast held-out rows best, {ahead}, and the cost of their decisions did not argue "
+            "against them."
+        )
+    if setting.method:
+        notes.append(
+            "The figure to expect is for a day like the held-out ones, and not for today's features."
+        )
+    return notes
