@@ -25,6 +25,7 @@ DESKS = {
 BALLS = {
     "order 2": fw.Wasserstein(0.1),
     "order 1, norm 1": fw.Wasserstein(0.002, order=1, norm=1, metric="identity"),
+    "Kullback-Leibler": fw.KullbackLeibler(0.05),
 }
 
 
@@ -49,27 +50,47 @@ def problem(returns, ball, mean=1, rate=0, **limits):
     return fw.Problem(risk(loss, LEVEL), fw.models.portfolios(count, **limits), -returns, ball)
 
 
-def by_hand(returns, ball, root, mean=1, rate=0, max_weight=1, **limits):
-    """`root` is a triangular square root of the metric, which the peer gets for free."""
-    count, boost = returns.shape[1], 1 / (1 - LEVEL)
-    z, threshold = cp.Variable(count), cp.Variable()
-    objective = (
+def worst_case(returns, ball, root, mean, z):
+    """The objective without costs, and the rows that it needs."""
+    threshold, boost = cp.Variable(), 1 / (1 - LEVEL)
+    if isinstance(ball, fw.KullbackLeibler):
+        scale, shift, (losses, highest, terms) = (
+            cp.Variable(nonneg=True),
+            cp.Variable(),
+            cp.Variable((3, DAYS)),
+        )
+        return threshold + shift + ball.radius * scale, [
+            losses == -returns @ z,
+            highest >= mean * losses + boost * cp.pos(losses - threshold),
+            cp.ExpCone(highest - shift, scale * np.ones(DAYS), terms),
+            cp.mean(terms) <= scale,
+        ]
+    empirical = (
         -mean * returns.mean(axis=0) @ z + threshold + boost * cp.mean(cp.pos(-returns @ z - threshold))
     )
     if ball.order == 2:
-        objective += ball.radius * np.sqrt(3 * mean + boost) * cp.norm2(root @ z)
-    else:
-        objective += ball.radius * (mean + boost) * cp.norm_inf(z)
+        return empirical + ball.radius * np.sqrt(3 * mean + boost) * cp.norm2(root @ z), []
+    return empirical + ball.radius * (mean + boost) * cp.norm_inf(z), []
+
+
+def by_hand(returns, ball, root, mean=1, rate=0, max_weight=1, **limits):
+    """`root` is a triangular square root of the metric, which the peer gets for free. NaN if Clarabel fails."""
+    count = returns.shape[1]
+    z = cp.Variable(count)
+    objective, rows = worst_case(returns, ball, root, mean, z)
     turnover = cp.norm1(z - 1 / count)
     if rate:
         objective += (1 + mean) * rate * turnover
-    rows = [cp.sum(z) == 1, z <= max_weight]
+    rows += [cp.sum(z) == 1, z <= max_weight]
     rows.append(cp.norm1(z) <= limits["max_gross"] if "max_gross" in limits else z >= 0)
     if "max_turnover" in limits:
         rows.append(turnover <= limits["max_turnover"])
     if "max_group" in limits:
         rows.append(np.eye(SECTORS)[np.arange(count) % SECTORS].T @ z <= limits["max_group"])
-    return cp.Problem(cp.Minimize(objective), rows).solve(cp.CLARABEL, max_threads=1)
+    try:
+        return cp.Problem(cp.Minimize(objective), rows).solve(cp.CLARABEL, max_threads=1)
+    except cp.SolverError:
+        return np.nan
 
 
 def cpu_timed(function, repeats):

@@ -18,7 +18,7 @@ BY_NAME = [
     endless.by_method(method.name, engine)
     for method, _ in ENTRIES
     for engine in method.engines
-    if engine in ENGINES and method.name not in ("lbfgs", "lagrangian", "variance_reduced")
+    if engine in ENGINES and method.name not in ("interior_point", "lbfgs", "lagrangian", "variance_reduced")
 ]
 
 

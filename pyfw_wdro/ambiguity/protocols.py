@@ -39,6 +39,10 @@ class Reformulable(FittedSet):
     def is_polyhedral(self) -> bool:
         """Whether the objective is piecewise linear and not linear, so that minimising it is a linear program."""
 
+    def is_conic(self) -> bool:
+        """Whether the reformulation of a linear loss is sure to exist, and to need no auxiliary variables."""
+        return True
+
 
 class Subsampled(FittedSet):
     """A set that holds nothing for each scenario, so that it means the same around any other scenarios."""

@@ -12,7 +12,6 @@ from pyfw_wdro.losses.base import FlatLoss, SmoothedLosses
 from pyfw_wdro.losses.protocols import (
     HasGradXi,
     Labelled,
-    Location,
     MayBeThreadSafe,
     NonnegativeScenarios,
     Nonsmooth,
@@ -22,7 +21,7 @@ from pyfw_wdro.losses.protocols import (
 )
 from pyfw_wdro.losses.wrappers import Wrapper, class_with
 
-_KEPT = (LinearCosts, SelectedCosts, OnePerCoordinate, Location, MayBeThreadSafe)
+_KEPT = (LinearCosts, SelectedCosts, OnePerCoordinate, MayBeThreadSafe)
 # These have oracles or algorithms of their own, which read the loss's data and would miss the charge.
 _REFUSED = (PairCosts, Labelled, SolvesPrograms, NonnegativeScenarios, PositiveScenarios)
 

@@ -26,7 +26,7 @@ class TransactionCosts(Loss, NamesDecision):
     ----------
     loss : Loss
         Such as `Linear`, `MaxAffine`, `Newsvendor`, `Custom` or a model's objective. `Quadratic`, the losses with a
-        label, and the two-stage and traffic losses are refused.
+        label, and the two-stage and traffic losses are refused, and so is `Distance`.
     rate : float or array (n,)
         The cost of a unit bought or sold, from 0 up, in the units of the loss: ten basis points are 0.001 beside
         returns that are fractions, and 0.1 beside returns in percent. A Series or a dict needs every label.

@@ -31,6 +31,9 @@ from pyfw_wdro.scenarios.tails import mean_cvar
 from pyfw_wdro.sets.protocols import Unbounded, is_nonnegative, lmo_calls_solver, needs_nonnegative_costs
 
 _SAMPLE = 1000  # scenarios that are enough for an estimate
+# With more, and many for each coordinate, a tail is nearly smooth, and Frank-Wolfe needs few iterations.
+_FEW_SCENARIOS = 5000
+_DENSE_NUMBERS = 10**7  # of the scenarios; the interior-point method holds four copies of them
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         is_proved=lambda: oracle.is_proved,
         polyhedral=polyhedral,
         conic=_is_conic(problem),
-        far_from_vertices=is_charged or _is_far_from_vertices(problem, polyhedral),
+        far_from_vertices=_is_far_from_vertices(problem, polyhedral),
         solves_programs=isinstance(data.loss, SolvesPrograms),
         has_lottery=isinstance(data.loss, LinearCosts) and not (data.loss.tail or is_charged),
         decomposition=None if oracles.descended.entropic else decomposition_of(problem, oracle),
@@ -100,11 +103,19 @@ def _is_conic(problem: Problem) -> bool:
 
 def _is_far_from_vertices(problem: Problem, polyhedral: bool) -> bool:
     """Where an interior-point method beats Frank-Wolfe and cutting planes; see `benchmarks/desk.py`."""
-    feasible, tail = problem.domain, problem.data.loss.tail
-    if not _is_conic(problem) or not feasible.convex:
+    feasible, data, tail = problem.domain, problem.data, problem.data.loss.tail
+    if (
+        not _is_conic(problem)
+        or not feasible.convex
+        or (tail and data.count * data.loss.width > _DENSE_NUMBERS)
+    ):
         return False
+    if isinstance(data.loss, Charged):
+        return True  # each coordinate has a kink inside its range
     if tail and lmo_calls_solver(feasible) and not is_nonnegative(feasible):
         return True  # a tail is hedged with nearly every coordinate
+    if data.count > max(_FEW_SCENARIOS, 100 * feasible.dimension):
+        return False
     has_limits = any(isinstance(each, OneNorm | Turnover | Groups) for each in pieces_of(feasible))
     return problem.is_robust and not polyhedral and (has_limits or (tail is not None and not tail.mean))
 

@@ -120,8 +120,8 @@ def _alone(model: Model, method: Method, options: Options) -> Steps:
 
 
 def _without_search(model: Model, method: Method, options: Options) -> Steps:
-    """The set is convex. The first decision is for a solve that is stopped early."""
-    return [_first_decision(model, options), [method], [Rounding()]]
+    """The set is convex, so the method's point needs at most the repair of its rounding errors."""
+    return [[StartingDecisions()], [method], [Rounding()]]
 
 
 def _first_decision(model: Model, options: Options) -> list[Algorithm]:

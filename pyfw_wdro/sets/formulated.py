@@ -277,6 +277,8 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
                 formulation = constraint.impose(formulation, self.shape)
             except NoLabelsError as error:  # a problem may yet bring the labels
                 self._unmatched = str(error)
+        if self._unmatched is None:
+            self._first_formulation = formulation
         self._classify(formulation)
         try:
             self._checked_relaxation(formulation)
@@ -291,6 +293,18 @@ class Constrained(FormulatedSet, Restriction, HasNeighbourhood):
             raise NoLabelsError(self._unmatched)
 
     def formulation(self) -> Formulation:
+        known = self._first_formulation
+        if known.separators:  # they may remember what they were asked
+            return self._imposed()
+        return replace(
+            known, lower=known.lower.copy(), upper=known.upper.copy(), integer=known.integer.copy()
+        )
+
+    @cached_property
+    def _first_formulation(self) -> Formulation:
+        return self._imposed()
+
+    def _imposed(self) -> Formulation:
         formulation = formulation_of(self.base)
         assert formulation
         for constraint in self.constraints:

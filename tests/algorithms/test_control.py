@@ -16,7 +16,8 @@ every_method = pytest.mark.parametrize(
         pytest.param(method.name, engine, marks=pytest.mark.julia if engine == "julia" else ())
         for method, _ in ENTRIES
         for engine in method.engines
-        if method.name not in ("benders", "bundle", "lbfgs", "lagrangian", "variance_reduced")
+        if method.name
+        not in ("benders", "bundle", "interior_point", "lbfgs", "lagrangian", "variance_reduced")
     ],
 )
 TARGET = np.random.default_rng(0).dirichlet(np.full(40, 5.0))

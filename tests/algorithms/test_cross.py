@@ -16,7 +16,7 @@ PAIRS = [
     pytest.param(method.name, engine, marks=julia if engine == "julia" else ())
     for method, _ in ENTRIES
     for engine in method.engines
-    if method.name not in ("benders", "bundle", "lbfgs", "lagrangian", "variance_reduced")
+    if method.name not in ("benders", "bundle", "interior_point", "lbfgs", "lagrangian", "variance_reduced")
 ]
 
 # Each target's projection follows from shifting, and clipping, all coordinates alike.

@@ -68,7 +68,7 @@ def test_the_explanation_says_why_each_earlier_method_was_passed_over():
     passed = [
         text for label, text in rows_of(fw.Problem(LINEAR, TREES, COSTS, BALL)) if label == "passed over"
     ]
-    earlier = ["lbfgs", "lagrangian", "benders", "blockwise", "bundle", "variance_reduced"]
+    earlier = ["lbfgs", "lagrangian", "benders", "blockwise", "interior_point", "bundle", "variance_reduced"]
     assert [text.split(":")[0] for text in passed] == earlier
     assert all(len(text.split(": ", 1)[1]) > 20 for text in passed)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyfw_wdro.algorithms.base import Method
 from pyfw_wdro.algorithms.cutting_planes.method import CuttingPlanes
+from pyfw_wdro.algorithms.heuristics.mean_costs import MeanCostAnswer
 from pyfw_wdro.algorithms.interior_point.path import Breakdown, CentralPath
 from pyfw_wdro.algorithms.interior_point.program import ConeProgram, programs
 from pyfw_wdro.algorithms.interior_point.rows import are_short
@@ -38,6 +39,9 @@ class InteriorPoint(Method):
         if reason := super().unsupported(model):
             return reason
         feasible = model.feasible
+        too_large = f"method='interior_point' takes at most {_LARGEST_SYSTEM:,} coordinates and long rows."
+        if feasible.dimension > _LARGEST_SYSTEM:
+            return too_large
         formulation = formulation_of(feasible) if feasible.convex and has_formulation(feasible) else None
         if (
             not formulation
@@ -46,7 +50,7 @@ class InteriorPoint(Method):
         ):
             return "method='interior_point' needs a convex set that is given by rows and finite bounds."
         if feasible.dimension + np.count_nonzero(~are_short(formulation.matrix)) > _LARGEST_SYSTEM:
-            return f"method='interior_point' takes at most {_LARGEST_SYSTEM:,} coordinates and long rows."
+            return too_large
         return None
 
     def unsuited(self, model: Model) -> str | None:
@@ -56,6 +60,8 @@ class InteriorPoint(Method):
         formulation, reformulation = formulation_of(model.feasible), model.structure.reformulation
         assert formulation
         assert reformulation
+        if state.clock.remaining < math.inf or state.options.callback or self.max_iterations < _STEPS:
+            MeanCostAnswer().run(model, state)  # the iterates are feasible only towards the end
         limits = Limits(state.options.tolerance, self.max_iterations, self.fallback.patience)
         run = state.begin_run(Objective(model.surrogate.evaluate, convex=True), limits)
         for program in programs(formulation, reformulation, model.feasible.dimension):
