@@ -1,11 +1,13 @@
 """Fully invested portfolios, with the limits that a desk works under."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyfw_wdro.arrays import as_numbers, check_count, check_number
+from pyfw_wdro.clock import first_use
 from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.labels import LabelledShape, in_order, is_labelled, values_of
 from pyfw_wdro.linear.constraints import Cardinality, Constraint
@@ -117,10 +119,12 @@ def _within_bounds(assets: int | Sequence[Hashable], lower: Any, upper: Any) -> 
     row: Any = np.ones((1, count))
     if is_named:
         shape = LabelledShape((count,), names, "assets")
-        shape.places("assets", tuple(reversed(shape.labels or ())))  # refuses a repeated name
+        name, times = Counter(names).most_common(1)[0]
+        if times > 1:
+            raise InputError(f"assets has {name!r} more than once. Keep one.")
         low = lower = _numbers("min_weight", in_order("min_weight", lower, shape))
         high = upper = _numbers("max_weight", in_order("max_weight", upper, shape))
-        row = dict.fromkeys(names, 1.0)
+        row = first_use("pandas").Series(1.0, list(names))
     least, most = low.mean() * count, high.mean() * count
     if least > 1 + _ROUNDING or most < 1 - _ROUNDING:
         name, total = ("min_weight", least) if least > 1 + _ROUNDING else ("max_weight", most)

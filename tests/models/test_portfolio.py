@@ -181,3 +181,11 @@ def test_limits_that_conflict_say_which_and_by_how_much(limits, message):
 def test_too_few_assets_for_the_turnover_is_an_empty_set():
     with pytest.raises(EmptySetError):
         fw.solve(desks.problem(BALL, max_assets=2, max_turnover=0.15, current=CURRENT))
+
+
+def test_assets_may_be_named_by_numbers_but_not_twice():
+    assert fw.models.portfolios([2, 0, 1], {0: 0.2, 1: 1, 2: 1}).minimize([2, 1, 3]) == pytest.approx(
+        [0.8, 0.2, 0]
+    )
+    with pytest.raises(InputError, match="'oil' more than once"):
+        fw.models.portfolios(["oil", "gas", "oil"])
