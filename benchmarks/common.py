@@ -62,6 +62,16 @@ def seattle():
     return graph, (times[:, tails, heads] + times[:, heads, tails]) / 2
 
 
+def abilene():
+    """The routing model, and a week of its demands in kbit/s."""
+    folder, graph = DATA / "scenarios" / "abilene", nx.DiGraph()
+    for _, tail, head, weight, capacity in np.loadtxt(folder / "Abilene", int, skiprows=2).tolist():
+        graph.add_edge(tail, head, weight=weight, capacity=capacity)
+    routing = fw.models.Routing(graph, weight="weight")
+    matrices = np.loadtxt(folder / "AbileneTM").reshape(-1, 12, 12)
+    return routing, matrices[:, *np.transpose(routing.pairs)] * 8 / 3000
+
+
 def roads_of(name):
     folder = DATA / "tntp" / name
     weights = {"toll_weight": 0.02, "distance_weight": 0.04} if name == "Chicago-Sketch" else {}

@@ -18,7 +18,7 @@ def _windows(rows, sizes, ahead, starts):
             yield f"{start + 1}–{end} → {end + 1}–{end + ahead}", rows[start:end], rows[end : end + ahead]
 
 
-def _returns(name):
+def returns_of(name):
     if name == "industries":
         return read_returns(DATA / "portfolio" / "10_Industry_Portfolios.CSV", Layout(table=1), False).values
     numbers = np.array((DATA / "portfolio" / f"{name}.txt").read_text().split(), float)
@@ -46,7 +46,7 @@ def splits(starts=10):
                 future,
             )
     for name in ("industries", "indtrack1", "indtrack2", "indtrack5"):
-        losses, sizes = -_returns(name), (60, 120) if name == "industries" else (52, 104)
+        losses, sizes = -returns_of(name), (60, 120) if name == "industries" else (52, 104)
         loss, weights = fw.losses.MeanCVaR(fw.losses.Linear()), fw.sets.Simplex(losses.shape[1])
         for label, past, future in _windows(losses, sizes, sizes[0], starts):
             yield name, label, loss, weights, past, future

@@ -1,8 +1,7 @@
 """Robust (radius 1) against ERM on data that the solve did not see, over seeds, for traffic, sites and routing."""
 
-import networkx as nx
 import numpy as np
-from common import DATA, ENGINES, roads_of, row
+from common import DATA, ENGINES, abilene, roads_of, row
 
 import pyfw_wdro as fw
 
@@ -63,11 +62,8 @@ for model, seeds, kind in ("cap63 without capacities", 20, sites.uncapacitated()
         tolerance=1e-4,
     )
 
-folder, graph = DATA / "scenarios" / "abilene", nx.DiGraph()
-for _, tail, head, weight, capacity in np.loadtxt(folder / "Abilene", int, skiprows=2).tolist():
-    graph.add_edge(tail, head, weight=weight, capacity=capacity)
-routing = fw.models.Routing(graph, weight="weight")
-week = np.loadtxt(folder / "AbileneTM").reshape(7, 288, 12, 12)[:, :, *np.transpose(routing.pairs)] * 8 / 3000
+routing, demands = abilene()
+week = demands.reshape(7, 288, -1)
 
 
 def days(seed):

@@ -1,5 +1,6 @@
 """Moves a problem on from one decision to the next, where its loss, set or constraints depend on what is held."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +51,16 @@ def cost_of_change(problem: Problem, decision: ArrayLike) -> float:
     """
     z, loss = as_decision("The decision", decision, problem.decision_shape), problem.data.loss
     return loss.charge.value(z) if isinstance(loss, Charged) else 0.0
+
+
+def costs_of_changes(problem: Problem, decisions: Sequence[Array]) -> list[float]:
+    """The transaction costs of taking each of some flat `decisions` in turn, starting from the problem's holdings."""
+    costs, loss = [], problem.loss
+    for z in decisions:
+        flat = loss.flatten(problem.decision_shape, problem.scenario_shape) if _loss_follows(loss) else None
+        costs.append(abs(flat.charge.value(z)) if isinstance(flat, Charged) else 0.0)
+        loss = _next_loss(loss, z)
+    return costs
 
 
 def _loss_follows(loss: Any) -> bool:

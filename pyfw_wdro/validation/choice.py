@@ -14,7 +14,7 @@ from pyfw_wdro.result import HeldOut
 from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.validation.confidence import bootstrap_radius, largest_radius, rolling_radius
 from pyfw_wdro.validation.folds import Folds, multiple_of
-from pyfw_wdro.validation.radius import cross_validated
+from pyfw_wdro.validation.radius import cross_validated, default_factor
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ def at_default(reason: str, problem: Problem) -> Choice:
 
 
 def by_cross_validation(
-    rule: CrossValidation, problem: Problem, folds: Folds, workers: Workers, factor: float = 1.0
+    rule: CrossValidation, problem: Problem, folds: Folds, workers: Workers, factor: float
 ) -> Choice:
     """`factor` multiplies the default radius."""
     if not folds:
@@ -111,7 +111,9 @@ def _by_rule(rule: RadiusRule, problem: Problem, inner: InnerSolver, workers: Wo
 def _(rule: CrossValidation, problem: Problem, inner: InnerSolver, workers: Workers) -> Choice:
     if problem.data.count < FEWEST_TO_HOLD_OUT:
         return at_default(_too_few(problem), problem)
-    return by_cross_validation(rule, problem, Folds(problem, rule, inner, workers), workers)
+    return by_cross_validation(
+        rule, problem, Folds(problem, rule, inner, workers), workers, default_factor(problem)
+    )
 
 
 @_by_rule.register

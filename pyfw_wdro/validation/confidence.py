@@ -21,7 +21,7 @@ _SETTLED = 0.07  # a relative change of the radius that ends it
 # The share of the rows in one sample. Full samples understate how lucky a decision is, the more so on skewed data.
 _SHARE = 0.8
 # The largest multiple of the default radius. Where a decision can pick inputs that merely look steady, none may do.
-_LARGEST = 30
+_LARGEST = 300
 _ALMOST = 1.03  # a step aims this far past its target, since the objective is concave in the radius
 
 

@@ -60,9 +60,13 @@ def predicted(series: Series, levels: Sequence[float], offsets: Array | float = 
     if unit <= 1e-12 * abs(mean):
         return np.full(len(levels), mean)
     standard = (terms - mean) / unit
+    if not standard.min() < 0 < standard.max():  # a weight of nearly 1
+        return np.full(len(levels), mean)
     mixture = _forecast(series, standard, weights, tail_variance / unit**2)
     low, high, *found = _quantiles(mixture, np.array([0.05, 0.95, *levels]))
-    skewed = _skewed(mixture.freedom, np.array(levels), low, high, room=-standard.min())
+    # Steady losses are as skewed as their two ends are unequal. A drifting level is taken to move in proportion.
+    skew = -1 / standard.min() - (0 if series.drifts else 1 / standard.max())
+    skewed = _skewed(mixture.freedom, np.array(levels), low, high, room=1 / max(skew, 1e-6))
     return mean + unit * np.where(np.array(levels) > 0.5, np.maximum(found, skewed), found)
 
 
@@ -138,12 +142,12 @@ def _quantiles(mixture: _Students, levels: Array) -> Array:
 def _skewed(freedom: int, levels: Array, low: float, high: float, room: float) -> Array:
     """The quantiles of a log-normal law with the centre and the spread of the 90% interval from `low` to `high`.
 
-    It ends `room` below its median, as the losses do. A short, skewed sample has usually missed the large ones.
+    It ends `room` below its median. A short, skewed sample has usually missed the large ones.
     """
     from scipy.special import stdtrit
 
     deviation = (high - low) / (2 * stdtrit(freedom, 0.95))
-    sigma = math.sqrt(math.log1p((deviation / max(room, 1e-12)) ** 2))
+    sigma = math.sqrt(math.log1p((deviation / room) ** 2))
     return (low + high) / 2 + room * np.expm1(sigma * stdtrit(freedom, levels))
 
 

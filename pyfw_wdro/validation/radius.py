@@ -1,15 +1,18 @@
 """The radius by cross-validation."""
 
+import math
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from pyfw_wdro.ambiguity import CrossValidation
+from pyfw_wdro.ambiguity import CrossValidation, Wasserstein
 from pyfw_wdro.arrays import Array, Mask
 from pyfw_wdro.errors import InputError
+from pyfw_wdro.losses.affine import CoordinateCosts
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
+from pyfw_wdro.scenarios.sampled_columns import some_columns
 from pyfw_wdro.scenarios.tails import excesses, objective_terms
 from pyfw_wdro.validation.folds import Folds, multiple_of
 from pyfw_wdro.validation.measures import standard_error
@@ -17,12 +20,36 @@ from pyfw_wdro.validation.workers import TOLERANCE
 
 # Multiples of the default radius. The outer ones are tried only once the choice has reached that end of the path.
 _PATH, _BELOW, _ABOVE = (0.1, 0.3, 1, 3), (0.01, 0.03), (10, 30)
+_FEWEST_TO_SHRINK = 4  # columns, below which shrinking their means gains nothing
 STANDARD_ERRORS = 1.5  # by which the best radius must beat one nearer the default; fewer would chase luck
 
 
 def default_path(problem: Problem) -> list[float]:
     """0, and those multiples of the default radius that the problem allows."""
     return list(_allowed(problem, _PATH))
+
+
+def default_factor(problem: Problem) -> float:
+    """What to multiply the default radius by: 1, or 3 or 10 where a tail is hedged among columns of like means.
+
+    Differences between those means, such as assets' returns, may be mostly noise. A Wasserstein ball of k times the
+    radius gives them 1/k of the say against the deviations, so k is about one over their James-Stein reliability.
+    """
+    data = problem.data
+    if not (
+        data.loss.tail
+        and isinstance(data.loss, CoordinateCosts)
+        and isinstance(problem.ambiguity, Wasserstein)
+    ):
+        return 1.0
+    columns = some_columns(data)
+    if columns.shape[1] < _FEWEST_TO_SHRINK or problem.ambiguity.norm != 2:
+        return 1.0
+    relative = columns - columns.mean(axis=1, keepdims=True)
+    means = data.weights @ relative
+    noise = (data.weights @ (relative - means) ** 2).sum() / max(1.0, data.effective_count - 1)
+    signal, total = means @ means - noise, means @ means
+    return 1.0 if signal >= total / math.sqrt(3) else 3.0 if signal >= total / math.sqrt(30) else 10.0
 
 
 def run_default(problem: Problem, folds: Folds, factor: float) -> float:

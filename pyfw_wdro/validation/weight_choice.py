@@ -14,7 +14,7 @@ from pyfw_wdro.result import HeldOut, WeightSetting
 from pyfw_wdro.validation import choice
 from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
 from pyfw_wdro.validation.folds import Folds
-from pyfw_wdro.validation.radius import run_default, scores_of
+from pyfw_wdro.validation.radius import default_factor, run_default, scores_of
 from pyfw_wdro.validation.screening import Candidate, shortlist
 from pyfw_wdro.validation.splits import MOST_ORIGINS, Split, rolling_windows
 from pyfw_wdro.validation.workers import InnerSolver, Workers
@@ -129,7 +129,7 @@ class _Trial:
     @property
     def _factor(self) -> float:
         """On the default radius, which grows as a standard error does when the effective number of rows falls."""
-        return max(1.0, 1 / math.sqrt(self.candidate.share))
+        return max(default_factor(self.origin.plain), 1 / math.sqrt(self.candidate.share))
 
     def scored(self) -> HeldOut | None:
         """The folds at the user's radius, or else at the default."""

@@ -14,7 +14,7 @@ from pyfw_wdro.labels import as_decision
 from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.planner.maximisation import Maximisation
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.rebalancing import cost_of_change, depends_on_holdings
+from pyfw_wdro.rebalancing import cost_of_change, costs_of_changes, depends_on_holdings
 from pyfw_wdro.result import Status, counted
 from pyfw_wdro.validation.backtest.changes import changes
 from pyfw_wdro.validation.backtest.policies import Calling, Decided, Holding, Policy, Solving, Stretch
@@ -182,17 +182,13 @@ def _decide(stretch: Stretch, held: Array | None, where: str) -> list[Decided]:
         raise
 
 
-def one_off_costs(problem, decisions):
-    return [0.0] * len(decisions)
-
-
 def _losses(problem: Problem, rows: Indices, starts: Indices, decided: list[Decided]) -> Array:
     """Transaction costs are paid once, in the first row of the decision that incurs them."""
     data = problem.data.on(np.searchsorted(problem.given_rows(np.arange(problem.data.count)), rows))
     decisions = [each.decision for each in decided]
     found = []
     for first, last, z, paid in zip(
-        starts, [*starts[1:], len(rows)], decisions, one_off_costs(problem, decisions), strict=True
+        starts, [*starts[1:], len(rows)], decisions, costs_of_changes(problem, decisions), strict=True
     ):
         losses = data.on(slice(first, last)).losses(z) - cost_of_change(problem, z)
         losses[0] += paid
