@@ -439,7 +439,7 @@ class Problem:
         """Raise `InputError` if a rule has yet to choose the weights."""
         if self.awaits_weights:
             raise InputError(
-                "This problem's weights are chosen when it is solved. Use problem.weighted(result.weights)."
+                "This problem's weights are chosen when it is solved. Use problem.weighted(result.row_weights)."
             )
 
     @property

@@ -58,7 +58,7 @@ def costs_of_changes(problem: Problem, decisions: Sequence[Array]) -> list[float
     costs, loss = [], problem.loss
     for z in decisions:
         flat = loss.flatten(problem.decision_shape, problem.scenario_shape) if _loss_follows(loss) else None
-        costs.append(abs(flat.charge.value(z)) if isinstance(flat, Charged) else 0.0)
+        costs.append(flat.charge.value(z) if isinstance(flat, Charged) else 0.0)
         loss = _next_loss(loss, z)
     return costs
 

@@ -401,7 +401,7 @@ class Result:
     reading
         One line on what was read from a file or a frame: the rows and their dates, the columns, how they were
         matched, and what was left out. None for a plain array.
-    weights, weighting
+    row_weights, weighting
         Under a rule from `pyfw_wdro.weights`: the probability that it gave each scenario, of shape (N,), and its
         `WeightSetting`. Otherwise both are None.
 
@@ -442,7 +442,7 @@ class Result:
     sense: Sense = field(default="min", metadata=storage.required_since(2))
     upper_bound: float | None = field(default=None, metadata=storage.required_since(2))
     reading: str | None = field(default=None, repr=False, metadata=storage.required_since(3))
-    weights: Array | None = field(default=None, repr=False, metadata=storage.required_since(4))
+    row_weights: Array | None = field(default=None, repr=False, metadata=storage.required_since(4))
     weighting: WeightSetting | None = field(default=None, metadata=storage.required_since(4))
 
     @property
@@ -548,9 +548,11 @@ class Result:
             rows.append(("objective", objective))
             if self.radius is not None:  # `minimize` has no scenarios to hold out
                 rows += self._forecast()
-        if self.weights is not None:
-            effective = figure(1 / float(self.weights @ self.weights), 3)
-            rows.append(("weights", f"{self.weighting}; the {len(self.weights):,} rows count as {effective}"))
+        if self.row_weights is not None:
+            effective = figure(1 / float(self.row_weights @ self.row_weights), 3)
+            rows.append(
+                ("weights", f"{self.weighting}; the {len(self.row_weights):,} rows count as {effective}")
+            )
         if self.bound is not None:
             gap = "" if self.gap is None else f" (gap {self.gap:.3%})"
             rows.append((words.bound, f"{self.bound:.8g}{gap}"))

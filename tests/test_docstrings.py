@@ -22,6 +22,7 @@ NAMESPACES = [
     "plots",
     "schedules",
     "sets",
+    "weights",
 ]
 CONSTANTS = {"bridge.BUILT_IN"}
 NEEDS_TORCH = {"learn.TorchLoss", "learn.robustify"}

@@ -65,6 +65,7 @@ WORDS = {
     "lower": "higher",
     "higher": "lower",
     "quantile 0.1": "quantile 0.9",
+    "quantile 0.2": "quantile 0.8",
 }
 NUMBER = r"[-+−]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?"
 every_case = pytest.mark.parametrize("case", CASES)
@@ -99,6 +100,8 @@ def assert_mirrored(high, low, flipped=FLIPPED, flip=False):
         for name in (each.name for each in fields(high)):
             if name == "sense":
                 assert (high.sense, low.sense) == ("max", "min")
+            elif name == "interval" and high.interval is not None:
+                assert_mirrored(high.interval, low.interval[::-1], flip=True)
             elif name != "seconds":
                 flip = name in flipped or name in SWAPPED
                 assert_mirrored(getattr(high, name), getattr(low, SWAPPED.get(name, name)), flipped, flip)
@@ -122,6 +125,7 @@ def assert_same_sentence(high, low):
     """The words are those of the other sense, and the numbers have the same sizes. An interval changes ends."""
     high, low = (re.sub(r"\S+ s$", "", " ".join(text.split())) for text in (high, low))
     high = re.sub(r"(?<!from )([-+]\S+) to ([-+]\S+)", r"\2 to \1", high)
+    high = re.sub(rf"({NUMBER}) to ({NUMBER})(?=:? (?:a )?90% prediction)", r"\2 to \1", high)
     pieces = re.split(rf"(\b(?:{'|'.join(WORDS)})\b|{NUMBER})", high)
     pattern = ""
     for piece in pieces:

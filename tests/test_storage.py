@@ -54,7 +54,7 @@ def test_a_file_of_version_1_opens_and_loses_nothing(tmp_path, name):
     assert (result.sense, result.upper_bound, result.held_out.weights) == ("min", None, None)
     result.save(tmp_path / "again.json")
     again = json.loads((tmp_path / "again.json").read_text())
-    assert again["version"] == 3
+    assert again["version"] == 4
     assert holds(again["result"], json.loads(STORED.with_stem(name).read_text())["result"])
 
 
@@ -121,7 +121,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     [
         (lambda text: text[:200], "not whole JSON"),
         (lambda text: "[1]", "not a saved result"),
-        (lambda text: text.replace('"version": 1', '"version": 4'), "version 4.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 5'), "version 5.*Upgrade"),
         (lambda text: text.replace('"engine": "embedded"', '"engine": []'), "damaged"),
         (lambda text: text.replace('"decision"', '"__class__"'), "damaged"),
     ],

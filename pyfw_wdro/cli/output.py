@@ -141,13 +141,8 @@ def answer(
             if comparison:
                 verdict = framing.told(comparison).verdict
                 more["comparison"] = {"verdict": verdict, "differences": comparison.differences}
-            print_json(_fields(result) | more)
+            print_json(fields_of(result) | more)
     return result
-
-
-def _fields(result: Result) -> dict[str, object]:
-    """A portfolio has weights of its own, so those of the scenarios get another name."""
-    return {"row_weights" if name == "weights" else name: value for name, value in fields_of(result).items()}
 
 
 def _scores(problem: Problem, result: Result, test: Any) -> dict[str, float]:

@@ -10,8 +10,11 @@ from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli import options
 from pyfw_wdro.cli.desk import Desk
 from pyfw_wdro.cli.output import Listing, answer
+from pyfw_wdro.cli.readings import noise_reading
+from pyfw_wdro.cli.weights import WeightOptions
 from pyfw_wdro.io.returns import read_returns
 from pyfw_wdro.problem import Problem
+from pyfw_wdro.report.framing import Framing
 
 _SHOWN = 5e-7  # a smaller weight would print as 0
 
@@ -25,12 +28,14 @@ def portfolio(
     desk: Desk,
     ball: options.RobustnessOptions,
     costs: options.Costs,
+    weighting: WeightOptions,
     search: options.SearchOptions,
     files: options.Files,
     output: options.Output,
 ) -> None:
     """The portfolio whose mean loss plus CVaR (at 0.95) holds up best. A loss is minus the return."""
-    desk.require_holdings()
+    if isinstance(output, options.Output):  # a back-test holds its own last decision
+        desk.require_holdings()
     layout = files.layout(output.test)
     losses = -read_returns(returns, layout, prices)
     test = -read_returns(output.test, layout, prices, losses.names or ()) if output.test else None
@@ -48,15 +53,17 @@ def portfolio(
 
     feasible = desk.feasible(count, book)
     problem = Problem(desk.loss(costs, book), feasible, losses, costs.ambiguity(ball, losses))
-    notes = ["Figures are losses: minus the return, in the file's units."]
+    assumed = noise_reading(costs.noise)
     answer(
-        problem,
+        weighting.applied_to(problem, ball, files),
         search,
         output,
         test,
         describe,
         f"A portfolio from {returns.name}",
-        notes,
-        names,
-        read=book.readings,
+        labels=names,
+        read=[*book.readings, *assumed],
+        framing=Framing(
+            caveats=assumed, gain="return", values="Each value is an asset's share of the portfolio."
+        ),
     )

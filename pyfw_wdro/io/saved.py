@@ -59,10 +59,13 @@ def _check_result(result: Result) -> None:
         _check_mixture("active_set", result.active_set, shape)
     if result.lottery:
         _check_mixture("lottery", result.lottery.mixture, shape)
-    _require((result.weights is None) == (result.weighting is None), "weights and weighting come together")
-    if result.weights is not None:
+    _require(
+        (result.row_weights is None) == (result.weighting is None), "row_weights and weighting come together"
+    )
+    if result.row_weights is not None:
         _require(
-            result.weights.ndim == 1 and _are_probabilities(result.weights), "weights are not probabilities"
+            result.row_weights.ndim == 1 and _are_probabilities(result.row_weights),
+            "row_weights are not probabilities",
         )
     if result.held_out:
         _check_held_out(result.held_out, result.radius)

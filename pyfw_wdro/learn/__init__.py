@@ -40,7 +40,8 @@ def __getattr__(name: str) -> Any:
     try:
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     except ModuleNotFoundError as error:
-        extra = "torch" if error.name == "torch" else "learn"
+        if error.name != "torch":
+            raise
         raise ModuleNotFoundError(
-            f'{name} needs {error.name}: pip install ".[{extra}]" in the clone.', name=error.name
+            f'{name} needs torch: pip install ".[torch]" in the clone.', name="torch"
         ) from None

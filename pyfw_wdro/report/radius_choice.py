@@ -12,7 +12,7 @@ from pyfw_wdro.report import plots
 from pyfw_wdro.report.markup import heading, paragraph, table
 from pyfw_wdro.result import figure
 from pyfw_wdro.validation.comparison import Comparison
-from pyfw_wdro.validation.radius import STANDARD_ERRORS, scores_of
+from pyfw_wdro.validation.radius import scores_of
 from pyfw_wdro.validation.workers import TOLERANCE
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class RadiusScores:
     scores: Array
     errors: Array  # the standard error of each score
     margins: Array  # how far behind the best score each may be by chance
+    multiple: float  # of the standard error of a difference, in each margin
     best: int
     roles: list[str]  # such as "used, default"
     measure: str
@@ -39,7 +40,9 @@ def radius_scores(problem: Problem, comparison: Comparison) -> RadiusScores | No
     if not (isinstance(rule, CrossValidation) and path and comparison.robust.has_path):
         return None
     sign = comparison.words.sign
-    scores, errors, margins = scores_of(problem, rule.tail, replace(path, losses=sign * path.losses))
+    scores, errors, margins, multiple = scores_of(
+        problem, rule.tail, replace(path, losses=sign * path.losses)
+    )
     best = int(scores.argmin())
     roles = []
     for place, radius in enumerate(path.radii):
@@ -54,6 +57,7 @@ def radius_scores(problem: Problem, comparison: Comparison) -> RadiusScores | No
         scores=sign * scores,
         errors=errors,
         margins=margins,
+        multiple=multiple,
         best=best,
         roles=roles,
         measure=path.measure if rule.tail is None else f"CVaR {rule.tail:g}",
@@ -96,7 +100,7 @@ def radius_section(found: RadiusScores, comparison: Comparison) -> list[str]:
         heading("The radius"),
         paragraph(
             "The best score on a few rows is often luck. A radius is clearly worse only if it is behind the best by "
-            f"more than its margin of chance: {STANDARD_ERRORS:g} standard errors of their difference on the same "
+            f"more than its margin of chance: {found.multiple:.2g} standard errors of their difference on the same "
             f"rows, plus {TOLERANCE:.1%} of the score. Of the other radii, the nearest to the default is used.",
             kind="aside",
         ),

@@ -10,10 +10,12 @@ from pyfw_wdro.ambiguity import CrossValidation, Wasserstein
 from pyfw_wdro.arrays import Array, Mask
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.losses.affine import CoordinateCosts
+from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
+from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.sampled_columns import some_columns
-from pyfw_wdro.scenarios.tails import excesses, objective_terms
+from pyfw_wdro.scenarios.tails import objective_terms
 from pyfw_wdro.validation.folds import Folds, multiple_of
 from pyfw_wdro.validation.measures import standard_error
 from pyfw_wdro.validation.workers import TOLERANCE
@@ -21,7 +23,7 @@ from pyfw_wdro.validation.workers import TOLERANCE
 # Multiples of the default radius. The outer ones are tried only once the choice has reached that end of the path.
 _PATH, _BELOW, _ABOVE = (0.1, 0.3, 1, 3), (0.01, 0.03), (10, 30)
 _FEWEST_TO_SHRINK = 4  # columns, below which shrinking their means gains nothing
-STANDARD_ERRORS = 1.5  # by which the best radius must beat one nearer the default; fewer would chase luck
+_STANDARD_ERRORS = 1.5  # by which the best radius must beat one nearer the default; fewer would chase luck
 
 
 def default_path(problem: Problem) -> list[float]:
@@ -84,11 +86,12 @@ def cross_validated(
 
 
 class Scores(NamedTuple):
-    """Held-out scores, such as those of each radius. Every array has one entry for each."""
+    """Held-out scores, such as those of each radius. An array has one entry for each."""
 
     scores: Array
     errors: Array  # the standard error of each score
     margins: Array  # how far behind the best score each may be by chance
+    multiple: float  # of the standard error of a paired difference, in each margin
 
     @property
     def best(self) -> int:
@@ -105,15 +108,26 @@ def scores_of(problem: Problem, level: float | None, found: HeldOut) -> Scores:
 
     A margin comes from the paired difference on the same scenarios, and the tolerance to which the folds were solved.
     """
-    weights = found.weights
-    if level is None:
-        terms = objective_terms(found.losses, problem.data.loss.tail, weights)
-    else:
-        terms = excesses(found.losses, level, weights)
+    weights, tail = (
+        found.weights,
+        problem.data.loss.tail if level is None else Tail(level, weight=1.0, mean=0.0),
+    )
+    terms = objective_terms(found.losses, tail, weights)
     scores = np.average(terms, axis=1, weights=weights)
     paired = standard_error(terms - terms[scores.argmin()], found.ordered, weights)
-    margins = STANDARD_ERRORS * paired + TOLERANCE * np.abs(scores).min()
-    return Scores(scores, standard_error(terms, found.ordered, weights), margins)
+    multiple = _standard_errors(tail, found)
+    margins = multiple * paired + TOLERANCE * np.abs(scores).min()
+    return Scores(scores, standard_error(terms, found.ordered, weights), margins, multiple)
+
+
+def _standard_errors(tail: Tail | None, found: HeldOut) -> float:
+    """A standard error from the few rows in a tail is itself unsure, so Student's law takes the normal one's place."""
+    if tail is None:
+        return _STANDARD_ERRORS
+    from scipy.special import ndtr, stdtrit
+
+    rows = found.losses.shape[1] if found.weights is None else effective_count(found.weights)
+    return float(stdtrit(max(1.0, (1 - tail.level) * rows), ndtr(_STANDARD_ERRORS)))
 
 
 def _allowed(problem: Problem, multiples: tuple[float, ...], factor: float = 1.0) -> dict[float, float]:

@@ -51,7 +51,8 @@ def shortlist(weigher: Weigher, horizon: int) -> list[Candidate]:
 
     best = int(means.argmax())
     if not means[best] > _STANDARD_ERRORS * standard_error(gains[best], True, None):
-        places = [0, best]
+        # Folds that are shorter than the horizon would flatter a short memory, so they get no second say.
+        places = [0, best] if 3 * horizon <= count - first else [0]
     else:
         broader = np.flatnonzero(share >= min(_BROADER * share[best], share[0]))
         places = [best, int(broader[means[broader].argmax()]), 0]

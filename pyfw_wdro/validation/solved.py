@@ -29,6 +29,6 @@ def at_its_weights(problem: Problem, result: Result) -> Problem:
     """`problem` under the weights that its rules came to in `result`. Without rules it is `problem` itself."""
     if not problem.awaits_weights:
         return problem
-    if result.weighting is None or result.weights is None or len(result.weights) != problem.row_count:
+    if result.weighting is None or result.row_weights is None or len(result.row_weights) != problem.row_count:
         raise InputError("Expected the result of solving this problem, whose weights come from a rule.")
-    return problem.at_setting(result.weighting, result.weights)
+    return problem.at_setting(result.weighting, result.row_weights)

@@ -179,7 +179,7 @@ def _with_weights(result: Result, problem: Problem) -> Result:
     assert problem.row_weights is not None
     weights = problem.row_weights / problem.row_weights.sum()
     reading = " ".join(filter(None, [result.reading, problem.weighting.reading])) or None
-    return replace(result, weights=weights, weighting=problem.weighting.setting, reading=reading)
+    return replace(result, row_weights=weights, weighting=problem.weighting.setting, reading=reading)
 
 
 def _for_radius(found: HeldOut | None, radius: float) -> HeldOut | None:

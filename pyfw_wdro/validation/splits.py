@@ -9,7 +9,9 @@ from pyfw_wdro.ambiguity import CrossValidation
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.problem import Problem
 
-MOST_ORIGINS = 24  # each costs a solve for every radius and every setting of the weights
+# Each origin costs a solve for every radius and every setting of the weights. Long windows hold enough rows with fewer.
+_MOST_ORIGINS, _ENOUGH_ORIGINS, _ENOUGH_ROWS = 24, 6, 48
+_FEWEST_ORIGINS = 3  # fewer would show only the luck of one decision
 
 
 class Split(NamedTuple):
@@ -33,20 +35,21 @@ def splits_by(rule: CrossValidation, problem: Problem, seed: int | None) -> list
         ends = np.unique(np.linspace(count // 2, count, rule.folds + 1).astype(int)).tolist()
         windows = [slice(first, last) for first, last in pairwise(ends)]
     else:
-        windows = rolling_windows(count, rule.horizon, MOST_ORIGINS)
+        windows = rolling_windows(count, rule.horizon)
     order = problem.time_order
     if order is None:
         return [Split(slice(window.start), window) for window in windows]
     return [Split(order[: window.start], order[window]) for window in windows]
 
 
-def rolling_windows(count: int, horizon: int, most: int) -> list[slice]:
-    """Up to `most` windows of about `horizon` rows in the later half of `count`. They do not overlap.
+def rolling_windows(count: int, horizon: int) -> list[slice]:
+    """Windows of about `horizon` rows in the later half of `count`. They do not overlap.
 
-    Where there are more, one is drawn from each stretch, since even steps could always fall on the same weekday.
+    Where there are too many, one is drawn from each stretch, since even steps could always fall on the same weekday.
     """
     first = count // 2
-    number = max(1, round((count - first) / horizon))
+    number = min(count - first, max(_FEWEST_ORIGINS, round((count - first) / horizon)))
+    most = int(np.clip(_ENOUGH_ROWS // horizon, _ENOUGH_ORIGINS, _MOST_ORIGINS))
     ends = first + np.arange(number + 1) * (count - first) // number
     chosen = np.arange(number)
     if number > most:

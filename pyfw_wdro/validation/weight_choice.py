@@ -16,7 +16,7 @@ from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import default_factor, run_default, scores_of
 from pyfw_wdro.validation.screening import Candidate, shortlist
-from pyfw_wdro.validation.splits import MOST_ORIGINS, Split, rolling_windows
+from pyfw_wdro.validation.splits import Split, rolling_windows
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 from pyfw_wdro.weights.weigher import Weigher
 from pyfw_wdro.weights.weighting import common_horizon
@@ -45,7 +45,7 @@ class RollingOrigin:
         """Each is solved under the weights that `setting` gave at its origin, and scored without them."""
         splits = [
             Split(slice(window.start), window, self.weigher.at(window.start, [setting])[0])
-            for window in rolling_windows(len(self.rows), self.horizon, MOST_ORIGINS)
+            for window in rolling_windows(len(self.rows), self.horizon)
         ]
         rule = CrossValidation(shuffle=self._shuffled, horizon=self.horizon)
         return Folds(self.plain, rule, inner, workers, splits)

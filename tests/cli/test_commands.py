@@ -129,7 +129,9 @@ def test_qmst_is_solved_as_it_stands_unless_noise_is_described(run, engine):
 def test_a_csv_file_becomes_a_report_and_its_tables_in_one_command(run, engine):
     files = "--report page.html --save result.json --export weights.xlsx --worst-case worst.csv"
     text = run(f"portfolio returns.csv {files} --engine {engine}")
-    assert all(part in text for part in ("cross-validation", "held-out scenarios", "Robustness", "page.html"))
+    assert all(
+        part in text.lower() for part in ("cross-validation", "held-out scenarios", "robustness", "page.html")
+    )
     result = fw.load("result.json")
     assert fw.read_table("weights.xlsx").labels == list(result.chosen)
     assert fw.read_table("worst.csv").values[:, 0].sum() == pytest.approx(1)

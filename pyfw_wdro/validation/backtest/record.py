@@ -66,6 +66,8 @@ class Backtest:
         Shape (T,): the rows' own probabilities, by which every figure is weighted. None if they are equal.
     window, every, level, sense, seconds, notes
         The settings, the time in all, and sentences on anything unusual.
+    noun
+        What a command calls the gain, such as "return". Otherwise None.
 
     Examples
     --------
@@ -92,7 +94,7 @@ class Backtest:
     seconds: float
     notes: tuple[str, ...] = ()
     sense: Sense = "min"
-    noun: str | None = field(default=None, repr=False)  # what a gain is called, such as "return"
+    noun: str | None = field(default=None, repr=False)
 
     @property
     def words(self) -> Wording:

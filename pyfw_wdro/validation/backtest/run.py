@@ -24,7 +24,7 @@ from pyfw_wdro.validation.workers import Workers
 
 # Decisions in one job, of which all but the first are warm-started. Shorter jobs spread better over workers.
 _STRETCH = 8
-_RENEWED = 0.1  # the share of a window that is replaced before its weights are chosen again
+_RENEWED = 1 / 6  # the share of a window that is replaced before its weights are chosen again
 
 
 @dataclass(frozen=True)
