@@ -319,7 +319,8 @@ def backtest(
         by any `weights.Recent` of the problem.
     baselines
         Other ways to decide, by name. Each is a fixed decision; or a function from a window's scenarios to a decision,
-        which gets a frame if the problem's scenarios are one; or another `Problem` on the same rows.
+        which gets a frame if the problem's scenarios are one; or another `Problem` on the same rows. Their
+        decisions are scored as they are, feasible or not.
     expanding
         True keeps the older rows too, so that `window` is only the length of the first.
     level

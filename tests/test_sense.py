@@ -124,7 +124,7 @@ def assert_mirrored(high, low, flipped=FLIPPED, flip=False):
 def assert_same_sentence(high, low):
     """The words are those of the other sense, and the numbers have the same sizes. An interval changes ends."""
     high, low = (re.sub(r"\S+ s$", "", " ".join(text.split())) for text in (high, low))
-    high = re.sub(r"(?<!from )([-+]\S+) to ([-+]\S+)", r"\2 to \1", high)
+    high = re.sub(r"(?<!from )([-+]\S+) to ([-+][^\s:]+)(?![\d.]*: a 90%)", r"\2 to \1", high)
     high = re.sub(rf"({NUMBER}) to ({NUMBER})(?=:? (?:a )?90% prediction)", r"\2 to \1", high)
     pieces = re.split(rf"(\b(?:{'|'.join(WORDS)})\b|{NUMBER})", high)
     pattern = ""

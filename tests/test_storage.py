@@ -69,6 +69,16 @@ def test_a_file_of_version_2_opens_and_loses_nothing(tmp_path):
     assert fw.load(tmp_path / "again.json").reading == "costs.csv: 14 rows."
 
 
+def test_a_file_of_version_3_opens_and_loses_nothing(tmp_path):
+    stored = STORED.with_stem("version-3")
+    result = fw.load(stored)
+    assert (result.interval, result.row_weights, result.weighting) == (None, None, None)
+    assert "12 rows" in result.summary()
+    result.save(tmp_path / "again.json")
+    again, before = (json.loads(each.read_text())["result"] for each in (tmp_path / "again.json", stored))
+    assert holds(again, before)
+
+
 def test_a_pickle_without_the_fields_of_version_2_is_an_unweighted_minimisation():
     result = fw.load(STORED)
     summary = result.summary()

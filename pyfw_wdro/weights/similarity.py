@@ -47,7 +47,6 @@ class Forest:
         forest = RandomForestRegressor(
             trees,
             min_samples_leaf=smallest_leaf,
-            max_features=0.5,
             max_samples=drawn,
             random_state=0,
             n_jobs=1,

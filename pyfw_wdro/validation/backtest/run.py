@@ -88,7 +88,7 @@ def backtested(
     own, generator = decided[POLICY], np.random.default_rng(solver.options.seed)
     tails = list(dict.fromkeys([None, Tail(level, weight=1.0, mean=0.0), problem.data.loss.tail]))
     labels = problem.table.labels if problem.table else None
-    status, notes = _outcome(plain, decided, schedule, workers)
+    status, notes = _outcome(decided, schedule, workers)
     return Backtest(
         losses=losses,
         decisions={
@@ -197,17 +197,13 @@ def _losses(problem: Problem, rows: Indices, starts: Indices, decided: list[Deci
 
 
 def _outcome(
-    problem: Problem, decided: Mapping[str, list[Decided]], schedule: Schedule, workers: Workers
+    decided: Mapping[str, list[Decided]], schedule: Schedule, workers: Workers
 ) -> tuple[Status, list[str]]:
     status, notes = Status.CONVERGED, []
     for name, own in decided.items():
         if late := sum(each.status == Status.TIME_LIMIT for each in own):
             status = Status.TIME_LIMIT
             notes.append(f"The time limit cut short {counted(late, 'solve')} of {name}.")
-        if own[0].status is None and not depends_on_holdings(problem):
-            distinct = np.unique([each.decision for each in own], axis=0)
-            if any(problem.domain.checked(each) is None for each in distinct):
-                notes.append(f"Some decisions of {name} are not feasible in the problem.")
     if (count := len(decided[POLICY])) < len(schedule.origins):
         status = workers.stopped or Status.INTERRUPTED
         notes.append(f"It was stopped after {count:,} of {counted(len(schedule.origins), 'decision')}.")
