@@ -7,7 +7,7 @@ from io import TextIOWrapper
 import typer
 
 from pyfw_wdro.cli import demo, facility, julia, model, path, portfolio, qmst, tour, traffic, tree, two_stage
-from pyfw_wdro.cli.backtest import BacktestOptions
+from pyfw_wdro.cli.backtest import BacktestFiles, BacktestOptions
 from pyfw_wdro.cli.groups import with_groups
 from pyfw_wdro.errors import Error
 
@@ -44,7 +44,11 @@ for command in (
     traffic.traffic,
     facility.facility,
 ):
-    backtest.command()(with_groups(command, {"output": BacktestOptions}, hidden=("solution", "flows")))
+    backtest.command()(
+        with_groups(
+            command, {"output": BacktestOptions, "files": BacktestFiles}, hidden=("solution", "flows")
+        )
+    )
 app.add_typer(backtest, name="backtest")
 app.add_typer(julia.app, name="julia")
 

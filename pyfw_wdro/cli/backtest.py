@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar
 
+import numpy as np
+
+from pyfw_wdro.ambiguity import Wasserstein
 from pyfw_wdro.api import backtest
 from pyfw_wdro.arrays import Array
 from pyfw_wdro.cli.json_output import print_json
-from pyfw_wdro.cli.options import Json, SearchOptions, check_page, option_in
+from pyfw_wdro.cli.options import Files, Json, SearchOptions, check_page, option_in
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.io.export import check_suffix, export
 from pyfw_wdro.problem import Problem
@@ -43,6 +46,15 @@ class BacktestOptions:
             check_suffix(self.export)
 
 
+@dataclass(frozen=True)
+class BacktestFiles(Files):
+    def __post_init__(self) -> None:
+        if self.gaps == "fill":
+            raise InputError(
+                "--gaps fill goes by all the rows, so a back-test would look ahead. Use --gaps drop-rows."
+            )
+
+
 def answer_over_time(
     problem: Problem,
     search: SearchOptions,
@@ -57,6 +69,14 @@ def answer_over_time(
         raise InputError("A back-test needs a file of scenarios that were observed, one after another.")
     if problem.weighting and problem.weighting.today:
         raise InputError("A back-test takes each day's own features, so leave out --today.")
+    ball = problem.ambiguity
+    if isinstance(ball, Wasserstein) and (
+        not isinstance(ball.metric, str) or any(map(np.ndim, ball.support or ()))
+    ):
+        raise InputError(
+            "--noise, and a support from the data's range, go by all the rows, so a back-test would look ahead. "
+            "In Python, fw.backtest takes a metric and a support that you state."
+        )
     if search.restarts > 1:
         raise InputError("A back-test solves each window once, so leave out --restarts.")
     run = backtest(

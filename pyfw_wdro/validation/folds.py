@@ -113,7 +113,10 @@ class Folds:
             return found
         # Losses that have always had one sign, as costs do, are taken to keep it.
         signs = 0 if series.losses.min() >= 0 else -np.inf, 0 if series.losses.max() <= 0 else np.inf
-        interval = predicted(series, INTERVAL).clip(*signs)
+        low, high = predicted(series, INTERVAL).clip(*signs)
+        # A drift may carry the forecast away from the held-out cost, which then stays inside as the case without one.
+        cost = found.costs[found.place]
+        interval = np.array([min(low, cost), max(high, cost)])
         return replace(found, interval=interval, horizon=self.horizon, drifts=series.drifts)
 
     def cost_bound(self, radius: float, level: float) -> float:

@@ -8,9 +8,12 @@ import numpy as np
 
 from pyfw_wdro.ambiguity import Confidence, CrossValidation
 from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.ambiguity.wasserstein.calibration import fewest_rows
+from pyfw_wdro.constraints import Chance
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut, WeightSetting
+from pyfw_wdro.scenarios.rebuilding import pieces_of
 from pyfw_wdro.validation import choice
 from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
 from pyfw_wdro.validation.folds import Folds
@@ -39,7 +42,7 @@ class RollingOrigin:
         self.horizon = common_horizon(problem.weighting.horizon, (self.rule and self.rule.horizon) or 1)
         in_order = np.array_equal(self.rows, np.arange(problem.row_count))
         self.plain = problem.fold(slice(None) if in_order else self.rows)
-        self.weigher = Weigher(problem.weighting.on(self.rows), self.plain.data)
+        self.weigher = Weigher(problem.weighting.on(self.rows), self.plain.data, _fewest_for_chance(problem))
 
     def folds(self, setting: WeightSetting, inner: InnerSolver, workers: Workers) -> Folds:
         """Each is solved under the weights that `setting` gave at its origin, and scored without them."""
@@ -153,6 +156,12 @@ class _Trial:
             radius = rolling_radius_for_any_day(plain, rule, self.folds)
             return choice.at_covering(radius, rule, plain, self.folds, workers)
         return choice.Choice(plain.radius, self.folds.evidence(plain.radius), [])
+
+
+def _fewest_for_chance(problem: Problem) -> float:
+    """The effective number of rows that its chance constraints need to calibrate their radii."""
+    chances = (each for each in pieces_of(problem.domain) if isinstance(each, Chance) and each.is_calibrated)
+    return max((fewest_rows(each.alpha) + 0.5 for each in chances), default=0.0)
 
 
 def _reasons(origin: RollingOrigin, setting: WeightSetting, overruled: bool) -> list[str]:

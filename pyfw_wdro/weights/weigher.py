@@ -30,11 +30,12 @@ class Weigher:
     The weights at an origin depend on no scenario from that row on.
     """
 
-    def __init__(self, weighting: Weighting, data: Scenarios) -> None:
+    def __init__(self, weighting: Weighting, data: Scenarios, fewest: float = 0) -> None:
+        """The weights always count as `fewest` rows or more, where there are so many."""
         self.weighting, self.data = weighting, data
         tail = data.loss.tail
         # A tail needs about a row of its own.
-        self._fewest = max(_FEWEST_EFFECTIVE, 1 / (1 - tail.level) if tail else 0)
+        self._fewest = max(_FEWEST_EFFECTIVE, 1 / (1 - tail.level) if tail else 0, fewest)
         self._fits: dict[tuple[str, int], Forest | Neighbours] = {}
         self._points: dict[int, Array] = {}
 

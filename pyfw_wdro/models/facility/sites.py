@@ -14,6 +14,7 @@ from pyfw_wdro.errors import EmptySetError, InputError
 from pyfw_wdro.models.facility.labels import aligned, by_customer, has_names
 from pyfw_wdro.models.facility.loss import Facility
 from pyfw_wdro.models.noise import noisy
+from pyfw_wdro.models.weight_rules import taking_rules
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
@@ -22,6 +23,7 @@ from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Polytope
 from pyfw_wdro.spelling import Names, heading_text
+from pyfw_wdro.weights.rules import Weights
 
 _NO_CAPACITIES = (
     "solved without capacities, which the instance's file leaves out; replace(sites, capacity=…) sets them"
@@ -69,12 +71,13 @@ class Facilities:
         given = {name: getattr(self, name) for name in ("opening", "serving", "demand", "capacity")}
         vars(self).update(aligned(given, self.sites, self.customers))
 
+    @taking_rules
     def problem(
         self,
         scenarios: Any = None,
         ambiguity: AmbiguitySet | None = None,
         unmet_price: float | None = None,
-        weights: ArrayLike | None = None,
+        weights: Weights | None = None,
     ) -> Problem:
         """The problem of which sites to open. Its decision (sites,) is 1 for an open site.
 

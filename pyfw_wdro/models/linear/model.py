@@ -22,12 +22,14 @@ from pyfw_wdro.models.linear.statement import Statement
 from pyfw_wdro.models.linear.tables import Reader, beside_costs, chance_rows_in, costs_in, table_name
 from pyfw_wdro.models.two_stage.first_stage import first_stage_columns
 from pyfw_wdro.models.two_stage.program import TwoStage
+from pyfw_wdro.models.weight_rules import taking_rules
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, Sense, counted, label_text
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.mappings import own_name
 from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.weights.rules import Weights
 
 _CALIBRATED = Wasserstein("auto")
 _NAMES_SHOWN = 3
@@ -121,6 +123,7 @@ class LinearModel:
         """
         return self._stated_rows.text(self._headings.row(name))
 
+    @taking_rules
     def problem(
         self,
         costs: Any = None,
@@ -128,7 +131,7 @@ class LinearModel:
         *,
         cvar: float | None = None,
         cvar_weight: float = 1.0,
-        weights: ArrayLike | None = None,
+        weights: Weights | None = None,
         constraints: Constraint | Sequence[Constraint] = (),
         check_signs: bool = True,
     ) -> Problem:

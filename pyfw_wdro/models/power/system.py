@@ -22,6 +22,7 @@ from pyfw_wdro.memory import check_memory
 from pyfw_wdro.models.power.dispatch import BY_PERIOD, Dispatch
 from pyfw_wdro.models.power.generator import Generator
 from pyfw_wdro.models.power.schedules import Schedules
+from pyfw_wdro.models.weight_rules import taking_rules
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.reading import as_scenarios
@@ -29,6 +30,7 @@ from pyfw_wdro.scenarios.shards import Shards
 from pyfw_wdro.scenarios.stacking import stacked
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Product
+from pyfw_wdro.weights.rules import Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +125,9 @@ class PowerSystem:
         labels = _Fleet(self.generators, shape[1]).labels if is_labelled(given) else None
         return as_decision("The decision", given, LabelledShape(shape, labels)).reshape(shape)
 
+    @taking_rules
     def problem(
-        self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None, weights: ArrayLike | None = None
+        self, scenarios: Any = None, ambiguity: AmbiguitySet | None = None, weights: Weights | None = None
     ) -> Problem:
         """The commitment problem. Its decision holds each generator's periods in turn, with 1 where it is on.
 

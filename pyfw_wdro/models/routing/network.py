@@ -15,12 +15,14 @@ from pyfw_wdro.labels import as_decision
 from pyfw_wdro.losses import Custom, Loss
 from pyfw_wdro.models.routing.losses import Congestion, RouteIncidence, WorstLoad
 from pyfw_wdro.models.routing.routes import Link, RouteSearch
+from pyfw_wdro.models.weight_rules import taking_rules
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.edge_columns import match_edges
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.reading import as_rows
 from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Splits
+from pyfw_wdro.weights.rules import Weights
 
 Pair = tuple[Hashable, Hashable]
 
@@ -148,12 +150,13 @@ class Routing:
         functions = Congestion(self._incidence, cost, slope)
         return Custom(functions.congestion, functions.grad_z, functions.grad_xi, convex)
 
+    @taking_rules
     def problem(
         self,
         demands: Any,
         ambiguity: AmbiguitySet | None = None,
         loss: Loss | None = None,
-        weights: ArrayLike | None = None,
+        weights: Weights | None = None,
     ) -> Problem:
         """The problem of how to split each pair's demand. Its decision (routes,) is the share on each of `routes`.
 

@@ -24,11 +24,13 @@ from pyfw_wdro.models.traffic.links import (
     with_stand_in,
 )
 from pyfw_wdro.models.traffic.losses import Traffic, TrafficCapacities
+from pyfw_wdro.models.weight_rules import taking_rules
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.scenarios.given_weights import checked_weights
 from pyfw_wdro.scenarios.reading import as_scenarios
 from pyfw_wdro.scenarios.shards import is_sharded
 from pyfw_wdro.scenarios.table import Table
+from pyfw_wdro.weights.rules import Weights
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -92,12 +94,13 @@ class Roads:
         """The feasible set: the link flows that carry the demand."""
         return Flows(self.links, self.demand, self.closed, np.flatnonzero(~self.is_open).tolist())
 
+    @taking_rules
     def problem(
         self,
         scenarios: Any = None,
         ambiguity: AmbiguitySet | None = None,
         objective: str = "equilibrium",
-        weights: ArrayLike | None = None,
+        weights: Weights | None = None,
     ) -> Problem:
         """The assignment under uncertain times. Its decision (links,) is the flow on each link.
 
@@ -128,12 +131,13 @@ class Roads:
         scenarios = self.scenarios() if scenarios is None else scenarios
         return Problem(self._loss(objective), self.flows, scenarios, ambiguity, weights=weights)
 
+    @taking_rules
     def capacity_problem(
         self,
         capacities: Any,
         ambiguity: AmbiguitySet | None = None,
         objective: str = "equilibrium",
-        weights: ArrayLike | None = None,
+        weights: Weights | None = None,
     ) -> Problem:
         """The assignment under uncertain capacities. Its decision (links,) is the flow on each link.
 

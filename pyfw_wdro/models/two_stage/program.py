@@ -25,6 +25,7 @@ from pyfw_wdro.models.two_stage.split import Stages, split
 from pyfw_wdro.models.two_stage.stated import StatedNumbers
 from pyfw_wdro.models.two_stage.tables import HEADINGS, UNNAMED, observed
 from pyfw_wdro.models.two_stage.value import StochasticValue, stochastic_value
+from pyfw_wdro.models.weight_rules import taking_rules
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import Result, Sense, counted
 from pyfw_wdro.scenarios.shards import Shards
@@ -117,6 +118,7 @@ class TwoStage:
         """How many scenarios the program has of its own, or None if their distribution is continuous."""
         return self._own.count if self._own else 0
 
+    @taking_rules
     def problem(
         self,
         scenarios: Any = None,
