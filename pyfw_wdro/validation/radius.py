@@ -28,7 +28,7 @@ _STANDARD_ERRORS = 1.5  # by which the best radius must beat one nearer the defa
 
 def default_path(problem: Problem) -> list[float]:
     """0, and those multiples of the default radius that the problem allows."""
-    return list(_allowed(problem, _PATH))
+    return list(allowed_radii(problem, _PATH))
 
 
 def default_factor(problem: Problem) -> float:
@@ -54,13 +54,6 @@ def default_factor(problem: Problem) -> float:
     return 1.0 if signal >= total / math.sqrt(3) else 3.0 if signal >= total / math.sqrt(30) else 10.0
 
 
-def run_default(problem: Problem, folds: Folds, factor: float) -> float:
-    """Solve the folds at `factor` times the default radius, and return that. It is 0 if the problem allows no such."""
-    radius, multiple = _allowed(problem, (1,), factor).popitem()
-    folds.run([radius], {radius: multiple})
-    return radius
-
-
 def cross_validated(
     problem: Problem, rule: CrossValidation, folds: Folds, factor: float = 1.0
 ) -> tuple[float, str] | None:
@@ -69,7 +62,7 @@ def cross_validated(
     `factor` multiplies the default radius.
     """
     default = multiple_of(problem.default_radius, factor)
-    path = _allowed(problem, _PATH, factor)
+    path = allowed_radii(problem, _PATH, factor)
     if rule.radii is None:
         folds.run(list(path), path)
     else:
@@ -78,7 +71,7 @@ def cross_validated(
         return None
     radii, (chosen, best) = list(path), _nearest_good_radius(problem, rule, found, default)
     if rule.radii is None and len(radii) > 1 and not radii[1] < chosen < radii[-1]:
-        further = _allowed(problem, _ABOVE if chosen == radii[-1] else _BELOW, factor)
+        further = allowed_radii(problem, _ABOVE if chosen == radii[-1] else _BELOW, factor)
         folds.run(list(further), further)
         found = folds.pooled(0.0) or found
         chosen, best = _nearest_good_radius(problem, rule, found, default)
@@ -130,7 +123,7 @@ def _standard_errors(tail: Tail | None, found: HeldOut) -> float:
     return float(stdtrit(max(1.0, (1 - tail.level) * rows), ndtr(_STANDARD_ERRORS)))
 
 
-def _allowed(problem: Problem, multiples: tuple[float, ...], factor: float = 1.0) -> dict[float, float]:
+def allowed_radii(problem: Problem, multiples: tuple[float, ...], factor: float = 1.0) -> dict[float, float]:
     """From each radius that the problem allows, 0 first, to its multiple of the default radius."""
     path = {0.0: 0.0}
     for multiple in multiples:

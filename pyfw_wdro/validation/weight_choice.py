@@ -17,7 +17,7 @@ from pyfw_wdro.scenarios.rebuilding import pieces_of
 from pyfw_wdro.validation import choice
 from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
 from pyfw_wdro.validation.folds import Folds
-from pyfw_wdro.validation.radius import default_factor, run_default, scores_of
+from pyfw_wdro.validation.radius import allowed_radii, default_factor, scores_of
 from pyfw_wdro.validation.screening import Candidate, shortlist
 from pyfw_wdro.validation.splits import Split, rolling_windows
 from pyfw_wdro.validation.workers import InnerSolver, Workers
@@ -100,7 +100,7 @@ def tuned(problem: Problem, inner: InnerSolver, workers: Workers) -> Tuning:
 def _chosen(
     origin: RollingOrigin, leaders: list[WeightSetting], inner: InnerSolver, workers: Workers
 ) -> Tuning | str:
-    """The settings are compared at their default radii, and then the radii under the setting that won."""
+    """The first setting to score as well as the best at some radius wins. Its radius is then chosen in full."""
     candidates = shortlist(origin.weigher, origin.horizon)
     leaders.append(candidates[0].setting)
     trials = [_Trial(origin, each, origin.folds(each.setting, inner, workers)) for each in candidates]
@@ -110,11 +110,12 @@ def _chosen(
     if workers.stopped or not scored:
         return choice.CUT_SHORT
     # Under uneven weights of the user's own, a setting may have lost a fold.
-    scored = [each for each in scored if each[1].losses.shape == scored[0][1].losses.shape]
-    losses = np.array([found.losses[found.place] for _, found in scored])
+    first = scored[0][1]
+    scored = [(trial, found) for trial, found in scored if found.losses.shape[1] == first.losses.shape[1]]
+    owners = [trial for trial, found in scored for _ in found.radii]
+    losses = np.vstack([found.losses for _, found in scored])
     tail = origin.rule.tail if isinstance(origin.rule, CrossValidation) else None
-    good = scores_of(origin.plain, tail, replace(scored[0][1], losses=losses)).are_good
-    winner = scored[int(good.argmax())][0]
+    winner = owners[int(scores_of(origin.plain, tail, replace(first, losses=losses)).are_good.argmax())]
     leaders.append(winner.candidate.setting)
     radius, evidence, notes = winner.with_radius(workers)
     reasons = _reasons(origin, winner.candidate.setting, overruled=winner is not trials[0])
@@ -135,17 +136,17 @@ class _Trial:
         return max(default_factor(self.origin.plain), 1 / math.sqrt(self.candidate.share))
 
     def scored(self) -> HeldOut | None:
-        """The folds at the user's radius, or else at the default."""
+        """The folds at the user's radius. Where a rule is to choose one, they are at 0 and the default."""
         rule, plain = self.origin.rule, self.origin.plain
         if rule is None:
-            radius = plain.radius
-        elif isinstance(rule, CrossValidation) and rule.radii is not None:
-            radii = sorted([0.0, *map(float, rule.radii)])
-            radius = radii[len(radii) // 2]
+            self.folds.run([plain.radius])
+            return self.folds.pooled(plain.radius)
+        if isinstance(rule, CrossValidation) and rule.radii is not None:
+            self.folds.run([0.0, *map(float, rule.radii)])
         else:
-            return self.folds.pooled(run_default(plain, self.folds, self._factor))
-        self.folds.run([radius])
-        return self.folds.pooled(radius)
+            path = allowed_radii(plain, (1,), self._factor)
+            self.folds.run(list(path), path)
+        return self.folds.pooled(0.0)
 
     def with_radius(self, workers: Workers) -> choice.Choice:
         rule, plain = self.origin.rule, self.origin.plain
