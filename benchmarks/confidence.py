@@ -1,7 +1,11 @@
-"""How often `Confidence(0.9)` and the 90% interval cover the later cost: simulated, then on the real splits."""
+"""How often `Confidence(0.9)` and the 90% interval cover the later cost: simulated, then on the real splits.
+
+The arguments "simulated" and "real" run one part, and "horizon" states the number of later rows to the real one.
+"""
 
 import sys
 from collections import defaultdict
+from itertools import groupby
 
 import networkx as nx
 import numpy as np
@@ -31,7 +35,12 @@ def skewed(generator):
 
 
 def solved(loss, feasible, rows, radius):
-    return fw.solve(fw.Problem(loss, feasible, rows, fw.Wasserstein(radius)), engine="embedded", prove=False)
+    return fw.solve(
+        fw.Problem(loss, feasible, rows, fw.Wasserstein(radius)),
+        engine="embedded",
+        prove=False,
+        tolerance=1e-3,
+    )
 
 
 def figures(loss, feasible, past, cost_of, horizon=None):
@@ -64,12 +73,12 @@ if "simulated" not in sys.argv:
         "",
         "s",
     )
-    for is_stated in False, True:
-        found = defaultdict(list)
-        for name, _, loss, feasible, past, future in splits():
+    is_stated = "horizon" in sys.argv
+    for name, cases in groupby(splits(), key=lambda case: case[0]):
+        rows = []
+        for *_, loss, feasible, past, future in cases:
             later = fw.Problem(loss, feasible, future).oracle()
             horizon = len(future) if is_stated else None
-            found[name].append(figures(loss, feasible, past, lambda z: later(z).value, horizon))
-        for name, rows in found.items():
-            covered = (f"{each:.0%}" for each in np.mean(rows, axis=0)[:2])
-            row(name, "stated" if is_stated else "default", len(rows), *covered, *np.median(rows, axis=0)[2:])
+            rows.append(figures(loss, feasible, past, lambda z: later(z).value, horizon))
+        covered = (f"{each:.0%}" for each in np.mean(rows, axis=0)[:2])
+        row(name, "stated" if is_stated else "default", len(rows), *covered, *np.median(rows, axis=0)[2:])

@@ -22,6 +22,7 @@ _SETTLED = 0.07  # a relative change of the radius that ends it
 _SHARE = 0.8
 # The largest multiple of the default radius. Where a decision can pick inputs that merely look steady, none may do.
 _LARGEST = 300
+_BRACKETED = 0.7  # a radius that falls short this near to one that covers ends the search too
 _ALMOST = 1.03  # a step aims this far past its target, since the objective is concave in the radius
 
 
@@ -68,9 +69,9 @@ def _least_covering(problem: Problem, folds: Folds, figures: Callable[[HeldOut],
         needed = _extrapolated(radius, empirical, objective, bound)
         if objective >= bound - 1e-9 * abs(bound):
             enough = radius
-            if max(needed, short) >= (1 - _SETTLED) * radius:
+            if needed >= (1 - _SETTLED) * radius or short >= _BRACKETED * radius:
                 break
-        elif radius in (0, largest):
+        elif radius in (0, largest) or radius >= _BRACKETED * (enough or math.inf):
             break
         else:
             short = radius

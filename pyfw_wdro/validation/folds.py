@@ -1,6 +1,7 @@
 """Cross-validation folds: solves on some of the scenarios along a path of radii, scored on the others."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfw_wdro.ambiguity import CrossValidation
-from pyfw_wdro.arrays import Array
+from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.errors import NoRecourseError
 from pyfw_wdro.problem import Problem
 from pyfw_wdro.result import HeldOut
 from pyfw_wdro.scenarios.base import Scenarios
@@ -39,7 +41,7 @@ class _Score(NamedTuple):
     objective: float
     empirical: float
     held_out_losses: Array
-    decision: Array | None  # flat; kept only where later solves start from it
+    decision: Array  # flat
 
 
 class Folds:
@@ -62,8 +64,9 @@ class Folds:
         self._problem, self._inner, self._workers = problem, inner, workers
         self._ordered = not rule.shuffle
         self.horizon = rule.horizon or round(problem.data.effective_count)
+        self._reuses_decisions = reuses_decisions(problem)
         # In time order every fold is solved on the first fold's rows too, so its decisions reveal no held-out row.
-        self._shares_decisions = self._ordered and reuses_decisions(problem)
+        self._shares_decisions = self._ordered and self._reuses_decisions
         if splits is None:
             splits = splits_by(rule, problem, inner.options.seed)
         self._splits = [
@@ -167,15 +170,37 @@ class Folds:
 
     def _series(self, radius: float) -> Series:
         problem, folds = self._problem, self._finished
-        losses = np.concatenate([self._scores[radius][fold].held_out_losses for fold in folds])
-        times = np.arange(len(losses))
+        losses = [self._scores[radius][fold].held_out_losses for fold in folds]
+        times = [np.arange(sum(map(len, losses)))]
         if self._ordered:
-            ranks = (
-                np.arange(problem.data.count) if problem.time_order is None else problem.time_order.argsort()
+            order = problem.time_order
+            ranks = np.arange(problem.data.count) if order is None else order.argsort()
+            times = [ranks[self._splits[fold].held_out] for fold in folds]
+        if self._drifts and self._splits[0].weights is None:
+            with suppress(NoRecourseError):
+                losses = self._aged(radius, folds, times)
+        weights, tail = self._held_out_weights(folds)[0], problem.data.loss.tail
+        return Series(
+            np.concatenate(losses), np.concatenate(times), weights, tail, self.horizon, self._drifts
+        )
+
+    def _aged(self, radius: float, folds: list[int], times: list[Indices]) -> list[Array]:
+        """Each fold's losses under the decision whose age there is nearest to half the horizon.
+
+        Under drift a decision costs more as it ages, which folds shorter than the horizon would not show.
+        """
+        origins, losses = np.array([each[0] for each in times]), []
+        for place, fold in enumerate(folds):
+            source = folds[
+                int(np.abs(times[place].mean() - origins[: place + 1] - self.horizon / 2).argmin())
+            ]
+            score, rows = self._scores[radius][source], self._splits[fold].held_out
+            losses.append(
+                score.held_out_losses
+                if source == fold
+                else self._problem.data.on(rows).losses(score.decision)
             )
-            times = np.concatenate([ranks[self._splits[fold].held_out] for fold in folds])
-        weights = self._held_out_weights(folds)[0]
-        return Series(losses, times, weights, problem.data.loss.tail, self.horizon, self._drifts)
+        return losses
 
     def _stages(self, jobs: list[_Job]) -> list[list[_Job]]:
         """Where folds share decisions, the first fold goes before the others. The jobs of a stage are independent."""
@@ -185,10 +210,12 @@ class Folds:
 
     def _known_decisions(self, fold: int, done: Mapping[_Job, list[_Score]]) -> list[Array]:
         """Those that `fold` may start from: its own so far and, where they are shared, those of the first fold."""
+        if not self._reuses_decisions:
+            return []
         sources = sorted({0, fold}) if self._shares_decisions else [fold]
         scores = [by_fold[each] for by_fold in self._scores.values() for each in sources if each in by_fold]
         scores += [score for job, found in done.items() if job.fold in sources for score in found]
-        return [score.decision for score in scores if score.decision is not None]
+        return [score.decision for score in scores]
 
     def _arguments(
         self,
@@ -242,6 +269,5 @@ def _score_path(
         assert result.empirical is not None
         decision = result.decision.reshape(-1)
         known = [*known, decision]
-        kept = decision if reuses_decisions(training) else None
-        scores.append(_Score(result.objective, result.empirical, held_out.losses(decision), kept))
+        scores.append(_Score(result.objective, result.empirical, held_out.losses(decision), decision))
     return scores
