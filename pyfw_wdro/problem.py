@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -37,12 +37,13 @@ from pyfw_wdro.scenarios.rebuilding import Incomplete, on_rows, pieces_of, with_
 from pyfw_wdro.scenarios.row_labels import in_row_order
 from pyfw_wdro.scenarios.shards import Shards, is_sharded
 from pyfw_wdro.scenarios.stacking import stacked
-from pyfw_wdro.scenarios.table import Table, unsorted
+from pyfw_wdro.scenarios.table import Table
 from pyfw_wdro.sets import Constrained
 from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.sets.labelling import with_labels, with_matched_constraints
+from pyfw_wdro.weights.rows import WeightedRows
 from pyfw_wdro.weights.rules import Weights
-from pyfw_wdro.weights.weighting import Weighting, recency
+from pyfw_wdro.weights.weighting import Weighting
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,19 +100,14 @@ class Problem:
     fitted: FittedSet = field(init=False, repr=False)  # `ambiguity` around `data`
     columns: tuple[Hashable, ...] | None = field(init=False, repr=False)  # the scenarios' own names
     reading: str | None = field(init=False, repr=False)  # what was read, if they were a table or a frame
-    time_order: Indices | None = field(init=False, repr=False)  # of `data`, unless it is oldest first
     decision_shape: LabelledShape = field(init=False, repr=False)  # with the labels that input is matched to
     scenario_shape: LabelledShape = field(init=False, repr=False)  # the same for one scenario
     # These describe all the user's rows.
-    weighting: Weighting | None = field(init=False, repr=False)  # the rules in `weights`, if there are any
-    row_weights: Array | None = field(init=False, repr=False)  # those in force, which `data` has too
     table: Table | None = field(init=False, repr=False)  # what was read, with the labels of the rows
-    _plain_weights: Array | None = field(init=False, repr=False)  # before any rule
-    _ranks: Indices | None = field(init=False, repr=False)  # in time, unless the rows are oldest first
+    _rows: WeightedRows = field(init=False, repr=False)
     _source: Any = field(init=False, repr=False)  # as an array or as shards
     _matched: AmbiguitySet | None = field(init=False, repr=False)  # `ambiguity`, with its input in order
     _whole_domain: FeasibleSet = field(init=False, repr=False)
-    _present: Indices | None = field(init=False, repr=False)  # the rows of `data`, unless that is all of them
 
     def __post_init__(self) -> None:
         if not isinstance(self.loss, Loss):
@@ -148,7 +144,6 @@ class Problem:
             feasible=alignment.feasible,
             constraints=constraints,
             table=table,
-            _ranks=None if time_order is None else np.argsort(time_order),
             columns=columns and alignment.scenario.labels,
             decision_shape=alignment.decision,
             scenario_shape=alignment.scenario,
@@ -156,13 +151,19 @@ class Problem:
             _source=source,
             _matched=matched,
         )
-        self._hold_weights(plain, weighting)
-        weights, present = self.row_weights, self._present
-        rows = federated_if_asked(source if present is None else source[present], self._present_ambiguity)
-        data = _distribution(rows, alignment.loss, weights, present)
+        ranks = None if time_order is None else np.argsort(time_order)
+        unruled = WeightedRows(len(source), ranks, plain)
+        self._hold_rows(weighted := unruled.under(weighting))
+        rows = federated_if_asked(_present_in(source, weighted), self._present_ambiguity)
+        data = _distribution(rows, alignment.loss, weighted.weights, weighted.present)
         self._check(data)
+        if weighting and weighted.present is not None and not data.federated:  # folds use the faded rows too
+            check_values(
+                _distribution(_present_in(source, unruled), alignment.loss, plain, unruled.present),
+                self.feasible,
+            )
         vars(self)["data"] = normalised(data)
-        self._hold_domain(self._constrained(weights))
+        self._hold_domain(self._constrained(weighted.weights))
         self._fit()
 
     def at(self, radius: float) -> "Problem":
@@ -215,7 +216,7 @@ class Problem:
         >>> fw.solve(problem.on(slice(1))).chosen
         {0: 1.0}
         """
-        return self._rebuilt(rows, self._plain_weights_of(rows), self.weighting and self.weighting.on(rows))
+        return self._rebuilt(self._rows.on(rows).under(self.weighting and self.weighting.on(rows)), rows)
 
     def weighted(self, weights: Weights | None) -> "Problem":
         """The same problem under other weights.
@@ -238,11 +239,11 @@ class Problem:
         """
         count = len(self._source)
         if weighting := Weighting.of(weights, self.scenarios, count, self.table):
-            other = self._rebuilt(None, self._plain_weights, weighting)
+            other = self.under(weighting)
             vars(other)["weights"] = weights
         else:
             in_order = in_row_order("weights", weights, self.scenarios, count, self.table)
-            other = self._rebuilt(None, checked_weights("weights", in_order, None, count), None)
+            other = self._rebuilt(self._rows.with_numbers(checked_weights("weights", in_order, None, count)))
         check_values(other.data, self.feasible)  # rows that had weight 0 have not been checked yet
         return other
 
@@ -272,18 +273,19 @@ class Problem:
 
     def under(self, weighting: Weighting | None) -> "Problem":
         """The problem with `weighting` in place of its own rules. None leaves only the weights that are numbers."""
-        if weighting and not weighting.stated and (self.awaits_weights or not self.weighting):
-            return self._changed(weighting=replace(weighting, setting=None))
-        return self._rebuilt(None, self._plain_weights, weighting and replace(weighting, setting=None))
+        rows = self._rows.under(weighting)
+        if weighting and rows.weights is self._rows.weights:  # nothing is chosen yet, so the fit stands
+            return self._changed(_rows=rows)
+        return self._rebuilt(rows)
 
     def at_setting(self, setting: WeightSetting, weights: Array) -> "Problem":
         """The problem once its rules have come to `setting`, which gives all the user's rows these `weights`."""
-        assert self.weighting
-        return self._rebuilt(None, self._plain_weights, replace(self.weighting, setting=setting), weights)
+        return self._rebuilt(self._rows.at_setting(setting, weights))
 
     def fold(self, rows: slice | Indices, weights: Array | None = None) -> "Problem":
         """`on(rows)` without any rule, and with `weights` for those rows in place of their own."""
-        return self._rebuilt(rows, self._plain_weights_of(rows), None, weights)
+        own = self._rows.on(rows)
+        return self._rebuilt(own if weights is None else own.with_numbers(weights), rows)
 
     def losses(self, decision: ArrayLike, scenarios: Any = None) -> Array:
         """The loss of `decision` in each scenario, or its gain under ``sense="max"``.
@@ -311,7 +313,7 @@ class Problem:
         z = as_decision("The decision", decision, self.decision_shape)
         if scenarios is not None:
             return self._in_own_sign(self.read(scenarios, every_row=True).losses(z))
-        if self._present is None or self.data.federated:
+        if self._rows.present is None or self.data.federated:
             return self._in_own_sign(self.data.losses(z))
         return self._in_own_sign(self._losses_of_all_rows(z))
 
@@ -341,10 +343,10 @@ class Problem:
             return self._in_own_sign(self.read(scenarios).mean_losses(z))
         self.require_weights()
         means = self._in_own_sign(self.data.mean_losses(z))
-        if self._present is None or self.data.local:
+        if self._rows.present is None or self.data.local:
             return means
         of_all_parts = np.full(len(self._source.counts), np.nan)
-        of_all_parts[np.unique(self._source.owners[self._present])] = means
+        of_all_parts[np.unique(self._source.owners[self._rows.present])] = means
         return of_all_parts
 
     def oracle(
@@ -426,7 +428,7 @@ class Problem:
 
     def given_rows(self, rows: slice | Indices) -> Any:
         """The user's numbers for `rows` of `data`, which lacks the rows of weight 0."""
-        return rows if self._present is None else self._present[rows]
+        return rows if self._rows.present is None else self._rows.present[rows]
 
     def require_radius(self) -> None:
         """Raise `InputError` if a rule has yet to choose the radius."""
@@ -448,19 +450,29 @@ class Problem:
         return self.weighting is not None and self.weighting.setting is None
 
     @property
+    def weighting(self) -> Weighting | None:
+        """The rules in `weights`, if there are any."""
+        return self._rows.weighting
+
+    @property
+    def row_weights(self) -> Array | None:
+        """The weights in force, for all the user's rows. None if they are equal."""
+        return self._rows.weights
+
+    @property
     def row_count(self) -> int:
         """The number of the user's rows, those of weight 0 too."""
-        return len(self._source)
+        return self._rows.count
 
     @property
     def rows_in_time(self) -> Indices:
         """The user's row numbers from oldest to newest, without the rows that have weight 0 before any rule."""
-        rows = np.arange(len(self._source)) if self._ranks is None else np.argsort(self._ranks)
-        return (
-            rows
-            if self._plain_weights is None
-            else rows[self._plain_weights[rows] / self._plain_weights.sum() > 0]
-        )
+        return self._rows.in_time
+
+    @property
+    def time_order(self) -> Indices | None:
+        """The rows of `data` from oldest to newest, unless they stand so."""
+        return self._rows.time_order
 
     @property
     def radius(self) -> float:
@@ -499,9 +511,9 @@ class Problem:
     @property
     def _present_ambiguity(self) -> AmbiguitySet | None:
         """`ambiguity` around the rows of `data`. It may hold something for each row, such as a group."""
-        if self._matched is None or self._present is None:
+        if self._matched is None or self._rows.present is None:
             return self._matched
-        return self._matched.on(self._present)
+        return self._matched.on(self._rows.present)
 
     @property
     def _minimised(self) -> Loss:
@@ -541,60 +553,26 @@ class Problem:
         whole.check_matched()
         return whole
 
-    def _plain_weights_of(self, rows: slice | Indices) -> Array | None:
-        if self._plain_weights is None:
-            return None
-        weights = self._plain_weights[rows]
-        return checked_weights("weights", weights, None, len(weights))
+    def _hold_rows(self, rows: WeightedRows) -> None:
+        vars(self)["_rows"] = rows
+        if rows.weighting is None:
+            vars(self)["weights"] = rows.plain
 
-    def _hold_weights(
-        self, plain: Array | None, weighting: Weighting | None, chosen: Array | None = None
-    ) -> None:
-        """`chosen` are the weights under the setting of `weighting`. A rule that leaves no choice is applied here."""
-        if weighting is None and chosen is not None:
-            plain = chosen
-        vars(self).update(weighting=weighting, _plain_weights=plain)
-        if weighting is None:
-            vars(self)["weights"] = plain
-        elif chosen is None and (stated := weighting.stated):
-            rows, chosen = self.rows_in_time, np.zeros(len(self._source))
-            chosen[rows] = recency(np.arange(len(rows))[::-1], stated.half_life)
-            chosen *= 1.0 if plain is None else plain
-            vars(self)["weighting"] = replace(weighting, setting=stated)
-        weights = plain if chosen is None else chosen
-        present, ranks = positive_rows(weights), self._ranks
-        order = None if ranks is None else unsorted(np.argsort(ranks if present is None else ranks[present]))
-        vars(self).update(row_weights=weights, _present=present, time_order=order)
-
-    def _rebuilt(
-        self,
-        rows: slice | Indices | None,
-        plain: Array | None,
-        weighting: Weighting | None,
-        chosen: Array | None = None,
-    ) -> "Problem":
-        """The problem on `rows`, or on them all for None. The other arguments are those of `_hold_weights`."""
+    def _rebuilt(self, weighted: WeightedRows, rows: slice | Indices | None = None) -> "Problem":
+        """The problem on `rows`, or on them all for None, which count as `weighted` says."""
         source = self.data.source if self.data.federated else self._source
         other, domain = self._changed(), self._whole_domain
         if rows is not None:
             source, ambiguity = source[rows], self._matched and self._matched.on(rows)
-            ranks = None if self._ranks is None else self._ranks[rows]
             vars(other).update(
-                scenarios=source,
-                ambiguity=ambiguity,
-                table=None,
-                _matched=ambiguity,
-                _source=source,
-                _ranks=ranks,
+                scenarios=source, ambiguity=ambiguity, table=None, _matched=ambiguity, _source=source
             )
             domain = on_rows(domain, self._source, rows)
-        other._hold_weights(plain, weighting, chosen)
-        weights, present = other.row_weights, other._present
-        if rows is None or self.weighting or weighting or chosen is not None:
-            domain = with_weights(domain, other._source, weights)
-        held = source if present is None else source[present]
-        vars(other)["data"] = _distribution(held, self.data.loss, weights, present)
-        other._hold_domain(domain)
+        other._hold_rows(weighted)
+        vars(other)["data"] = _distribution(
+            _present_in(source, weighted), self.data.loss, weighted.weights, weighted.present
+        )
+        other._hold_domain(with_weights(domain, other._source, weighted.weights))
         other._fit()
         return other
 
@@ -604,7 +582,7 @@ class Problem:
             feasible=whole.base if self.constraints else whole,
             constraints=whole.constraints if self.constraints else (),
             _whole_domain=whole,
-            domain=whole if self._present is None else on_rows(whole, self._source, self._present),
+            domain=whole if self._rows.present is None else on_rows(whole, self._source, self._rows.present),
         )
 
     def _fit(self, known: FittedSet | None = None) -> None:
@@ -638,6 +616,10 @@ class Problem:
         losses = np.full(len(source), np.nan)
         losses[rows] = data.losses(z)
         return losses
+
+
+def _present_in(source: Any, rows: WeightedRows) -> Any:
+    return source if rows.present is None else source[rows.present]
 
 
 def _distribution(source: Any, loss: FlatLoss, weights: Array | None, rows: Indices | None) -> Scenarios:

@@ -1,6 +1,7 @@
 """A back-test on one page."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pyfw_wdro.files import File
 from pyfw_wdro.report import plots
@@ -8,6 +9,9 @@ from pyfw_wdro.report.markup import gallery, heading, key_figures, paragraph, pi
 from pyfw_wdro.result import figure
 from pyfw_wdro.validation.backtest.record import ERM, POLICY, Backtest, interval_of
 from pyfw_wdro.validation.comparison import worst_share
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LISTED = 200  # decisions
 
@@ -40,15 +44,7 @@ def write_backtest(path: File, run: Backtest, title: str, reading: str | None = 
         gallery(
             [
                 picture(f"The {words.cost} over time", partial(plots.backtest, run)),
-                picture(
-                    f"Histograms of the {words.cost}",
-                    lambda ax: plots.losses(
-                        {ERM: run.losses[ERM], POLICY: run.losses[POLICY]},
-                        ax,
-                        weights=run.weights,
-                        sense=run.sense,
-                    ),
-                ),
+                picture(f"Histograms of the {words.cost}", partial(_histograms, run)),
             ]
         ),
         heading("The policy against each baseline"),
@@ -65,6 +61,11 @@ def write_backtest(path: File, run: Backtest, title: str, reading: str | None = 
         ),
     ]
     write_html(path, title, parts)
+
+
+def _histograms(run: Backtest, ax: "Axes") -> None:
+    plots.losses({name: run.losses[name] for name in (ERM, POLICY)}, ax, weights=run.weights, sense=run.sense)
+    ax.set_xlabel(ax.get_xlabel().replace(run.words.loss, run.words.cost, 1))
 
 
 def _decisions(run: Backtest) -> list[str]:

@@ -190,7 +190,7 @@ class Backtest:
         elif "worse" in verdicts:
             outcome = "did worse than"
         phrases = [
-            f"{row.measure} {figure(row.policy)} against {figure(row.baseline)}"
+            f"a {row.measure} of {figure(row.policy)} against {figure(row.baseline)}"
             + (" (within chance)" if row.verdict == "unclear" and not np.isnan(row.low) else "")
             for row in rows
         ]
