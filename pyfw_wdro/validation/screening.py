@@ -33,6 +33,12 @@ def shortlist(weigher: Weigher, horizon: int) -> list[Candidate]:
     settings, count = weigher.settings, weigher.data.count
     first = count // 2
     length = min(horizon, max(1, (count - first) // 2))  # a longer horizon still leaves several origins
+    if length < horizon:  # the rows cannot show that a short memory serves for so long
+        settings = [
+            each
+            for each in settings
+            if each.half_life == settings[0].half_life or (each.half_life or 0) >= horizon
+        ]
     origins = np.arange(first, count - length + 1)
     most = int(np.clip(_MOST_WEIGHTS // count, _FEWEST_ORIGINS, _MOST_ORIGINS))
     if len(origins) > most:

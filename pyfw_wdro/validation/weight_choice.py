@@ -12,7 +12,7 @@ from pyfw_wdro.ambiguity.wasserstein.calibration import fewest_rows
 from pyfw_wdro.constraints import Chance
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.problem import Problem
-from pyfw_wdro.result import HeldOut, WeightSetting
+from pyfw_wdro.result import HeldOut, WeightSetting, counted
 from pyfw_wdro.scenarios.rebuilding import pieces_of
 from pyfw_wdro.validation import choice
 from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
@@ -23,6 +23,8 @@ from pyfw_wdro.validation.splits import Split, rolling_windows
 from pyfw_wdro.validation.workers import InnerSolver, Workers
 from pyfw_wdro.weights.weigher import Weigher
 from pyfw_wdro.weights.weighting import common_horizon
+
+_SHORT = 6  # horizons; fewer rows leave no room for three whole folds in their later half
 
 
 class RollingOrigin:
@@ -102,7 +104,7 @@ def _chosen(
 ) -> Tuning | str:
     """The first setting to score as well as the best at some radius wins. Its radius is then chosen in full."""
     candidates = shortlist(origin.weigher, origin.horizon)
-    leaders.append(candidates[0].setting)
+    leaders.append(origin.weigher.prepare(candidates[0].setting))
     trials = [_Trial(origin, each, origin.folds(each.setting, inner, workers)) for each in candidates]
     if not trials[0].folds:
         return "The weights are too uneven to leave a fold enough scenarios"
@@ -116,7 +118,7 @@ def _chosen(
     losses = np.vstack([found.losses for _, found in scored])
     tail = origin.rule.tail if isinstance(origin.rule, CrossValidation) else None
     winner = owners[int(scores_of(origin.plain, tail, replace(first, losses=losses)).are_good.argmax())]
-    leaders.append(winner.candidate.setting)
+    leaders.append(origin.weigher.prepare(winner.candidate.setting))
     radius, evidence, notes = winner.with_radius(workers)
     reasons = _reasons(origin, winner.candidate.setting, overruled=winner is not trials[0])
     return Tuning(
@@ -168,11 +170,13 @@ def _fewest_for_chance(problem: Problem) -> float:
 def _reasons(origin: RollingOrigin, setting: WeightSetting, overruled: bool) -> list[str]:
     """`overruled` says that the held-out costs spoke against the setting that forecast best."""
     settings, notes = origin.weigher.settings, []
-    ahead = f"{origin.horizon:,} row{'' if origin.horizon == 1 else 's'} ahead"
+    ahead = f"for a horizon of {counted(origin.horizon, 'row')}"
+    if _SHORT * origin.horizon > len(origin.rows):
+        ahead += ", which so few rows can test only in part"
     if len(settings) > 1 and overruled:
         notes.append(f"The weights were chosen by the cost of their decisions on held-out rows, {ahead}.")
     elif len(settings) > 1 and setting == settings[0]:
-        notes.append(f"No weights did clearly better than {setting} on held-out rows, {ahead}.")
+        notes.append(f"The held-out rows showed nothing to be clearly better than {setting}, {ahead}.")
     elif len(settings) > 1:
         notes.append(
             f"These weights forecast held-out rows best, {ahead}, and the cost of their decisions did not argue "

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
+from pyfw_wdro.clock import check_time
 
 SMALLEST_LEAF = 5  # rows
 _MOST_TREES, _FEWEST_TREES = 100, 10  # more trees give smoother weights
@@ -45,14 +46,14 @@ class Forest:
         trees = int(np.clip(_MOST_LEAF_NUMBERS // len(points), _FEWEST_TREES, _MOST_TREES))
         drawn = min(count, _MOST_ROWS_A_TREE)
         forest = RandomForestRegressor(
-            trees,
-            min_samples_leaf=smallest_leaf,
-            max_samples=drawn,
-            random_state=0,
-            n_jobs=1,
+            min_samples_leaf=smallest_leaf, max_samples=drawn, random_state=0, n_jobs=1, warm_start=True
         )
         targets = _principal_components(outcomes)
-        forest.fit(points[:count], targets[:, 0] if targets.shape[1] == 1 else targets)
+        for grown in range(_FEWEST_TREES, trees + 1, _FEWEST_TREES):  # in batches, so that a time limit holds
+            check_time()
+            forest.set_params(n_estimators=grown).fit(
+                points[:count], targets[:, 0] if targets.shape[1] == 1 else targets
+            )
         self._trees = [each.tree_ for each in forest.estimators_]
 
         # The nodes of all the trees get one numbering. It is depth first, so a subtree is a range of numbers.

@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 
 from pyfw_wdro.arrays import Array
-from pyfw_wdro.clock import check_time
 from pyfw_wdro.result import WeightSetting
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.sampled_columns import indicators
@@ -63,6 +62,12 @@ class Weigher:
         point = encoded(today, self._known(count))[0] if setting.method else None
         return self._weights([setting], count, count, point)[0]
 
+    def prepare(self, setting: WeightSetting) -> WeightSetting:
+        """Fit what `today` needs under `setting`, and return that."""
+        if setting.method:
+            self._fit(setting.method, self.data.count)
+        return setting
+
     def at(self, origin: int, settings: Sequence[WeightSetting]) -> Array:
         """The probabilities (settings, origin) of the rows before `origin`, for a decision at that row."""
         count = self.data.count
@@ -96,7 +101,6 @@ class Weigher:
 
     def _fit(self, method: str, known: int) -> Forest | Neighbours:
         if (method, known) not in self._fits:
-            check_time()
             points = self._encoded(known)
             if method == "neighbours":
                 self._fits[method, known] = Neighbours(points)

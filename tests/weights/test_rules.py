@@ -69,6 +69,13 @@ def test_a_long_horizon_does_not_chase_what_soon_passes():
     assert short <= 4 < 30 < long
 
 
+def test_a_horizon_that_the_rows_cannot_test_gets_no_shorter_memory():
+    walk = np.random.default_rng(0).normal(0, 1, (50, 12)).cumsum(axis=0)
+    ours, plain = (solved(walk, each, fw.Wasserstein("auto")) for each in (Recent(horizon=30), None))
+    assert (ours.weighting, ours.radius, ours.chosen) == (fw.WeightSetting(), plain.radius, plain.chosen)
+    assert "only in part" in ours.summary()
+
+
 WEATHER = np.random.default_rng(3).uniform(size=84) < 0.35
 FORMS = {
     "categories": (np.where(WEATHER, "Rain", "dry"), " RAIN", "dry"),
