@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pyfw_wdro.errors import InputError
-from pyfw_wdro.io.rows import sheets_in
+from pyfw_wdro.io.rows import Cells, sheets_in
 from pyfw_wdro.io.sheets import PARQUET, read_parquet
 from pyfw_wdro.io.tables.reader import sheet_in
+from pyfw_wdro.io.tables.top import has_value, top_rows
 from pyfw_wdro.scenarios.tabular.decimal_mark import numbers_in
 from pyfw_wdro.scenarios.tabular.layout import Expected, Layout
+from pyfw_wdro.scenarios.tabular.summaries import without_summary_rows
 from pyfw_wdro.weights.reading import is_gap
 
 
@@ -20,8 +22,10 @@ def read_feature_file(path: Path, layout: Layout) -> Any:
     if path.suffix.lower() in PARQUET:
         return read_parquet(path)
     sheets = sheets_in(path, layout)
+    if not any(has_value(row.cells) for cells in sheets.values() for row in top_rows(cells)):
+        return _categories(next(iter(sheets.values())))
     try:
-        sheet = sheet_in(sheets, layout, Expected())
+        sheet = without_summary_rows(sheet_in(sheets, layout, Expected()), Expected())
         numeric = [
             place
             for place, column in enumerate(sheet.columns)
@@ -36,4 +40,12 @@ def read_feature_file(path: Path, layout: Layout) -> Any:
     frame.columns = [
         str(column.heading or f"column {place + 1}") for place, column in enumerate(sheet.columns)
     ]
-    return frame
+    return frame.dropna(axis=1, how="all")
+
+
+def _categories(cells: Cells) -> Any:
+    """A table of words alone has no numbers to tell its header by, so that is its first full row."""
+    rows = [row.cells for row in cells]
+    width = max(map(len, rows), default=0)
+    first = next((at for at, row in enumerate(rows) if len(row) == width), 0)
+    return pd.DataFrame(rows[first + 1 :], columns=rows[first] if len(rows) > first + 1 else None)

@@ -13,12 +13,15 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.errors import InputError
 from pyfw_wdro.scenarios.row_labels import in_row_order
 from pyfw_wdro.scenarios.table import Table, listed
-from pyfw_wdro.scenarios.tabular.dates import CLOCK, looks_like_date, readings_of, seconds_of_day
+from pyfw_wdro.scenarios.tabular import words
+from pyfw_wdro.scenarios.tabular.dates import CLOCK, DAY, looks_like_date, readings_of, seconds_of_day
 from pyfw_wdro.weights.features import CALENDAR, Feature
 
 _DATES = "dates"
 _OFFSET = re.compile(r"(:\d\d(?:\.\d+)?) ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)$", re.IGNORECASE)
-_GAPS = ("", "na", "n/a", "nan", "null", "-")
+_GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "-")
+_MOST_CODES = 10  # distinct numbers beside a word, such as 1, 2 and "more"; more are measurements
+_SERIALS, _SERIAL_OF_1970 = (18_000, 75_000), 25_569  # a spreadsheet's days from 1949 to 2105
 
 
 def read_features(given: Any, scenarios: Any, count: int, table: Table | None) -> tuple[Feature, ...]:
@@ -86,11 +89,11 @@ def _calendar(given: Any) -> tuple[str, ...] | None:
     names = [given] if isinstance(given, str) else given
     if not isinstance(names, list | tuple) or not 0 < len(names) <= len(CALENDAR):
         return None
-    words = [each.lower().replace("_", " ") if isinstance(each, str) else None for each in names]
-    if words == [_DATES]:
+    parts = [each.lower().replace("_", " ") if isinstance(each, str) else None for each in names]
+    if parts == [_DATES]:
         return ()
-    if all(word in CALENDAR for word in words):
-        return tuple(map(str, words))
+    if all(part in CALENDAR for part in parts):
+        return tuple(map(str, parts))
     if isinstance(given, str):
         raise InputError(
             f"features is the text {given!r}. Pass a frame or an array, or one of {listed([_DATES, *CALENDAR])}."
@@ -125,7 +128,7 @@ def _feature(name: Hashable, cells: Any) -> Feature:
     if kind == "m":
         return Feature(name, "number", pd.TimedeltaIndex(cells).total_seconds().to_numpy())
     if kind in "fiub":
-        return Feature(name, "number", _finite(name, cells.to_numpy(float, na_value=np.nan)))
+        return _of_numbers(name, cells.to_numpy(float, na_value=np.nan))
     text = np.array([_text(cell) for cell in cells], object)
     present = text != ""
     if isinstance(cells.dtype, pd.CategoricalDtype) or not present.any():
@@ -138,8 +141,8 @@ def _feature(name: Hashable, cells: Any) -> Feature:
     values[present] = pd.to_numeric(text[present], errors="coerce")
     is_number = ~np.isnan(values)
     if is_number.sum() == present.sum():
-        return Feature(name, "number", _finite(name, values))
-    if is_number.sum() > present.sum() / 2 and len(set(text[is_number])) > 20:
+        return _of_numbers(name, values)
+    if is_number.sum() > present.sum() / 2 and len(set(text[is_number])) > _MOST_CODES:
         raise InputError(
             f"The feature {name!r} holds numbers, and also '{text[present & ~is_number][0]}'. Mend it, or leave a gap."
         )
@@ -175,10 +178,17 @@ def _text(cell: Any) -> str:
     return "" if is_gap(text) else text
 
 
-def _finite(name: Hashable, values: Array) -> Array:
+def _of_numbers(name: Hashable, values: Array) -> Feature:
+    """Under a heading such as 'date', numbers may be a spreadsheet's days, or spell 20240131."""
     if np.isinf(values).any():
         raise InputError(f"The feature {name!r} holds an infinite number. Use NaN for a gap.")
-    return values
+    if words.DATE.fullmatch(words.words_of(name)):
+        if ((values > _SERIALS[0]) & (values < _SERIALS[1])).all():
+            return Feature(name, "time", np.round((values - _SERIAL_OF_1970) * DAY))
+        spelt = pd.to_datetime([f"{each:.0f}" for each in values], format="%Y%m%d", errors="coerce")
+        if (values >= 1e7).all() and not spelt.isna().any():
+            return Feature(name, "time", _seconds(spelt))
+    return Feature(name, "number", values)
 
 
 def _seconds(times: Any) -> Array:
