@@ -139,6 +139,16 @@ def test_turnover_is_limited_and_paid_for_once_from_each_decision_to_the_next(si
         assert name == "even" or (traded.max() <= 0.3 + 1e-9 < traded.sum() - 0.3)
 
 
+def test_each_engine_gives_the_same_back_test(engine):
+    problem = problem_on(COSTS, fw.Wasserstein(1), weights=Recent(8))
+    run = fw.backtest(problem, 20, 8, engine=engine, tolerance=1e-9)
+    for origin, decision in zip((20, 28, 36), run.decisions["policy"], strict=True):
+        window = problem.on(slice(origin - 20, origin))
+        assert window.oracle()(decision).value == pytest.approx(
+            fw.solve(window, engine="embedded").objective, rel=1e-5
+        )
+
+
 def test_workers_change_no_decision():
     from joblib import parallel_config
 

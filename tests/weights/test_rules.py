@@ -229,6 +229,16 @@ def test_a_result_under_rules_is_repeated_saved_compared_and_reported(tmp_path, 
         assert f"weighted by {result.weighting}" in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_a_model_takes_a_rule_and_keeps_the_order_of_its_dates():
+    sites = fw.models.Facilities(
+        opening=[1.0, 1.0], serving=[[1.0, 2.0, 3.0], [3.0, 2.0, 1.0]], demand=[1.0, 1.0, 1.0]
+    )
+    demands = pd.DataFrame(COSTS, DAYS[:40])[::-1]
+    halving = 0.5 ** (np.arange(40) / 4)
+    ours, plain = (fw.solve(sites.problem(demands, weights=each)) for each in (Recent(4), halving))
+    assert ours.objective == pytest.approx(plain.objective)
+
+
 def test_too_few_rows_or_too_little_time_fall_back_and_say_so():
     assert "takes 10 scenarios" in solved(COSTS[:8], Recent()).summary()
     problem = fw.Problem(LINEAR, fw.sets.Simplex(3), COSTS, fw.Wasserstein("auto"), weights=Recent())

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.clock import Clock
-from pyfw_wdro.errors import Error, InputError, UnsupportedError
+from pyfw_wdro.errors import Error, InputError, NoDecisionError, UnsupportedError
 from pyfw_wdro.labels import as_decision
 from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.planner.maximisation import Maximisation
@@ -77,6 +77,8 @@ def backtested(
         policies[str(name)] = _as_policy(str(name), baseline, problem, schedule, solver)
     decided = _run(policies, schedule, workers)
     count = min(map(len, decided.values()))
+    if not count and workers.stopped == Status.TIME_LIMIT:
+        raise NoDecisionError("The time limit passed before the first window had a feasible decision.")
     if not count:
         raise KeyboardInterrupt
     decided = {name: each[:count] for name, each in decided.items()}
