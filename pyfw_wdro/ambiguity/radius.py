@@ -70,7 +70,7 @@ class Confidence(RadiusRule):
     level
         The probability, below 1.
     resamples
-        The least number of bootstrap samples, each of which is solved, for each radius that is tried.
+        For the bootstrap under `shuffle`: the least number of samples that are solved for each radius that is tried.
     shuffle
         True if the rows have no order. Without a `horizon`, the radius then covers the true expected cost, by a
         bootstrap.

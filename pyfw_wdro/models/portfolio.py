@@ -14,7 +14,7 @@ from pyfw_wdro.linear.constraints import Cardinality, Constraint
 from pyfw_wdro.linear.limits import Groups, OneNorm, Turnover
 from pyfw_wdro.sets import Constrained, FeasibleSet, Polytope, Simplex
 
-_ROUNDING = 1e-12  # by which limits that add up to exactly 1 may seem to miss it
+_ROUNDING = 1e-6  # bounds that miss a sum of 1 by less are left for the set itself to judge
 
 
 def portfolios(
