@@ -79,6 +79,13 @@ def test_a_file_of_version_3_opens_and_loses_nothing(tmp_path):
     assert holds(again, before)
 
 
+def test_a_file_of_version_4_opens_with_its_weights_and_its_interval():
+    result = fw.load(STORED.with_stem("version-4"))
+    assert result.weighting == fw.WeightSetting(half_life=8)
+    assert result.row_weights[-1] == pytest.approx(2 * result.row_weights[-9])
+    assert result.interval[0] < result.expected < result.interval[1]
+
+
 def test_a_pickle_without_the_fields_of_version_2_is_an_unweighted_minimisation():
     result = fw.load(STORED)
     summary = result.summary()
