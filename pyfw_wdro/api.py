@@ -157,7 +157,7 @@ def solve(
     if maximisation:
         problem, options = maximisation.apply(problem, options)
     with at_most_threads(workers):
-        if restarts > 1 or held_out or problem.weighting or (problem.ambiguity and problem.ambiguity.rule):
+        if restarts > 1 or held_out or problem.weighting or problem.radius_rule:
             # This takes many solves, each of them a `solve_once`.
             result = Solver(options, limit, workers, restarts).solve(problem, begin, held_out)
         else:
@@ -315,7 +315,7 @@ def backtest(
     every
         The number of rows for which it stands. This is the horizon of the weights, unless the problem states one.
     features
-        As `weights.Similar` takes them. The rows then count by their likeness to each decision's first row, and also
+        As `weights.Similar` takes them. The rows then count by their similarity to each decision's first row, and also
         by any `weights.Recent` of the problem.
     baselines
         Other ways to decide, by name. Each is a fixed decision; or a function from a window's scenarios to a decision,
@@ -468,7 +468,7 @@ def _level(problem: Problem, given: float | None) -> float:
         return given
     if tail := problem.data.loss.tail:
         return tail.level
-    rule = problem.ambiguity and problem.ambiguity.rule
+    rule = problem.radius_rule
     return rule.tail if isinstance(rule, CrossValidation) and rule.tail is not None else 0.9
 
 

@@ -392,4 +392,4 @@ class _TailOf(Loss, NamesDecision):
         flat = self.loss.flatten(decision, scenario)
         if flat.tail:
             raise UnsupportedError("A chance constraint takes its own tail; leave out MeanCVaR.")
-        return flat.with_tail(Tail(self.level, 1.0, mean=0.0))
+        return flat.with_tail(Tail.cvar(self.level))

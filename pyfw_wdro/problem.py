@@ -13,7 +13,7 @@ from pyfw_wdro.ambiguity import AmbiguitySet, Wasserstein, check_ambiguity
 from pyfw_wdro.ambiguity.base import ColumnLabels, FittedSet
 from pyfw_wdro.ambiguity.empirical import Empirical
 from pyfw_wdro.ambiguity.protocols import MovesScenarios, Nominal
-from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT
+from pyfw_wdro.ambiguity.radius import FEWEST_TO_HOLD_OUT, RadiusRule
 from pyfw_wdro.ambiguity.reweighting.base import federated_if_asked
 from pyfw_wdro.ambiguity.sizing import check_size, nominal_workspace
 from pyfw_wdro.arrays import Array, Indices, check_count
@@ -43,7 +43,7 @@ from pyfw_wdro.sets.base import FeasibleSet, check_set, labelled_shape
 from pyfw_wdro.sets.labelling import with_labels, with_matched_constraints
 from pyfw_wdro.weights.rows import WeightedRows
 from pyfw_wdro.weights.rules import Weights
-from pyfw_wdro.weights.weighting import Weighting
+from pyfw_wdro.weights.weighting import WeightRules
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +136,7 @@ class Problem:
             by_column = ColumnLabels(alignment.scenario, isinstance(alignment.loss, Labelled))
             matched = matched.matched_to_columns(by_column).matched_to_rows(by_row)
             matched.check_rows(len(source))
-        weighting = Weighting.of(self.weights, self.scenarios, len(source), table)
+        weighting = WeightRules.of(self.weights, self.scenarios, len(source), table)
         plain = checked_weights(
             "weights", None if weighting else self.weights, self.scenarios, len(source), table
         )
@@ -238,7 +238,7 @@ class Problem:
         1.75
         """
         count = len(self._source)
-        if weighting := Weighting.of(weights, self.scenarios, count, self.table):
+        if weighting := WeightRules.of(weights, self.scenarios, count, self.table):
             other = self.under(weighting)
             vars(other)["weights"] = weights
         else:
@@ -271,7 +271,7 @@ class Problem:
             raise InputError("for_today needs a problem with weights=Similar(features, today).")
         return self.under(self.weighting.for_today(today))
 
-    def under(self, weighting: Weighting | None) -> "Problem":
+    def under(self, weighting: WeightRules | None) -> "Problem":
         """The problem with `weighting` in place of its own rules. None leaves only the weights that are numbers."""
         rows = self._rows.under(weighting)
         if weighting and rows.weights is self._rows.weights:  # nothing is chosen yet, so the fit stands
@@ -432,7 +432,7 @@ class Problem:
 
     def require_radius(self) -> None:
         """Raise `InputError` if a rule has yet to choose the radius."""
-        if self.ambiguity and self.ambiguity.rule:
+        if self.radius_rule:
             raise InputError(
                 "This problem's radius is chosen when it is solved. Use problem.at(result.radius)."
             )
@@ -445,12 +445,22 @@ class Problem:
             )
 
     @property
+    def radius_rule(self) -> RadiusRule | None:
+        """How the radius is to be chosen; None if it is a number."""
+        return self.ambiguity.rule if self.ambiguity else None
+
+    @property
+    def needs_tuning(self) -> bool:
+        """Whether it has rules for its weights, and the data has yet to choose those weights or the radius."""
+        return self.awaits_weights or (self.weighting is not None and self.radius_rule is not None)
+
+    @property
     def awaits_weights(self) -> bool:
         """Whether a rule has yet to choose the weights. Until it has, `data` is as without the rule."""
         return self.weighting is not None and self.weighting.setting is None
 
     @property
-    def weighting(self) -> Weighting | None:
+    def weighting(self) -> WeightRules | None:
         """The rules in `weights`, if there are any."""
         return self._rows.weighting
 

@@ -271,7 +271,7 @@ class WeightSetting:
         if self.half_life is not None:
             parts.append(f"a half-life of {self.half_life:g} row{'' if self.half_life == 1 else 's'}")
         if self.method == "forest":
-            parts.append(f"likeness in a random forest with {self.bandwidth} or more rows a leaf")
+            parts.append(f"similarity in a random forest with {self.bandwidth} or more rows a leaf")
         elif self.method:
             parts.append(f"the {self.bandwidth} nearest neighbours")
         return " and ".join(parts) or "equal weights"

@@ -53,7 +53,7 @@ class WeightOptions:
 
             frame = read_feature_file(self.features, Layout(decimal=files.decimal))
             rules.append(Similar(frame, self._today_in(frame), horizon=horizon))
-        if not rules and ball.horizon and not (problem.ambiguity and problem.ambiguity.rule):
+        if not rules and ball.horizon and not problem.radius_rule:
             raise InputError("--horizon is for choosing the radius or the weights, and both are given.")
         return problem.weighted(rules) if rules else problem
 

@@ -17,7 +17,7 @@ _TOTALS = ("total", "sum")
 _LARGEST_TOTAL = 1.5  # of weights; above it they are more likely percentages or amounts
 
 
-class _Entry(NamedTuple):
+class _AssetCell(NamedTuple):
     line: int
     asset: int
     cell: str
@@ -58,7 +58,7 @@ def read_groups(path: Path, assets: Sequence[str]) -> list[str | None]:
 
 def _entries(
     path: Path, assets: Sequence[str], noun: str, headings: Sequence[str], fits: Callable[[str], bool]
-) -> list[_Entry]:
+) -> list[_AssetCell]:
     """The cell beside each name, or below it. `fits` says whether a cell could be a `noun`."""
     names = Names(assets)
     rows = _one_asset_a_row(path, names)
@@ -73,7 +73,7 @@ def _entries(
     columns = headed or [at for at in columns if at > named] or columns
     if len(columns) != 1:
         raise InputError(f"{path} needs one column beside the assets' names, or one that is headed '{noun}'.")
-    column, entries, seen = columns[0], list[_Entry](), dict[int, int]()
+    column, entries, seen = columns[0], list[_AssetCell](), dict[int, int]()
     # A row above the first known name is a title or a header, unless it looks like the others.
     stray = [row for row in above if _is_like_an_entry(row, named, column, body, names)]
     if headed:  # a row of units has no name
@@ -90,7 +90,7 @@ def _entries(
             raise InputError(f"{path}, line {row.line}: {name!r} is none of the assets. {hint}")
         if seen.setdefault(asset, len(entries)) != len(entries):
             raise InputError(f"{path}, line {row.line}: {name!r} is listed twice. Keep one.")
-        entries.append(_Entry(row.line, asset, cell))
+        entries.append(_AssetCell(row.line, asset, cell))
     return entries
 
 

@@ -24,6 +24,11 @@ class Tail:
     weight: float
     mean: float = 1.0
 
+    @classmethod
+    def cvar(cls, level: float) -> "Tail":
+        """The CVaR alone."""
+        return cls(level, weight=1.0, mean=0.0)
+
     @property
     def excess_weight(self) -> float:
         """The extra weight of a scenario in the tail, as a multiple of its probability."""

@@ -87,4 +87,4 @@ class CVaR(MeanCVaR):
 
     @property
     def _tail(self) -> Tail:
-        return Tail(self.level, self.weight, mean=0.0)
+        return Tail.cvar(self.level)

@@ -29,8 +29,8 @@ def explained(problem: Problem, options: Options, warm: bool) -> Explanation:
         rows.append(
             ("weights", "chosen on a rolling origin, from many solves; this is the plan without them")
         )
-    if problem.ambiguity and problem.ambiguity.rule:
-        rule, problem = type(problem.ambiguity.rule).__name__, problem.at(problem.default_radius)
+    if problem.radius_rule:
+        rule, problem = type(problem.radius_rule).__name__, problem.at(problem.default_radius)
         rows.append(("radius", f"chosen by {rule} from many solves; this is the plan at {problem.radius:g}"))
     oracles = oracles_of(problem, options)
     model = model_of(problem, oracles, options)

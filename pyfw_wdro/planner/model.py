@@ -66,7 +66,7 @@ def oracles_of(problem: Problem, options: Options, seconds: float = math.inf) ->
 
 def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
     data, fitted, oracle = problem.data, problem.fitted, oracles.exact
-    is_charged = isinstance(data.loss, Charged)
+    is_charged, conic = isinstance(data.loss, Charged), _is_conic(problem)
     polyhedral = isinstance(fitted, Reformulable) and fitted.is_polyhedral()
     estimates = [] if oracle.exact else [(oracle.rough_value, "a rough and optimistic estimate")]
     if data.local:
@@ -84,8 +84,8 @@ def model_of(problem: Problem, oracles: Oracles, options: Options) -> Model:
         exact=oracle.exact,
         is_proved=lambda: oracle.is_proved,
         polyhedral=polyhedral,
-        conic=_is_conic(problem),
-        far_from_vertices=_is_far_from_vertices(problem, polyhedral),
+        conic=conic,
+        far_from_vertices=conic and _is_far_from_vertices(problem, polyhedral),
         solves_programs=isinstance(data.loss, SolvesPrograms),
         has_lottery=isinstance(data.loss, LinearCosts) and not (data.loss.tail or is_charged),
         decomposition=None if oracles.descended.entropic else decomposition_of(problem, oracle),
@@ -104,11 +104,7 @@ def _is_conic(problem: Problem) -> bool:
 def _is_far_from_vertices(problem: Problem, polyhedral: bool) -> bool:
     """Where an interior-point method beats Frank-Wolfe and cutting planes; see `benchmarks/desk.py`."""
     feasible, data, tail = problem.domain, problem.data, problem.data.loss.tail
-    if (
-        not _is_conic(problem)
-        or not feasible.convex
-        or (tail and data.count * data.loss.width > _DENSE_NUMBERS)
-    ):
+    if not feasible.convex or (tail and data.count * data.loss.width > _DENSE_NUMBERS):
         return False
     if isinstance(data.loss, Charged):
         return True  # each coordinate has a kink inside its range

@@ -36,7 +36,7 @@ class RadiusScores:
 
 def radius_scores(problem: Problem, comparison: Comparison) -> RadiusScores | None:
     """None unless cross-validation chose the radius."""
-    rule, path = problem.ambiguity and problem.ambiguity.rule, comparison.path
+    rule, path = problem.radius_rule, comparison.path
     if not (isinstance(rule, CrossValidation) and path and comparison.robust.has_path):
         return None
     sign = comparison.words.sign

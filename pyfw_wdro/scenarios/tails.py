@@ -46,7 +46,7 @@ def mean_cvar(losses: Array, tail: Tail | None, weights: Array | None = None) ->
 
 def cvar(losses: Array, level: float, weights: Array | None = None) -> Array:
     """The weighted mean of the highest `1 − level` of `losses`, along the last axis."""
-    return mean_cvar(losses, Tail(level, weight=1.0, mean=0.0), weights)
+    return mean_cvar(losses, Tail.cvar(level), weights)
 
 
 def mean_cvar_gradient(data: Scenarios, features: Array, tail: Tail, smoothing: float) -> tuple[Array, float]:

@@ -19,7 +19,7 @@ from pyfw_wdro.validation.workers import InnerSolver, Workers
 
 T = TypeVar("T")
 CUT_SHORT = "The choice of the radius was cut short"
-_TOO_UNEVEN = "The weights are too uneven to leave a fold enough scenarios"
+TOO_UNEVEN = "The weights are too uneven to leave a fold enough scenarios"
 
 
 class Choice(NamedTuple):
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
 
 def choose_radius(problem: Problem, inner: InnerSolver, workers: Workers) -> Choice:
     """Apply the rule of the problem's ambiguity set. A stop is left in `workers.stopped`, and never raised."""
-    rule = problem.ambiguity.rule if problem.ambiguity else None
+    rule = problem.radius_rule
     assert rule
     found = attempted(partial(_by_rule, rule, problem, inner, workers), inner, workers)
     return at_default(found, problem) if isinstance(found, str) else found
@@ -66,7 +66,7 @@ def by_cross_validation(
 ) -> Choice:
     """`factor` multiplies the default radius."""
     if not folds:
-        return at_default(_TOO_UNEVEN, problem)
+        return at_default(TOO_UNEVEN, problem)
     found = cross_validated(problem, rule, folds, factor)
     if found is None:
         return cut_short(problem)
@@ -125,7 +125,7 @@ def _(rule: Confidence, problem: Problem, inner: InnerSolver, workers: Workers) 
     elif folds:
         radius = rolling_radius(problem, rule, inner, folds)
     else:
-        raise InputError(f"{_TOO_UNEVEN}. Use Confidence(shuffle=True), or give the radius as a number.")
+        raise InputError(f"{TOO_UNEVEN}. Use Confidence(shuffle=True), or give the radius as a number.")
     return at_covering(radius, rule, problem, folds, workers)
 
 

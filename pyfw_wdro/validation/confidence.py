@@ -23,7 +23,7 @@ _SHARE = 0.8
 # The largest multiple of the default radius. Where a decision can pick inputs that merely look steady, none may do.
 _LARGEST = 300
 _BRACKETED = 0.7  # a radius that falls short this near to one that covers ends the search too
-_ALMOST = 1.03  # a step aims this far past its target, since the objective is concave in the radius
+_OVERSHOOT = 1.03  # a step aims this far past its target, since the objective is concave in the radius
 
 
 def largest_radius(problem: Problem) -> float:
@@ -75,7 +75,7 @@ def _least_covering(problem: Problem, folds: Folds, figures: Callable[[HeldOut],
             break
         else:
             short = radius
-        radius = min(largest, _ALMOST * needed)
+        radius = min(largest, _OVERSHOOT * needed)
         if enough is not None and (short or needed) and not short < radius < enough:
             radius = (short + enough) / 2
     return largest if enough is None else enough

@@ -18,7 +18,7 @@ from pyfw_wdro.scenarios.federation import refuse
 from pyfw_wdro.scenarios.sample_size import effective_count
 from pyfw_wdro.scenarios.tails import objective_terms
 from pyfw_wdro.validation.drift import drifts
-from pyfw_wdro.validation.forecast import Series, predicted
+from pyfw_wdro.validation.forecast import LossSeries, predicted
 from pyfw_wdro.validation.measures import can_be_solved_on, measure_name, probabilities, standard_error
 from pyfw_wdro.validation.splits import Split, splits_by
 from pyfw_wdro.validation.warm_starts import reuses_decisions, warm_start
@@ -117,7 +117,7 @@ class Folds:
         # Losses that have always had one sign, as costs do, are taken to keep it.
         signs = 0 if series.losses.min() >= 0 else -np.inf, 0 if series.losses.max() <= 0 else np.inf
         low, high = predicted(series, INTERVAL).clip(*signs)
-        # A drift may carry the forecast away from the held-out cost, which then stays inside as the case without one.
+        # Under drift the forecast may lie away from the held-out cost. The interval is widened to hold both.
         cost = found.costs[found.place]
         interval = np.array([min(low, cost), max(high, cost)])
         return replace(found, interval=interval, horizon=self.horizon, drifts=series.drifts)
@@ -168,7 +168,7 @@ class Folds:
     def _drifts(self) -> bool:
         return self._ordered and drifts(self._problem.data, self._problem.time_order)
 
-    def _series(self, radius: float) -> Series:
+    def _series(self, radius: float) -> LossSeries:
         problem, folds = self._problem, self._finished
         losses = [self._scores[radius][fold].held_out_losses for fold in folds]
         times = [np.arange(sum(map(len, losses)))]
@@ -180,7 +180,7 @@ class Folds:
             with suppress(NoRecourseError):
                 losses = self._aged(radius, folds, times)
         weights, tail = self._held_out_weights(folds)[0], problem.data.loss.tail
-        return Series(
+        return LossSeries(
             np.concatenate(losses), np.concatenate(times), weights, tail, self.horizon, self._drifts
         )
 

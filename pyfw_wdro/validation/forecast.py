@@ -17,16 +17,17 @@ from pyfw_wdro.scenarios.tails import objective_terms
 
 # Rows are averaged in blocks, which takes care of dependence between neighbours.
 _BLOCKS, _MOST_BLOCKS = 24, 200
-# Where the scenarios drift, the chance that the cost of a decision still does not. More gives narrower intervals.
+# Where the scenarios drift, the prior probability that the cost of a decision still does not.
+# A higher one gives narrower intervals.
 _STEADY = 0.2
-_RATIOS = 12
-# The mean excess over a tail's threshold, in standard deviations. At 0.95 it is 0.42 for a normal law, and 0.68 for
-# Student's t with 5 degrees of freedom.
+_RATIOS = 12  # signal-to-noise ratios in the mixture, beside 0
+# The mean excess over a tail's threshold, in standard deviations. At 0.95 it is 0.42 for a normal distribution,
+# and 0.68 for Student's t with 5 degrees of freedom.
 _EXCESS = 0.6
 
 
 @dataclass(frozen=True)
-class Series:
+class LossSeries:
     """Held-out losses (H,) in time order, and what they are to predict."""
 
     losses: Array
@@ -37,7 +38,7 @@ class Series:
     drifts: bool
 
 
-class _Students(NamedTuple):
+class _StudentMixture(NamedTuple):
     """A mixture of t distributions."""
 
     shares: Array
@@ -46,7 +47,7 @@ class _Students(NamedTuple):
     freedom: int
 
 
-def predicted(series: Series, levels: Sequence[float], offsets: Array | float = 0.0) -> Array:
+def predicted(series: LossSeries, levels: Sequence[float], offsets: Array | float = 0.0) -> Array:
     """Quantiles at `levels` of the objective over the next `series.horizon` rows.
 
     With `offsets` (H,), they are those of the amount by which the objective exceeds its offset.
@@ -64,13 +65,14 @@ def predicted(series: Series, levels: Sequence[float], offsets: Array | float = 
         return np.full(len(levels), mean)
     mixture = _forecast(series, standard, weights, tail_variance / unit**2)
     low, high, *found = _quantiles(mixture, np.array([0.05, 0.95, *levels]))
-    # Steady losses are as skewed as their two ends are unequal. A drifting level is taken to move in proportion.
+    # The skew is 0 where the least and the greatest loss are equally far from the mean. Under drift, changes are taken
+    # to be proportional to the level, so only the least loss counts.
     skew = -1 / standard.min() - (0 if series.drifts else 1 / standard.max())
-    skewed = _skewed(mixture.freedom, np.array(levels), low, high, room=1 / max(skew, 1e-6))
+    skewed = _skewed(mixture.freedom, np.array(levels), low, high, shift=1 / max(skew, 1e-6))
     return mean + unit * np.where(np.array(levels) > 0.5, np.maximum(found, skewed), found)
 
 
-def _steady_terms(series: Series, weights: Array) -> tuple[Array, float]:
+def _steady_terms(series: LossSeries, weights: Array) -> tuple[Array, float]:
     """Terms whose mean is the objective, and the variance of one row that they leave out.
 
     A tail holds a row or two, which show neither its variance nor its drift. So its share is spread over all the rows
@@ -86,7 +88,7 @@ def _steady_terms(series: Series, weights: Array) -> tuple[Array, float]:
     return steady, max(0.0, max(_variance(terms, weights), exponential) - _variance(steady, weights))
 
 
-def _forecast(series: Series, terms: Array, weights: Array, tail_variance: float) -> _Students:
+def _forecast(series: LossSeries, terms: Array, weights: Array, tail_variance: float) -> _StudentMixture:
     rows, horizon = len(terms), series.horizon
     count = min(rows, int(np.clip(rows // horizon, _BLOCKS, _MOST_BLOCKS)))
     starts = np.arange(count) * rows // count
@@ -98,7 +100,7 @@ def _forecast(series: Series, terms: Array, weights: Array, tail_variance: float
     elapsed = series.times - series.times[0] + 1.0
     times, now = np.add.reduceat(within * elapsed, starts), elapsed[-1]
 
-    # The variance of a row's step of the level, over that of its noise: from a walk that the noise hides to no noise.
+    # A signal-to-noise ratio is the variance of the level's step in one row, over that of the noise.
     ratios, prior = np.zeros(1), np.ones(1)
     if series.drifts:
         ratios = np.append(0, np.geomspace(0.3 / count**2, 30, _RATIOS) * count**2 / (rows * now))
@@ -122,10 +124,10 @@ def _forecast(series: Series, terms: Array, weights: Array, tail_variance: float
     fit = np.linalg.slogdet(covariances)[1] + np.log(total) + (count - 1) * np.log(variance)
     shares = prior * np.exp((fit.min() - fit) / 2)
     centres = level + np.vecdot(with_future, scores)
-    return _Students(shares / shares.sum(), centres, np.sqrt(variance * spread + of_tail), count - 1)
+    return _StudentMixture(shares / shares.sum(), centres, np.sqrt(variance * spread + of_tail), count - 1)
 
 
-def _quantiles(mixture: _Students, levels: Array) -> Array:
+def _quantiles(mixture: _StudentMixture, levels: Array) -> Array:
     """By bisection between the least and the greatest quantile of the components."""
     from scipy.special import stdtr, stdtrit
 
@@ -139,16 +141,16 @@ def _quantiles(mixture: _Students, levels: Array) -> Array:
     return high
 
 
-def _skewed(freedom: int, levels: Array, low: float, high: float, room: float) -> Array:
-    """The quantiles of a log-normal law with the centre and the spread of the 90% interval from `low` to `high`.
+def _skewed(freedom: int, levels: Array, low: float, high: float, shift: float) -> Array:
+    """The quantiles of a log-normal with the centre and the spread of the 90% interval from `low` to `high`.
 
-    It ends `room` below its median. A short, skewed sample has usually missed the large ones.
+    Its lower end lies `shift` below its median. It is needed since a short, skewed sample usually lacks large losses.
     """
     from scipy.special import stdtrit
 
     deviation = (high - low) / (2 * stdtrit(freedom, 0.95))
-    sigma = math.sqrt(math.log1p((deviation / room) ** 2))
-    return (low + high) / 2 + room * np.expm1(sigma * stdtrit(freedom, levels))
+    sigma = math.sqrt(math.log1p((deviation / shift) ** 2))
+    return (low + high) / 2 + shift * np.expm1(sigma * stdtrit(freedom, levels))
 
 
 def _variance(values: Array, weights: Array) -> float:

@@ -32,20 +32,17 @@ def default_path(problem: Problem) -> list[float]:
 
 
 def default_factor(problem: Problem) -> float:
-    """What to multiply the default radius by: 1, or 3 or 10 where a tail is hedged among columns of like means.
+    """What to multiply the default radius by: 1, or 3 or 10 for a CVaR over columns whose means are alike.
 
-    Differences between those means, such as assets' returns, may be mostly noise. A Wasserstein ball of k times the
-    radius gives them 1/k of the say against the deviations, so k is about one over their James-Stein reliability.
+    Differences between those means, such as assets' returns, may be mostly noise. At k times the radius, the means
+    count 1/k as much against the standard deviations. So k is about one over the James-Stein shrinkage factor.
     """
     data = problem.data
-    if not (
-        data.loss.tail
-        and isinstance(data.loss, CoordinateCosts)
-        and isinstance(problem.ambiguity, Wasserstein)
-    ):
+    is_euclidean = isinstance(problem.ambiguity, Wasserstein) and problem.ambiguity.norm == 2
+    if not (is_euclidean and data.loss.tail and isinstance(data.loss, CoordinateCosts)):
         return 1.0
     columns = some_columns(data)
-    if columns.shape[1] < _FEWEST_TO_SHRINK or problem.ambiguity.norm != 2:
+    if columns.shape[1] < _FEWEST_TO_SHRINK:
         return 1.0
     relative = columns - columns.mean(axis=1, keepdims=True)
     means = data.weights @ relative
@@ -55,7 +52,7 @@ def default_factor(problem: Problem) -> float:
 
 
 def cross_validated(
-    problem: Problem, rule: CrossValidation, folds: Folds, factor: float = 1.0
+    problem: Problem, rule: CrossValidation, folds: Folds, factor: float
 ) -> tuple[float, str] | None:
     """The radius that does well on the held-out rows of `folds`, and why, in words. None if no fold has finished.
 
@@ -101,10 +98,8 @@ def scores_of(problem: Problem, level: float | None, found: HeldOut) -> Scores:
 
     A margin comes from the paired difference on the same scenarios, and the tolerance to which the folds were solved.
     """
-    weights, tail = (
-        found.weights,
-        problem.data.loss.tail if level is None else Tail(level, weight=1.0, mean=0.0),
-    )
+    weights = found.weights
+    tail = problem.data.loss.tail if level is None else Tail.cvar(level)
     terms = objective_terms(found.losses, tail, weights)
     scores = np.average(terms, axis=1, weights=weights)
     paired = standard_error(terms - terms[scores.argmin()], found.ordered, weights)
@@ -114,7 +109,7 @@ def scores_of(problem: Problem, level: float | None, found: HeldOut) -> Scores:
 
 
 def _standard_errors(tail: Tail | None, found: HeldOut) -> float:
-    """A standard error from the few rows in a tail is itself unsure, so Student's law takes the normal one's place."""
+    """A standard error from the few rows in a tail is itself uncertain, so the multiple comes from Student's t."""
     if tail is None:
         return _STANDARD_ERRORS
     from scipy.special import ndtr, stdtrit

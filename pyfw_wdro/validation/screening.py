@@ -14,23 +14,23 @@ from pyfw_wdro.result import WeightSetting
 from pyfw_wdro.scenarios.base import Scenarios
 from pyfw_wdro.scenarios.sampled_columns import indicators, some_columns
 from pyfw_wdro.validation.measures import standard_error
-from pyfw_wdro.weights.weigher import Weigher
+from pyfw_wdro.weights.fitted import FittedWeights
 
 _MOST_ORIGINS, _FEWEST_ORIGINS = 300, 20
 _MOST_WEIGHTS = 100_000  # rows times origins, for each setting
 _STANDARD_ERRORS = 1.5  # by which a setting must forecast better than the plainest one
-# A decision fits itself to its rows as a forecast does not, so a setting with this many times the rows is tried too.
+# A decision overfits few rows more than a forecast does, so a setting with this many times the rows is tried too.
 _BROADER = 2.0
 
 
-class Candidate(NamedTuple):
+class ListedSetting(NamedTuple):
     setting: WeightSetting
     share: float  # its usual effective number of rows, over that without the rules
 
 
-def shortlist(weigher: Weigher, horizon: int) -> list[Candidate]:
+def shortlist(fitted: FittedWeights, horizon: int) -> list[ListedSetting]:
     """Up to three settings, the most promising first. The plainest, which is usually equal weights, is among them."""
-    settings, count = weigher.settings, weigher.data.count
+    settings, count = fitted.settings, fitted.data.count
     first = count // 2
     length = min(horizon, max(1, (count - first) // 2))  # a longer horizon still leaves several origins
     if length < horizon:  # the rows cannot show that a short memory serves for so long
@@ -44,10 +44,10 @@ def shortlist(weigher: Weigher, horizon: int) -> list[Candidate]:
     if len(origins) > most:
         origins = np.sort(np.random.default_rng(0).choice(origins, most, replace=False))
 
-    (outcomes, power), errors, shares = _to_forecast(weigher.data), [], []
+    (outcomes, power), errors, shares = _to_forecast(fitted.data), [], []
     for origin in origins.tolist():
         check_time()
-        weights, given = weigher.at(origin, settings), weigher.data.weights[:origin]
+        weights, given = fitted.at(origin, settings), fitted.data.weights[:origin]
         later = outcomes[origin : origin + length].mean(axis=0)
         errors.append((np.abs(weights @ outcomes[:origin] - later) ** power).sum(axis=1))
         shares.append(given @ given / given.sum() ** 2 / np.vecdot(weights, weights))
@@ -57,12 +57,12 @@ def shortlist(weigher: Weigher, horizon: int) -> list[Candidate]:
 
     best = int(means.argmax())
     if not means[best] > _STANDARD_ERRORS * standard_error(gains[best], True, None):
-        # Folds that are shorter than the horizon would flatter a short memory, so they get no second say.
+        # Folds that are shorter than the horizon would flatter a short memory, so they do not try one.
         places = [0, best] if 3 * horizon <= count - first else [0]
     else:
         broader = np.flatnonzero(share >= min(_BROADER * share[best], share[0]))
         places = [best, int(broader[means[broader].argmax()]), 0]
-    return [Candidate(settings[place], float(share[place])) for place in dict.fromkeys(places)]
+    return [ListedSetting(settings[place], float(share[place])) for place in dict.fromkeys(places)]
 
 
 def _to_forecast(data: Scenarios) -> tuple[Array, int]:

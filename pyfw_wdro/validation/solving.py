@@ -43,10 +43,9 @@ class Solver:
     restarts: int = 1
 
     def solve(self, problem: Problem, start: ActiveSet | None = None, held_out: bool | None = None) -> Result:
-        chooses_radius = problem.ambiguity and problem.ambiguity.rule
-        if problem.awaits_weights or (problem.weighting and chooses_radius):
+        if problem.needs_tuning:
             return self._at_chosen_weights(problem, start)
-        if chooses_radius:
+        if problem.radius_rule:
             return self._at_chosen_radius(problem, start)
         if held_out and len(problem.rows_in_time) >= FEWEST_TO_HOLD_OUT:
             return _with_weights(self._with_folds(problem, start), problem)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from pyfw_wdro.validation import choice
 from pyfw_wdro.validation.confidence import rolling_radius_for_any_day
 from pyfw_wdro.validation.folds import Folds
 from pyfw_wdro.validation.radius import allowed_radii, default_factor, scores_of
-from pyfw_wdro.validation.screening import Candidate, shortlist
+from pyfw_wdro.validation.screening import ListedSetting, shortlist
 from pyfw_wdro.validation.splits import Split, rolling_windows
 from pyfw_wdro.validation.workers import InnerSolver, Workers
-from pyfw_wdro.weights.weigher import Weigher
+from pyfw_wdro.weights.fitted import FittedWeights
 from pyfw_wdro.weights.weighting import common_horizon
 
 _SHORT = 6  # horizons; fewer rows leave no room for three whole folds in their later half
@@ -32,7 +32,7 @@ class RollingOrigin:
 
     def __init__(self, problem: Problem) -> None:
         assert problem.weighting
-        self.rule = problem.ambiguity.rule if problem.ambiguity else None
+        self.rule = problem.radius_rule
         self.rows = problem.rows_in_time
         self._shuffled = bool(self.rule and self.rule.shuffle)
         if self._shuffled:
@@ -44,12 +44,14 @@ class RollingOrigin:
         self.horizon = common_horizon(problem.weighting.horizon, (self.rule and self.rule.horizon) or 1)
         in_order = np.array_equal(self.rows, np.arange(problem.row_count))
         self.plain = problem.fold(slice(None) if in_order else self.rows)
-        self.weigher = Weigher(problem.weighting.on(self.rows), self.plain.data, _fewest_for_chance(problem))
+        self.fitted = FittedWeights(
+            problem.weighting.on(self.rows), self.plain.data, _fewest_for_chance(problem)
+        )
 
     def folds(self, setting: WeightSetting, inner: InnerSolver, workers: Workers) -> Folds:
         """Each is solved under the weights that `setting` gave at its origin, and scored without them."""
         splits = [
-            Split(slice(window.start), window, self.weigher.at(window.start, [setting])[0])
+            Split(slice(window.start), window, self.fitted.at(window.start, [setting])[0])
             for window in rolling_windows(len(self.rows), self.horizon)
         ]
         rule = CrossValidation(shuffle=self._shuffled, horizon=self.horizon)
@@ -71,7 +73,7 @@ class Tuning:
         """`problem`, which has the rows that the choice was made on, at the chosen weights and radius."""
         assert problem.weighting
         weights = np.zeros(problem.row_count)
-        weights[self.origin.rows] = self.origin.weigher.today(self.setting, problem.weighting.today)
+        weights[self.origin.rows] = self.origin.fitted.today(self.setting, problem.weighting.today)
         return (problem if self.radius is None else problem.at(self.radius)).at_setting(self.setting, weights)
 
     def carried_to(self, problem: Problem) -> "Tuning":
@@ -85,7 +87,7 @@ def tuned(problem: Problem, inner: InnerSolver, workers: Workers) -> Tuning:
     if isinstance(origin.rule, Confidence):
         choice.check_enough_for_confidence(origin.plain)
     # The most promising setting so far stands last, for a stop to keep.
-    leaders = [origin.weigher.settings[0]]
+    leaders = [origin.fitted.settings[0]]
     found: Tuning | str = (
         f"Holding rows out takes {FEWEST_TO_HOLD_OUT} scenarios, and there are {len(origin.rows)}"
     )
@@ -103,11 +105,11 @@ def _chosen(
     origin: RollingOrigin, leaders: list[WeightSetting], inner: InnerSolver, workers: Workers
 ) -> Tuning | str:
     """The first setting to score as well as the best at some radius wins. Its radius is then chosen in full."""
-    candidates = shortlist(origin.weigher, origin.horizon)
-    leaders.append(origin.weigher.prepare(candidates[0].setting))
+    candidates = shortlist(origin.fitted, origin.horizon)
+    leaders.append(origin.fitted.prepare(candidates[0].setting))
     trials = [_Trial(origin, each, origin.folds(each.setting, inner, workers)) for each in candidates]
     if not trials[0].folds:
-        return "The weights are too uneven to leave a fold enough scenarios"
+        return choice.TOO_UNEVEN
     scored = [(trial, found) for trial in trials if (found := trial.scored())]
     if workers.stopped or not scored:
         return choice.CUT_SHORT
@@ -118,7 +120,7 @@ def _chosen(
     losses = np.vstack([found.losses for _, found in scored])
     tail = origin.rule.tail if isinstance(origin.rule, CrossValidation) else None
     winner = owners[int(scores_of(origin.plain, tail, replace(first, losses=losses)).are_good.argmax())]
-    leaders.append(origin.weigher.prepare(winner.candidate.setting))
+    leaders.append(origin.fitted.prepare(winner.candidate.setting))
     radius, evidence, notes = winner.with_radius(workers)
     reasons = _reasons(origin, winner.candidate.setting, overruled=winner is not trials[0])
     return Tuning(
@@ -129,12 +131,12 @@ def _chosen(
 @dataclass(frozen=True)
 class _Trial:
     origin: RollingOrigin
-    candidate: Candidate
+    candidate: ListedSetting
     folds: Folds
 
-    @property
+    @cached_property
     def _factor(self) -> float:
-        """On the default radius, which grows as a standard error does when the effective number of rows falls."""
+        """What multiplies the default radius. Like a standard error, it grows as the effective number of rows falls."""
         return max(default_factor(self.origin.plain), 1 / math.sqrt(self.candidate.share))
 
     def scored(self) -> HeldOut | None:
@@ -169,7 +171,7 @@ def _fewest_for_chance(problem: Problem) -> float:
 
 def _reasons(origin: RollingOrigin, setting: WeightSetting, overruled: bool) -> list[str]:
     """`overruled` says that the held-out costs spoke against the setting that forecast best."""
-    settings, notes = origin.weigher.settings, []
+    settings, notes = origin.fitted.settings, []
     ahead = f"for a horizon of {counted(origin.horizon, 'row')}"
     if _SHORT * origin.horizon > len(origin.rows):
         ahead += ", which so few rows can test only in part"

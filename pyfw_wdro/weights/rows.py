@@ -9,7 +9,7 @@ from pyfw_wdro.arrays import Array, Indices
 from pyfw_wdro.result import WeightSetting
 from pyfw_wdro.scenarios.given_weights import checked_weights, positive_rows
 from pyfw_wdro.scenarios.table import unsorted
-from pyfw_wdro.weights.weighting import Weighting, recency
+from pyfw_wdro.weights.weighting import WeightRules, recency
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class WeightedRows:
     count: int
     ranks: Indices | None  # in time, unless the rows are oldest first
     plain: Array | None  # the weights before any rule; None makes them equal
-    weighting: Weighting | None = None
+    weighting: WeightRules | None = None
     chosen: Array | None = None  # the weights under the setting of `weighting`, once it has one
 
     @property
@@ -55,7 +55,7 @@ class WeightedRows:
     def with_numbers(self, weights: Array | None) -> "WeightedRows":
         return WeightedRows(self.count, self.ranks, weights)
 
-    def under(self, weighting: Weighting | None) -> "WeightedRows":
+    def under(self, weighting: WeightRules | None) -> "WeightedRows":
         """With `weighting` in place of any earlier rule. One that leaves nothing to choose is applied at once."""
         rows = WeightedRows(
             self.count, self.ranks, self.plain, weighting and replace(weighting, setting=None)

@@ -18,7 +18,7 @@ class Neighbours:
     def __init__(self, points: Array) -> None:
         self._points = points
 
-    def likeness(self, today: Array, count: int, bandwidths: list[int]) -> list[Array]:
+    def similarity(self, today: Array, count: int, bandwidths: list[int]) -> list[Array]:
         """For each bandwidth, the weights of the first `count` rows."""
         from sklearn import config_context
         from sklearn.metrics import pairwise_distances
@@ -68,7 +68,7 @@ class Forest:
             self._last = deeper
         self._leaves = self._leaves_of(points)
 
-    def likeness(self, today: Array, count: int, bandwidths: list[int]) -> list[Array]:
+    def similarity(self, today: Array, count: int, bandwidths: list[int]) -> list[Array]:
         """For each bandwidth, in ascending order, the weights of the first `count` rows."""
         leaves, nodes, found = self._leaves[:count], self._leaves_of(today[None])[0], []
         rows_before = np.append(0, np.bincount(leaves.ravel(), minlength=len(self._parent)).cumsum())

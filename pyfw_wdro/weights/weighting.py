@@ -18,7 +18,7 @@ _OLDEST = 40  # half-lives; an older row would weigh under 1e-12, and is left ou
 
 
 @dataclass(frozen=True, eq=False)
-class Weighting:
+class WeightRules:
     """`half_life`, `method` and `bandwidth` are as the rules state them, and None where that rule is absent."""
 
     half_life: float | str | None
@@ -31,7 +31,7 @@ class Weighting:
     family: UUID = field(default_factory=uuid4)  # shared by the problems that derive from one
 
     @classmethod
-    def of(cls, weights: object, scenarios: Any, count: int, table: Table | None) -> "Weighting | None":
+    def of(cls, weights: object, scenarios: Any, count: int, table: Table | None) -> "WeightRules | None":
         """None unless `weights` holds a rule. `scenarios` are in the user's form, and `table` is what was read."""
         recent, similar = rules_in(weights)
         if similar is None:
@@ -61,12 +61,12 @@ class Weighting:
         clauses = [f"{listed(names, 12)} as {_PLURALS[kind]}" for kind, names in kinds.items()]
         return f"Features: {'; '.join(clauses)}." if clauses else None
 
-    def for_today(self, today: Any) -> "Weighting":
+    def for_today(self, today: Any) -> "WeightRules":
         from pyfw_wdro.weights.reading import read_today
 
         return replace(self, today=read_today(today, self.features), setting=None)
 
-    def on(self, rows: slice | Indices) -> "Weighting":
+    def on(self, rows: slice | Indices) -> "WeightRules":
         return replace(self, features=tuple(each.on(rows) for each in self.features), setting=None)
 
 
@@ -77,7 +77,7 @@ def common_horizon(first: int, second: int) -> int:
     return max(first, second)
 
 
-def unseen_categories(weighting: Weighting) -> list[str]:
+def unseen_categories(weighting: WeightRules) -> list[str]:
     """A note on each of today's categories that no row has, which may be a slip of the pen."""
     return [
         f"No row has today's {today.values[0]!r} for the feature {today.name!r}."

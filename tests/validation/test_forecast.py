@@ -8,13 +8,13 @@ import pyfw_wdro as fw
 from pyfw_wdro.losses.base import Tail
 from pyfw_wdro.scenarios.tails import mean_cvar
 from pyfw_wdro.validation.drift import drifts
-from pyfw_wdro.validation.forecast import Series, predicted
+from pyfw_wdro.validation.forecast import LossSeries, predicted
 
 LINEAR = fw.losses.Linear()
 
 
 def series_of(losses, horizon, drifting=False, tail=None):
-    return Series(losses, np.arange(len(losses)), None, tail, horizon, drifting)
+    return LossSeries(losses, np.arange(len(losses)), None, tail, horizon, drifting)
 
 
 def test_steady_symmetric_losses_get_students_prediction_interval():

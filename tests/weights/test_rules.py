@@ -149,7 +149,7 @@ def test_a_forest_weighs_the_rows_that_share_a_leaf_as_scikit_learn_predicts():
 
     generator = np.random.default_rng(0)
     points, outcomes = generator.normal(size=(60, 3)), generator.normal(size=(60, 2))
-    ours = Forest(points, outcomes, 5).likeness(np.zeros(3), 60, [1, 20, 60])
+    ours = Forest(points, outcomes, 5).similarity(np.zeros(3), 60, [1, 20, 60])
     peer = RandomForestRegressor(100, min_samples_leaf=5, max_samples=60, random_state=0)
     peer.fit(points, outcomes - outcomes.mean(axis=0))
     for bandwidth, weights in zip((1, 20, 60), ours, strict=True):

@@ -36,7 +36,7 @@ def changes(
             rows = in_blocks(count, length, generator, part.stop - part.start)
             own = None if weights is None else weights[rows]
             drawn.append([np.diff(mean_cvar(losses[:, rows], tail, own), axis=0)[0] for tail in tails])
-        # A bootstrap of few blocks is too sure of itself, by the factor between Student's law and the normal one.
+        # With few blocks a percentile interval is too narrow, by the ratio of Student's quantile to the normal one.
         freedom = count / length - 1
         widening = math.sqrt(1 + 1 / freedom) * stdtrit(freedom, 0.975) / ndtri(0.975)
         found = np.diff(figures, axis=1)

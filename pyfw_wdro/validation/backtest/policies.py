@@ -60,9 +60,7 @@ class _SolvingStretch:
         tuning: Tuning | None = None
         for window in self.windows:
             problem, stopped = self._at(window, held), None
-            if problem.weighting and (
-                problem.awaits_weights or (problem.ambiguity and problem.ambiguity.rule)
-            ):
+            if problem.needs_tuning:
                 workers = Workers(1, progress=False)
                 tuning = tuning.carried_to(problem) if tuning else self.solver.tuning(problem, workers)
                 problem, stopped = tuning.applied_to(problem), workers.stopped

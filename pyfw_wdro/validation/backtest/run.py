@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ def backtested(
     losses = {name: _losses(plain, rows, starts, each) for name, each in decided.items()}
     weights = None if plain.row_weights is None else plain.row_weights[rows] / plain.row_weights[rows].sum()
     own, generator = decided[POLICY], np.random.default_rng(solver.options.seed)
-    tails = list(dict.fromkeys([None, Tail(level, weight=1.0, mean=0.0), problem.data.loss.tail]))
+    tails = list(dict.fromkeys([None, Tail.cvar(level), problem.data.loss.tail]))
     labels = problem.table.labels if problem.table else None
     status, notes = _outcome(decided, schedule, workers)
     return Backtest(
@@ -122,7 +123,7 @@ def backtested(
 
 def _standing(problem: Problem, every: int) -> Problem:
     """`problem`, whose weights are chosen for the `every` rows that a decision stands, unless it states a horizon."""
-    rule = problem.ambiguity and problem.ambiguity.rule
+    rule = problem.radius_rule
     if problem.weighting is None or problem.weighting.horizon > 1 or (rule and rule.horizon):
         return problem
     return problem.under(replace(problem.weighting, horizon=every))
@@ -148,11 +149,11 @@ def _run(policies: Mapping[str, Policy], schedule: Schedule, workers: Workers) -
     # Jobs go in time order, so that Ctrl-C leaves the earlier decisions of every policy.
     jobs = sorted(
         ((name, origins) for name, policy in policies.items() for origins in _stretches(policy, schedule)),
-        key=lambda job: job[1][0],
+        key=_first_origin,
     )
     # A decision that depends on the last one must wait for it.
     waits = any(isinstance(each, Solving) and depends_on_holdings(each.problem) for each in policies.values())
-    stages = [[job for job in jobs if job[1][0] == first] for first in schedule.origins] if waits else [jobs]
+    stages = [list(stage) for _, stage in groupby(jobs, _first_origin)] if waits else [jobs]
     decided: dict[str, list[Decided]] = {name: [] for name in policies}
 
     def arguments(stage: list[tuple[str, range]], job: int) -> tuple[Stretch, Array | None, str]:
@@ -161,7 +162,7 @@ def _run(policies: Mapping[str, Policy], schedule: Schedule, workers: Workers) -
         where = f"{name}, from row {schedule.rows[origins[0]]:,} on"
         return policies[name].stretch(*schedule.parts(origins)), held, where
 
-    for stage in filter(None, stages):
+    for stage in stages:
         done = workers.map("back-testing", _decide, len(stage), partial(arguments, stage), local=True)
         for job, found in done.items():
             name, origins = stage[job]
@@ -170,10 +171,12 @@ def _run(policies: Mapping[str, Policy], schedule: Schedule, workers: Workers) -
     return decided
 
 
+def _first_origin(job: tuple[str, range]) -> int:
+    return job[1][0]
+
+
 def _stretches(policy: Policy, schedule: Schedule) -> list[range]:
-    problem = policy.problem if isinstance(policy, Solving) else None
-    has_rule = bool(problem and problem.ambiguity and problem.ambiguity.rule)
-    return schedule.stretches(bool(problem and problem.weighting and (problem.awaits_weights or has_rule)))
+    return schedule.stretches(isinstance(policy, Solving) and policy.problem.needs_tuning)
 
 
 def _decide(stretch: Stretch, held: Array | None, where: str) -> list[Decided]:

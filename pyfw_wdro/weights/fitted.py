@@ -14,22 +14,21 @@ from pyfw_wdro.scenarios.sampled_columns import indicators
 from pyfw_wdro.weights.features import Feature, encoded
 from pyfw_wdro.weights.rules import METHODS
 from pyfw_wdro.weights.similarity import SMALLEST_LEAF, Forest, Neighbours
-from pyfw_wdro.weights.weighting import Weighting, recency
+from pyfw_wdro.weights.weighting import WeightRules, recency
 
-EQUAL = WeightSetting()
 _FEWEST_EFFECTIVE = 5.5  # rows; a metric takes five
 _SHORTEST_HALF_LIFE = 2  # rows, which count as nearly six
 _MOST_VALUES = 7  # that are tried for one parameter
 _REFITS = 3  # over the later half of the rows
 
 
-class Weigher:
+class FittedWeights:
     """`data` holds the scenarios, oldest first, and `weighting` their features in the same order.
 
     The weights at an origin depend on no scenario from that row on.
     """
 
-    def __init__(self, weighting: Weighting, data: Scenarios, fewest: float = 0) -> None:
+    def __init__(self, weighting: WeightRules, data: Scenarios, fewest: float = 0) -> None:
         """The weights always count as `fewest` rows or more, where there are so many."""
         self.weighting, self.data = weighting, data
         tail = data.loss.tail
@@ -45,15 +44,16 @@ class Weigher:
         half_lives: Sequence[float | None] = [None, *_geometric(_SHORTEST_HALF_LIFE, count / 2)]
         if not isinstance(stated.half_life, str):
             half_lives = [stated.half_life]
-        likenesses: list[tuple[str | None, int | None]] = [(None, None)]
+        similarities: list[tuple[str | None, int | None]] = [(None, None)]
         if stated.features:
             methods = METHODS if stated.method == "auto" else [stated.method]
             if isinstance(stated.bandwidth, str):
-                likenesses += product(methods, _geometric(SMALLEST_LEAF, count / 3))
+                similarities += product(methods, _geometric(SMALLEST_LEAF, count / 3))
             else:
-                likenesses = [(method, stated.bandwidth) for method in methods]
+                similarities = [(method, stated.bandwidth) for method in methods]
         return [
-            WeightSetting(half_life, *likeness) for half_life, likeness in product(half_lives, likenesses)
+            WeightSetting(half_life, *similarity)
+            for half_life, similarity in product(half_lives, similarities)
         ]
 
     def today(self, setting: WeightSetting, today: Sequence[Feature]) -> Array:
@@ -80,20 +80,20 @@ class Weigher:
         self, settings: Sequence[WeightSetting], count: int, known: int, today: Array | None
     ) -> Array:
         """Similarity is learnt from the first `known` rows, and weighs the first `count`."""
-        likeness: dict[tuple[str | None, int | None], Array] = {(None, None): np.ones(count)}
+        similarity: dict[tuple[str | None, int | None], Array] = {(None, None): np.ones(count)}
         for method in METHODS:
             bandwidths = sorted({each.bandwidth or 0 for each in settings if each.method == method})
             if bandwidths:
                 assert today is not None
-                found = self._fit(method, known).likeness(today, count, bandwidths)
-                likeness |= {(method, size): each for size, each in zip(bandwidths, found, strict=True)}
+                found = self._fit(method, known).similarity(today, count, bandwidths)
+                similarity |= {(method, size): each for size, each in zip(bandwidths, found, strict=True)}
         ages = np.arange(count)[::-1]
         fading = {each: recency(ages, each) for each in {setting.half_life for setting in settings}}
         given = self.data.weights[:count]
         rows = []
         for setting in settings:
             broad = given * fading[setting.half_life]
-            weights = broad * likeness[setting.method, setting.bandwidth]
+            weights = broad * similarity[setting.method, setting.bandwidth]
             if self.weighting.stated is None:
                 weights = _diluted(_diluted(weights, broad, self._fewest), given, self._fewest)
             rows.append(weights / weights.sum())
