@@ -34,7 +34,10 @@ def portfolio(
     output: options.Output,
 ) -> None:
     """The portfolio whose mean loss plus CVaR (at 0.95) holds up best. A loss is minus the return."""
-    if isinstance(output, options.Output):  # a back-test holds its own last decision
+    is_single = isinstance(
+        output, options.Output
+    )  # in a back-test, each decision starts from the one before it
+    if is_single:
         desk.require_holdings()
     layout = files.layout(output.test)
     losses = -read_returns(returns, layout, prices)
@@ -48,7 +51,7 @@ def portfolio(
         lines = [f"{weights[asset]:9.4%}  {names[asset]}" for asset in order if abs(weights[asset]) > _SHOWN]
         return {
             "weights": dict(zip(names, weights.tolist(), strict=True)),
-            **desk.figures(weights, book),
+            **desk.figures(weights, book if is_single else book._replace(current=None)),
         }, lines
 
     feasible = desk.feasible(count, book)

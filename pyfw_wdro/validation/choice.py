@@ -82,7 +82,7 @@ def at_covering(
     if radius is None:
         return cut_short(problem)
     if radius == largest_radius(problem):
-        note = f"No radius up to {radius:g} reaches {rule.level:.0%} confidence. Go by the figure to expect."
+        note = f"No radius below {radius:g} was found to reach {rule.level:.0%} confidence. Go by the figure to expect."
     elif _is_bootstrapped(rule):
         note = f"If nothing drifts, the future is no worse than the objective about {rule.level:.0%} of the time."
     else:

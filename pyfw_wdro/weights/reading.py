@@ -24,8 +24,13 @@ _MOST_CODES = 10  # distinct numbers beside a word, such as 1, 2 and "more"; mor
 _SERIALS, _SERIAL_OF_1970 = (18_000, 75_000), 25_569  # a spreadsheet's days from 1949 to 2105
 
 
-def read_features(given: Any, scenarios: Any, count: int, table: Table | None) -> tuple[Feature, ...]:
-    """The features of the `count` scenarios, in their order. `table` is what was read from them, if anything."""
+def read_features(
+    given: Any, scenarios: Any, count: int, table: Table | None
+) -> tuple[tuple[Feature, ...], str]:
+    """The features of the `count` scenarios in their order, and a clause on how the rows were matched.
+
+    `table` is what was read from the scenarios, if anything.
+    """
     if (calendar := _calendar(given)) is not None:
         times = _row_times(scenarios, table)
         if times is None:
@@ -33,11 +38,11 @@ def read_features(given: Any, scenarios: Any, count: int, table: Table | None) -
                 f"features={given!r} needs scenarios whose rows have dates that read only one way, such as "
                 "2024-01-31 08:00. Otherwise pass the times themselves as the features."
             )
-        return (replace(times, calendar=calendar or None),)
+        return (replace(times, calendar=calendar or None),), "taken from the scenarios"
     frame = _as_frame(given)
     features = [_feature(name, cells) for name, cells in frame.items()]
-    rows = _matched_rows(frame, features, scenarios, count, table)
-    return tuple(feature.on(rows) for feature in features)
+    rows, key = _matched_rows(frame, features, scenarios, count, table)
+    return tuple(feature.on(rows) for feature in features), f"rows matched by {key}"
 
 
 def read_today(given: Any, features: Sequence[Feature]) -> tuple[Feature, ...]:
@@ -49,10 +54,9 @@ def read_today(given: Any, features: Sequence[Feature]) -> tuple[Feature, ...]:
         if len(given) != 1:
             raise InputError(f"today must be one row, and it has {len(given)}. Solve once for each.")
         given = {name: cells.iloc[0] for name, cells in given.items()}
+    # A Series of one entry may be labelled by its row, as `features.iloc[[row]]` is.
     if isinstance(given, pd.Series) and len(given) == len(names) == 1:
         given = given.iloc[0]
-    if isinstance(given, Mapping | pd.Series) and names == list(range(len(names))):  # they have no names
-        given = [value for _, value in given.items()]
     if isinstance(given, Mapping | pd.Series):
         if missing := [name for name in names if name not in given]:
             raise InputError(
@@ -188,7 +192,7 @@ def _of_numbers(name: Hashable, values: Array) -> Feature:
         spelt = pd.to_datetime([f"{each:.0f}" for each in values], format="%Y%m%d", errors="coerce")
         if (values >= 1e7).all() and not spelt.isna().any():
             return Feature(name, "time", _seconds(spelt))
-    return Feature(name, "number", values)
+    return Feature(name, "number", values.copy())  # a fit that is kept must not change with the user's array
 
 
 def _seconds(times: Any) -> Array:
@@ -221,14 +225,14 @@ def _row_times(scenarios: Any, table: Table | None) -> Feature | None:
 
 def _matched_rows(
     frame: Any, features: Sequence[Feature], scenarios: Any, count: int, table: Table | None
-) -> slice | Indices:
-    """For each scenario, its row of `frame`: by date where both have dates, else by label, and else by position."""
+) -> tuple[slice | Indices, str]:
+    """For each scenario its row of `frame`, and what they went by: "date" if both have one, "label" or "position"."""
     has_index = not frame.index.equals(pd.RangeIndex(len(frame)))
     if (own := _row_times(scenarios, table)) is not None:
         columns = [_feature("index", frame.index)] if has_index and frame.index.nlevels == 1 else []
         times = [each for each in (*columns, *features) if each.kind == "time" and each.calendar is None]
         if any(np.array_equal(each.values, own.values) for each in times):
-            return slice(None)
+            return slice(None), "date"
         keys = [pd.Index(each.values) for each in times]
         found = [key.get_indexer(own.values) for key in keys if key.is_unique]
         if found:
@@ -239,12 +243,12 @@ def _matched_rows(
                 raise InputError(
                     f"The features have no row for the scenario of {table.labels[rows.argmin()]}."
                 )
-            return rows
+            return rows, "date"
     if len(frame) != count:
         raise InputError(f"features has {len(frame)} row(s); expected one for each of {count} scenarios.")
     if has_index and table is not None and (table.labels or isinstance(scenarios, pd.DataFrame)):
         if own is not None and frame.index.dtype.kind in "iu":  # a count of the rows says nothing of dates
-            return slice(None)
+            return slice(None), "position"
         places = pd.Series(np.arange(count), frame.index)
-        return np.asarray(in_row_order("features", places, scenarios, count, table), np.int64)
-    return slice(None)
+        return np.asarray(in_row_order("features", places, scenarios, count, table), np.int64), "label"
+    return slice(None), "position"

@@ -26,6 +26,7 @@ class WeightRules:
     bandwidth: int | str | None
     horizon: int
     features: tuple[Feature, ...] = ()  # with an entry for each of the user's rows
+    matching: str = ""  # a clause on how they were matched to those rows
     today: tuple[Feature, ...] = ()
     setting: WeightSetting | None = None  # once the scenarios carry the weights of this setting
     family: UUID = field(default_factory=uuid4)  # shared by the problems that derive from one
@@ -39,9 +40,9 @@ class WeightRules:
         from pyfw_wdro.weights.reading import read_features
 
         horizon = common_horizon(similar.horizon, recent.horizon if recent else 1)
-        features = read_features(similar.features, scenarios, count, table)
+        features, matching = read_features(similar.features, scenarios, count, table)
         half_life = recent.half_life if recent else None
-        weighting = cls(half_life, similar.method, similar.bandwidth, horizon, features)
+        weighting = cls(half_life, similar.method, similar.bandwidth, horizon, features, matching)
         return weighting if similar.today is None else weighting.for_today(similar.today)
 
     @property
@@ -53,13 +54,13 @@ class WeightRules:
 
     @property
     def reading(self) -> str | None:
-        """A sentence on what each feature was taken for."""
+        """A sentence on what each feature was taken for, and on how the rows were matched."""
         kinds = {
             each.kind: [other.name for other in self.features if other.kind == each.kind]
             for each in self.features
         }
         clauses = [f"{listed(names, 12)} as {_PLURALS[kind]}" for kind, names in kinds.items()]
-        return f"Features: {'; '.join(clauses)}." if clauses else None
+        return f"Features: {'; '.join([*clauses, self.matching])}." if clauses else None
 
     def for_today(self, today: Any) -> "WeightRules":
         from pyfw_wdro.weights.reading import read_today

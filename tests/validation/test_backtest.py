@@ -242,3 +242,11 @@ def test_a_command_takes_features_from_a_file_as_a_spreadsheet_saves_it(command)
     assert "'Day' as times; 'Rain' as numbers" in on_a_wet_day["reading"]
     with pytest.raises(InputError, match="need --today"):
         command(line)
+
+
+def test_the_command_measures_no_later_turnover_from_the_first_holdings(command, tmp_path):
+    (tmp_path / "held.csv").write_text("asset,weight\na,1\n")
+    options = "returns.csv --radius 1 --holdings held.csv --max-turnover 0.4 --json"
+    assert json.loads(command(f"portfolio {options}"))["turnover"] == pytest.approx(0.4)
+    chosen = json.loads(command(f"backtest portfolio {options} --window 20 --every 8"))["chosen"]
+    assert [list(each) for each in chosen] == [["weights"]] * 3

@@ -12,7 +12,7 @@ SKIES, WINDS = ["dry", "wet", "dry"], [1.5, np.nan, 3.25]
 def features_in(folder, text):
     (folder / "features.csv").write_text(text)
     frame = read_feature_file(folder / "features.csv", Layout())
-    return {each.kind: each.values.tolist() for each in read_features(frame, None, len(frame), None)}
+    return {each.kind: each.values.tolist() for each in read_features(frame, None, len(frame), None)[0]}
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,13 @@ def test_features_are_matched_to_the_scenarios_by_date_or_by_label():
         assert weights[WEATHER[: len(rows)]].sum() > 0.9
 
 
+def test_the_summary_says_how_features_were_matched():
+    dated = pd.DataFrame(two_ways(WEATHER), DAYS)
+    for features, key in (pd.Series(WEATHER, DAYS), "date"), (WEATHER, "position"):
+        result = solved(dated, Similar(features, True, method="neighbours", bandwidth=10, horizon=14))
+        assert f"rows matched by {key}" in result.summary()
+
+
 def test_features_that_say_nothing_leave_the_weights_equal():
     result = solved(COSTS, Similar(np.ones(40), 1))
     assert result.weighting == fw.WeightSetting()
@@ -263,6 +270,7 @@ def test_a_category_that_no_row_has_is_named():
         (lambda: Similar(COSTS[:39], COSTS[0]), "39 row"),
         (lambda: Similar(COSTS, COSTS[0, :2]), "2 value"),
         (lambda: Similar(COSTS), "needs today"),
+        (lambda: Similar(COSTS, {"wind": 1, "rain": 2, "sun": 3}), "lacks"),
         (lambda: Similar({"wind": COSTS[:, 0]}, {"wnid": 1}), "lacks"),
         (lambda: Similar({"wind": COSTS[:, 0]}, {"wind": "calm"}), "needs a number"),
         (lambda: Similar([*COSTS[1:, 0], "calm"], 1), "also 'calm'"),
